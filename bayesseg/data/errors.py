@@ -7,6 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
+# A warning names respondents or their answers only after this, so that a shared model can leave them out.
+PERSONAL = " Affected: "
+
 
 class DataError(ValueError):
     """The input cannot be used. The message names the cause and the remedy."""

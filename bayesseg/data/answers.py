@@ -1,0 +1,141 @@
+"""Encoded answers: compact arrays that the engine can sort, merge and cut without knowing their meaning."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bayesseg.data.arrays import Array, fingerprint, runs
+
+
+class Answers(ABC):
+    """What every respondent gave to one family."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, rows: Array | slice) -> Self:
+        """The answers of these respondents."""
+
+    @abstractmethod
+    def fingerprint(self) -> Array:
+        """A number per respondent that depends only on what they were asked and answered."""
+
+    @abstractmethod
+    def count(self) -> Array:
+        """How many questions or tasks each respondent answered."""
+
+    @abstractmethod
+    def table(self) -> Array:
+        """Respondents by answers as floats, with NaN for gaps."""
+
+    @abstractmethod
+    def with_gaps_of(self, other: Self) -> Self:
+        """These answers, blank wherever `other` is."""
+
+    @property
+    @abstractmethod
+    def nbytes(self) -> int: ...
+
+    def shuffled(self, rng: np.random.Generator) -> Self:
+        """Each question's answers dealt out to the respondents anew, where questions stand apart."""
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Grid(Answers):
+    """Questions by respondents: integer codes with -1 for a gap, or floats with NaN."""
+
+    values: Array
+
+    def __len__(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def seen(self) -> Array:
+        return ~np.isnan(self.values) if self.values.dtype.kind == "f" else self.values >= 0
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes
+
+    def take(self, rows: Array | slice) -> Self:
+        return replace(
+            self, values=self.values[:, rows] if isinstance(rows, slice) else self.values.take(rows, 1)
+        )
+
+    def fingerprint(self) -> Array:
+        return fingerprint(self.values, len(self))
+
+    def count(self) -> Array:
+        return self.seen.sum(axis=0, dtype=np.int32)
+
+    def table(self) -> Array:
+        return np.where(self.seen, self.values, np.nan).T
+
+    def with_gaps_of(self, other: Self) -> Self:
+        return replace(self, values=np.where(other.seen, self.values, other.values))
+
+    def shuffled(self, rng: np.random.Generator) -> Self:
+        return replace(self, values=rng.permuted(self.values, axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged(Answers):
+    """Any number of tasks a respondent. The arrays have one entry per task, grouped by respondent.
+
+    Attributes
+    ----------
+    lengths
+        The number of tasks of each respondent.
+    design_key
+        A fingerprint of what each task showed.
+    design
+        What each task showed, in arrays of the family's choosing.
+    answer
+        Tasks by places in the task; zero where nothing was picked.
+    """
+
+    lengths: Array
+    design_key: Array
+    design: Mapping[str, Array]
+    answer: Array
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @property
+    def person(self) -> Array:
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @property
+    def nbytes(self) -> int:
+        return self.answer.nbytes + sum(array.nbytes for array in self.design.values())
+
+    def take(self, rows: Array | slice) -> Self:
+        tasks = runs((np.cumsum(self.lengths) - self.lengths)[rows], self.lengths[rows])
+        design = {name: array[tasks] for name, array in self.design.items()}
+        return type(self)(self.lengths[rows], self.design_key[tasks], design, self.answer[tasks])
+
+    def fingerprint(self) -> Array:
+        # A sum, so that the order of a respondent's tasks does not matter.
+        total = np.zeros(len(self), np.uint64)
+        np.add.at(total, self.person, fingerprint([self.design_key, *self.answer.T], len(self.answer)))
+        return total
+
+    def count(self) -> Array:
+        return self.lengths
+
+    def table(self) -> Array:
+        longest, places = self.lengths.max(initial=0), self.answer.shape[1]
+        table = np.full((len(self), longest, places), np.nan)
+        table[self.person, runs(np.zeros_like(self.lengths), self.lengths)] = self.answer
+        return table.reshape(len(self), longest * places)
+
+    def with_gaps_of(self, other: Self) -> Self:
+        signs = [np.sign(self.answer) == sign for sign in (1, -1)]
+        given = [(np.sign(other.answer) == sign).any(axis=1, keepdims=True) for sign in (1, -1)]
+        return replace(self, answer=self.answer * ((signs[0] & given[0]) | (signs[1] & given[1])))

@@ -1,0 +1,121 @@
+"""The answers that a nominal column can take, learned once and applied to any later data."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from bayesseg.data import limits
+from bayesseg.data.arrays import Array, Name
+from bayesseg.data.column import Column, answer_key
+from bayesseg.data.errors import DataError, counted, some
+from bayesseg.data.record import Saved
+from bayesseg.data.sentinels import refuse_sentinels
+from bayesseg.data.table import Table
+
+NOT_TICKED = "(not ticked)"
+_EMAIL = re.compile(r"\S+@\S+\.\S+")
+_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([ T]\d.*)?")
+
+
+@dataclass(frozen=True)
+class Levels(Saved, kind="levels"):
+    """The levels of one column. With `ticks`, a blank is the first level, not a gap."""
+
+    column: Name
+    labels: tuple[Any, ...]
+    ticks: bool = False
+
+    @classmethod
+    def learn(cls, table: Table, name: Name) -> Self:
+        """The answers given by people with a weight, in the order of the value labels or else sorted."""
+        column = table.column(name)
+        values, counts = column.distinct.values, column.distinct.counts(table.fitted)
+        used = np.flatnonzero(counts)
+        limits.check(
+            len(used),
+            limits.LEVELS,
+            f"Different answers in column {name!r}",
+            "Leave out an id, a date or free text; otherwise group the answers or treat them as numbers.",
+        )
+        if column.is_numeric and len(used):
+            numbers = np.array(values, float)
+            column.refuse(column.distinct.spread(np.isinf(numbers), False), "is infinite", "Correct it.")
+            if not column.trusted and name not in table.roles.categorical:
+                order = used[numbers[used].argsort()]
+                refuse_sentinels(name, numbers[order], counts[order], scale=True, metric=False)
+        spellings: dict[str, Any] = {}
+        for i in sorted(used, key=lambda i: i if column.is_labelled else (-counts[i], str(values[i]))):
+            spellings.setdefault(answer_key(values[i]), _plain(values[i]))
+        labels = list(spellings.values())
+        return cls(name, tuple(labels if column.is_labelled else sorted(labels, key=_natural_order)))
+
+    def as_ticks(self) -> Self:
+        return type(self)(self.column, (NOT_TICKED, *self.labels), ticks=True)
+
+    def encode(self, table: Table) -> Array:
+        """Each row's position among the labels; -1 for no answer or one that the fit never saw."""
+        column = table.column(self.column)
+        distinct = column.distinct
+        position = {answer_key(label): i for i, label in enumerate(self.labels)}
+        if self.ticks:
+            position = {"0": 0, "1": 1} | position
+        # Labelled data may come back as its bare codes.
+        for label, code in table.codes_of(self.column).items():
+            if answer_key(code) in position:
+                position.setdefault(answer_key(label), position[answer_key(code)])
+        found = np.array([position.get(answer_key(value), -1) for value in distinct.values], np.int16)
+        if (found < 0).any():
+            self._report_unseen(table, column, found < 0)
+        codes = distinct.spread(found.astype(np.min_scalar_type(-len(self.labels) - 1)), -1)
+        if self.ticks:
+            codes[(distinct.codes < 0) & table.has_rows(self.column)] = 0
+        return codes
+
+    def _report_unseen(self, table: Table, column: Column, unseen: Array) -> None:
+        counts = column.distinct.counts()
+        if not (total := counts[unseen].sum()):
+            return
+        values = some(column.distinct.values[i] for i in np.flatnonzero(unseen & (counts > 0)))
+        if table.scoring and len(column.series) >= 20 and total > counts.sum() / 2:
+            raise DataError(
+                f"Most of column {self.column!r} holds answers that the fit never saw: {values}. "
+                f"It knows {some(self.labels)}. Recode the column to these, as it may hold codes for labels."
+            )
+        table.note(
+            f"Column {self.column!r} has {counted(total, 'answer')} that the fit never saw ({values}); "
+            "treated as missing."
+        )
+
+
+def not_an_answer(column: Column) -> str | None:
+    """What the column holds, if it is plainly no answer to a closed question."""
+    if column.series.dtype.kind in "mM":
+        return "dates"
+    values = column.distinct.values
+    if not column.is_numeric:
+        head = [str(value) for value in values[:200]]
+        for what, pattern in (("e-mail addresses", _EMAIL), ("dates", _DATE)):
+            if 2 * sum(bool(pattern.fullmatch(text)) for text in head) > len(head):
+                return what
+    if len(values) >= 20 and 2 * np.count_nonzero(counts := column.distinct.counts()) > max(counts.sum(), 39):
+        return "ids or measurements" if column.is_numeric else "ids or free text"
+    return None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if isinstance(value, int | float) else " ".join(str(value).split())
+
+
+def _natural_order(label: Any) -> tuple[Any, ...]:
+    """Numbers by value, then text with ``item 2`` before ``item 10``."""
+    if not isinstance(label, str):
+        return 0, label
+    if re.fullmatch(r"-?\d+(\.\d+)?", label):
+        return 0, float(label)
+    return 1, re.sub(r"\d+", lambda digits: digits[0].zfill(30), label.casefold())

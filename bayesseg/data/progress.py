@@ -1,0 +1,55 @@
+"""A progress bar for long work, shown only on a terminal or in a notebook."""
+
+import sys
+import time
+from typing import TYPE_CHECKING, ClassVar, Self
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bar
+
+_PATIENCE = 1.0
+
+
+class Progress:
+    """Use as a context manager. The bar appears after a second, and only for the outermost work."""
+
+    _outermost: ClassVar["Progress | None"] = None
+
+    def __init__(self, description: str, total: float | None = None) -> None:
+        self._description, self._total, self._done = description, total, 0.0
+        self._began = time.monotonic()
+        self._bar: Bar | None = None
+
+    def __enter__(self) -> Self:
+        Progress._outermost = Progress._outermost or self
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+        if Progress._outermost is self:
+            Progress._outermost = None
+
+    def advance(self, steps: float = 1, description: str | None = None) -> None:
+        """Record finished steps. Call it with 0 from a long step, so that the bar can appear."""
+        self._done += steps
+        self._description = description or self._description
+        if Progress._outermost is not None:
+            Progress._outermost._show()
+
+    def _show(self) -> None:
+        if self._bar is None:
+            watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+            if not watched or time.monotonic() - self._began < _PATIENCE:
+                return
+            from rich import progress
+            from rich.console import Console
+
+            columns = [progress.TextColumn("{task.description}", markup=False), progress.BarColumn()]
+            console = Console(stderr=True)
+            self._bar = progress.Progress(
+                *columns, progress.TimeElapsedColumn(), console=console, transient=True
+            )
+            self._bar.add_task(self._description, total=self._total)
+            self._bar.start()
+        self._bar.update(self._bar.task_ids[0], completed=self._done, description=self._description)

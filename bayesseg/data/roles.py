@@ -1,0 +1,68 @@
+"""What a specification says about the user's columns, whatever the method."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from bayesseg.data.arrays import Name
+from bayesseg.data.errors import DataError, some
+from bayesseg.data.record import Saved
+
+type Missing = Iterable[Any] | Mapping[Name, Any]
+
+
+@dataclass(frozen=True)
+class Roles(Saved, kind="roles"):
+    """The id and weight columns, the codes that mean no answer, and the numbers that are only codes."""
+
+    id: Name | None = None
+    weights: Name | None = None
+    frequency: Name | None = None
+    missing: Any = ()
+    categorical: tuple[Name, ...] = ()
+
+    def __post_init__(self) -> None:
+        for role in ("id", "weights", "frequency"):
+            if not isinstance(getattr(self, role), str | int | None):
+                raise DataError(f"{role}= takes the name of a column. Add the values to the data as one.")
+        if isinstance(self.missing, Mapping):
+            missing: Any = {name: listed(codes) for name, codes in self.missing.items()}
+        else:
+            missing = listed(self.missing)
+        object.__setattr__(self, "missing", missing)
+        object.__setattr__(self, "categorical", listed(self.categorical))
+
+    @property
+    def reserved(self) -> tuple[Name, ...]:
+        """The columns that say who a respondent is and how much they count."""
+        return tuple(name for name in (self.id, self.weights, self.frequency) if name is not None)
+
+    def missing_in(self, name: Name) -> tuple[Any, ...]:
+        if isinstance(self.missing, dict):
+            return self.missing.get(name, ())
+        return () if name in self.reserved else self.missing
+
+    def trusts(self, name: Name) -> bool:
+        """An empty list of codes for a column is the user's word that it has none."""
+        return isinstance(self.missing, dict) and self.missing.get(name) == ()
+
+    def refuse_misuse(self, names: Iterable[Name]) -> None:
+        """Refuse a model that uses a column twice, or segments on the id or a weight."""
+        seen: set[Name] = set()
+        for name in names:
+            if name in self.reserved:
+                raise DataError(
+                    f"Column {name!r} is the id or a weight. Leave it out of the model's columns."
+                )
+            if name in seen:
+                raise DataError(f"Column {some([name])} is named twice in the model. Name it once.")
+            seen.add(name)
+
+
+def listed(value: Any) -> tuple[Any, ...]:
+    """One name or several, as a tuple."""
+    if value is None:
+        return ()
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        return (value,)
+    return tuple(sorted(value, key=str) if isinstance(value, set | frozenset) else value)

@@ -1,0 +1,45 @@
+"""Codes such as 9, 99 and -99 that stand for no answer but were never declared missing."""
+
+import numpy as np
+
+from bayesseg.data.arrays import Array, Name
+from bayesseg.data.errors import DataError, some
+
+_LONG = [nines - less for nines in (99, 999, 9999, 99999, 999999, 9999999) for less in (0, 1, 2)]
+_CODES = np.array([8, 9, -8, -9, 77, 88, *_LONG, *(-code for code in _LONG)], float)
+
+
+def refuse_sentinels(column: Name, values: Array, counts: Array, *, scale: bool, metric: bool) -> None:
+    """Refuse codes that lie beyond a gap on a short `scale`, or far outside a `metric` column.
+
+    `values` are the column's distinct numbers in ascending order, and `counts` their frequencies.
+    """
+    suspect = np.isin(values, _CODES)
+    if not suspect.any() or (~suspect).sum() < 2:
+        return
+    # A code that continues the run of other values, as 8 and 9 do after 7, is one of them.
+    for i in np.flatnonzero(suspect):
+        suspect[i] = not (i and not suspect[i - 1] and values[i] - values[i - 1] <= 1)
+    rest, rest_counts = values[~suspect], counts[~suspect]
+    span = rest[-1] - rest[0]
+    gap = np.maximum(values - rest[-1], rest[0] - values)
+    found = np.zeros(len(values), bool)
+    if scale and _is_short_scale(rest, holes=metric):
+        # Counts thin out, so that a gap before 8 or 9 is natural.
+        thins_out = rest[0] == 0 and len(rest) > 3 and rest_counts[-1] < 0.02 * rest_counts.sum()
+        found |= (gap > 1) & ~(thins_out & (values > 0) & (values < 10))
+    if metric:
+        found |= (np.abs(values) > 90) & (gap > np.where(np.abs(values) < 100, 2.5, 1.0) * span)
+        found |= (rest[0] >= 0) & (values < 0) & ((values < -90) | (counts > 2))
+    if codes := [int(code) for code in values[suspect & found]]:
+        raise DataError(
+            f"Column {column!r} runs from {rest[0]:g} to {rest[-1]:g} but also has {some(codes)}, which "
+            f"looks like a code for no answer. Pass missing={{{column!r}: {codes}}}, or "
+            f"missing={{{column!r}: []}} if every value is a real answer."
+        )
+
+
+def _is_short_scale(values: Array, holes: bool) -> bool:
+    unused = values[-1] - values[0] + 1 - len(values)
+    whole = (values == np.round(values)).all()
+    return bool(whole and -5 <= values[0] <= 1 and values[-1] <= 11 and unused <= (holes or len(values) > 3))

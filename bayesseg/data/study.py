@@ -1,0 +1,218 @@
+"""The respondents of a study, with their task tables joined to them and their weights checked."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesseg.data import ids
+from bayesseg.data.arrays import Array, Name
+from bayesseg.data.errors import DataError, Problems, counted, some
+from bayesseg.data.record import Saved
+from bayesseg.data.roles import Roles
+from bayesseg.data.table import Table, as_frame
+
+ONLY_TABLE = "tasks"
+
+
+@dataclass(frozen=True, eq=False)
+class Study(Saved, kind="study"):
+    """A snapshot of the user's input.
+
+    Attributes
+    ----------
+    frame
+        One row per respondent, indexed as results are.
+    given
+        How many of those rows came from the data. The others are known only from their tasks.
+    task_frames, persons
+        The long tables by name, and for each the position in `frame` of every row's respondent.
+    notes
+        What the user should be told about their input, added to as it is read.
+    """
+
+    roles: Roles
+    frame: pd.DataFrame
+    given: int
+    task_frames: Mapping[str, pd.DataFrame]
+    persons: Mapping[str, Array]
+    scoring: bool = False
+    partial: bool = False
+    notes: list[str] = field(default_factory=list, init=False)
+    _tables: dict[str, Table] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def assemble(
+        cls,
+        data: Any,
+        tasks: Any,
+        roles: Roles,
+        *,
+        per_person: Iterable[Name] = (),
+        scoring: bool = False,
+        partial: bool = False,
+    ) -> Self:
+        """Join `data` and `tasks`. Columns in `per_person` that the data lacks are read from task rows."""
+        named = {} if tasks is None else tasks if isinstance(tasks, Mapping) else {ONLY_TABLE: tasks}
+        frames = {name: as_frame(table, "tasks") for name, table in named.items()}
+        if data is None and not frames:
+            raise DataError("There is nothing to read. Pass data, tasks or both.")
+        if frames and roles.id is None:
+            roles = replace(roles, id="id")
+        frame = pd.DataFrame() if data is None else as_frame(data)
+        anonymous = scoring and not frames and roles.id not in [*frame.columns, *frame.index.names]
+        if data is not None and roles.id is not None and not anonymous:
+            frame.index = ids.id_column(frame, roles.id, "the data")
+            ids.refuse_repeats(frame.index)
+        given = len(frame)
+        index, persons, notes = _join(frame.index, frames, roles.id, has_data=data is not None)
+        if not len(index) and not scoring:
+            raise DataError("The data has no rows. Check the file, and any filter applied to it.")
+        if len(index) > given:
+            frame = frame.reset_index(drop=True).reindex(range(len(index))).set_axis(index)
+            frame[roles.id] = index
+        with Problems() as problems:
+            for name in (*per_person, *roles.reserved):
+                holder = next((key for key, table in frames.items() if name in table.columns), None)
+                if holder is not None and name != roles.id and name not in frame.columns:
+                    with problems.gather():
+                        frame[name] = _one_per_person(frames[holder][name], persons[holder], index)
+        study = cls(roles, frame, given, frames, persons, scoring, partial)
+        study.notes.extend(notes)
+        if not scoring:
+            study._refuse_unknown_names()
+        return study
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def index(self) -> pd.Index:
+        return self.frame.index
+
+    @cached_property
+    def people(self) -> Table:
+        table = self._table(self.frame, self.index, "the data", self.weights)
+        table.given = self.given or None
+        return table
+
+    def tasks(self, name: str | None) -> tuple[Table, Array] | None:
+        """A task table and the respondent of each of its rows; None if absent from partial scoring."""
+        if name is None and len(self.task_frames) == 1:
+            (name,) = self.task_frames
+        if name is None or name not in self.task_frames:
+            if name is None and self.task_frames:
+                raise DataError(
+                    f"There are several task tables ({some(self.task_frames)}). Name one with table=."
+                )
+            which = "The tasks are" if name is None else f"The task table {name!r} is"
+            if self.partial:
+                self.notes.append(f"{which} absent, so everyone was scored on their other answers.")
+                return None
+            offer = ", or partial=True to score on the other answers" if self.scoring else ""
+            raise DataError(f"{which} absent. Pass tasks={'...' if name is None else {name: ...}}{offer}.")
+        person = self.persons[name]
+        if name not in self._tables:
+            frame, weights = self.task_frames[name], None if self.weights is None else self.weights[person]
+            self._tables[name] = self._table(frame, frame.index, f"the table {name!r}", weights)
+        return self._tables[name], person
+
+    @cached_property
+    def frequency(self) -> Array | None:
+        """How many identical respondents each row stands for."""
+        return self._weight_column(self.roles.frequency)
+
+    @cached_property
+    def survey_weights(self) -> Array | None:
+        """Survey weights that average 1 over the respondents who have any; None if they are all equal."""
+        weights = self._weight_column(self.roles.weights)
+        if weights is None or (weights == weights[0]).all():
+            return None
+        count = (weights > 0) * (1.0 if self.frequency is None else self.frequency)
+        return weights * (count.sum() / max(weights @ count, 1e-300))
+
+    @cached_property
+    def weights(self) -> Array | None:
+        """Survey weights times frequencies; None if there are neither."""
+        with Problems() as problems:
+            for part in ("survey_weights", "frequency"):
+                with problems.gather():
+                    getattr(self, part)
+        parts = [part for part in (self.survey_weights, self.frequency) if part is not None]
+        return np.prod(parts, axis=0) if parts else None
+
+    def keeping(self, names: Iterable[Name] | None = None) -> Self:
+        """A copy with no working arrays and, if `names` are given, no other columns."""
+        if names is None:
+            return replace(self)
+        kept = {*names, *self.roles.reserved}
+
+        def narrow(frame: pd.DataFrame) -> pd.DataFrame:
+            frame = frame.loc[:, [name in kept for name in frame.columns]]
+            by_column = {key: value for key, value in frame.attrs.items() if key in ("codes", "questions")}
+            frame.attrs = {
+                key: {c: v for c, v in value.items() if c in kept} for key, value in by_column.items()
+            }
+            return frame
+
+        tables = {name: narrow(frame) for name, frame in self.task_frames.items()}
+        return replace(self, frame=narrow(self.frame), task_frames=tables)
+
+    def _table(self, frame: pd.DataFrame, rows: pd.Index, title: str, weights: Array | None) -> Table:
+        return Table(frame, rows, self.roles, self.notes, title, weights, None, self.scoring, self.partial)
+
+    def _weight_column(self, name: Name | None) -> Array | None:
+        if name is None or self.scoring:
+            return None
+        column = self._table(self.frame, self.index, "the data", None).key(name)
+        remedy = "Give everyone a weight; 0 scores a respondent without fitting them."
+        column.refuse(~(column.numbers >= 0), "has missing or negative weights", remedy)
+        if not column.numbers.any():
+            raise DataError(f"Every weight in column {name!r} is zero. {remedy}")
+        return column.numbers
+
+    def _refuse_unknown_names(self) -> None:
+        by_column = self.roles.missing if isinstance(self.roles.missing, dict) else ()
+        frames = [self.frame, *self.task_frames.values()]
+        for option, names in (("missing", by_column), ("categorical", self.roles.categorical)):
+            if unknown := [name for name in names if not any(name in frame.columns for frame in frames)]:
+                raise DataError(f"{option}= names {some(unknown)}, which is in no table. Check the spelling.")
+
+
+def _join(
+    index: pd.Index, frames: Mapping[str, pd.DataFrame], id: Name, has_data: bool
+) -> tuple[pd.Index, dict[str, Array], list[str]]:
+    """Everyone's ids, the respondent of each task row, and notes on people found in one table only."""
+    persons, notes = {}, []
+    given = len(index)
+    for name, frame in frames.items():
+        codes, distinct = ids.factorize(ids.id_column(frame, id, f"the table {name!r}"))
+        position = ids.locate(distinct, index) if len(index) else np.full(len(distinct), -1)
+        new = position < 0
+        if len(index) and len(distinct) and new.all():
+            raise DataError(
+                f"No id in the table {name!r} ({some(distinct, 3)}) is among the other respondents "
+                f"({some(index, 3)}). Check that {id!r} is the same id in both."
+            )
+        position[new] = len(index) + np.arange(new.sum())
+        index = index.append(distinct[new]).rename(id) if len(index) else distinct
+        persons[name] = position[codes]
+    if has_data and len(index) > given:
+        notes.append(f"Found only in the tasks, and kept: {counted(len(index) - given, 'respondent')}.")
+    for name, person in persons.items():
+        if without := len(index) - int(np.count_nonzero(np.bincount(person))):
+            notes.append(f"Without rows in the table {name!r}, and kept: {counted(without, 'respondent')}.")
+    return index, persons, notes
+
+
+def _one_per_person(values: pd.Series, person: Array, index: pd.Index) -> pd.Series:
+    by_person = values.groupby(person)
+    if (varies := by_person.nunique() > 1).any():
+        raise DataError(
+            f"Column {values.name!r} differs between the task rows of respondent "
+            f"{some(index[varies.index[varies]])}. Give each respondent one value."
+        )
+    return by_person.first().reindex(range(len(index))).set_axis(index)

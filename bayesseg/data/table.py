@@ -1,0 +1,112 @@
+"""A table of the user's, of people or of task rows, from which columns are read by name."""
+
+import difflib
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesseg.data.arrays import Array, Name
+from bayesseg.data.column import Column, answer_key
+from bayesseg.data.errors import DataError, some
+from bayesseg.data.roles import Roles
+
+
+def as_frame(data: Any, what: str = "data") -> pd.DataFrame:
+    """A pandas, Polars or Arrow table as a DataFrame that later changes to the original cannot reach."""
+    if isinstance(data, pd.DataFrame):
+        frame = data.copy(deep=False)
+    elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
+        frame = data.to_pandas() if hasattr(data, "to_pandas") else pd.DataFrame.from_arrow(data)
+    else:
+        raise DataError(
+            f"{what} must be a pandas, Polars or Arrow table, not {type(data).__name__}. "
+            "Open a file with bayesseg.read first."
+        )
+    if frame.columns.has_duplicates:
+        twice = frame.columns[frame.columns.duplicated()].unique()
+        raise DataError(f"{what} has several columns named {some(twice)}. Rename them.")
+    return frame
+
+
+@dataclass(eq=False)
+class Table:
+    """Reads each column once, and collects what the user should be told about it.
+
+    Attributes
+    ----------
+    rows
+        How to name each row to the user.
+    weights
+        Each row's weight, or None where all are 1.
+    given
+        How many leading rows came with the frame; the rest are people known only from their tasks.
+    scoring, partial
+        Whether these are new respondents for an existing fit, and whether columns may then be absent.
+    """
+
+    frame: pd.DataFrame
+    rows: pd.Index
+    roles: Roles
+    notes: list[str]
+    title: str = "the data"
+    weights: Array | None = None
+    given: int | None = None
+    scoring: bool = False
+    partial: bool = False
+    _columns: dict[Name, Column] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __contains__(self, name: Name) -> bool:
+        return name in self.frame.columns
+
+    @property
+    def fitted(self) -> Array | None:
+        """Which rows have a weight, or None if all do."""
+        return None if self.weights is None or self.weights.all() else self.weights > 0
+
+    def column(self, name: Name) -> Column:
+        if name not in self._columns:
+            missing = self.roles.missing_in(name)
+            if missing and (labels := self.codes_of(name)):
+                keys = {answer_key(code) for code in missing}
+                missing += tuple(label for label, code in labels.items() if answer_key(code) in keys)
+            trusted = self.roles.trusts(name)
+            self._columns[name] = Column(name, self._series(name), self.rows, missing, trusted)
+        return self._columns[name]
+
+    def key(self, name: Name) -> Column:
+        """A column that gives the table its structure, to which a list of missing codes never applies."""
+        return Column(name, self._series(name), self.rows)
+
+    def codes_of(self, name: Name) -> dict[str, float]:
+        """The numbers behind a column's value labels, where its file gave them."""
+        return self.frame.attrs.get("codes", {}).get(name, {})
+
+    def has_rows(self, name: Name) -> Array:
+        """Where a blank in the column was left by the respondent, not by our joining of tables."""
+        return np.arange(len(self)) < (name in self) * (len(self) if self.given is None else self.given)
+
+    def note(self, message: str) -> None:
+        if message not in self.notes:
+            self.notes.append(message)
+
+    def _series(self, name: Name) -> pd.Series:
+        if name in self:
+            return self.frame[name]
+        if self.partial:
+            self.note(f"Column {name!r} is absent, so everyone was scored without it.")
+            return pd.Series(np.nan, self.frame.index)
+        if self.scoring:
+            raise DataError(
+                f"Column {name!r} is not in {self.title}. Add it, or pass partial=True to score without it."
+            )
+        names = [str(column) for column in self.frame.columns]
+        near = difflib.get_close_matches(str(name).casefold(), [text.casefold() for text in names], 1)
+        hint = [f"Did you mean {text!r}?" for text in names if [text.casefold()] == near]
+        raise DataError(
+            f"Column {name!r} is not in {self.title}. {hint[0] if hint else f'It has {some(names, 8)}.'}"
+        )

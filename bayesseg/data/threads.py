@@ -1,0 +1,70 @@
+"""Threads over blocks of work, with BLAS held to one thread so that cores are never oversubscribed."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+
+from threadpoolctl import ThreadpoolController
+
+_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+_inside: ContextVar[bool] = ContextVar("inside", default=False)
+
+
+class _BlasLimit:
+    """The limit is one setting for the whole process, so the last of several concurrent fits lifts it."""
+
+    def __init__(self) -> None:
+        self._blas = ThreadpoolController().select(user_api="blas")
+        self._lock, self._held, self._users, self._allowed = threading.Lock(), ExitStack(), 0, 1
+
+    def __enter__(self) -> int:
+        with self._lock:
+            if not self._users:
+                self._allowed = min((library["num_threads"] for library in self._blas.info()), default=1)
+                self._held.enter_context(self._blas.limit(limits=1))
+            self._users += 1
+            return self._allowed
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._held.close()
+
+
+_blas_limit = cache(_BlasLimit)
+
+
+@contextmanager
+def threads() -> Iterator[None]:
+    """Within this, `in_parallel` uses as many threads as BLAS was allowed (see ``OMP_NUM_THREADS``)."""
+    if _inside.get():
+        yield
+        return
+    with _blas_limit() as allowed:
+        pool = ThreadPoolExecutor(allowed) if allowed > 1 else None
+        inside, pooled = _inside.set(True), _pool.set(pool)
+        try:
+            yield
+        finally:
+            _inside.reset(inside)
+            _pool.reset(pooled)
+            if pool is not None:
+                pool.shutdown(cancel_futures=True)
+
+
+def in_parallel[Job, Result](work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+    """The results of the jobs, in order. Jobs that start jobs of their own run those in turn."""
+    pool = _pool.get()
+    if pool is None or len(jobs) < 2:
+        return [work(job) for job in jobs]
+
+    def alone(job: Job) -> Result:
+        _pool.set(None)
+        return work(job)
+
+    futures = [pool.submit(copy_context().run, alone, job) for job in jobs]
+    return [future.result() for future in futures]

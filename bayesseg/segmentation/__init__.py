@@ -1,0 +1,1 @@
+"""What every method shares: the result, the search over k and the saved file."""

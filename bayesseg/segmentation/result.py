@@ -1,0 +1,222 @@
+"""The result of any method."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesseg.data.arrays import Array, Name
+from bayesseg.data.errors import PERSONAL, DataError, SegmentationWarning, some
+from bayesseg.data.record import Saved
+from bayesseg.data.roles import Roles, listed
+from bayesseg.data.study import Study
+from bayesseg.segmentation.display import Displayed, Summary
+
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+def issue(messages: Iterable[str]) -> None:
+    """Raise each message as a warning that points at the user's own line."""
+    for message in dict.fromkeys(messages):
+        warnings.warn(message, SegmentationWarning, skip_file_prefixes=(_PACKAGE,))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Segmentation(Saved, Displayed, ABC):
+    """Segments, each respondent's membership of them, and a rule for new respondents.
+
+    Attributes
+    ----------
+    names
+        The segments' names: 1, 2, ... from the largest down, until renamed.
+    warnings
+        What the user should know about this result.
+    study, probabilities
+        The input and the memberships as an array; None if saved without respondents.
+    """
+
+    roles: Roles
+    shares: Array
+    names: tuple[Name, ...]
+    warnings: tuple[str, ...]
+    study: Study | None
+    probabilities: Array | None
+
+    @property
+    @abstractmethod
+    def columns(self) -> tuple[Name, ...]:
+        """The columns of the respondents' table that the segments rest on."""
+
+    @property
+    def task_columns(self) -> tuple[Name, ...]:
+        """The columns of the task tables that the segments rest on."""
+        return ()
+
+    @abstractmethod
+    def score(self, study: Study) -> Array:
+        """Respondents by segments: the method's own rule, which `predict_proba` labels."""
+
+    def typicality(self) -> Array:
+        """Orders the fitted respondents within their segment where their memberships tie."""
+        return np.zeros(len(self.respondents))
+
+    @property
+    def k(self) -> int:
+        """The number of segments."""
+        return len(self.names)
+
+    @property
+    def segments(self) -> pd.Index:
+        return pd.Index(self.names, name="segment", tupleize_cols=False)
+
+    @property
+    def sizes(self) -> pd.Series:
+        """Each segment's weighted share."""
+        return pd.Series(self.shares, self.segments, name="size", copy=True)
+
+    @property
+    def respondents(self) -> Study:
+        """The input that was fitted."""
+        if self.study is None:
+            raise DataError(
+                "This result was saved without its respondents. Use predict or predict_proba on their data."
+            )
+        return self.study
+
+    @property
+    def membership(self) -> pd.DataFrame:
+        """Every respondent's probability of belonging to each segment, in input order."""
+        return pd.DataFrame(self.probabilities, self.respondents.index, self.segments, copy=True)
+
+    @property
+    def labels(self) -> pd.Series:
+        """Every respondent's likeliest segment."""
+        return self._likeliest(self.membership)
+
+    def predict_proba(self, data: Any = None, *, tasks: Any = None, partial: bool = False) -> pd.DataFrame:
+        """Membership probabilities of new respondents.
+
+        Parameters
+        ----------
+        data, tasks
+            As for the fit. Columns are found by name, and others are ignored.
+        partial
+            Score on what is there, when columns or task tables are absent.
+        """
+        study = self.read(data, tasks, partial=partial)
+        probabilities = self.score(study)
+        issue(study.notes)
+        return pd.DataFrame(probabilities, study.index, self.segments, copy=False)
+
+    def predict(self, data: Any = None, *, tasks: Any = None, partial: bool = False) -> pd.Series:
+        """The likeliest segment of new respondents. See `predict_proba`."""
+        return self._likeliest(self.predict_proba(data, tasks=tasks, partial=partial))
+
+    def read(self, data: Any, tasks: Any, *, partial: bool = False) -> Study:
+        """New respondents as a study to score; the fitted ones if there are neither data nor tasks."""
+        if data is None and tasks is None:
+            return self.respondents.keeping()
+        return Study.assemble(data, tasks, self.roles, per_person=self.columns, scoring=True, partial=partial)
+
+    def typical(self, n: int = 5) -> pd.DataFrame:
+        """The input rows of the `n` surest members of each segment, after `segment` and `probability`."""
+        membership = self.membership.to_numpy()
+        segment, probability = membership.argmax(axis=1), membership.max(axis=1)
+        order = np.lexsort((-self.typicality(), -probability, segment))
+        rows = np.concatenate([order[segment[order] == s][: max(n, 0)] for s in range(self.k)])
+        people = self.respondents.frame.iloc[rows]
+        people = people.drop(columns=[name for name in people.index.names if name in people.columns])
+        people = people.rename(columns=lambda c: f"{c} (input)" if c in ("segment", "probability") else c)
+        people.insert(0, "probability", probability[rows])
+        people.insert(0, "segment", self.segments[segment[rows]])
+        return people
+
+    def rename(self, mapping: Mapping[Name, Name]) -> Self:
+        """A copy in which the segments in `mapping` have new names."""
+        self._positions(mapping)
+        names = tuple(mapping.get(name, name) for name in self.names)
+        if len({str(name) for name in names}) < self.k:
+            raise DataError(f"Two segments would share a name: {some(names, 12)}. To join them, use merge.")
+        return replace(self, names=names)
+
+    def merge(self, segments: Sequence[Name]) -> "Segmentation":
+        """A segmentation in which these segments are one. Numbered segments are numbered anew by size."""
+        joined = sorted(set(self._positions(listed(segments))))
+        if len(joined) < 2:
+            raise DataError("merge needs at least two different segments.")
+        groups = [joined, *([s] for s in range(self.k) if s not in joined)]
+        groups.sort(key=lambda group: -self.shares[group].sum())
+        joining = np.array([[s in group for group in groups] for s in range(self.k)], float)
+        given = [[self.names[s] for s in group if self.names[s] != s + 1] for group in groups]
+        return Merged(
+            roles=self.roles,
+            shares=self.shares @ joining,
+            names=tuple(" + ".join(map(str, names)) or s for s, names in enumerate(given, 1)),
+            warnings=self.warnings,
+            study=self.study,
+            probabilities=None if self.probabilities is None else self.probabilities @ joining,
+            source=self.without_respondents(),
+            joining=joining,
+        )
+
+    def without_respondents(self) -> Self:
+        """A copy that holds no row of data and names no respondent. It still predicts."""
+        kept = tuple(message.partition(PERSONAL)[0] for message in self.warnings)
+        return replace(self, study=None, probabilities=None, warnings=kept)
+
+    def save(self, path: str | PathLike[str], respondents: bool = True) -> None:
+        """Write a netCDF file that `bayesseg.load` opens.
+
+        It holds the respondents' answers in the model's own columns, or with ``respondents=False`` no
+        row of data. An existing file is replaced only once the new one is whole.
+        """
+        from bayesseg.segmentation.storage import write
+
+        write(self.to_save(respondents), path)
+
+    def to_save(self, respondents: bool) -> Self:
+        """A copy with only what `save` writes."""
+        if respondents and self.study is not None:
+            return replace(self, study=self.study.keeping([*self.columns, *self.task_columns]))
+        return self.without_respondents()
+
+    def describe(self) -> Summary:
+        table = self.sizes.to_frame()
+        if self.probabilities is not None:
+            table["respondents"] = np.bincount(self.probabilities.argmax(axis=1), minlength=self.k)
+        return Summary(f"Segmentation with {self.k} segments", table, self.warnings)
+
+    def _likeliest(self, membership: pd.DataFrame) -> pd.Series:
+        return pd.Series(
+            self.segments[membership.to_numpy().argmax(axis=1)], membership.index, name="segment"
+        )
+
+    def _positions(self, names: Iterable[Name]) -> list[int]:
+        if unknown := [name for name in names if name not in self.names]:
+            raise DataError(f"There is no segment {some(unknown)}. The segments are {some(self.names, 12)}.")
+        return [self.names.index(name) for name in names]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Merged(Segmentation, kind="merged"):
+    """Another segmentation with some of its segments joined; `joining` is old by new segments."""
+
+    source: Segmentation
+    joining: Array
+
+    @property
+    def columns(self) -> tuple[Name, ...]:
+        return self.source.columns
+
+    @property
+    def task_columns(self) -> tuple[Name, ...]:
+        return self.source.task_columns
+
+    def score(self, study: Study) -> Array:
+        return self.source.score(study) @ self.joining

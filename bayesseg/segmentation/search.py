@@ -1,0 +1,84 @@
+"""Fits at several numbers of segments, and the choice among them."""
+
+import operator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+
+from bayesseg.data import limits
+from bayesseg.data.errors import DataError, some
+from bayesseg.data.record import Saved
+from bayesseg.data.roles import listed
+from bayesseg.segmentation.display import Displayed, Summary
+from bayesseg.segmentation.result import Segmentation
+
+
+def whole_number(value: Any, name: str, least: int, limit: int) -> int:
+    """An option such as k or starts, checked."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or operator.index(value) < least:
+        raise DataError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    limits.check(operator.index(value), limit, name, "Choose a smaller number.")
+    return operator.index(value)
+
+
+def segment_counts(k: int | Iterable[int]) -> list[int]:
+    """The values of k to search, checked and ascending."""
+    values = k if isinstance(k, range) else listed(k)
+    if not (counts := sorted({whole_number(value, "k", 1, limits.SEGMENTS) for value in values})):
+        raise DataError("k is empty. Give the numbers of segments to try, such as range(1, 9).")
+    return counts
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Search[Fit: Segmentation](Saved, Displayed, kind="search"):
+    """The result of a search over k. ``search[k]`` is the fit with k segments.
+
+    Attributes
+    ----------
+    table
+        One row per k, with columns named as the fits' members are.
+    best_k, criterion
+        The choice, and the column it went by.
+    shortlist
+        The values of k that are worth a look, in ascending order.
+    """
+
+    fits: Mapping[int, Fit]
+    table: pd.DataFrame
+    criterion: str
+    best_k: int
+    shortlist: list[int]
+    warnings: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shortlist", list(self.shortlist))
+
+    @property
+    def best(self) -> Fit:
+        """The chosen fit."""
+        return self.fits[self.best_k]
+
+    def __getitem__(self, k: int) -> Fit:
+        if k not in self.fits:
+            raise KeyError(f"The search has no fit with k={k!r}. It has {some(self.fits, 20)}.")
+        return self.fits[k]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.fits)
+
+    def __len__(self) -> int:
+        return len(self.fits)
+
+    def save(self, path: str | PathLike[str], respondents: bool = True) -> None:
+        """Write the table and every fit to one file. See `Segmentation.save`."""
+        from bayesseg.segmentation.storage import write
+
+        fits = {k: fit.to_save(respondents) for k, fit in self.fits.items()}
+        write(replace(self, fits=fits, warnings=fits[self.best_k].warnings), path)
+
+    def describe(self) -> Summary:
+        heading = f"Best by {self.criterion}: k = {self.best_k}. Shortlist: {some(self.shortlist, 20)}."
+        return Summary(heading, self.table, self.warnings)
