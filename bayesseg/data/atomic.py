@@ -32,7 +32,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         temporary.replace(target)
     except PermissionError as error:
         raise DataError(
-            f"Cannot write {path}: it is read-only, or open in another program. Close it, or use another name."
+            f"Cannot write {path}: it is read-only, or open in another program. Close it or use another name."
         ) from error
     finally:
         temporary.unlink(missing_ok=True)
