@@ -1,0 +1,169 @@
+"""Writing tables as CSV, Excel, SPSS or Parquet: in one step, and with users' text kept as text."""
+
+import codecs
+import json
+import os
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from bayesseg.data.atomic import replacing
+from bayesseg.data.errors import DataError, some
+from bayesseg.data.files import limits
+from bayesseg.data.files.cells import FORMULA, code_text
+from bayesseg.data.files.header import refuse_repeats
+from bayesseg.data.files.reading import PARQUET
+from bayesseg.data.limits import check
+
+_ROWS_AT_ONCE = 50_000
+
+
+def write(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write a table in the format that the extension names. A failure leaves any earlier file intact.
+
+    Parameters
+    ----------
+    frame
+        A named index becomes the first column, and an unnamed one is left out. In an SPSS file,
+        Categoricals become value labels, with the codes of ``attrs["codes"]``, and ``attrs["questions"]``
+        become variable labels.
+    path
+        A ``.csv``, ``.tsv``, ``.xlsx``, ``.sav`` or ``.parquet`` file.
+    """
+    write_chunks([frame], path)
+
+
+def write_chunks(frames: Iterable[pd.DataFrame], path: str | os.PathLike[str]) -> None:
+    """Write tables with the same columns one below the other, as `write` does.
+
+    CSV, TSV and Parquet files take constant memory. For other formats the tables are joined first.
+    """
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".tsv", ".xlsx", ".sav", *PARQUET):
+        raise DataError(f"Cannot write {path}: the name must end in .csv, .tsv, .xlsx, .sav or .parquet.")
+    with replacing(path) as temporary:
+        flat = _flat_frames(frames)
+        if suffix in PARQUET:
+            _write_parquet(flat, temporary)
+        elif suffix == ".xlsx":
+            _write_excel(pd.concat(flat), temporary)
+        elif suffix == ".sav":
+            from bayesseg.data.files.spss_writer import write_spss
+
+            first = next(flat)
+            write_spss(pd.concat([first, *flat], ignore_index=True), first.attrs, temporary)
+        else:
+            _write_text(flat, temporary, "\t" if suffix == ".tsv" else ",")
+
+
+def _flat_frames(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """The frames with the index as a column, names as text, and one type in each column."""
+    names = None
+    for frame in frames:
+        levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        flat = (frame.reset_index(levels) if levels else frame).rename(columns=str)
+        refuse_repeats(list(flat.columns), "The table")
+        names = names or list(flat.columns)
+        if list(flat.columns) != names:
+            raise DataError(
+                f"The tables differ in their columns: {some(names)} against {some(flat.columns)}."
+            )
+        for name in flat.columns[flat.dtypes == "object"]:
+            flat[name] = flat[name].convert_dtypes()
+            if flat[name].dtype == object:
+                flat[name] = flat[name].map(code_text, na_action="ignore").astype("str")
+        for name in flat.columns[flat.dtypes == "category"]:
+            if flat[name].cat.categories.dtype.kind == "O":
+                flat[name] = flat[name].cat.rename_categories(str)
+        yield flat
+    if not names:
+        raise DataError("There is nothing to write: the table has no columns.")
+
+
+def _guarded(text: pa.Array) -> pa.Array:
+    """Text with an apostrophe before whatever a spreadsheet would run. A negative number needs none."""
+    risky = pc.match_substring_regex(text, f"^{FORMULA}")
+    if not pc.any(risky).as_py():
+        return text
+    risky = pc.and_not(risky, pc.match_substring_regex(text, r"^-[0-9]*\.?[0-9]+$"))
+    return pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text)
+
+
+def _write_text(frames: Iterable[pd.DataFrame], path: Path, separator: str) -> None:
+    with path.open("wb") as file:
+        file.write(codecs.BOM_UTF8)  # without it, Excel garbles accents
+        for index, frame in enumerate(frames):
+            table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
+            names = _guarded(pa.array(table.column_names)).to_pylist()
+            table = pa.table([_as_written(column) for column in table.columns], names=names)
+            options = pyarrow.csv.WriteOptions(include_header=not index, delimiter=separator)
+            pyarrow.csv.write_csv(table, file, options)
+
+
+def _as_written(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        return _guarded(column)
+    if pa.types.is_floating(column.type) and pc.any(pc.greater_equal(pc.abs(column), 1e10)).as_py():
+        whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), 2.0**53))
+        if pc.all(whole).as_py():
+            return column.cast(pa.int64())  # Arrow would give long ids an exponent
+    return column
+
+
+def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    from bayesseg.data.files.parquet import NOTES_KEY
+
+    first = next(frames)
+    schema = pa.Schema.from_pandas(first, preserve_index=False)
+    for position, field in enumerate(schema):
+        if pa.types.is_dictionary(field.type):  # later tables may have more categories
+            wide = pa.dictionary(pa.int32(), field.type.value_type, field.type.ordered)
+            schema = schema.set(position, field.with_type(wide))
+    schema = schema.with_metadata(schema.metadata | {NOTES_KEY: json.dumps(first.attrs, default=str)})
+    with pa.OSFile(str(path), "wb") as file, ParquetWriter(file, schema) as writer:
+        for frame in chain([first], frames):
+            try:
+                writer.write_table(pa.Table.from_pandas(frame, schema, preserve_index=False, nthreads=1))
+            except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+                raise DataError(f"A column changes its type between tables ({error}). Write CSV.") from error
+
+
+def _write_excel(frame: pd.DataFrame, path: Path) -> None:
+    import xlsxwriter
+
+    check(len(frame), limits.EXCEL_ROWS, "Rows in an Excel sheet", "Write CSV or Parquet.")
+    check(frame.shape[1], limits.EXCEL_COLUMNS, "Columns in an Excel sheet", "Write CSV or Parquet.")
+    options = {"constant_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
+    with xlsxwriter.Workbook(path, options) as book:
+        sheet = book.add_worksheet("Data")
+        # Left to itself, XlsxWriter makes formulas and links out of text.
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        sheet.freeze_panes(1, 0)
+        sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
+        for start in range(0, len(frame), _ROWS_AT_ONCE):
+            columns = [
+                _excel_values(values) for _, values in frame.iloc[start : start + _ROWS_AT_ONCE].items()
+            ]
+            for line, row in enumerate(zip(*columns, strict=True), start + 1):
+                sheet.write_row(line, 0, row)
+
+
+def _excel_values(values: pd.Series) -> list[object]:
+    cells = values.astype(object).where(values.notna(), None).tolist()
+    if values.dtype.kind in "iuf":
+        limit = float("inf") if values.dtype.kind == "f" else 10**15  # Excel keeps 15 digits
+        return [str(cell) if cell is not None and abs(cell) >= limit else cell for cell in cells]
+    longest = max((len(cell) for cell in cells if isinstance(cell, str)), default=0)
+    check(
+        longest, limits.EXCEL_CHARACTERS, f"Characters in a cell of {values.name!r}", "Write CSV or Parquet."
+    )
+    return cells

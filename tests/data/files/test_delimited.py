@@ -1,0 +1,233 @@
+import json
+import pickle
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from bayesseg.data.errors import DataError, SegmentationWarning
+from bayesseg.data.files import limits, read, read_chunks
+
+CLEAN = "id,q1,brand,spend\n1,1,Café,12.5\n2,5,None,1200.25\n3,3,N/A,0.5\n4,2,Zed,7.75\n"
+EXPECTED = pd.DataFrame(
+    {
+        "id": [1, 2, 3, 4],
+        "q1": [1, 5, 3, 2],
+        "brand": ["Café", "None", "N/A", "Zed"],
+        "spend": [12.5, 1200.25, 0.5, 7.75],
+    }
+)
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+SAME = {
+    "clean": CLEAN,
+    "bom": "\ufeff" + CLEAN,
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old mac line ends": CLEAN.replace("\n", "\r"),
+    "decimal commas": EUROPEAN,
+    "thousands points": EUROPEAN.replace("1200", "1.200"),
+    "separator line": "sep=;\n" + EUROPEAN,
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "trailing separator below the header": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "trailing separator on one row": CLEAN.replace("0.5\n", "0.5,\n"),
+    "blank lines": "\n" + CLEAN.replace("\n3", "\n\n  \n3") + ",,,\n\n",
+    "spaces": CLEAN.replace(",", ", ").replace("Zed", '"Zed"'),
+    "all quoted": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
+}
+REPORTED = {
+    "windows text": (CLEAN.encode("cp1252"), "Windows-1252"),
+    "title": ("Wave 3\n\n" + CLEAN, "Wave 3"),
+    "padded details": ("Wave 3,,,\nExported:,2024-01-05,,\n,,,\n" + CLEAN, "Exported"),
+    "title and semicolons": ("Wave 3, final\n" + EUROPEAN, "Wave 3"),
+    "total": (CLEAN + "Total,11,,1221\n", "Total 11"),
+    "mean and total": (CLEAN + "\nMean,2.75,,305.25\nGrand total:,11,,1221\n", "2 rows"),
+    "total without a label": (CLEAN + ",11,,1221\n", "11 1221"),
+    "total in another language": (CLEAN + "Yhteensä,11,,1221\n", "Yhteensä"),
+    "total on top": (CLEAN.replace("\n1,", "\nTotal,11,,1221\n1,"), "Total"),
+    "subtotal": (CLEAN.replace("\n3,", "\nNorth total,6,,1212.75\n3,"), "North total"),
+    "footnote": (CLEAN + "Source: panel,,,\n", "Source"),
+    "repeated header": (CLEAN.replace("\n3,", "\nid,q1,brand,spend\n3,"), "repeated headers"),
+    "empty row": (CLEAN.replace("\n3,", "\n,,,\n3,"), "1 empty row"),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_everyday_forms_read_as_the_clean_file(saved, name):
+    with warnings.catch_warnings(action="error"):
+        assert_frame_equal(read(saved(SAME[name])), EXPECTED)
+        assert_frame_equal(pd.concat(read_chunks(saved(SAME[name]), rows=3)), EXPECTED)
+
+
+@pytest.mark.parametrize("name", REPORTED)
+def test_what_is_left_out_is_reported(saved, name):
+    content, message = REPORTED[name]
+    with pytest.warns(SegmentationWarning, match=message):
+        assert_frame_equal(read(saved(content)), EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("3,3,N/A,0.5", "3,3"), "Line 4 has 2 fields"),
+        (CLEAN.replace("N/A", "a, b"), "Line 4 has 5 fields"),
+        (CLEAN.replace("0.5", '"0.5'), "Line 4 has a quotation mark"),
+        (CLEAN.replace("brand", "q1"), "Line 1 repeats the column name 'q1'"),
+        (CLEAN.replace("brand", ""), "Column 3 has values"),
+        (CLEAN.partition("\n")[2], "Line 1 looks like answers"),
+        (CLEAN.replace("\n1,", "\nNumber,Rating,Brand,EUR\n1,"), r"header=\[1, 2\]"),
+        ("id;spend\n1;1.200\n2;950\n", "decimal="),
+        ("", "empty"),
+        ("id,q1\n", "no rows"),
+        (b"PK\x03\x04\x00\x00", "not plain text"),
+    ],
+)
+def test_ambiguous_files_are_refused(saved, content, message):
+    with pytest.raises(DataError, match=message):
+        read(saved(content))
+
+
+def test_the_remedies_work(saved):
+    frame = read(saved(CLEAN.replace("\n1,", "\nNumber,Rating,Brand,EUR\n1,")), header=[1, 2])
+    assert_frame_equal(frame, EXPECTED)
+    assert frame.attrs["questions"]["q1"] == "Rating"
+    path = saved("id;spend\n1;1.200\n2;950\n")
+    assert [read(path, decimal=mark)["spend"][0] for mark in ".,"] == [1.2, 1200]
+    assert read(saved("id,city\n1,Москва\n", encoding="cp1251"), encoding="cp1251")["city"][0] == "Москва"
+    assert list(read(saved("1,2\n3,4\n"), header=1)) == ["1", "2"]
+    assert list(read(saved("a:b\n3:4\n"), separator=":")) == ["a", "b"]
+
+
+def test_an_unclear_mark_follows_the_other_columns(saved):
+    assert read(saved("a;b\n1.200;0,5\n950;2\n"))["a"].tolist() == [1200, 950]
+    assert read(saved("a;b\n1.200;0.5\n950;2\n"))["a"].tolist() == [1.2, 950]
+    assert read(saved('a,b\n"1,3",1\n2,2\n'))["a"].tolist() == ["1,3", "2"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "brand,q1,q2\nShell,1,2\nBP,5,4\nShell,2,2\nTotal,3,1\n",
+        "brand,q1,q2\nTotal,1,2\nBP,5,4\nShell,2,2\nTotal,3,1\n",
+        "rating,q1,q2\nGood,1,2\nPoor,5,4\nGood,3,2\nAverage,3,1\n",
+        "id,q1,q2\n1,0,1\n2,1,0\n3,0,0\n4,1,1\n",
+        "id,q1,q2\na,1,2\nb,2,3\nc,3,3\nd,,\n",
+        "id,q1,q2\na,Don't know,Refused\nb,2,3\nc,3,3\nd,1,1\n",
+        "q1,q2\n1,2\n2,3\n3,3\nNA,NA\n",
+    ],
+)
+def test_respondents_who_resemble_other_rows_are_kept(saved, content):
+    assert len(read(saved(content))) == 4
+
+
+def test_missing_tokens(saved):
+    frame = read(saved('n,region,note\n1,"NA",.\nNA,NA,None\n.,EU,#N/A\n ,EU,N/A\n#NULL!,EU,\n'))
+    assert frame["n"].isna().tolist() == [False, True, True, True, True]
+    assert frame["region"].fillna("-").tolist() == ["NA", "-", "EU", "EU", "EU"]
+    assert frame["note"].fillna("-").tolist() == [".", "None", "-", "N/A", "-"]
+    assert frame.attrs["missing_tokens"] == {"n": ["#NULL!", ".", "NA"], "region": ["NA"], "note": ["#N/A"]}
+
+
+def test_ids_stay_as_written(saved):
+    frame = read(saved("a,b,c,d\n007,12345678901234567891,1.50,true\n12,3,NA,FALSE\n"), text="c")
+    assert frame.to_dict("list") == {
+        "a": ["007", "12"],
+        "b": ["12345678901234567891", "3"],
+        "c": ["1.50", "NA"],
+        "d": [True, False],
+    }
+
+
+def test_row_names_are_metadata(saved):
+    frame = read(saved('"","a"\n"1",5\n"2",4\n'))
+    assert frame["a"].tolist() == [5, 4]
+    assert frame.attrs["metadata"] == [frame.columns[0]]
+
+
+@pytest.mark.parametrize("untidy", ["", "  \n"])
+def test_chunks_take_their_types_from_the_whole_file(saved, untidy):
+    n = 70_000
+    rows = [f"{i};{i % 5};{i % 7};1.200;padding to fill several blocks\n" for i in range(1, n)]
+    total = f";;{sum(i % 7 for i in range(n))};;\n"
+    path = saved(
+        "id;a;b;c;d\n" + "".join(rows) + untidy + "007;Don't know;;0,5;é\n" + total, encoding="cp1252"
+    )
+    chunks = list(read_chunks(path, rows=9_000))
+    assert max(map(len, chunks)) <= 9_000
+    assert chunks[0].iloc[0, :4].tolist() == ["1", "1", 1.0, 1200.0]
+    assert_frame_equal(pd.concat(chunks), read(path))
+    assert sum(map(len, chunks)) == n
+
+
+def test_agrees_with_pandas_on_public_data(reference):
+    for path in reference.glob("*.csv"):
+        assert_frame_equal(read(path), pd.read_csv(path, keep_default_na=False, na_values=["", "NA"]))
+
+
+def test_notes_are_plain_data_and_copies_are_independent(saved):
+    frame = read(saved("a,b\nNA,1\n2,3\n"))
+    assert json.loads(json.dumps(frame.attrs)) == frame.attrs == pickle.loads(pickle.dumps(frame)).attrs
+    frame.copy().attrs["questions"]["a"] = "Changed"
+    assert frame.attrs["questions"] == {}
+
+
+def test_limits_and_absent_files(saved, monkeypatch):
+    with pytest.raises(DataError, match="no file"):
+        read("absent.csv")
+    with pytest.raises(DataError, match="extension"):
+        read(saved(CLEAN, "survey.zip"))
+    with pytest.raises(DataError, match="limit of 10,000"):
+        read(saved(",".join(f"q{i}" for i in range(10_001))))
+    monkeypatch.setattr(limits, "FILE_BYTES", 10)
+    with pytest.raises(DataError, match="limit"):
+        read(saved(CLEAN))
+    assert len(next(read_chunks(saved(CLEAN)))) == 4
+
+
+def test_a_small_csv_imports_no_other_reader(saved):
+    code = "import sys; from bayesseg.data.files import read; read(sys.argv[1]); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code, saved(CLEAN)], text=True).split()
+    unneeded = {
+        "pyreadstat",
+        "python_calamine",
+        "xlsxwriter",
+        "charset_normalizer",
+        "pyarrow.parquet",
+        "scipy",
+    }
+    assert not unneeded & set(loaded)
+
+
+def test_any_small_grid_gives_a_table_or_a_reason(saved):
+    rng = np.random.default_rng(0)
+    cells = [
+        "",
+        " ",
+        "1",
+        "2",
+        "007",
+        "1.5",
+        '"1,5"',
+        "NA",
+        "a",
+        "Total",
+        "Mean",
+        '"',
+        "Response",
+        "inf",
+        "true",
+        "+1",
+    ]
+    for _ in range(400):
+        grid = rng.choice(cells, (rng.integers(1, 7), rng.integers(1, 5)))
+        separator = rng.choice(list(",;\t"))
+        names = separator.join("wxyz"[: grid.shape[1]]) + "\n" if rng.random() < 0.7 else ""
+        path = saved(names + "\n".join(separator.join(row) for row in grid))
+        try:
+            assert 0 < len(read(path)) <= len(grid)
+        except DataError as error:
+            assert "cannot be read as" not in str(error), path.read_text()
