@@ -1,5 +1,13 @@
+from . import datasets as datasets
 from .data.errors import DataError as DataError
 from .data.errors import SegmentationWarning as SegmentationWarning
+from .families.categorical import Categorical as Categorical
+from .families.choice import Choice as Choice
+from .families.gaussian import Gaussian as Gaussian
+from .families.maxdiff import MaxDiff as MaxDiff
+from .families.poisson import Poisson as Poisson
+from .latent_class.fit import LatentClassFit as LatentClassFit
+from .latent_class.model import LatentClass as LatentClass
 from .loading import load as load
 from .segmentation.result import Segmentation as Segmentation
 from .segmentation.search import Search as Search

@@ -1,9 +1,8 @@
 import os
-from pathlib import Path
 
 import pytest
 
-REFERENCE = Path(os.environ.get("BAYESSEG_REFERENCE", Path(__file__).parents[2] / "shared" / "reference"))
+from benchmarks.reference import FOLDER as REFERENCE
 
 
 @pytest.fixture(scope="session")

@@ -135,6 +135,12 @@ class Ragged(Answers):
         table[self.person, runs(np.zeros_like(self.lengths), self.lengths)] = self.answer
         return table.reshape(len(self), longest * places)
 
+    def mean_by_person(self, per_task: Array) -> Array:
+        """Tasks by anything as respondents by the same, with NaN for those who have no tasks."""
+        total = np.zeros((len(self), *per_task.shape[1:]))
+        np.add.at(total, self.person, per_task)
+        return (total.T / np.where(self.lengths, self.lengths, np.nan)).T
+
     def with_gaps_of(self, other: Self) -> Self:
         signs = [np.sign(self.answer) == sign for sign in (1, -1)]
         given = [(np.sign(other.answer) == sign).any(axis=1, keepdims=True) for sign in (1, -1)]

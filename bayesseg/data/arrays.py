@@ -39,3 +39,10 @@ def fingerprint(columns: Iterable[Array], n: int) -> Array:
 def runs(starts: Array, lengths: Array) -> Array:
     """The ranges ``start, ..., start + length - 1`` laid end to end."""
     return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+
+
+def coordinate(labels: Iterable[Any]) -> list[Any]:
+    """Labels for an xarray dimension, which holds all numbers or all text."""
+    values = list(labels)
+    numbers = all(isinstance(value, int | float | np.number) for value in values)
+    return values if numbers else [str(value) for value in values]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, Self
+from typing import Any, Self, SupportsFloat
 
 import numpy as np
 
@@ -51,9 +51,9 @@ def some(values: Iterable[Any], most: int = 5) -> str:
     return ", ".join(_shorten(repr(value)) for value in head[:most]) + (", ..." if len(head) > most else "")
 
 
-def counted(count: float, noun: str) -> str:
+def counted(count: SupportsFloat, noun: str) -> str:
     """``"1 task"`` or ``"2,400 tasks"``."""
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+    return f"{float(count):,.0f} {noun}{'' if round(float(count)) == 1 else 's'}"
 
 
 def _shorten(text: str) -> str:

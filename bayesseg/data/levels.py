@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from bayesseg.data import limits
 from bayesseg.data.arrays import Array, Name
@@ -28,8 +29,11 @@ class Levels(Saved, kind="levels"):
     ticks: bool = False
 
     @classmethod
-    def learn(cls, table: Table, name: Name) -> Self:
-        """The answers given by people with a weight, in the order of the value labels or else sorted."""
+    def learn(cls, table: Table, name: Name, *, codes: bool = False) -> Self:
+        """The answers given by people with a weight, in the order of the value labels or else sorted.
+
+        Unless its numbers are known to be mere `codes`, one such as 99 after a short scale is refused.
+        """
         column = table.column(name)
         values, counts = column.distinct.values, column.distinct.counts(table.fitted)
         used = np.flatnonzero(counts)
@@ -42,7 +46,7 @@ class Levels(Saved, kind="levels"):
         if column.is_numeric and len(used):
             numbers = np.array(values, float)
             column.refuse(column.distinct.spread(np.isinf(numbers), False), "is infinite", "Correct it.")
-            if not column.trusted and name not in table.roles.categorical:
+            if not (codes or column.trusted or name in table.roles.categorical):
                 order = used[numbers[used].argsort()]
                 refuse_sentinels(name, numbers[order], counts[order], scale=True, metric=False)
         spellings: dict[str, Any] = {}
@@ -72,6 +76,11 @@ class Levels(Saved, kind="levels"):
         if self.ticks:
             codes[(distinct.codes < 0) & table.has_rows(self.column)] = 0
         return codes
+
+    def decode(self, codes: Array) -> Any:
+        """Labels from positions, as they would stand in the user's table."""
+        labels = pd.Series([None, *self.labels[1:]] if self.ticks else self.labels)
+        return labels.array.take(codes, allow_fill=True)
 
     def _report_unseen(self, table: Table, column: Column, unseen: Array) -> None:
         counts = column.distinct.counts()

@@ -23,6 +23,7 @@ class Saved:
     kinds: ClassVar[dict[str, type["Saved"]]] = {}
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
+        super().__init_subclass__()
         if kind is not None:
             cls.kind = kind
             Saved.kinds[kind] = cls

@@ -1,0 +1,89 @@
+"""Numeric indicators: the checks they all need, and their centre, spread and rounding."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from bayesseg.data.arrays import Array, Name
+from bayesseg.data.column import Column
+from bayesseg.data.errors import PERSONAL, DataError, Problems, some
+from bayesseg.data.table import Table
+
+type Check = Callable[[Column], None]
+
+
+def read_measures(table: Table, names: Sequence[Name], check: Check | None = None) -> Array:
+    """Columns by rows as floats. `check` refuses what the family cannot model."""
+    rows = []
+    with Problems() as problems:
+        for name in names:
+            with problems.gather():
+                rows.append(table.column(name).numbers)
+                if check is not None:
+                    check(table.column(name))
+    return np.array(rows, float).reshape(len(names), len(table))
+
+
+def usable_measures(
+    table: Table, names: Iterable[Name], check: Check | None = None, *, scale: bool = True
+) -> list[Name]:
+    """The columns that vary. Ids and missing codes are refused, and wild values noted."""
+    usable: list[Name] = []
+    idle: list[Name] = []
+    with Problems() as problems:
+        for name in names:
+            with problems.gather():
+                column = table.column(name)
+                column.refuse_sentinels(scale=scale)
+                if check is not None:
+                    check(column)
+                if is_serial(column):
+                    raise DataError(f"Column {name!r} numbers the rows, like an id. Leave it out.")
+                numbers = column.numbers if table.fitted is None else column.numbers[table.fitted]
+                varies = np.fmax.reduce(numbers, initial=-np.inf) > np.fmin.reduce(numbers, initial=np.inf)
+                (usable if varies else idle).append(name)
+                _note_wild_values(table, column)
+    if idle:
+        table.note(f"Set aside as constant or empty: column {some(idle, 20)}.")
+    return usable
+
+
+def is_serial(column: Column) -> bool:
+    """Whether the numbers are all different, whole and nearly consecutive."""
+    values, counts = column.tally
+    dense = len(values) >= 30 and values[-1] - values[0] < 1.5 * len(values)
+    return bool(dense and counts.max() == 1 and (values == np.round(values)).all())
+
+
+def moments(values: Array, weights: Array | None) -> tuple[Array, Array]:
+    """The weighted mean and standard deviation of each row of `values`, which may hold NaN."""
+    seen = ~np.isnan(values)
+    share = seen * (1.0 if weights is None else weights)
+    share /= np.maximum(share.sum(axis=1, keepdims=True), 1e-300)
+    filled = np.where(seen, values, 0)
+    mean = np.vecdot(share, filled)
+    return mean, np.sqrt(np.vecdot(share, (filled - mean[:, None]) ** 2))
+
+
+def rounding_step(column: Column) -> float:
+    """The spacing of the values, or of their heaps where most answers are round numbers."""
+    values, counts = column.tally
+    heaps = counts >= max(3, 0.02 * counts.sum())
+    heaped = heaps.sum() >= 3 and 2 * counts[heaps].sum() > counts.sum()
+    gaps = np.sort(np.diff(values[heaps] if heaped else values))
+    return float(gaps[(len(gaps) - 1) // (2 if heaped else 4)])
+
+
+def _note_wild_values(table: Table, column: Column) -> None:
+    values, counts = column.tally
+    if (total := counts.sum()) < 10:
+        return
+    trimmed = max(1, total // 100)
+    low, high = values[np.searchsorted(counts.cumsum(), [trimmed + 1, total - trimmed])]
+    reach = 4 * (high - low)
+    if reach and (values[0] < low - reach or values[-1] > high + reach):
+        wild = np.flatnonzero((column.numbers < low - reach) | (column.numbers > high + reach))
+        table.note(
+            f"Column {column.name!r} has outliers far beyond all its other values, which can distort the "
+            f"segments. Check them.{PERSONAL}respondent {some(column.rows[wild])}, with {some(column.numbers[wild])}."
+        )

@@ -1,0 +1,93 @@
+"""The array operations that a log density may use, here on NumPy.
+
+`inference/symbolic.py` gives the same operations on PyTensor, so a density is written once for EM and
+for PyMC. NumPy arrays have a leading batch axis and PyTensor's have none, so index with ``...`` and
+count axes from the end.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesseg.data.arrays import Array
+
+type Tensor = Any
+type Matrix = Any
+
+# Added to a log density to rule an option out. Infinity would turn into NaN in sums and gradients.
+IMPOSSIBLE = -1e30
+_DENSE_FROM = 0.08
+
+
+def incidence(rows: Array, columns: Array, shape: tuple[int, int], dtype: Any, values: Any = 1) -> Matrix:
+    """The matrix that adds up `values` at these cells, dense or sparse as `Backend.dot` is faster."""
+    values = np.broadcast_to(values, rows.shape)
+    cells = shape[0] * shape[1]
+    if cells < 20_000 or len(rows) > _DENSE_FROM * cells:
+        return np.bincount(rows * shape[1] + columns, values, cells).astype(dtype).reshape(shape)
+    from scipy.sparse import csr_array
+
+    return csr_array((values.astype(dtype), (rows, columns)), shape=shape)
+
+
+class Backend:
+    """Operations on NumPy arrays."""
+
+    log: Any = np.log
+    exp: Any = np.exp
+    minimum: Any = np.minimum
+
+    def dot(self, x: Tensor, matrix: Matrix) -> Tensor:
+        """``x @ matrix`` as a single product over all leading axes. `matrix` is data, and may be sparse."""
+        product = x.reshape(int(np.prod(x.shape[:-1])), x.shape[-1]) @ matrix
+        return np.ascontiguousarray(product).reshape(*x.shape[:-1], matrix.shape[1])
+
+    def softmax(self, x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+        """Probabilities along `axis`, and the log of their normaliser without that axis."""
+        top = x.max(axis=axis, keepdims=True)
+        shifted = x - top
+        # Denormal numbers would slow the products that follow.
+        np.maximum(shifted, -60 if x.dtype == np.float32 else -600, out=shifted)
+        np.exp(shifted, out=shifted)
+        total = shifted.sum(axis=axis, keepdims=True)
+        shifted *= 1 / total
+        return shifted, (np.log(total) + top).squeeze(axis)
+
+    def concat(self, pieces: Sequence[Tensor], axis: int = -1) -> Tensor:
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=axis)
+
+    def broadcast(self, x: Tensor, like: Tensor) -> Tensor:
+        return np.broadcast_to(x, like.shape)
+
+    def reshape(self, x: Tensor, last: int, shape: Sequence[int]) -> Tensor:
+        """Give the `last` axes a new shape."""
+        return x.reshape(*x.shape[: x.ndim - last], *shape)
+
+    def take(self, x: Tensor, positions: Array) -> Tensor:
+        """``x[..., positions]``."""
+        return x.take(positions, axis=-1)
+
+    def logdet(self, matrices: Tensor) -> Tensor:
+        return np.linalg.slogdet(matrices)[1]
+
+    def invert(self, stack: Tensor, size: int) -> tuple[Tensor, Tensor]:
+        """Inverses and log determinants of positive definite matrices laid out as (..., size, size, many).
+
+        Gauss-Jordan elimination across the whole stack, as LAPACK's cost per call would dwarf the work.
+        """
+        inverse = stack.copy()
+        logdet = np.zeros_like(stack[..., 0, 0, :])
+        for i in range(size):
+            pivot = inverse[..., i, i, :].copy()
+            logdet += np.log(pivot)
+            column = inverse[..., :, i, :].copy()
+            inverse[..., :, i, :] = 0
+            inverse[..., i, i, :] = 1
+            row = inverse[..., i, :, :] / pivot[..., None, :]
+            inverse -= column[..., :, None, :] * row[..., None, :, :]
+            inverse[..., i, :, :] = row
+        return inverse, logdet
+
+
+NUMPY = Backend()

@@ -1,0 +1,209 @@
+"""What a family supplies. Nothing outside this folder asks which family it has.
+
+A `Family` is what the user writes. From the data it learns a `Part` of the mixture, which holds levels
+and scaling but no parameters and no respondents. Parameters and statistics are dicts of arrays with a
+leading batch axis.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bayesseg.data import limits
+from bayesseg.data.answers import Answers
+from bayesseg.data.arrays import Array, Name
+from bayesseg.data.errors import DataError
+from bayesseg.data.record import Saved
+from bayesseg.data.roles import listed
+from bayesseg.data.study import Study
+from bayesseg.families.backend import NUMPY, Backend, Tensor
+from bayesseg.families.priors import Prior
+
+type Params = dict[str, Any]
+type Priors = Mapping[str, Any]
+type Learned = tuple["Part", Any] | None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A parameter in the user's units. `values` is batch by segments by entries along `dim`.
+
+    Each entry has a variable and a level (or None); with no `dim` there is one entry. A parameter that
+    segments share has no segment axis. Intervals stay within `bounds`.
+    """
+
+    parameter: str
+    dim: str
+    values: Array
+    variables: Sequence[Name]
+    levels: Sequence[Any] | None = None
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+
+
+@dataclass
+class Work:
+    """What `log_density` leaves for `statistics`, and whether those must serve an update."""
+
+    updating: bool = False
+    kept: dict[str, Any] = field(default_factory=dict)
+
+
+class Family(Saved, ABC):
+    """A frozen specification of how some answers depend on the segment."""
+
+    @property
+    def person_columns(self) -> tuple[Name, ...]:
+        """The indicators it reads from the respondents' table."""
+        return ()
+
+    @property
+    def variables(self) -> tuple[Name, ...]:
+        """What it has parameters for, in the order the user gave."""
+        return self.person_columns
+
+    @property
+    def task_table(self) -> tuple[str | None, ...]:
+        """The name of the task table it reads (None for the only one), or nothing."""
+        return ()
+
+    @abstractmethod
+    def learn(self, study: Study) -> Learned:
+        """The part and everyone's encoded answers; None if every column was set aside."""
+
+
+@dataclass(frozen=True)
+class ColumnFamily(Family):
+    """A family over columns of the respondents' table."""
+
+    columns: Sequence[Name]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "columns", listed(self.columns))
+        if not self.columns:
+            raise DataError(f"{type(self).__name__} needs at least one column.")
+        limits.check(len(self.columns), limits.COLUMNS, "Columns in one family", "Choose fewer.")
+
+    @property
+    def person_columns(self) -> tuple[Name, ...]:
+        return tuple(self.columns)
+
+
+class Part(Saved, ABC):
+    """One additive term of the log density of respondents by segments."""
+
+    # Whether it assumes a distribution's shape, so that segments may arise only to bend that shape.
+    assumes_shape: ClassVar[bool] = False
+
+    @property
+    def person_columns(self) -> tuple[Name, ...]:
+        """The columns of the respondents' table that `encode` reads."""
+        return ()
+
+    @property
+    def task_columns(self) -> tuple[Name, ...]:
+        return ()
+
+    @abstractmethod
+    def encode(self, study: Study) -> Answers:
+        """Everyone's answers, as compact arrays."""
+
+    @abstractmethod
+    def block(self, answers: Any, dtype: Any) -> Any:
+        """Some respondents' answers as the arrays that `log_density` works on, singly or in tuples."""
+
+    @abstractmethod
+    def priors(self, k: int, strength: float) -> dict[str, Prior]:
+        """The named parameters, in standardised units. At strength 0 every prior is flat."""
+
+    def natural(self, xp: Backend, params: Params) -> Params:
+        """Whatever the density needs that is the same for every block."""
+        return params
+
+    @abstractmethod
+    def log_density(self, xp: Backend, natural: Params, block: Any, work: Work) -> Tensor:
+        """(..., segments, respondents), with every constant included and 0 for no answers."""
+
+    @abstractmethod
+    def statistics(self, natural: Params, block: Any, membership: Array, work: Work) -> Params:
+        """Sums over the block, weighted by `membership`, that add up over blocks."""
+
+    @abstractmethod
+    def update(self, params: Params, statistics: Params, priors: Priors) -> Params:
+        """The M-step, or a Newton step towards it."""
+
+    @abstractmethod
+    def gradient(self, params: Params, statistics: Params) -> Params:
+        """Of the log-likelihood, in each parameter's own coordinates."""
+
+    @abstractmethod
+    def estimates(self, params: Params) -> list[Estimate]:
+        """The parameters as the user should see them. The batch axis is kept."""
+
+    def simulate(self, params: Params, like: Any, segment: Array, rng: np.random.Generator) -> Answers:
+        """Complete answers to the questions of `like`, from unbatched `params` and each person's segment."""
+        return like
+
+    def decode(self, answers: Any) -> dict[Name, Any]:
+        """Answers as columns of the respondents' table."""
+        return {}
+
+    def decode_tasks(self, answers: Any, study: Study) -> dict[str, tuple[pd.DataFrame, Array]]:
+        """Answers as rows of `study`'s task table, by its name, with each row's respondent."""
+        return {}
+
+    def indicators(self, answers: Any) -> dict[Name, Any]:
+        """What to check the model on, by respondent: floats with NaN, or a `pd.Categorical` of levels."""
+        return dict(zip(self.person_columns, answers.table().T, strict=True))
+
+    def extent(self, block: Any) -> int:
+        """How many numbers per segment `log_density` works through, if more than the respondents."""
+        return 0
+
+    def patterns(self, answers: Any) -> float:
+        """How many different sets of answers are possible, which bounds what they can identify."""
+        return math.inf
+
+    def collapsed(self, params: Params, priors: Priors) -> Array | bool:
+        """For each batch entry, whether a segment has shrunk onto a spike of the likelihood."""
+        return False
+
+    def cautions(self, params: Params, priors: Priors) -> list[str]:
+        """What the user should be told about a mode (a batch of one)."""
+        return []
+
+
+class LinearPart(Part):
+    """A part whose log density is coefficients times fixed features.
+
+    Its block is features by respondents, in which a missing answer is all zeros. Its one statistic,
+    ``"sums"``, is segments by features.
+    """
+
+    @abstractmethod
+    def coefficients(self, xp: Backend, params: Params) -> Tensor:
+        """(..., segments, features)."""
+
+    def natural(self, xp: Backend, params: Params) -> Params:
+        return {"coefficients": self.coefficients(xp, params)}
+
+    def log_density(self, xp: Backend, natural: Params, block: Any, work: Work) -> Tensor:
+        return xp.dot(natural["coefficients"], block)
+
+    def statistics(self, natural: Params, block: Any, membership: Array, work: Work) -> Params:
+        return {"sums": NUMPY.dot(membership, block.T)}
+
+
+def canonical[Named: Name](names: Sequence[Named]) -> list[Named]:
+    """Names in an order of their own, so that the order in which they were given cannot change a fit."""
+    return sorted(names, key=repr)
+
+
+def draw_from(probabilities: Array, rng: np.random.Generator) -> Array:
+    """One position along the last axis for every row of probabilities."""
+    cumulative = probabilities.cumsum(axis=-1)
+    return (rng.random((*cumulative.shape[:-1], 1)) * cumulative[..., -1:] > cumulative).sum(axis=-1)

@@ -1,0 +1,95 @@
+"""Counts whose variance within a segment equals their mean."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesseg.data.answers import Grid
+from bayesseg.data.arrays import Array, Name
+from bayesseg.data.column import Column
+from bayesseg.data.measures import moments, read_measures, usable_measures
+from bayesseg.data.study import Study
+from bayesseg.families.backend import Backend, Tensor
+from bayesseg.families.contract import ColumnFamily, Estimate, Learned, LinearPart, Params, Priors, canonical
+from bayesseg.families.priors import Gamma, Prior, by_segment
+
+
+@dataclass(frozen=True)
+class Poisson(ColumnFamily, kind="poisson"):
+    """Counts: each segment has its own rate for every column.
+
+    Parameters
+    ----------
+    columns
+        Whole numbers from zero up.
+    """
+
+    def learn(self, study: Study) -> Learned:
+        names = usable_measures(study.people, canonical(self.columns), refuse_non_counts, scale=False)
+        if not names:
+            return None
+        counts = read_measures(study.people, names)
+        return PoissonPart(tuple(names), moments(counts, study.weights)[0]), Grid(counts)
+
+
+def refuse_non_counts(column: Column) -> None:
+    counts = column.numbers
+    column.refuse(
+        (counts < 0) | (counts > np.floor(counts)) | (counts > 1e15),
+        "should hold counts, but has negative, fractional or vast values",
+        "Correct them, list them in missing=, or use another family.",
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class PoissonPart(LinearPart, kind="poisson_part"):
+    """The density is written relative to that at the sample's mean, so large counts lose no precision."""
+
+    assumes_shape = True
+
+    names: tuple[Name, ...]
+    overall: Array
+
+    @property
+    def person_columns(self) -> tuple[Name, ...]:
+        return self.names
+
+    def encode(self, study: Study) -> Grid:
+        return Grid(read_measures(study.people, self.names, refuse_non_counts))
+
+    def block(self, answers: Grid, dtype: Any) -> Array:
+        from scipy.special import gammaln
+
+        seen, mean = answers.seen, self.overall[:, None]
+        counts = np.where(seen, answers.values, 0)
+        baseline = (seen * (counts * np.log(mean) - mean - gammaln(counts + 1))).sum(axis=0, keepdims=True)
+        return np.concatenate([seen * (counts - mean), seen, baseline], dtype=dtype)
+
+    def priors(self, k: int, strength: float) -> dict[str, Prior]:
+        return {"rate": Gamma(by_segment(k, count=self.names), strength / k * self.overall, strength / k)}
+
+    def coefficients(self, xp: Backend, params: Params) -> Tensor:
+        rate = params["rate"]
+        log_ratio = xp.log(rate / self.overall)
+        return xp.concat([log_ratio, self.overall * (log_ratio + 1) - rate, 0 * rate[..., :1] + 1])
+
+    def update(self, params: Params, statistics: Params, priors: Priors) -> Params:
+        return {"rate": priors["rate"].mode(*self._totals(statistics))}
+
+    def gradient(self, params: Params, statistics: Params) -> Params:
+        events, answered = self._totals(statistics)
+        return {"rate": events / params["rate"] - answered}
+
+    def estimates(self, params: Params) -> list[Estimate]:
+        return [Estimate("rate", "count", params["rate"], self.names, bounds=(0, np.inf))]
+
+    def simulate(self, params: Params, like: Grid, segment: Array, rng: np.random.Generator) -> Grid:
+        return Grid(rng.poisson(params["rate"][segment].T).astype(float))
+
+    def decode(self, answers: Grid) -> dict[Name, Any]:
+        return dict(zip(self.names, answers.values.astype(np.int64), strict=True))
+
+    def _totals(self, statistics: Params) -> tuple[Array, Array]:
+        excess, answered = np.split(statistics["sums"][..., :-1], 2, axis=-1)
+        return np.maximum(excess + self.overall * answered, 0), answered

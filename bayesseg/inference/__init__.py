@@ -1,0 +1,1 @@
+"""Fitting a mixture of parts: EM, curvature, criteria and the PyMC model."""

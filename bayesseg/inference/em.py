@@ -1,0 +1,109 @@
+"""EM for a batch of starts, accelerated by SQUAREM (Varadhan and Roland 2008)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesseg.data.arrays import Array
+from bayesseg.data.progress import Progress
+from bayesseg.inference.mixture import Mixture
+from bayesseg.inference.sample import Sample
+from bayesseg.inference.sweep import expectation
+
+# Of the objective's size: what rounding alone can change it by.
+_NOISE = {np.float32: 2e-8, np.float64: 1e-14}
+# Cycles without a measurable gain after which a climb has stopped, even if a coefficient still drifts.
+_PATIENCE = 25
+
+
+@dataclass(frozen=True)
+class Climb:
+    """Where each entry ended, in root coordinates, and its log-likelihood plus log prior there."""
+
+    root: Array
+    objective: Array
+    converged: Array
+
+
+def climb(
+    mixture: Mixture,
+    sample: Sample,
+    root: Array,
+    *,
+    gain: float = 0.0,
+    step: float = 0.0,
+    cycles: int = 1500,
+    dtype: Any = np.float64,
+    weights: Array | None = None,
+) -> Climb:
+    """Raise the objective from each row of `root`. It never falls.
+
+    An entry retires once a cycle of two passes gains less than `gain`, or no coordinate moves by `step`.
+    `weights` gives each entry its own weight for every pattern.
+    """
+    batch = len(root)
+    result = Climb(root.copy(), np.full(batch, -np.inf), np.zeros(batch, bool))
+    active = np.arange(batch)
+    # How far extrapolation may reach, how much of a Newton step is safe, and cycles without a gain.
+    reach, damping, idle = np.full(batch, 4.0), np.ones((batch, 1)), np.zeros(batch, int)
+
+    def em(point: Array) -> tuple[Array, Array, Array]:
+        """The nearest valid point, the objective there, and the move of one EM step."""
+        params = mixture.from_root(point)
+        own = None if weights is None else weights[active]
+        log_likelihood, statistics = expectation(mixture, params, sample, weights=own, dtype=dtype)
+        objective = log_likelihood + mixture.log_prior(params)
+        point = mixture.to_root(params)
+        move = mixture.to_root(mixture.update(params, statistics)) - point
+        if (broken := ~np.isfinite(objective + move.sum(axis=1))).any():
+            objective[broken], move[broken] = -np.inf, 0
+        return point, objective, move
+
+    with np.errstate(all="ignore"), Progress("Fitting") as progress:
+        here, height, move = em(root)
+        for _ in range(cycles):
+            first = damping * move
+            plain, plain_height, plain_move = em(here + first)
+            bend = damping * plain_move - first
+            length = np.sqrt(np.vecdot(first, first) / (np.vecdot(bend, bend) + 1e-300)).clip(1, reach)
+            leap, leap_height, leap_move = em(here + length[:, None] * (2 * first + length[:, None] * bend))
+
+            noise = _NOISE[dtype] * np.abs(height)
+            overshot = plain_height < height - 4 * noise
+            leapt = leap_height >= np.maximum(plain_height, height) - noise
+            if not leapt.all():
+                for taken, points, heights, moves in (
+                    (~leapt & ~overshot, plain, plain_height, plain_move),
+                    (~leapt & overshot, here, height, move),
+                ):
+                    leap[taken], leap_height[taken], leap_move[taken] = (
+                        points[taken],
+                        heights[taken],
+                        moves[taken],
+                    )
+            gained = leap_height - height
+            here, height, move = leap, leap_height, leap_move
+            reach = np.where(leapt, np.where(length == reach, 4 * reach, reach), np.maximum(length / 4, 1))
+            damping = np.where(overshot[:, None], damping / 2, np.minimum(1.25 * damping, 1))
+            idle = np.where(gained > 100 * noise, 0, idle + 1)
+
+            # A rejected leap leaves only a plain step, whose small gain says little.
+            done = (
+                ~overshot & (gained < np.where(leapt, gain, gain / 8))
+                if gain
+                else np.zeros(len(active), bool)
+            )
+            done |= (idle >= _PATIENCE) | ~np.isfinite(height)
+            if step:
+                done |= np.abs(move).max(axis=1) < step
+            if done.any():
+                result.root[active[done]], result.objective[active[done]] = here[done], height[done]
+                result.converged[active[done]] = True
+                state: tuple[Any, ...] = active, here, height, move, reach, damping, idle
+                active, here, height, move, reach, damping, idle = (array[~done] for array in state)
+                if not len(active):
+                    break
+            progress.advance(0)
+    result.root[active], result.objective[active] = here, height
+    return result

@@ -1,0 +1,128 @@
+"""A membership model and families at one k: their parameters, named and laid out as vectors."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesseg.data.arrays import Array
+from bayesseg.data.record import Saved
+from bayesseg.families.contract import Params, Part
+from bayesseg.families.priors import SEGMENT, Prior
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture(Saved, kind="mixture"):
+    """The first of the `parts` is the membership model. Parameters always have a leading batch axis."""
+
+    parts: tuple[Part, ...]
+    k: int
+    strength: float
+
+    @cached_property
+    def part_priors(self) -> list[dict[str, Prior]]:
+        return [part.priors(self.k, self.strength) for part in self.parts]
+
+    @cached_property
+    def suffixes(self) -> list[str]:
+        """What each part's names end in: nothing, or ``__2`` and so on where two parts share a name."""
+        suffixes, seen = [], Counter[str]()
+        for priors in self.part_priors:
+            names = {*priors, *(dim for prior in priors.values() for dim in prior.dims)} - {SEGMENT}
+            number = 1 + max((seen[name] for name in names), default=0)
+            suffixes.append(f"__{number}" if number > 1 else "")
+            for name in names:
+                seen[name] = number
+        return suffixes
+
+    @cached_property
+    def priors(self) -> dict[str, Prior]:
+        return self.join(self.part_priors)
+
+    @cached_property
+    def n_parameters(self) -> int:
+        return sum(prior.size for prior in self.priors.values())
+
+    def split(self, params: Params) -> list[Params]:
+        """Each part's parameters, under its own names."""
+        pairs = zip(self.part_priors, self.suffixes, strict=True)
+        return [{name: params[name + suffix] for name in priors} for priors, suffix in pairs]
+
+    def join(self, pieces: Sequence[Params]) -> Params:
+        pairs = zip(pieces, self.suffixes, self.part_priors, strict=True)
+        return {name + suffix: piece[name] for piece, suffix, priors in pairs for name in priors}
+
+    def log_prior(self, params: Params) -> Array | float:
+        if not self.strength:
+            return 0.0
+        return sum(prior.log_density(params[name]) for name, prior in self.priors.items())
+
+    def update(self, params: Params, statistics: Sequence[Params]) -> Params:
+        steps = zip(self.parts, self.split(params), statistics, self.part_priors, strict=True)
+        return self.join([part.update(own, sums, priors) for part, own, sums, priors in steps])
+
+    def gradient(self, params: Params, statistics: Sequence[Params]) -> Params:
+        """Of the log-likelihood."""
+        steps = zip(self.parts, self.split(params), statistics, strict=True)
+        return self.join([part.gradient(own, sums) for part, own, sums in steps])
+
+    def collapsed(self, params: Params) -> Array:
+        checks = zip(self.parts, self.split(params), self.part_priors, strict=True)
+        found = np.zeros(batch_size(params), bool)
+        for part, own, priors in checks:
+            found |= part.collapsed(own, priors)
+        return found
+
+    def neutral(self, batch: int) -> Params:
+        return {name: prior.neutral(batch) for name, prior in self.priors.items()}
+
+    def permute(self, params: Params, order: Array) -> Params:
+        """Renumber the segments: segment s of entry b becomes what ``order[b, s]`` was."""
+        entries = np.arange(len(order))[:, None]
+        by_segment = {name for name, prior in self.priors.items() if SEGMENT in prior.dims}
+        return {
+            name: value[entries, order] if name in by_segment else value for name, value in params.items()
+        }
+
+    def to_root(self, params: Params) -> Array:
+        roots = [prior.to_root(params[name]) for name, prior in self.priors.items()]
+        return np.concatenate([root.reshape(len(root), -1) for root in roots], axis=1)
+
+    def from_root(self, root: Array) -> Params:
+        return {
+            name: prior.from_root(root[:, at].reshape(len(root), *prior.shape))
+            for name, prior, at in self._root_layout
+        }
+
+    def unconstrain(self, params: Params) -> Array:
+        return np.concatenate(
+            [prior.unconstrain(params[name]) for name, prior in self.priors.items()], axis=1
+        )
+
+    def constrain(self, free: Array) -> Params:
+        return {name: prior.constrain(free[:, at]) for name, prior, at in self.free_layout}
+
+    @cached_property
+    def free_layout(self) -> list[tuple[str, Prior, slice]]:
+        return list(self._layout(lambda prior: prior.size))
+
+    @cached_property
+    def _root_layout(self) -> list[tuple[str, Prior, slice]]:
+        return list(self._layout(lambda prior: math.prod(prior.shape)))
+
+    def _layout(self, length: Callable[[Prior], int]) -> Iterator[tuple[str, Prior, slice]]:
+        end = 0
+        for name, prior in self.priors.items():
+            yield name, prior, slice(end, end := end + length(prior))
+
+
+def batch_size(params: Params) -> int:
+    return len(next(iter(params.values())))
+
+
+def select(params: Params, entries: Array | slice | int | Sequence[int]) -> Params:
+    """Some entries of the batch."""
+    return {name: value[entries] for name, value in params.items()}

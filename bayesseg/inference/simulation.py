@@ -1,0 +1,30 @@
+"""New answers from a mixture, to the questions and tasks of existing respondents."""
+
+import numpy as np
+
+from bayesseg.data.answers import Answers
+from bayesseg.data.arrays import Array
+from bayesseg.families.contract import Params, draw_from
+from bayesseg.inference.mixture import Mixture, select
+from bayesseg.inference.sample import Sample
+from bayesseg.inference.sweep import Tile, visit
+
+
+def simulate(
+    mixture: Mixture, params: Params, sample: Sample, rows: Array, rng: np.random.Generator, *, gaps: bool
+) -> tuple[list[Answers], Array]:
+    """Each part's answers, and the segments, of new people with the covariates and designs of `rows`.
+
+    `params` is a batch of one. With `gaps`, they skip what the patterns in `rows` skipped.
+    """
+    prior = np.empty((len(sample), mixture.k))
+
+    def record(tile: Tile) -> None:
+        prior[tile.span] = np.exp(next(tile.densities())[0]).T
+
+    visit(mixture, params, sample, record)
+    segment, answers = draw_from(prior[rows], rng), []
+    for part, own, given in zip(mixture.parts, mixture.split(select(params, 0)), sample.answers, strict=True):
+        new = part.simulate(own, like := given.take(rows), segment, rng)
+        answers.append(new.with_gaps_of(like) if gaps else new)
+    return answers, segment

@@ -1,0 +1,1 @@
+"""Latent-class models: the specification, its fit and the search over k."""

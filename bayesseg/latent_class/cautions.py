@@ -1,0 +1,88 @@
+"""The signs that a fit should not be taken at face value."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayesseg.data.arrays import Array
+from bayesseg.data.errors import PERSONAL, counted, some
+from bayesseg.families.contract import Params
+from bayesseg.inference.mixture import Mixture
+from bayesseg.inference.sample import Sample
+from bayesseg.inference.starts import Optimum
+from bayesseg.inference.sweep import pointwise
+from bayesseg.latent_class.problem import Problem
+
+_SHUFFLED_RESPONDENTS = 4000
+_SHUFFLES = 6
+
+
+def cautions(
+    problem: Problem,
+    mixture: Mixture,
+    optimum: Optimum,
+    shares: Array,
+    membership: Array,
+    rng: np.random.Generator,
+) -> Iterator[str]:
+    """`shares` and `membership` (respondents by segments) are in the segments' final order."""
+    sample, k = problem.sample, mixture.k
+    if not optimum.converged:
+        yield f"EM did not converge at k = {k}: the likelihood is nearly flat. Fewer segments should fit as well."
+    if k > 1 and optimum.repeats < 2:
+        yield (
+            f"The best optimum at k = {k} was found only once in {counted(optimum.starts, 'start')}, so a better "
+            "one may exist. Raise starts, or use fewer segments."
+        )
+    if not is_identified(mixture, sample):
+        yield (
+            f"At k = {k} the model has {mixture.n_parameters:,} parameters, more than these answers can identify. "
+            "Use fewer segments, or more questions or respondents."
+        )
+    for part, own, priors in zip(
+        mixture.parts, mixture.split(optimum.params), mixture.part_priors, strict=True
+    ):
+        yield from part.cautions(own, priors)
+    if k > 1 and shares[-1] * sample.n < min(0.02 * sample.n, 20) + 1:
+        members = problem.study.index[membership.argmax(axis=1) == k - 1]
+        yield (
+            f"Segment {k} is tiny ({shares[-1]:.2%}, or about {counted(shares[-1] * sample.n, 'respondent')}). It may "
+            "be a few outliers." + (f"{PERSONAL}respondent {some(members)}." if len(members) else "")
+        )
+    if (
+        k > 1
+        and any(part.assumes_shape for part in mixture.parts)
+        and _only_shape(mixture, optimum.params, sample, rng)
+    ):
+        yield (
+            "These segments fit column-shuffled data as well as the real data. So they describe the shape of a "
+            "distribution, such as its skew, and no pattern across answers. A family that suits the shape may "
+            "need fewer segments."
+        )
+
+
+def is_identified(mixture: Mixture, sample: Sample) -> bool:
+    """Whether the parameters are no more than the answers given, or than the possible patterns allow."""
+    if mixture.k == 1:
+        return True
+    families = list(zip(mixture.parts[1:], sample.answers[1:], strict=True))
+    cells = math.prod(part.patterns(answers) for part, answers in families)
+    given = sum(answers.count() @ sample.count for _, answers in families)
+    # Each covariate moves the patterns' frequencies in a way of its own.
+    covariates = sample.answers[0].take(slice(0)).table().shape[1]
+    return bool(mixture.n_parameters <= min((cells - 1) * (1 + covariates), given))
+
+
+def _only_shape(mixture: Mixture, params: Params, sample: Sample, rng: np.random.Generator) -> bool:
+    """Whether shuffling each column costs the fit no more than its overfitting and chance explain."""
+    size = min(math.ceil(sample.n), _SHUFFLED_RESPONDENTS)
+    real = sample.subset(sample.unweighted().systematic(size))
+    ours, losses = pointwise(mixture, params, real)[0], []
+    overfitting = mixture.n_parameters * size / sample.n
+    for _ in range(_SHUFFLES):
+        shuffled = real.with_answers([real.answers[0], *(each.shuffled(rng) for each in real.answers[1:])])
+        losses.append(ours.sum() - pointwise(mixture, params, shuffled).sum())
+        if losses[0] > overfitting + 3 * math.sqrt(size) * ours.std():
+            return False
+    return bool(np.mean(losses) < overfitting + 3 * np.std(losses, ddof=1))

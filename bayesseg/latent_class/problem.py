@@ -1,0 +1,117 @@
+"""A model's respondents, encoded and ready to fit at any k."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from bayesseg.data.arrays import Array, coordinate, fingerprint
+from bayesseg.data.errors import DataError, Problems, counted, some
+from bayesseg.data.study import Study
+from bayesseg.families.contract import Family, Part
+from bayesseg.families.inferred import infer_families
+from bayesseg.families.membership import learn_membership
+from bayesseg.inference.mixture import Mixture
+from bayesseg.inference.sample import Sample
+
+if TYPE_CHECKING:
+    from bayesseg.inference.pymc_model import PriorMakers
+    from bayesseg.latent_class.model import LatentClass
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    model: "LatentClass"
+    study: Study
+    sample: Sample
+
+    @classmethod
+    def learn(cls, model: "LatentClass", study: Study) -> Self:
+        """Learn levels and scaling from the study. Every fault in it is reported at once."""
+        weights, families, learned = study.weights, model.families, []
+        with Problems() as problems:
+            with problems.gather():
+                families += infer_families(
+                    study, [item for item in model.indicators if not isinstance(item, Family)]
+                )
+            for family in families:
+                with problems.gather():
+                    if found := family.learn(study):
+                        learned.append(found)
+            answered = np.any(
+                [np.zeros(len(study), bool), *(each.count() > 0 for _, each in learned)], axis=0
+            )
+            with problems.gather():
+                fitted = answered * (1.0 if weights is None else weights)
+                membership = learn_membership(study, model.covariates, fitted if learned else fitted + 1)
+        if not fitted.any():
+            raise DataError("No column has answers that differ between respondents. " + " ".join(study.notes))
+        read = [table for family in families for table in family.task_table]
+        if unread := [name for name in study.task_frames if name not in read and None not in read]:
+            raise DataError(f"No family reads the task table {some(unread)}. Add a Choice or MaxDiff for it.")
+        _note_silent(study, answered)
+        # In an order of their own, so that the order in which they were given cannot change a fit.
+        learned.sort(key=lambda pair: (pair[0].kind, repr((pair[0].person_columns, pair[0].task_columns))))
+        parts, answers = zip(membership, *learned, strict=True)
+        return cls(model, study, Sample.merged(parts, answers, study.survey_weights, study.frequency))
+
+    @classmethod
+    def encode(cls, model: "LatentClass", parts: tuple[Part, ...], study: Study) -> Self:
+        """Read a study with levels and scaling that are already known."""
+        answers = []
+        with Problems() as problems:
+            for part in parts:
+                with problems.gather():
+                    answers.append(part.encode(study))
+        _note_silent(study, np.any([each.count() > 0 for each in answers[1:]], axis=0))
+        return cls(model, study, Sample.merged(parts, answers, study.survey_weights, study.frequency))
+
+    @cached_property
+    def snapshot(self) -> Study:
+        """What the results keep: the input without the arrays made to read it."""
+        return self.study.keeping()
+
+    @cached_property
+    def answer_patterns(self) -> int:
+        """The number of different sets of answers, which no k may exceed."""
+        sample = self.sample
+        if not sample.answers[0].nbytes:
+            return int(np.count_nonzero(sample.weight))
+        keys = fingerprint([each.fingerprint() for each in sample.answers[1:]], len(sample))
+        return len(np.unique(keys[sample.weight > 0]))
+
+    @cached_property
+    def weights(self) -> Array:
+        """Each respondent's weight in the likelihood."""
+        given = np.ones(len(self.study)) if self.study.weights is None else self.study.weights
+        weights = given * (self.sample.weight[self.sample.pattern] > 0)
+        return weights * (self.sample.n / weights.sum())
+
+    @cached_property
+    def fitted(self) -> Array:
+        """The positions of the respondents who have both answers and a weight."""
+        return np.flatnonzero(self.weights)
+
+    def mixture(self, k: int) -> Mixture:
+        if k > self.answer_patterns:
+            raise DataError(
+                f"k = {k} is more than the {counted(self.answer_patterns, 'distinct answer pattern')} in the data. "
+                "Use fewer segments, or more columns."
+            )
+        return Mixture(self.sample.parts, k, float(self.model.prior_strength))
+
+    def to_pymc(self, mixture: Mixture, priors: "PriorMakers | None") -> Any:
+        from bayesseg.inference.pymc_model import build
+
+        rows = self.fitted
+        respondents = coordinate(self.study.index[rows])
+        return build(mixture, self.sample, self.sample.pattern[rows], self.weights[rows], respondents, priors)
+
+
+def _note_silent(study: Study, answered: Array) -> None:
+    if silent := int((~answered).sum()):
+        study.people.note(
+            f"{counted(silent, 'respondent')} gave no answers. They are kept, with the prior membership, "
+            "and do not count in the fit statistics."
+        )

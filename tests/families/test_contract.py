@@ -1,0 +1,122 @@
+"""What every family must satisfy."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logsumexp, softmax
+
+import bayesseg as bs
+from bayesseg.inference.density import LogPosterior, around, slopes
+from bayesseg.inference.em import climb
+from bayesseg.inference.starts import random_starts
+from tests.families.cases import all_cases
+
+
+@pytest.fixture(scope="module", params=all_cases(), ids=lambda case: case.name)
+def case(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def inputs(case):
+    data, tasks = case.inputs()
+    return {"data": data, "tasks": tasks}
+
+
+@pytest.fixture(scope="module")
+def fit(case, inputs):
+    return case.model.fit(**inputs, k=2, starts=10)
+
+
+def log_prior_probability(params, person):
+    if "slope" not in params:
+        return np.log(params.share.values)
+    logit = params.intercept.values.copy()
+    for label in params.covariate.values:
+        name, _, level = label.partition(": ")
+        logit += params.slope.sel(covariate=label).values * (person[name] == level if level else person[name])
+    return logit - logsumexp(logit)
+
+
+def test_density_agrees_with_a_plain_loop(case, inputs, fit):
+    data, tasks, params = inputs["data"], inputs["tasks"], fit.params
+    by_segment = [params.sel(segment=s) for s in (1, 2)]
+    joint = []
+    for id in fit.membership.index:
+        person = None if data is None else data[data.id == id].iloc[0]
+        rows = None if tasks is None else tasks[tasks.id == id]
+        densities = [case.log_density(own, person, rows) for own in by_segment]
+        joint.append(log_prior_probability(params, person) + densities)
+    weights = 1 if case.model.weights is None else (data.weight / data.weight.mean()).to_numpy()
+    assert fit.log_likelihood == pytest.approx(np.sum(weights * logsumexp(joint, axis=1)), abs=1e-6)
+    np.testing.assert_allclose(fit.membership, softmax(joint, axis=1), atol=1e-8)
+
+
+def test_gradient_agrees_with_differences_away_from_the_mode(fit):
+    free = fit.mixture.unconstrain(fit.mode)[0].clip(-6, 6)
+    free += np.random.default_rng(0).normal(0, 0.1, len(free))
+    density = LogPosterior(fit.mixture, fit.problem().sample, jacobian=True)
+    np.testing.assert_allclose(
+        density(free[None])[1][0], slopes(density(around(free, slice(None)))[0]), atol=1e-3
+    )
+
+
+def test_pymc_model_has_the_same_density_and_its_mode_at_the_fit(fit):
+    import pytensor
+    from pymc.initial_point import make_initial_point_fn
+
+    model = fit.to_pymc()
+    outputs = [model.observedlogp, model.dlogp(jacobian=False)]
+    evaluate = model.compile_fn(outputs, inputs=model.value_vars, mode="FAST_COMPILE")
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        point = make_initial_point_fn(model=model, overrides=fit.initvals, jitter_rvs=set())(0)
+    density, gradient = evaluate(point)
+    assert density == pytest.approx(fit.log_likelihood, abs=1e-6)
+    assert np.abs(gradient).max() < 1e-3
+    assert sum(value.size for value in point.values()) == fit.n_parameters
+
+
+@pytest.mark.parametrize("strength", [0.0, 1.0])
+def test_objective_never_falls(fit, strength):
+    mixture, sample = replace(fit.mixture, k=3, strength=strength), fit.problem().sample
+    starts = random_starts(mixture, sample, 4, np.random.default_rng(0))
+    heights = np.array([climb(mixture, sample, starts, cycles=cycles).objective for cycles in range(7)])
+    assert np.isfinite(heights).all()
+    assert np.diff(heights, axis=0).min() > -1e-8
+
+
+def test_simulated_parameters_are_recovered(case, fit):
+    if case.name.startswith("maxdiff_full_set"):
+        pytest.skip("its likelihood lets one item be best and worst, which no respondent does")
+    data, tasks = fit.simulate(4000, seed=1)
+    again = case.model.fit(data, tasks=tasks, k=2, starts=6)
+    truth, found = fit.summary(), again.summary()
+    pd.testing.assert_frame_equal(truth.iloc[:, :4], found.iloc[:, :4])
+    assert ((found.estimate - truth.estimate).abs() <= 4.5 * found.se + 1e-3).all()
+    assert (again.labels.to_numpy() == data.segment).mean() > 1 - again.classification_error - 0.03
+
+
+def test_order_of_rows_and_columns_does_not_matter(case, inputs, fit):
+    shuffled = {
+        name: None if t is None else t.sample(frac=1, random_state=0).iloc[:, ::-1]
+        for name, t in inputs.items()
+    }
+    again = replace(case.model, indicators=case.model.indicators[::-1]).fit(**shuffled, k=2, starts=10)
+    np.testing.assert_allclose(again.membership.loc[fit.membership.index], fit.membership, atol=1e-7)
+
+
+def test_one_respondent_is_scored_as_in_the_fit(inputs, fit):
+    for id in fit.membership.index[:4]:
+        own = {name: None if table is None else table[table.id == id] for name, table in inputs.items()}
+        np.testing.assert_allclose(fit.predict_proba(**own), fit.membership.loc[[id]], atol=1e-10)
+
+
+def test_saved_fit_reloads(inputs, fit, tmp_path):
+    fit.save(tmp_path / "fit.nc")
+    loaded = bs.load(tmp_path / "fit.nc")
+    assert loaded.model == fit.model
+    pd.testing.assert_frame_equal(loaded.membership, fit.membership)
+    pd.testing.assert_frame_equal(loaded.predict_proba(**inputs), fit.predict_proba(**inputs))
+    pd.testing.assert_frame_equal(loaded.summary(), fit.summary())
