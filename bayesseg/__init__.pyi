@@ -1,6 +1,9 @@
 from . import datasets as datasets
 from .data.errors import DataError as DataError
 from .data.errors import SegmentationWarning as SegmentationWarning
+from .data.files import read as read
+from .data.files import read_tasks as read_tasks
+from .data.files import write as write
 from .families.categorical import Categorical as Categorical
 from .families.choice import Choice as Choice
 from .families.gaussian import Gaussian as Gaussian

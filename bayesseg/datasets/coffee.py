@@ -92,6 +92,6 @@ def _pick(utility: Array, rng: np.random.Generator) -> Array:
 
 
 def _long(**columns: Array) -> pd.DataFrame:
-    person, task, _ = np.indices(next(iter(columns.values())).shape) + 1
-    columns = {"id": person, "task": task, **columns}
+    place: Array = np.indices(next(iter(columns.values())).shape) + 1
+    columns = {"id": place[0], "task": place[1], **columns}
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
