@@ -2,6 +2,7 @@ from . import datasets as datasets
 from .data.errors import DataError as DataError
 from .data.errors import SegmentationWarning as SegmentationWarning
 from .data.files import read as read
+from .data.files import read_chunks as read_chunks
 from .data.files import read_tasks as read_tasks
 from .data.files import write as write
 from .families.categorical import Categorical as Categorical
