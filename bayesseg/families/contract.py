@@ -45,6 +45,20 @@ class Estimate:
     bounds: tuple[float, float] = (-math.inf, math.inf)
 
 
+@dataclass(frozen=True)
+class Nuisance:
+    """The classes that a part crosses with the segments (`crossed.py`). Arrays are batch by classes.
+
+    `effects` are in the user's units. `order` lists the classes as they are numbered for the user; it is
+    None where they are only the nodes of an integral.
+    """
+
+    name: str
+    share: Array
+    effects: Mapping[str, Array]
+    order: Array | None
+
+
 @dataclass
 class Work:
     """What `log_density` leaves for `statistics`, and whether those must serve an update."""
@@ -159,6 +173,10 @@ class Part(Saved, ABC):
     def indicators(self, answers: Any) -> dict[Name, Any]:
         """What to check the model on, by respondent: floats with NaN, or a `pd.Categorical` of levels."""
         return dict(zip(self.person_columns, answers.table().T, strict=True))
+
+    def nuisance(self, params: Params) -> Nuisance | None:
+        """The classes that `log_density` sums out, if any."""
+        return None
 
     def extent(self, block: Any) -> int:
         """How many numbers per segment `log_density` works through, if more than the respondents."""

@@ -12,7 +12,7 @@ root
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -49,9 +49,13 @@ def _sum_last(value: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Prior(ABC):
-    """`dims` names each axis and labels its entries. A `SEGMENT` axis, if any, comes first."""
+    """`dims` names each axis and labels its entries. A `SEGMENT` axis, if any, comes first.
+
+    `start` replaces the neutral value, for a parameter that has to begin somewhere in particular.
+    """
 
     dims: Dims
+    start: Any = field(default=None, kw_only=True)
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -95,6 +99,8 @@ class Prior(ABC):
 
     def neutral(self, batch: int) -> Array:
         """A value from which to take the first step."""
+        if self.start is not None:
+            return np.broadcast_to(self.start, (batch, *self.shape)).astype(float)
         return self.constrain(np.zeros((batch, self.size)))
 
     def inside(self, value: Array) -> Array:
