@@ -18,26 +18,29 @@ _STATISTIC = r"mean|average|avg|median|min|max|minimum|maximum|count|base|n|sd|s
 _LABEL = rf"(?i)^\s*(?:{_SUM}|{_STATISTIC})\s*(?:[:(=].*|\s(?:sample|respondents))?\s*$"
 _TAIL = 20  # rows at the end that may be summaries or notes
 _SAMPLE = 2_000  # rows that show what a column usually holds
+_CHUNK_CELLS = 2_000_000
 
 
-def respondents(tables: Iterable[pa.Table], header: Header, left_out: list[str]) -> Iterator[pa.Table]:
-    """The tables without the rows that are no respondents, which are described in `left_out`."""
+def respondents(
+    tables: Iterable[pa.Table], header: Header, left_out: list[str], rows: int | None
+) -> Iterator[pa.Table]:
+    """The respondents, in one table or in tables of about `rows`. `left_out` gains the other rows."""
     held, whole, gaps, trailing = None, True, 0, 0
+    size = rows and max(_SAMPLE, min(rows, _CHUNK_CELLS // len(header.names)))
     for table in tables:
         blank = _blank_rows(table)
-        if not blank.all():
-            at_end = int(np.argmin(blank[::-1]))
-            gaps, trailing = gaps + trailing + int(blank.sum()) - at_end, at_end
+        at_end = len(blank) if blank.all() else int(np.argmin(blank[::-1]))
+        gaps, trailing = gaps + int(blank.sum()), at_end + trailing * (at_end == len(blank))
         table = table.filter(~blank) if blank.any() else table
-        # A total is judged against the rows above it, so the last table must not be a few rows alone.
-        if held is not None and min(len(table), len(held)) >= _SAMPLE:
-            yield _without_summaries(held, header, left_out, last=False, whole=False)
-            held, whole = None, False
         held = table if held is None else pa.concat_tables([held, table])
+        # A total is judged against the rows above it, so the last table must not be a few rows alone.
+        while size and len(held) >= size + _SAMPLE:
+            yield _without_summaries(held[:size], header, left_out, last=False, whole=False)
+            held, whole = held[size:], False
     if held is not None and len(held):
         yield _without_summaries(held, header, left_out, last=True, whole=whole)
-    if gaps:
-        left_out.append(f"{counted(gaps, 'empty row')} between the others")
+    if gaps > trailing:
+        left_out.append(f"{counted(gaps - trailing, 'empty row')} between the others")
 
 
 def _blank_rows(table: pa.Table) -> np.ndarray:
@@ -45,7 +48,7 @@ def _blank_rows(table: pa.Table) -> np.ndarray:
     for column in table.columns:
         if not blank.any():
             break
-        empty = pc.equal(pc.utf8_trim_whitespace(column.filter(blank)), "")
+        empty = pc.equal(pc.utf8_trim_whitespace(column if blank.all() else column.filter(blank)), "")
         blank[blank] = empty.fill_null(False).to_numpy()
     return blank
 

@@ -3,7 +3,6 @@
 import enum
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -45,47 +44,67 @@ _WORDS = Trait.NOT_POINT | Trait.NOT_COMMA
 
 
 class Cells:
-    """One column of text. Answers repeat, so the work is done on the distinct values where they are few."""
+    """One column of text.
+
+    Two short cuts keep large files fast. Bare numbers are recognised from their bytes, with nothing to trim
+    or look up. And as answers repeat, other columns are reduced to their distinct values where these are few.
+    """
 
     def __init__(self, column: pa.ChunkedArray) -> None:
         self._positions: np.ndarray | None = None
-        if len(column) > _PROBE and len(pc.unique(column[:_PROBE])) < _PROBE / 2:
-            encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
-            self._written = encoded.dictionary.cast(pa.large_string())
-            compact = np.min_scalar_type(len(self._written))
-            self._positions = encoded.indices.to_numpy().astype(compact)
-        else:
-            self._written = column.cast(pa.large_string()).combine_chunks()
-        self._trimmed = pc.utf8_trim(self._written, " \t\r\n\0\u00a0")
         self._numbers: np.ndarray | None = None
-        self._gaps = self._among(("", *SPREADSHEET_ERRORS, *MISSING_AMONG_NUMBERS))
-        self._filled = self._trimmed.filter(~self._gaps) if self._gaps.any() else self._trimmed
+        column = column.cast(pa.large_string()) if column.nbytes >= 2**30 else column
+        if len(column) > _PROBE and _worth_reducing(column[:_PROBE]):
+            encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
+            self._written, self._positions = encoded.dictionary, encoded.indices.to_numpy()
+        else:
+            self._written = column.combine_chunks()
+        offsets, data = _buffers(self._written)
+        self._bare = _within(data, "0", "9") or (
+            _within(data, ",", "9") and not (data[offsets[:-1][np.diff(offsets) == 1]] == ord(".")).any()
+        )
+        if self._bare:
+            self._trimmed, self._gaps = self._written, offsets[1:] == offsets[:-1]
+            kept = np.append(offsets[:-1][~self._gaps], offsets[-1]) if self._gaps.any() else offsets
+            self._filled = _from_buffers(self._written.type, kept, data)
+        else:
+            self._trimmed = pc.utf8_trim(self._written, " \t\r\n\0\u00a0")
+            self._gaps = self._among(("", *SPREADSHEET_ERRORS, *MISSING_AMONG_NUMBERS))
+            self._filled = self._trimmed.filter(~self._gaps)
         self.traits = self._examine() | (Trait.GAP if self._gaps.any() else Trait(0))
 
+    def __len__(self) -> int:
+        return len(self._written if self._positions is None else self._positions)
+
     def _among(self, tokens: Iterable[str]) -> np.ndarray:
-        found = pc.is_in(self._trimmed, pa.array([*tokens, None], pa.large_string()))
+        found = pc.is_in(self._trimmed, pa.array([*tokens, None], self._trimmed.type))
         return found.to_numpy(zero_copy_only=False)
 
     def _examine(self) -> Trait:
         filled = self._filled
-        if not len(filled):
-            return Trait(0)
-        traits = Trait.NOT_BOOLEAN
-        if pc.all(pc.ascii_is_decimal(filled)).as_py() or _all_match(filled, r"[+-]?[0-9]+"):
-            self._numbers = filled.cast(pa.float64()).to_numpy()
-            if np.abs(self._numbers).max() >= 2**53:
-                traits |= Trait.IDENTIFIER
-            # In sorting order, exactly the texts that start with a zero and another digit.
-            if pc.any(pc.and_(pc.greater_equal(filled, "00"), pc.less(filled, "0:"))).as_py():
-                traits |= Trait.IDENTIFIER
+        offsets, data = _buffers(filled)
+        traits = Trait.NOT_BOOLEAN if len(filled) else Trait(0)
+        digits = _within(data, "0", "9")
+        if digits and len(data) == len(filled):
+            self._numbers = data - ord("0")
             return traits
+        if digits or _all_match(filled, r"[+-]?[0-9]+"):
+            self._numbers = filled.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+            padded = ((data.take(offsets[:-1]) == ord("0")) & (np.diff(offsets) > 1)).any()
+            too_long = max(self._numbers.max(), -self._numbers.min()) >= 2**53
+            return traits | Trait.IDENTIFIER if padded or too_long else traits
         traits |= Trait.NOT_WHOLE
-        if _all_match(filled[:_PROBE], WITH_POINT):
-            with suppress(pa.ArrowInvalid):
-                self._numbers = filled.cast(pa.float64()).to_numpy()
+        self._numbers = _floats(filled) if _all_match(filled[:_PROBE], WITH_POINT) else None
         if self._numbers is None:
             traits |= Trait.NOT_POINT
-        if not _all_match(filled, _WITH_COMMA):
+            if self._bare and not (data == ord(".")).any():
+                self._numbers = _floats(
+                    _from_buffers(filled.type, offsets, np.where(data == ord(","), np.uint8(ord(".")), data))
+                )
+            elif _all_match(filled, _WITH_COMMA):
+                self._numbers = _comma_floats(filled)
+            traits |= Trait.NOT_COMMA if self._numbers is None else Trait(0)
+        elif not _all_match(filled, _WITH_COMMA):
             traits |= Trait.NOT_COMMA
         if not _all_match(filled, _EITHER):
             traits |= Trait.CLEAR_MARK
@@ -97,29 +116,64 @@ class Cells:
             written = self._written.fill_null("NA")
             return self._text(written, pc.equal(written, "")), []
         gaps = self._among(("", *SPREADSHEET_ERRORS)) if kind == "text" else self._gaps
-        tokens = sorted(set(pc.unique(self._trimmed.filter(gaps)).fill_null("NA").to_pylist()) - {""})
+        if self._bare:
+            tokens = ["NA"] if self._written.null_count else []
+        else:
+            tokens = sorted(set(self._trimmed.filter(gaps).unique().fill_null("NA").to_pylist()) - {""})
         if kind == "text":
             return self._text(self._trimmed, gaps), tokens
+        filled: Any = self._numbers
         if kind in ("bool", "boolean"):
             filled = pc.equal(pc.ascii_lower(self._filled), "true").to_numpy(zero_copy_only=False)
-        elif kind == "comma":
-            plain = self._filled
-            if not _all_match(plain, "[-0-9,]*"):
-                plain = pc.replace_substring_regex(plain, _GROUPING, "")
-            filled = pc.replace_substring(plain, ",", ".").cast(pa.float64()).to_numpy()
+        elif kind == "comma" and Trait.NOT_WHOLE in self.traits and Trait.NOT_POINT not in self.traits:
+            filled = _comma_floats(self._filled)  # its points group thousands after all
+        if Trait.GAP in self.traits:
+            values = np.full(len(gaps), np.nan)
+            values[~gaps] = filled
         else:
-            filled = np.empty(0) if self._numbers is None else self._numbers
-        values = np.full(len(gaps), np.nan)
-        values[~gaps] = filled
-        values = values.astype(kind if kind in ("int64", "bool") else float, copy=False)
-        values = values if self._positions is None else values[self._positions]
+            values = filled.astype(kind if kind in ("int64", "bool") else float, copy=False)
+        values = values if self._positions is None else values.take(self._positions)
         return pd.array(values, dtype="boolean") if kind == "boolean" else values, tokens
 
     def _text(self, values: pa.Array, gaps: Any) -> Any:
-        values = pc.if_else(gaps, None, values)
+        values = pc.if_else(gaps, None, values.cast(pa.large_string()))
         if pc.any(pc.starts_with(values, "'")).as_py():
             values = pc.replace_substring_regex(values, f"^'({FORMULA})", r"\1")
         return pd.array(values if self._positions is None else values.take(self._positions), dtype="str")
+
+
+def _worth_reducing(probe: pa.ChunkedArray) -> bool:
+    distinct = probe.unique()
+    return len(distinct) < len(probe) / 2 and not _within(_buffers(distinct)[1], "0", "9")
+
+
+def _buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Where each cell starts in the bytes of all cells, with their end last; and those bytes."""
+    _, starts, data = text.buffers()
+    offsets = np.frombuffer(starts, np.int32 if text.type == pa.string() else np.int64)
+    offsets = offsets[text.offset : text.offset + len(text) + 1]
+    content = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return offsets - offsets[0] if offsets[0] else offsets, content
+
+
+def _from_buffers(kind: pa.DataType, offsets: np.ndarray, data: np.ndarray) -> pa.Array:
+    return pa.Array.from_buffers(kind, len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+
+
+def _within(data: np.ndarray, low: str, high: str) -> bool:
+    return not len(data) or bool(data.min() >= ord(low) and data.max() <= ord(high))
+
+
+def _floats(text: pa.Array) -> np.ndarray | None:
+    try:
+        text[:_PROBE].cast(pa.float64())  # Arrow is slow to fail on a whole column
+        return np.frombuffer(text.cast(pa.float64()).buffers()[1], float, len(text))  # writable, uncopied
+    except pa.ArrowInvalid:
+        return None
+
+
+def _comma_floats(text: pa.Array) -> np.ndarray | None:
+    return _floats(pc.replace_substring(pc.replace_substring_regex(text, _GROUPING, ""), ",", "."))
 
 
 def _all_match(values: pa.Array, pattern: str) -> bool:

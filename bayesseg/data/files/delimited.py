@@ -5,6 +5,7 @@ import csv
 import re
 from collections import Counter, deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -27,7 +28,8 @@ def find_encoding(path: Path) -> str:
     with path.open("rb") as file:
         for block in iter(partial(file.read, _BLOCK_BYTES), b""):
             try:
-                decoder.decode(block)
+                if not block.isascii() or decoder.getstate()[0]:
+                    decoder.decode(block)
             except UnicodeDecodeError:
                 break
         else:
@@ -55,7 +57,7 @@ class Delimited:
         self._encoding = codecs.lookup(encoding or find_encoding(path)).name
         self._quotes_checked = False
         csv.field_size_limit(max(csv.field_size_limit(), 2**24))  # open answers can pass the default
-        lines = list(islice(self._lines(), 5 * HEAD_ROWS))
+        lines = list(islice(self._lines(), 2 * HEAD_ROWS))
         if "\0" in "".join(lines[:1]):
             raise DataError(
                 "It is not plain text. Check the extension or, for UTF-16, pass encoding='utf-16-le'."
@@ -95,18 +97,17 @@ class Delimited:
         widths = Counter(len(row.cells) for row in self.head if row.line > skip and len(row.cells) >= named)
         width = max(widths, key=widths.__getitem__, default=named)
         done = 0
-        if not self._spaced:
-            try:
-                for table in self._arrow_tables(skip, width, whole=whole):
+        # Arrow is faster if it need not expect line breaks in cells, and fails if one gets in its way.
+        for breaks in () if self._spaced else (False, True) if whole else (True,):
+            with suppress(pa.ArrowInvalid):
+                for table in self._arrow_tables(skip, width, whole=whole, breaks=breaks):
                     self._check_quotes(table)
                     yield table
                     done += len(table)
                 return
-            except pa.ArrowInvalid:
-                pass
         yield from tables_of(islice(self._even_rows(skip, named, width), done, None))
 
-    def _arrow_tables(self, skip: int, width: int, *, whole: bool) -> Iterator[pa.Table]:
+    def _arrow_tables(self, skip: int, width: int, *, whole: bool, breaks: bool) -> Iterator[pa.Table]:
         names = [str(position) for position in range(width)]
         options = (
             pyarrow.csv.ReadOptions(
@@ -115,7 +116,7 @@ class Delimited:
                 encoding=self._encoding,
                 block_size=max(_BLOCK_BYTES, 4096 * width),
             ),
-            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
+            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=breaks),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
                 null_values=["NA"],
@@ -155,6 +156,8 @@ class Delimited:
 
 def _regularity(lines: list[str], separator: str) -> float:
     """The share of rows that this separator splits into the same number of fields."""
+    if not any(separator in line for line in lines):
+        return 0
     widths = [len(cells) for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True) if cells]
     split = Counter(width for width in widths if width > 1)
     return max(split.values(), default=0) / max(len(widths), 1)

@@ -1,8 +1,9 @@
 """From a grid of cell text, out of a text file or a sheet, to DataFrames."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import batched
-from typing import Any, Protocol
+from typing import Protocol
 
 import pandas as pd
 import pyarrow as pa
@@ -35,20 +36,18 @@ def tables_of(rows: Iterable[Sequence[str]]) -> Iterator[pa.Table]:
 
 
 def read_grid(
-    grid: Grid, *, text: Sequence[str], lines: Sequence[int], decimal: str | None, whole: bool
+    grid: Grid, *, text: Sequence[str], lines: Sequence[int], decimal: str | None, rows: int | None
 ) -> Iterator[pd.DataFrame]:
-    """The grid as one frame or, if not `whole`, as many.
+    """The grid as one frame or, given `rows`, as many.
 
     Chunks take two passes, so that each column has in every chunk the type that the whole file gives it.
     """
     header = _find_header(grid.head, lines)
     left_out: list[str] = []
+    whole = rows is None
 
     def chunks(report: list[str]) -> Iterator[dict[str, Cells]]:
-        tables: Iterable[pa.Table] = grid.tables(header, whole=whole)
-        if whole and (tables := list(tables)):
-            tables = [pa.concat_tables(tables)]
-        for table in respondents(tables, header, report):
+        for table in respondents(grid.tables(header, whole=whole), header, report, rows):
             if len(table):
                 yield _named_cells(table, header)
 
@@ -84,22 +83,29 @@ def _named_cells(table: pa.Table, header: Header) -> dict[str, Cells]:
     columns = {}
     for position, column in enumerate(table.columns):
         if position < len(header.names) and header.names[position]:
-            columns[header.names[position]] = Cells(column)
+            columns[header.names[position]] = column
         elif values := [value for value in column.unique().to_pylist() if value and value.strip()]:
             raise DataError(
                 f"Column {position + 1} has values ({some(values)}) but no name on line "
                 f"{header.rows[0].line}. Name it or delete it, or give the line of the names with header=."
             )
-    return columns
+    return dict(zip(columns, _each(Cells, list(columns.values()), len(table)), strict=True))
+
+
+def _each[T, R](work: Callable[[T], R], columns: list[T], rows: int) -> list[R]:
+    """Long columns are shared among as many threads as Arrow has."""
+    if rows < 20_000 or pa.cpu_count() == 1:
+        return list(map(work, columns))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(work, columns))
 
 
 def _frame(columns: dict[str, Cells], kinds: dict[str, str], header: Header) -> pd.DataFrame:
-    values: dict[str, Any] = {}
-    tokens = {}
-    for name in list(columns):
-        values[name], found = columns.pop(name).convert(kinds.get(name, "verbatim"))
-        if found:
-            tokens[name] = found
+    names, rows = list(columns), len(next(iter(columns.values())))
+    # Popping frees each column's text as soon as it is converted.
+    converted = _each(lambda name: columns.pop(name).convert(kinds.get(name, "verbatim")), names, rows)
+    values = {name: column for name, (column, _) in zip(names, converted, strict=True)}
+    tokens = {name: found for name, (_, found) in zip(names, converted, strict=True) if found}
     return annotate(
         pd.DataFrame(values, copy=False),
         questions=header.questions,

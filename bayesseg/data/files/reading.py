@@ -139,12 +139,12 @@ def _frames(
     with opening(path, whole=rows is None or suffix not in _TEXT + PARQUET) as file:
         if suffix in _TEXT:
             grid = Delimited(file, encoding, separator, max(lines, default=0))
-            frames = read_grid(grid, whole=rows is None, **options)
+            frames = read_grid(grid, rows=rows, **options)
         elif suffix in _EXCEL:
             from bayesseg.data.files.excel import Sheet
 
             cells = Sheet(file, sheet, max(lines, default=0))
-            frames = map(cells.restore_dates, read_grid(cells, whole=True, **options))
+            frames = map(cells.restore_dates, read_grid(cells, rows=None, **options))
         elif suffix in _LABELLED:
             from bayesseg.data.files.labelled import read_labelled
 

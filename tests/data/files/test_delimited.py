@@ -142,6 +142,28 @@ def test_ids_stay_as_written(saved):
     }
 
 
+@pytest.mark.parametrize("separator", ",;")
+def test_long_columns_of_every_kind_come_back_exactly_and_can_be_edited(tmp_path, separator):
+    rng, n = np.random.default_rng(0), 25_000
+    full = {
+        "digit": rng.integers(0, 10, n),
+        "age": rng.integers(0, 120, n),
+        "signed": rng.integers(-2, 3, n),
+        "balance": rng.integers(-(10**9), 10**9, n),
+        "half": rng.integers(0, 9, n) / 2,
+        "measure": rng.normal(size=n),
+        "label": rng.choice(["Yes", "No, never", "1"], n),
+    }
+    frame = pd.DataFrame(full)
+    frame = frame.join(frame.mask(rng.random(frame.shape) < 0.1), rsuffix=" with gaps")
+    path = tmp_path / "long.csv"
+    for gap in ("", "NA", "#NULL!"):
+        frame.to_csv(path, index=False, sep=separator, decimal=".,"[separator == ";"], na_rep=gap)
+        back = read(path)
+        assert_frame_equal(back, frame, check_exact=True)
+    back.iloc[0] = back.iloc[1]
+
+
 def test_row_names_are_metadata(saved):
     frame = read(saved('"","a"\n"1",5\n"2",4\n'))
     assert frame["a"].tolist() == [5, 4]
