@@ -17,18 +17,23 @@ def find_answers(
     people: pd.DataFrame, names: list[str], counts: Collection[int], highest: float
 ) -> list[str]:
     """The one family among `names` whose size is in `counts`, and whose values run up to `highest`."""
-    families = defaultdict(list)
+    families: dict[object, list[str]] = defaultdict(list)
     for name in names:
         labels = tuple(people.attrs["codes"].get(name, ()))
         stem = re.split(r"\d", name)[0]
-        for key in ("all", ("word", re.split(r"[\W\d_]", name)[0]), ("stem", stem), ("labels", stem, labels)):
+        for key in (
+            ("numbered", stem != name),
+            ("word", re.split(r"[\W\d_]", name)[0]),
+            ("stem", stem),
+            ("labels", stem, labels),
+        ):
             families[key].append(name)
         if re.search(r"(?i)best|most|worst|least", name):
             families["picks"].append(name)
     fitting = {
         tuple(family)
-        for family in families.values()
-        if len(family) in counts and _could_be_answers(people, family, highest)
+        for key, family in families.items()
+        if key != ("numbered", False) and len(family) in counts and _could_be_answers(people, family, highest)
     }
     # The random tasks alone are a family too, beside the random and the fixed ones.
     fitting -= {

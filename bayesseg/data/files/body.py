@@ -1,8 +1,7 @@
 """Telling respondents from the other rows below a header: blank rows, totals, footnotes, repeated headers."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 import numpy as np
@@ -95,45 +94,45 @@ def _repeated_headers(table: pa.Table, header: Header) -> set[int]:
 def _labelled_summaries(table: pa.Table, *, last: bool) -> set[int]:
     """Rows that start with a word such as Total, unless it is an answer: a brand, or a scale's middle."""
     tail = max(len(table) - _TAIL, 0) if last else len(table)
-    labelled = defaultdict(list)
-    for position, column in enumerate(table.columns):
-        start = tail if position else 0
-        words = column[start:].filter(pc.invert(pc.ascii_is_decimal(column[start:]))).unique()
-        for label in words.filter(pc.match_substring_regex(words, _LABEL)).to_pylist():
-            rows = np.flatnonzero(pc.equal(column, label).fill_null(False).to_numpy()).tolist()
-            if all(_has_only_label(_row(table, index), position) for index in rows):
+    labelled = {}
+    for position, column in enumerate(table.columns if last else table.columns[:1]):
+        searched = column[tail if position else 0 :]
+        words = searched.filter(pc.invert(pc.ascii_is_decimal(searched))).unique()
+        for label in words.filter(pc.match_substring_regex(words, _LABEL)).to_pylist() if len(words) else ():
+            rows = np.flatnonzero(pc.equal(column, label).fill_null(False).to_numpy())
+            if not any(_row(table, int(rows[0]))[:position]):
                 labelled[position, label] = rows
     if not labelled:
         return set()
-    usual = _without(table, (index for rows in labelled.values() for index in rows))[-_SAMPLE:]
+    usual = _without(table, np.concatenate(list(labelled.values())))[-_SAMPLE:]
     numbers = cache(lambda position: _numbers(usual.column(position)))
-    found = set()
+    found: set[int] = set()
     for (position, label), rows in labelled.items():
         others = [cell for cell in usual.column(position).to_pylist() if cell and cell.strip()]
-        numeric = not any(map(is_wording, others))
-        among_ids = len(set(others)) == len(others) and (numeric or len(others) >= _TAIL)
-        is_sum = re.match(rf"(?i)\s*{_SUM}\b", label)
-        for index in rows:
-            given = ((number_in(cell), j) for j, cell in enumerate(_row(table, index)))
-            pairs = [(value, numbers(j)) for value, j in given if not np.isnan(value) and len(numbers(j))]
-            if is_sum:
-                agrees = 2 * sum(value > above.max() for value, above in pairs) >= max(len(pairs), 1)
-            else:
-                agrees = any(
-                    v not in above and abs(v - above.mean()) < 0.05 * above.std() for v, above in pairs
-                )
-            alone_at_end = len(rows) == 1 and index >= tail
-            if not (among_ids or (agrees and (is_sum or alone_at_end)) or (is_sum and numeric)):
-                break
-        else:
-            found.update(rows)
+        is_sum = bool(re.match(rf"(?i)\s*{_SUM}\b", label))
+        coded = bool(others) and all(re.search(r"\d", cell) for cell in others)
+        # Ids are never such words, and neither a sum nor its label is a point of a numeric scale.
+        out_of_place = coded and (
+            len(set(others)) == len(others) or (is_sum and not any(map(is_wording, others)))
+        )
+        if out_of_place or (
+            (is_sum or (len(rows) == 1 and rows[0] >= tail))
+            and all(_summarises(_row(table, int(index)), numbers, is_sum=is_sum) for index in rows)
+        ):
+            found.update(rows.tolist())
     return found
 
 
-def _has_only_label(cells: list[str], position: int) -> bool:
-    return not any(cells[:position]) and not any(
-        is_wording(cell) and not re.match(_LABEL, cell) for cell in cells[position + 1 :]
-    )
+def _summarises(cells: list[str], numbers: Callable[[int], np.ndarray], *, is_sum: bool) -> bool:
+    """Whether a row has no answers in words, and numbers like the sums or the means of their columns."""
+    if any(is_wording(cell) and not re.match(_LABEL, cell) for cell in cells):
+        return False
+    given = ((number_in(cell), position) for position, cell in enumerate(cells))
+    pairs = [(value, numbers(at)) for value, at in given if not np.isnan(value) and len(numbers(at))]
+    if is_sum:
+        return 2 * sum(value > above.max() for value, above in pairs) > len(pairs)
+    near = (value not in above and abs(value - above.mean()) < 0.05 * above.std() for value, above in pairs)
+    return 2 * sum(near) >= max(len(pairs), 1)
 
 
 def _numbers(column: pa.ChunkedArray) -> np.ndarray:
@@ -166,5 +165,7 @@ def _adds_up(above: pa.Table, cells: list[str], *, whole: bool) -> bool:
         values = _numbers(above.column(position))
         if whole and not np.isclose(value, values.sum(), rtol=1e-3):
             return False
-        telling += bool(np.count_nonzero(values) >= 3 and value > values.max())
+        telling += bool(
+            np.count_nonzero(values) >= 3 and value > values.max() and (whole or values.min() >= 0)
+        )
     return telling >= (2 if all(cells) else 1)

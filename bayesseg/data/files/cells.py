@@ -2,6 +2,7 @@
 
 import enum
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -69,6 +70,8 @@ class Cells:
             self._filled = _from_buffers(self._written.type, kept, data)
         else:
             self._trimmed = pc.utf8_trim(self._written, " \t\r\n\0\u00a0")
+            if not _within(data, "\0", "\x7f"):
+                self._trimmed = _normalised(self._trimmed)
             self._gaps = self._among(("", *SPREADSHEET_ERRORS, *MISSING_AMONG_NUMBERS))
             self._filled = self._trimmed.filter(~self._gaps)
         self.traits = self._examine() | (Trait.GAP if self._gaps.any() else Trait(0))
@@ -145,6 +148,16 @@ class Cells:
 def _worth_reducing(probe: pa.ChunkedArray) -> bool:
     distinct = probe.unique()
     return len(distinct) < len(probe) / 2 and not _within(_buffers(distinct)[1], "0", "9")
+
+
+def _normalised(text: pa.Array) -> pa.Array:
+    """Accents in one piece, which macOS stores in two, and full-width numbers in plain digits."""
+    odd = pc.match_substring_regex(text, r"[\pM\x{1100}-\x{11ff}]|^[\x{ff0b}-\x{ff19}]+$").fill_null(False)
+    plain = [
+        unicodedata.normalize("NFKC" if cell[-1].isdigit() and not is_wording(cell) else "NFC", cell)
+        for cell in text.filter(odd).to_pylist()
+    ]
+    return pc.replace_with_mask(text, odd, pa.array(plain, text.type)) if plain else text
 
 
 def _buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:

@@ -66,7 +66,9 @@ class Delimited:
         self.separator = separator or (hint[1] if hint else max(_SEPARATORS, key=partial(_regularity, lines)))
         if not separator and not _regularity(lines, self.separator):
             self.separator = ","
-        self._spaced = any(f'{self.separator} "' in line for line in lines)
+        self._spaced = bool(
+            re.search(rf'{re.escape(self.separator)} +"[^"{re.escape(self.separator)}\r\n]', "".join(lines))
+        )
         rows = (row for row in self._rows(strict=False) if any(map(str.strip, row.cells)))
         self.head = list(islice(rows, 1 if hint else 0, HEAD_ROWS + last_header_line))
 
@@ -109,14 +111,22 @@ class Delimited:
 
     def _arrow_tables(self, skip: int, width: int, *, whole: bool, breaks: bool) -> Iterator[pa.Table]:
         names = [str(position) for position in range(width)]
+        patient = whole and breaks  # a second try, which also passes over lines of spaces
         options = (
             pyarrow.csv.ReadOptions(
                 skip_rows=skip,
+                use_threads=not patient,
                 column_names=names,
                 encoding=self._encoding,
                 block_size=max(_BLOCK_BYTES, 4096 * width),
             ),
-            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=breaks),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values=breaks,
+                invalid_row_handler=(lambda row: "error" if row.text.strip() else "skip")
+                if patient
+                else None,
+            ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
                 null_values=["NA"],

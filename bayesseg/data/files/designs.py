@@ -28,7 +28,7 @@ from bayesseg.data.limits import check
 
 
 @dataclass
-class _Design:
+class Design:
     """`shown` has a row for each alternative, sorted by task; the other members have one entry a task."""
 
     shown: pd.DataFrame
@@ -41,13 +41,12 @@ class _Design:
 
 def join_design(
     people: pd.DataFrame,
-    table: pd.DataFrame,
+    design: Design,
     given: Mapping[str, str],
     answers: Sequence[str] | None,
     picks: str | None,
     none: bool | None,
 ) -> TaskTable:
-    design = _design(table, given)
     if design.is_maxdiff and picks not in ("positions", "items"):
         raise DataError(
             "MaxDiff answers can be positions on the screen or item numbers, and the files do not say which. "
@@ -127,7 +126,7 @@ def join_design(
     return TaskTable(rows.assign(id=ids.take(person)), attributes, people, person, notes)
 
 
-def _design(table: pd.DataFrame, given: Mapping[str, str]) -> _Design:
+def read_design(table: pd.DataFrame, given: Mapping[str, str]) -> Design:
     roles = find_roles(table, "version task alt", given)
     require(table, roles, "task", "The design")
     keys = pd.DataFrame({role: numbers_of(table, name) for role, name in roles.items()})
@@ -171,10 +170,10 @@ def _design(table: pd.DataFrame, given: Mapping[str, str]) -> _Design:
             )
         shown = shown.assign(**as_levels(shown))
     version, number = (keys[role].to_numpy()[start] for role in ("version", "task"))
-    return _Design(shown, version, number, np.cumsum(size) - size, size, is_maxdiff)
+    return Design(shown, version, number, np.cumsum(size) - size, size, is_maxdiff)
 
 
-def _order_with_fixed(answers: list[str], fixed: np.ndarray, design: _Design) -> np.ndarray:
+def _order_with_fixed(answers: list[str], fixed: np.ndarray, design: Design) -> np.ndarray:
     """The places in the order of the answer columns, which their names or the task numbers must settle."""
     if sum(map(is_fixed, answers)) * len(fixed) == fixed.sum() * len(answers):
         return np.argsort(fixed, kind="stable")
@@ -186,9 +185,7 @@ def _order_with_fixed(answers: list[str], fixed: np.ndarray, design: _Design) ->
     return np.arange(len(fixed))
 
 
-def _tasks_pointed_at(
-    people: pd.DataFrame, pointers: list[str], design: _Design, ids: pd.Index
-) -> np.ndarray:
+def _tasks_pointed_at(people: pd.DataFrame, pointers: list[str], design: Design, ids: pd.Index) -> np.ndarray:
     """Respondents by places: the design's task whose number the respondent's row gives, or -1."""
     columns = []
     for name in pointers:
@@ -201,7 +198,7 @@ def _tasks_pointed_at(
 
 
 def _tasks_of_versions(
-    people: pd.DataFrame, roles: Mapping[str, str], design: _Design, ids: pd.Index
+    people: pd.DataFrame, roles: Mapping[str, str], design: Design, ids: pd.Index
 ) -> tuple[np.ndarray, np.ndarray]:
     """Respondents by places: the design's task, or -1. And which places hold version 0's fixed tasks."""
     own = people[roles["version"]] if "version" in roles else pd.Series()

@@ -12,11 +12,11 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from bayesseg.data.errors import DataError, some
 from bayesseg.data.files import limits
-from bayesseg.data.files.cells import FORMULA, code_text
+from bayesseg.data.files.cells import FORMULA, SPREADSHEET_ERRORS, code_text
 from bayesseg.data.files.grid import tables_of
 from bayesseg.data.files.header import HEAD_ROWS, Header, Row
 from bayesseg.data.files.notes import warn
@@ -31,10 +31,9 @@ class Sheet:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             chosen = _choose(book, sheet)
         self._first_line = chosen.start[0] + 1 if chosen.start else 1
-        self._values = chosen.to_python()
-        self._text = lru_cache(maxsize=4096, typed=True)(_cell_text)
-        rows = enumerate(self._values, self._first_line)
-        filled = (Row(line, line, list(map(self._text, values))) for line, values in rows)
+        self._values: list[Any] = chosen.to_python(preserve_errors=True)
+        rows: Iterator[tuple[int, Any]] = enumerate(self._values, self._first_line)
+        filled = (Row(line, line, list(map(_cell_text, values))) for line, values in rows)
         self.head = list(islice((row for row in filled if row.filled), HEAD_ROWS + last_header_line))
         self._dates: list[str] = []
 
@@ -45,7 +44,7 @@ class Sheet:
             for position, name in enumerate(header.names)
             if name and any(isinstance(row[position], datetime.date) for row in body[:HEAD_ROWS])
         ]
-        return tables_of(list(map(self._text, row)) for row in body)
+        return tables_of(list(map(_cell_text, row)) for row in body)
 
     def restore_dates(self, frame: pd.DataFrame) -> pd.DataFrame:
         for name in self._dates:
@@ -55,7 +54,14 @@ class Sheet:
 
 
 def _cell_text(value: object) -> str:
-    """A cell as `write` would put it in a CSV file, so that an apostrophe of the user's own survives."""
+    if isinstance(value, CellError):
+        return value.value if value.value in SPREADSHEET_ERRORS else "#N/A"
+    return _value_text(value)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _value_text(value: Any) -> str:
+    """A value as `write` would put it in a CSV file, so that an apostrophe of the user's own survives."""
     text = code_text(value)
     return f"'{text}" if text[:1] == "'" and re.match(FORMULA, text) else text
 
@@ -92,7 +98,8 @@ def _choose(book: Any, sheet: str | int | None) -> CalamineSheet:
     filled = [found for found in visible if found.height]
     if not filled:
         raise DataError(f"The visible sheets are empty. Pass one of {some(names, 20)} as sheet=.")
-    first, *others = filled
+    first = next((found for found in filled if found.width > 1), filled[0])  # one column is a page of notes
+    others = [found for found in filled if found is not first]
     if any(other.height * other.width >= first.height * first.width for other in others):
         raise DataError(f"The answers could be in any of {some((s.name for s in filled), 20)}. Pass sheet=.")
     if others:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -15,8 +16,9 @@ _QUALTRICS = re.compile(
     "|location(latitude|longitude|accuracy)|userlanguage|name|emailaddress"
 )
 _QUALTRICS_SUFFIX = re.compile(
-    r"^DO-[QB]|_DO(_.+)?$|_(MAXDIFF|CBCONJOINT)$|^Q_[A-Z][a-z]|^Q_(URL|DataPolicy)"
-    r"|_(First.Click|Last.Click|Page.Submit|Click.Count|Browser|Version|Operating.System|Resolution)$"
+    r"^DO-[QB]|_DO(_.+)?$|_(MAXDIFF|CBCONJOINT)$|^Q\d.*_(Browser|Version|Operating.System|Resolution)$"
+    r"|^Q_(URL|DataPolicy|Recaptcha|RelevantID|BallotBox|Language|TotalDuration|Duplicate|Straightlining)"
+    r"|_(First.Click|Last.Click|Page.Submit|Click.Count)$"
 )
 _SURVEYMONKEY = re.compile(
     r"respondentid|collector(id|nm)|startdate|enddate|date(created|modified)|ipaddress|emailaddress"
@@ -92,6 +94,7 @@ def surveymonkey_header(rows: list[Row]) -> Header | None:
         question, members = groups[-1]
         option = options.cell(position)
         text = f"{question} - {option}" if option and option not in _ONE_ANSWER else question
+        text = unicodedata.normalize("NFC", text)
         used[text] += 1
         header.names.append(text if used[text] == 1 else f"{text} ({used[text]})")  # a question asked twice
         header.questions[header.names[-1]] = text

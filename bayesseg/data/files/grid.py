@@ -74,7 +74,7 @@ def _find_header(head: list[Row], lines: Sequence[int]) -> Header:
     else:
         rows = skip_titles(head, lines)
         header = (None if lines else qualtrics_header(rows)) or plain_header(rows, lines)
-    refuse_repeats(header.names, f"Line {header.rows[0].line}")
+    refuse_repeats(header.names, f"Line {header.rows[0].line}", ", or give another line with header=")
     header.metadata = list(dict.fromkeys(header.metadata + export_metadata(header.names)))
     return header
 

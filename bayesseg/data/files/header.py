@@ -135,6 +135,8 @@ def questions_of(names: list[str], row: Row) -> dict[str, str]:
     return {name: row.cell(position) for position, name in enumerate(names) if name and row.cell(position)}
 
 
-def refuse_repeats(names: Sequence[str], where: str) -> None:
+def refuse_repeats(names: Sequence[str], where: str, otherwise: str = "") -> None:
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise DataError(f"{where} repeats the column name {some(repeated)}. Give each column its own name.")
+        raise DataError(
+            f"{where} repeats the column name {some(repeated)}. Give each column its own name{otherwise}."
+        )

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesseg.data.errors import DataError, some
 from bayesseg.data.files.cho import read_cho
-from bayesseg.data.files.designs import join_design
+from bayesseg.data.files.designs import join_design, read_design
 from bayesseg.data.files.long_tasks import read_long
 from bayesseg.data.files.notes import annotate
 from bayesseg.data.files.qualtrics_tasks import is_qualtrics, read_qualtrics
@@ -71,13 +71,16 @@ def read_tasks(
     if tables and design is not None:
         shared = {key: value for key, value in options.items() if key not in ("sheet", "text", "header")}
         tables.append(read(design, **shared))
+    if absent := [name for name in columns.values() if not any(name in table for table in tables)]:
+        raise DataError(f"columns= names {some(absent)}, which is not in the file. Check the spelling.")
+    if tables and design is not None:
+        with opening(design):
+            plan = read_design(tables[1], columns)
     with opening(path) as file:
-        if absent := [name for name in columns.values() if not any(name in table for table in tables)]:
-            raise DataError(f"columns= names {some(absent)}, which is not in the file. Check the spelling.")
         if not tables:
             found = read_cho(file)
         elif design is not None:
-            found = join_design(tables[0], tables[1], columns, answers, picks, none)
+            found = join_design(tables[0], plan, columns, answers, picks, none)
         elif is_qualtrics(tables[0]):
             found = read_qualtrics(tables[0], columns, best, none)
         else:

@@ -4,6 +4,7 @@ import codecs
 import json
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -110,6 +111,9 @@ def _as_written(column: pa.ChunkedArray) -> pa.ChunkedArray:
         column = column.cast(column.type.value_type)
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         return _guarded(column)
+    if pa.types.is_timestamp(column.type):
+        with suppress(pa.ArrowInvalid):  # spreadsheets do not take six zeros after the seconds for a time
+            return column.cast(pa.timestamp("s", column.type.tz))
     if pa.types.is_floating(column.type) and pc.any(pc.greater_equal(pc.abs(column), 1e10)).as_py():
         whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), 2.0**53))
         if pc.all(whole).as_py():

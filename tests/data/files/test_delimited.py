@@ -37,6 +37,8 @@ SAME = {
     "trailing separator on one row": CLEAN.replace("0.5\n", "0.5,\n"),
     "blank lines": "\n" + CLEAN.replace("\n3", "\n\n  \n3") + ",,,\n\n",
     "spaces": CLEAN.replace(",", ", ").replace("Zed", '"Zed"'),
+    "accents in two pieces": CLEAN.replace("é", "e\u0301"),
+    "full-width digits": CLEAN.replace("12.5", "\uff11\uff12\uff0e\uff15"),
     "all quoted": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
 }
 REPORTED = {
@@ -48,6 +50,7 @@ REPORTED = {
     "mean and total": (CLEAN + "\nMean,2.75,,305.25\nGrand total:,11,,1221\n", "2 rows"),
     "total without a label": (CLEAN + ",11,,1221\n", "11 1221"),
     "total in another language": (CLEAN + "Yhteensä,11,,1221\n", "Yhteensä"),
+    "total with words": (CLEAN + "Total,11,All brands,1221\n", "All brands"),
     "total on top": (CLEAN.replace("\n1,", "\nTotal,11,,1221\n1,"), "Total"),
     "subtotal": (CLEAN.replace("\n3,", "\nNorth total,6,,1212.75\n3,"), "North total"),
     "footnote": (CLEAN + "Source: panel,,,\n", "Source"),
@@ -114,6 +117,8 @@ def test_an_unclear_mark_follows_the_other_columns(saved):
         "brand,q1,q2\nShell,1,2\nBP,5,4\nShell,2,2\nTotal,3,1\n",
         "brand,q1,q2\nTotal,1,2\nBP,5,4\nShell,2,2\nTotal,3,1\n",
         "rating,q1,q2\nGood,1,2\nPoor,5,4\nGood,3,2\nAverage,3,1\n",
+        "ticked,q1,q2\n,1,2\nTotal,5,4\n,5,2\nTotal,3,1\n",
+        "name,q1,q2\nAda,1,2\nBo,5,4\nCy,3,2\nMax,5,4\n",
         "id,q1,q2\n1,0,1\n2,1,0\n3,0,0\n4,1,1\n",
         "id,q1,q2\na,1,2\nb,2,3\nc,3,3\nd,,\n",
         "id,q1,q2\na,Don't know,Refused\nb,2,3\nc,3,3\nd,1,1\n",
@@ -122,6 +127,11 @@ def test_an_unclear_mark_follows_the_other_columns(saved):
 )
 def test_respondents_who_resemble_other_rows_are_kept(saved, content):
     assert len(read(saved(content))) == 4
+
+
+@pytest.mark.parametrize("summary", ["Total,11,9", "Average,2.75,2.25", ",11,9"])
+def test_a_summary_is_known_by_its_numbers_where_there_are_no_ids(saved, summary):
+    assert len(read(saved(f"brand,q1,q2\nShell,1,2\nBP,5,4\nShell,2,2\nBP,3,1\n{summary}\n"))) == 4
 
 
 def test_missing_tokens(saved):
@@ -155,7 +165,7 @@ def test_long_columns_of_every_kind_come_back_exactly_and_can_be_edited(tmp_path
         "label": rng.choice(["Yes", "No, never", "1"], n),
     }
     frame = pd.DataFrame(full)
-    frame = frame.join(frame.mask(rng.random(frame.shape) < 0.1), rsuffix=" with gaps")
+    frame = frame.join(frame.mask(rng.random(frame.shape) < 0.1).add_suffix(" with gaps"))
     path = tmp_path / "long.csv"
     for gap in ("", "NA", "#NULL!"):
         frame.to_csv(path, index=False, sep=separator, decimal=".,"[separator == ";"], na_rep=gap)

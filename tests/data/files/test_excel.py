@@ -39,10 +39,22 @@ def test_dates_and_booleans(workbook):
     assert frame["member"].tolist() == [True, False]
 
 
+def test_error_cells_are_missing(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "errors.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["id", 1, 2])
+        sheet.write_column(0, 1, ["q", 4])
+        sheet.write_formula(2, 1, "=NA()", None, "#N/A")
+    frame = read(tmp_path / "errors.xlsx")
+    assert frame["q"].fillna(-1).tolist() == [4, -1]
+    assert frame.attrs["missing_tokens"] == {"q": ["#N/A"]}
+
+
 def test_choosing_a_sheet(workbook):
     with pytest.warns(SegmentationWarning, match="left out 'Notes'"):
         assert len(read(workbook(Empty=[], Data=TABLE, Notes=[["Fieldwork in May"]]))) == 3
-    path = workbook(Notes=[["Fieldwork in May"]], Data=TABLE)
+    assert len(read(workbook(Notes=[["Fieldwork in May"]], Data=TABLE))) == 3
+    path = workbook(Notes=[["Fieldwork", "May"]], Data=TABLE)
     with pytest.raises(DataError, match="sheet="):
         read(path)
     with pytest.raises(DataError, match="'Notes', 'Data'"):
