@@ -54,10 +54,11 @@ class Cells:
     def __init__(self, column: pa.ChunkedArray) -> None:
         self._positions: np.ndarray | None = None
         self._numbers: np.ndarray | None = None
-        column = column.cast(pa.large_string()) if column.nbytes >= 2**30 else column
+        column = column.cast(pa.large_string()) if column.get_total_buffer_size() >= 2**30 else column
         if len(column) > _PROBE and _worth_reducing(column[:_PROBE]):
             encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
             self._written, self._positions = encoded.dictionary, encoded.indices.to_numpy()
+            self._column = column
         else:
             self._written = column.combine_chunks()
         offsets, data = _buffers(self._written)
@@ -66,8 +67,12 @@ class Cells:
         )
         if self._bare:
             self._trimmed, self._gaps = self._written, offsets[1:] == offsets[:-1]
-            kept = np.append(offsets[:-1][~self._gaps], offsets[-1]) if self._gaps.any() else offsets
-            self._filled = _from_buffers(self._written.type, kept, data)
+            count = len(self._gaps) - np.count_nonzero(self._gaps)
+            if count == len(data):
+                offsets = np.arange(count + 1, dtype=offsets.dtype)
+            elif count < len(self._gaps):
+                offsets = np.append(offsets[:-1][~self._gaps], offsets[-1])
+            self._filled = _from_buffers(self._written.type, offsets, data)
         else:
             self._trimmed = pc.utf8_trim(self._written, " \t\r\n\0\u00a0")
             if not _within(data, "\0", "\x7f"):
@@ -142,7 +147,15 @@ class Cells:
         values = pc.if_else(gaps, None, values.cast(pa.large_string()))
         if pc.any(pc.starts_with(values, "'")).as_py():
             values = pc.replace_substring_regex(values, f"^'({FORMULA})", r"\1")
-        return pd.array(values if self._positions is None else values.take(self._positions), dtype="str")
+        if self._positions is None:
+            return pd.array(values, dtype="str")
+        if not pc.all(pc.equal(values, self._written), min_count=0).as_py():
+            return pd.array(values.take(self._positions), dtype="str")
+        # No text has changed, so marking the gaps is enough, and several times faster than gathering.
+        column = self._column.cast(pa.large_string()).combine_chunks()
+        valid = pa.array(values.is_valid().to_numpy(zero_copy_only=False).take(self._positions))
+        buffers = [valid.buffers()[1], *column.buffers()[1:]]
+        return pd.array(pa.Array.from_buffers(column.type, len(column), buffers), dtype="str")
 
 
 def _worth_reducing(probe: pa.ChunkedArray) -> bool:

@@ -29,7 +29,7 @@ def find_encoding(path: Path) -> str:
         for block in iter(partial(file.read, _BLOCK_BYTES), b""):
             try:
                 if not block.isascii() or decoder.getstate()[0]:
-                    decoder.decode(block)
+                    decoder.decode(block, final=len(block) < _BLOCK_BYTES)
             except UnicodeDecodeError:
                 break
         else:
@@ -55,6 +55,7 @@ class Delimited:
     ) -> None:
         self._path = path
         self._encoding = codecs.lookup(encoding or find_encoding(path)).name
+        self._unchecked_utf8 = encoding is not None
         self._quotes_checked = False
         csv.field_size_limit(max(csv.field_size_limit(), 2**24))  # open answers can pass the default
         lines = list(islice(self._lines(), 2 * HEAD_ROWS))
@@ -129,6 +130,7 @@ class Delimited:
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
+                check_utf8=self._unchecked_utf8,
                 null_values=["NA"],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,

@@ -114,8 +114,8 @@ def _has_two_picks(picks: pd.DataFrame) -> bool:
 
 def _item_labels(people: pd.DataFrame, names: dict[str, str]) -> list[str]:
     """The question texts without the wording that they share, which ends in a dash."""
-    texts = [people.attrs["questions"].get(name, "") for name in names.values()]
-    dashes = (at + 1 for at, letter in enumerate(texts[0]) if letter in "-\N{EN DASH}")
+    texts = [people.attrs["questions"].get(name, "").replace("\N{EN DASH}", "-") for name in names.values()]
+    dashes = (at + 1 for at, letter in enumerate(texts[0]) if letter == "-")
     cut = max((end for end in dashes if all(text[:end] == texts[0][:end] for text in texts)), default=0)
     labels = [text[cut:].strip() for text in texts]
     return labels if all(labels) and len(set(labels)) == len(labels) else list(names)
