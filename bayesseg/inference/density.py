@@ -71,23 +71,24 @@ class LogPosterior:
                 progress.advance(rows.stop - rows.start)
         return (curvature + curvature.T) / 2
 
-    def score_products(self, free: Array) -> Array:
-        """The covariance of the weighted score under the survey design: the middle of the sandwich."""
-        params, n = self.mixture.constrain(around(free, slice(None))), self.sample.n
-        total, mean = np.zeros((len(free), len(free))), np.zeros(len(free))
+    def score_products(self, free: Array, weight: Array) -> Array:
+        """The weighted sum over patterns of their scores' outer products: the middle of a sandwich."""
+        params, total = self.mixture.constrain(around(free, slice(None))), np.zeros((len(free), len(free)))
         for span in self.sample.spans:
-            block = self.sample.subset(np.arange(span.start, span.stop))
-            scores = slopes(pointwise(self.mixture, params, block))
-            total += (scores * block.square) @ scores.T
-            mean += scores @ block.weight / n
-        return (total - n * np.outer(mean, mean)) * n / max(n - 1, 1)
+            scores = slopes(
+                pointwise(self.mixture, params, self.sample.subset(np.arange(span.start, span.stop)))
+            )
+            total += (scores * weight[span]) @ scores.T
+        return total
 
     def covariance(self, free: Array) -> Array:
         """The inverse curvature at a mode; under survey weights, the sandwich."""
         inverse = inverted(self.curvature(free))
         if not self.sample.is_weighted:
             return inverse
-        return inverse @ (self.score_products(free) + self.curvature(free, prior_only=True)) @ inverse
+        n = self.sample.n
+        middle = self.score_products(free, self.sample.square) * n / max(n - 1, 1)
+        return inverse @ (middle + self.curvature(free, prior_only=True)) @ inverse
 
 
 def inverted(curvature: Array, flattest: float = _FLATTEST) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from bayesseg.data.arrays import Array
 from bayesseg.data.record import Saved
 from bayesseg.families.contract import Params, Part
-from bayesseg.families.priors import SEGMENT, Prior
+from bayesseg.families.priors import SEGMENT, Dims, Prior
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,17 @@ class Mixture(Saved, kind="mixture"):
     @cached_property
     def priors(self) -> dict[str, Prior]:
         return self.join(self.part_priors)
+
+    @cached_property
+    def dims(self) -> dict[str, Dims]:
+        """Each parameter's dimensions and their labels, named apart from those of other parts."""
+        return {
+            name + suffix: {
+                dim if dim == SEGMENT else dim + suffix: labels for dim, labels in prior.dims.items()
+            }
+            for priors, suffix in zip(self.part_priors, self.suffixes, strict=True)
+            for name, prior in priors.items()
+        }
 
     @cached_property
     def n_parameters(self) -> int:

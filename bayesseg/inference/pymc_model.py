@@ -11,7 +11,6 @@ import pytensor.tensor as pt
 from bayesseg.data.arrays import Array, coordinate
 from bayesseg.data.errors import DataError, some
 from bayesseg.families.contract import Params, Work
-from bayesseg.families.priors import SEGMENT
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.sample import Sample
 from bayesseg.inference.simulation import simulate
@@ -62,26 +61,20 @@ def build(
 
 def _variables(model: Any, mixture: Mixture, replacements: PriorMakers) -> Params:
     params = {}
-    for priors, suffix in zip(mixture.part_priors, mixture.suffixes, strict=True):
-        for own_name, prior in priors.items():
-            name, dims = (
-                own_name + suffix,
-                tuple(dim if dim == SEGMENT else dim + suffix for dim in prior.dims),
-            )
-            for dim, labels in zip(dims, prior.dims.values(), strict=True):
-                if dim not in model.coords:
-                    model.add_coord(dim, coordinate(labels))
-            if not prior.size:
-                value = pm.Deterministic(name, pt.as_tensor(prior.neutral(1)[0]), dims=dims)
-            elif name in replacements:
-                value = replacements[name](name, dims)
-                if getattr(value, "name", None) != name or tuple(value.shape.eval()) != prior.shape:
-                    raise DataError(
-                        f"priors[{name!r}] must return a PyMC variable made with (name, dims=dims)."
-                    )
-            else:
-                value = prior.variable(pm, name, dims)
-            params[name] = pt.specify_shape(value, prior.shape)
+    for name, prior in mixture.priors.items():
+        dims = tuple(mixture.dims[name])
+        for dim, labels in mixture.dims[name].items():
+            if dim not in model.coords:
+                model.add_coord(dim, coordinate(labels))
+        if not prior.size:
+            value = pm.Deterministic(name, pt.as_tensor(prior.neutral(1)[0]), dims=dims)
+        elif name in replacements:
+            value = replacements[name](name, dims)
+            if getattr(value, "name", None) != name or model.named_vars_to_dims.get(name) != dims:
+                raise DataError(f"priors[{name!r}] must return a PyMC variable made with (name, dims=dims).")
+        else:
+            value = prior.variable(pm, name, dims)
+        params[name] = pt.specify_shape(value, prior.shape)
     return params
 
 

@@ -39,6 +39,12 @@ class Estimates:
         rank = {name: i for i, name in enumerate(order)}
         return cls(tuple(_joined(pieces, rank) for pieces in found.values()))
 
+    def mean(self) -> Self:
+        """Over the batch, as a batch of one."""
+        return type(self)(
+            tuple(replace(item, values=item.values.mean(0, keepdims=True)) for item in self.items)
+        )
+
     def flat(self) -> Array:
         """Batch by the rows of `table`."""
         return np.concatenate(

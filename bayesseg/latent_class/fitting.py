@@ -1,37 +1,34 @@
 """From an encoded problem to a labelled fit."""
 
-from dataclasses import dataclass
+import math
 
 import numpy as np
 
-from bayesseg.data import limits
-from bayesseg.data.errors import DataError
+from bayesseg.data.arrays import Array
 from bayesseg.inference.criteria import classification
-from bayesseg.inference.starts import best_optimum
+from bayesseg.inference.mixture import Mixture
+from bayesseg.inference.posterior import matching
+from bayesseg.inference.sample import Sample
+from bayesseg.inference.starts import Optimum, best_optimum
 from bayesseg.inference.sweep import memberships, pointwise, segment_sizes
+from bayesseg.latent_class.bayesian import RIVAL_WITHIN, with_posterior
 from bayesseg.latent_class.cautions import cautions, is_identified
 from bayesseg.latent_class.fit import LatentClassFit
+from bayesseg.latent_class.options import Options, require_prior
 from bayesseg.latent_class.problem import Problem
-from bayesseg.segmentation.search import whole_number
 
-
-@dataclass(frozen=True)
-class Options:
-    """How to fit, checked before any work is done."""
-
-    method: str = "em"
-    starts: int | None = None
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if self.method != "em":
-            raise DataError(f'method must be "em", not {self.method!r}.')
-        if self.starts is not None:
-            whole_number(self.starts, "starts", 1, limits.STARTS)
-        whole_number(self.seed, "seed", 0, 2**128)
+# Optima that would assign fewer respondents than this share differently are one solution to the user.
+_DIFFERENT = 0.05
 
 
 def fit_problem(problem: Problem, k: int, options: Options) -> LatentClassFit:
+    if options.method == "em":
+        return _mode(problem, k, options)
+    require_prior(problem.model.prior_strength)
+    return with_posterior(_mode(problem, k, options), problem, options)
+
+
+def _mode(problem: Problem, k: int, options: Options) -> LatentClassFit:
     mixture, sample = problem.mixture(k), problem.sample
     rng = np.random.default_rng([options.seed, k])
     optimum = best_optimum(mixture, sample, options.starts, rng)
@@ -66,6 +63,20 @@ def fit_problem(problem: Problem, k: int, options: Options) -> LatentClassFit:
         best_found=optimum.repeats,
         converged=optimum.converged,
         identified=is_identified(mixture, sample),
+        rival_gap=_rival_gap(mixture, sample, optimum),
         seed=options.seed,
         warnings=(*problem.study.notes, *cautions(problem, mixture, optimum, shares, probabilities, rng)),
     )
+
+
+def _rival_gap(mixture: Mixture, sample: Sample, optimum: Optimum) -> float:
+    """How far below the best lies the next optimum with other segments; infinite if none is near."""
+    near = np.abs(optimum.shortfall) < RIVAL_WITHIN
+    if not near.any():
+        return math.inf
+    few, rivals = sample.subset(sample.systematic(600)), mixture.from_root(optimum.others[near])
+    few = few.with_weight(np.ones(len(few)))
+    rivals = mixture.permute(rivals, matching(mixture, few, optimum.params, rivals))
+    moved: Array = np.abs(memberships(mixture, rivals, few)[0] - memberships(mixture, optimum.params, few)[0])
+    different = moved.sum(axis=1).mean(axis=1) / 2 > _DIFFERENT
+    return float(np.abs(optimum.shortfall[near][different]).min(initial=math.inf))

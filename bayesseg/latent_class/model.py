@@ -15,7 +15,8 @@ from bayesseg.data.terms import columns_of
 from bayesseg.data.threads import threads
 from bayesseg.families.contract import Family
 from bayesseg.latent_class.fit import LatentClassFit
-from bayesseg.latent_class.fitting import Options, fit_problem
+from bayesseg.latent_class.fitting import fit_problem
+from bayesseg.latent_class.options import Options
 from bayesseg.latent_class.problem import Problem
 from bayesseg.latent_class.search import search_problem
 from bayesseg.segmentation.result import issue
@@ -107,6 +108,9 @@ class LatentClass(Saved, kind="latent_class"):
         method: str = "em",
         starts: int | None = None,
         seed: int = 0,
+        draws: int | None = None,
+        chains: int | None = None,
+        priors: "PriorMakers | None" = None,
     ) -> LatentClassFit:
         """Fit `k` segments.
 
@@ -116,12 +120,23 @@ class LatentClass(Saved, kind="latent_class"):
             One row per respondent.
         tasks
             A long table of choices or MaxDiff tasks, or a dict of them, joined to `data` on `id`.
+        method
+            ``"em"`` finds the posterior mode. From there, ``"vi"`` fits a normal approximation to the
+            posterior in a moment, and ``"nuts"`` and ``"advi"`` compile the PyMC model and run on it.
         starts
             The number of random starts. By default they are added until the best optimum repeats.
         seed
             The same data and seed give the same fit, whatever the order of rows and columns.
+        draws, chains
+            Posterior draws (1,000, for each chain), and chains of ``"nuts"`` (4).
+        priors
+            For ``"nuts"`` and ``"advi"``: ``{name: callable(name, dims)}``, each returning the PyMC variable
+            that replaces a parameter's prior, in standardised units.
         """
-        k, options = whole_number(k, "k", 1, limits.SEGMENTS), Options(method, starts, seed)
+        k, options = (
+            whole_number(k, "k", 1, limits.SEGMENTS),
+            Options(method, starts, seed, draws, chains, priors),
+        )
         with threads():
             fit = fit_problem(self.problem(data, tasks), k, options)
         issue(fit.warnings)
@@ -138,17 +153,22 @@ class LatentClass(Saved, kind="latent_class"):
         method: str = "em",
         starts: int | None = None,
         seed: int = 0,
+        draws: int | None = None,
+        chains: int | None = None,
+        priors: "PriorMakers | None" = None,
     ) -> Search[LatentClassFit]:
         """Fit each `k`, and choose among them. The other options are those of `fit`.
 
         Parameters
         ----------
         criterion
-            ``"bic"``, ``"aic"``, ``"aic3"``, ``"caic"``, ``"sabic"`` or ``"icl"``.
+            ``"bic"``, ``"aic"``, ``"aic3"``, ``"caic"``, ``"sabic"`` or ``"icl"``: the k with the least.
+            ``"loo"`` or ``"cv"``: the smallest k that predicts held-out respondents not clearly worse than
+            the best does.
         min_size
             A solution with a segment below this share is never chosen.
         """
-        counts, options = segment_counts(k), Options(method, starts, seed)
+        counts, options = segment_counts(k), Options(method, starts, seed, draws, chains, priors)
         with threads():
             search = search_problem(self.problem(data, tasks), counts, options, criterion, min_size)
         issue(search.warnings)

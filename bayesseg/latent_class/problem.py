@@ -12,12 +12,15 @@ from bayesseg.data.study import Study
 from bayesseg.families.contract import Family, Part
 from bayesseg.families.inferred import infer_families
 from bayesseg.families.membership import learn_membership
+from bayesseg.inference.loo import Units
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.sample import Sample
 
 if TYPE_CHECKING:
     from bayesseg.inference.pymc_model import PriorMakers
     from bayesseg.latent_class.model import LatentClass
+
+_MOST_UNITS = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +95,20 @@ class Problem:
     def fitted(self) -> Array:
         """The positions of the respondents who have both answers and a weight."""
         return np.flatnonzero(self.weights)
+
+    @cached_property
+    def units(self) -> Units:
+        """The fitted respondents one by one: a row with a whole-number frequency is that many people."""
+        rows, frequency = self.fitted, self.study.frequency
+        weights, labels = self.weights[rows], self.study.index[rows]
+        if frequency is not None and not (frequency % 1).any() and len(rows) < self.sample.n <= _MOST_UNITS:
+            copies = frequency[rows].astype(int)
+            rows, weights, labels = (
+                rows.repeat(copies),
+                (weights / copies).repeat(copies),
+                range(copies.sum()),
+            )
+        return Units(self.sample.pattern[rows], weights, labels)
 
     def mixture(self, k: int) -> Mixture:
         if k > self.answer_patterns:

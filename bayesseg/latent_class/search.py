@@ -1,6 +1,6 @@
 """Choosing the number of segments."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import pandas as pd
@@ -8,7 +8,9 @@ import pandas as pd
 from bayesseg.data.errors import DataError, some
 from bayesseg.data.progress import Progress
 from bayesseg.latent_class.fit import LatentClassFit
-from bayesseg.latent_class.fitting import Options, fit_problem
+from bayesseg.latent_class.fitting import fit_problem
+from bayesseg.latent_class.held_out import HeldOut
+from bayesseg.latent_class.options import Options, require_prior
 from bayesseg.latent_class.problem import Problem
 from bayesseg.segmentation.search import Search
 
@@ -25,26 +27,37 @@ _USEFUL_SHARE = 0.03
 def search_problem(
     problem: Problem, counts: list[int], options: Options, criterion: str, min_size: float
 ) -> Search[LatentClassFit]:
-    if criterion not in _CRITERIA:
-        raise DataError(f"criterion must be one of {some(_CRITERIA, 10)}, not {criterion!r}.")
+    if criterion not in (known := (*_CRITERIA, "loo", "cv")):
+        raise DataError(f"criterion must be one of {some(known, 10)}, not {criterion!r}.")
+    if criterion == "loo":
+        require_prior(problem.model.prior_strength)
     if not (isinstance(min_size, int | float) and 0 <= min_size < 1):
         raise DataError(f"min_size is a share of the respondents, such as 0.05, not {min_size!r}.")
     feasible = [k for k in counts if k <= problem.answer_patterns] or counts[:1]
-    fits = {}
+    fits, held_out = {}, None if criterion in _CRITERIA else HeldOut(problem, criterion, options.seed)
     with Progress("Searching", sum(feasible)) as progress:
         for k in feasible:
             progress.advance(0, f"Fitting {k} segments")
             fits[k] = fit_problem(problem, k, options)
+            if held_out is not None:
+                fits[k] = held_out.add(fits[k])
             progress.advance(k)
     columns = list(_COLUMNS)
     if problem.sample.is_weighted:
         columns.insert(1, "unweighted_log_likelihood")
     table = pd.DataFrame({name: [getattr(fit, name) for fit in fits.values()] for name in columns})
     table.index = pd.Index(feasible, name="k")
-    eligible = table.loc[_eligible(fits, min_size)]
-    best = int(eligible[criterion].idxmin())
-    shortlist = _shortlist(eligible, criterion, best)
-    notes = list(_notes(fits, table[criterion], best, counts, shortlist))
+    eligible = _eligible(fits, min_size)
+    if held_out is None:
+        loss = table.loc[eligible, criterion]
+        best, close, notes = int(loss.idxmin()), loss.index[loss < loss.min() + _CLOSE], []
+    else:
+        table = table.join(held_out.table(eligible))
+        loss, close = -table.loc[eligible, criterion], held_out.as_good(eligible)
+        best = min(close)
+        close, notes = [best, loss.idxmin()], held_out.notes(best)
+    shortlist = _shortlist(loss, best, close, table.smallest_segment)
+    notes += _notes(fits, criterion, best, counts, shortlist)
     fits[best] = replace(fits[best], warnings=(*fits[best].warnings, *notes))
     return Search(fits, table, criterion, best, shortlist, fits[best].warnings)
 
@@ -62,27 +75,26 @@ def _eligible(fits: dict[int, LatentClassFit], min_size: float) -> list[int]:
     return [k for k in large if not fits[k].mixture.collapsed(fits[k].mode)[0]] or large
 
 
-def _shortlist(table: pd.DataFrame, criterion: str, best: int) -> list[int]:
-    """The best k, those nearly as good, and the smaller ones that already bring most of its gain."""
-    values = table[criterion]
-    candidates = set(values.index[values < values[best] + _CLOSE])
-    if best > values.index[0]:
-        gained = (values.iloc[0] - values.loc[:best]) / (values.iloc[0] - values[best])
+def _shortlist(loss: pd.Series, best: int, close: Iterable[int], smallest: pd.Series) -> list[int]:
+    """The best k, those `close` to it, and the smaller ones that already bring most of its gain."""
+    candidates = set(close)
+    if loss[best] < loss.iloc[0]:
+        gained = (loss.iloc[0] - loss.loc[:best]) / (loss.iloc[0] - loss[best])
         candidates |= {(gained >= share).idxmax() for share in (0.75, 0.9)}
-    return sorted({best, *(int(k) for k in candidates if table.smallest_segment[k] >= _USEFUL_SHARE)})
+    return sorted({best, *(int(k) for k in candidates if smallest[k] >= _USEFUL_SHARE)})
 
 
 def _notes(
-    fits: dict[int, LatentClassFit], values: pd.Series, best: int, asked: list[int], shortlist: list[int]
+    fits: dict[int, LatentClassFit], criterion: str, best: int, asked: list[int], shortlist: list[int]
 ) -> Iterator[str]:
-    top, name = max(fits), str(values.name).upper()
+    top, trend = max(fits), "falling" if criterion in _CRITERIA else "improving"
     if top < asked[-1]:
         yield f"The search stopped at k = {top}: the data has too few distinct answer patterns for more."
     elif best == top and len(fits) > 1:
         yield (
-            f"{name} is still falling at k = {top}, the largest tried, so that is only the top of the range. This is "
-            f"usual for real data, above all for choices. Compare the shortlist, k = {some(shortlist, 10)}, by "
-            "how useful their segments are."
+            f"{criterion.upper()} is still {trend} at k = {top}, the largest tried, so that is only the top "
+            "of the range. This is usual for real data, above all for choices. Compare the shortlist, "
+            f"k = {some(shortlist, 10)}, by how useful their segments are."
         )
     if unidentified := [k for k, fit in fits.items() if not fit.identified]:
         yield f"Not considered, with more parameters than the answers can identify: k = {some(unidentified, 20)}."

@@ -1,0 +1,159 @@
+"""Draws of a mixture's parameters: relabelled, and widened for a survey's design."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from bayesseg.data.arrays import Array
+from bayesseg.data.progress import Progress
+from bayesseg.data.record import Saved
+from bayesseg.families.contract import Params
+from bayesseg.families.priors import SEGMENT
+from bayesseg.inference.density import LogPosterior
+from bayesseg.inference.mixture import Mixture, batch_size, select
+from bayesseg.inference.normal import matrix_power
+from bayesseg.inference.sample import Sample
+from bayesseg.inference.sweep import Tile, memberships, segment_sizes, visit
+from bayesseg.inference.variational import FULL_COVARIANCE_UP_TO
+
+_RELABELLING_PATTERNS = 600
+# Numbers held at a time when every draw meets every respondent.
+_WORKING_SET = 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior(Saved, kind="posterior"):
+    """Draws in standardised units, one chain after another along the batch axis.
+
+    Attributes
+    ----------
+    shares
+        The segment sizes of each draw.
+    averaged
+        How many evenly spaced draws memberships use: fewer for very many respondents.
+    unadjusted
+        Under survey weights, the draws of the weighted likelihood before they were widened.
+    misfit
+        How far a variational posterior is from the true one; see `fit_normal`.
+    statistics, extras
+        The sampler's statistics by chain and draw; and the user's own variables as ``(dims, values)``.
+    """
+
+    draws: Params
+    chains: int
+    shares: Array
+    averaged: int
+    unadjusted: Params | None = None
+    misfit: float | None = None
+    warnings: tuple[str, ...] = ()
+    statistics: dict[str, Array] = field(default_factory=dict)
+    extras: dict[str, tuple[tuple[str, ...], Array]] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, mixture: Mixture, sample: Sample, mode: Params, draws: Params, chains: int = 1, **more: Any
+    ) -> Self:
+        """From draws of the weighted likelihood's posterior, in any labelling."""
+        averaged = int(np.clip(2e8 / len(sample), 100, 1000))
+        raw = cls(draws, chains, np.zeros((batch_size(draws), mixture.k)), averaged, **more)
+        posterior = raw.permuted(mixture, matching(mixture, sample, mode, draws))
+        if sample.is_weighted:
+            posterior = replace(
+                posterior, draws=_widened(mixture, sample, posterior.draws), unadjusted=posterior.draws
+            )
+        return replace(posterior, shares=segment_sizes(mixture, posterior.draws, sample))
+
+    def __len__(self) -> int:
+        return len(self.shares)
+
+    @property
+    def likelihood_draws(self) -> Params:
+        """The draws whose likelihood ratios leave a respondent out."""
+        return self.draws if self.unadjusted is None else self.unadjusted
+
+    def spaced(self, count: int) -> Array:
+        """The positions of at most `count` evenly spaced draws."""
+        count = min(count, len(self))
+        return np.arange(count) * len(self) // count
+
+    def permuted(self, mixture: Mixture, order: Array) -> Self:
+        """Renumber the segments of every draw by its row of `order`, or by the only row."""
+        order = np.broadcast_to(order, self.shares.shape)
+        extras = dict(self.extras)
+        for name, (dims, values) in self.extras.items():
+            if SEGMENT in dims:
+                axis = 1 + dims.index(SEGMENT)
+                positions = np.expand_dims(order, tuple(a for a in range(1, values.ndim) if a != axis))
+                extras[name] = dims, np.take_along_axis(values, positions, axis)
+        return replace(
+            self,
+            draws=mixture.permute(self.draws, order),
+            unadjusted=None if self.unadjusted is None else mixture.permute(self.unadjusted, order),
+            shares=np.take_along_axis(self.shares, order, 1),
+            extras=extras,
+        )
+
+    def membership(self, mixture: Mixture, sample: Sample) -> Array:
+        """Segments by patterns: the mean over draws."""
+        draws = select(self.draws, self.spaced(self.averaged))
+        return over_draws(mixture, draws, sample, lambda membership, _: membership.mean(axis=0))
+
+
+def over_draws(
+    mixture: Mixture, draws: Params, sample: Sample, reduce: Callable[[Array, Array], Array]
+) -> Array:
+    """Reduce what `memberships` gives, a few patterns at a time. The patterns stay on the last axis."""
+    pieces = []
+    with Progress("Going through the draws", len(sample)) as progress:
+        for rows in pattern_batches(len(sample), batch_size(draws) * mixture.k):
+            pieces.append(reduce(*memberships(mixture, draws, sample.subset(rows))))
+            progress.advance(len(rows))
+    return np.concatenate(pieces, axis=-1)
+
+
+def pattern_batches(count: int, width: int) -> Iterator[Array]:
+    size = max(32, _WORKING_SET // width)
+    return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def matching(mixture: Mixture, sample: Sample, pivot: Params, draws: Params) -> Array:
+    """For each draw, the order of its segments that best matches the `pivot`'s memberships.
+
+    This is the assignment step of Stephens (2000), with the mode standing in for the running mean.
+    """
+    rows, times = np.unique(sample.systematic(max(_RELABELLING_PATTERNS, 60 * mixture.k)), return_counts=True)
+    few = sample.subset(rows)
+    target = np.log(memberships(mixture, pivot, few)[0][0] + 1e-6) * times
+
+    def agreement(tile: Tile) -> dict[Any, Array]:
+        return {"score": target[:, tile.span] @ tile.posterior()[0].mT}
+
+    scores = visit(mixture, draws, few, agreement)["score"]
+    order = np.tile(np.arange(mixture.k), (len(scores), 1))
+    if len(unclear := np.flatnonzero((scores.argmax(axis=1) != order).any(axis=1))):
+        from scipy.optimize import linear_sum_assignment
+
+        order[unclear] = [linear_sum_assignment(scores[i], maximize=True)[1] for i in unclear]
+    return order
+
+
+def _widened(mixture: Mixture, sample: Sample, draws: Params) -> Params:
+    """Stretch the draws about their mean to the sandwich covariance (after Williams and Savitsky 2021).
+
+    With covariance S, that is ``S + S E S``, where ``E = Σ (w² - w) g g'`` over the respondents' scores g is
+    what the weights add to the variance of the score. Where E cannot be had, Kish's design effect is used.
+    """
+    free = mixture.unconstrain(draws)
+    centre = free.mean(axis=0)
+    offsets = free - centre
+    if len(centre) > FULL_COVARIANCE_UP_TO:
+        return mixture.constrain(centre + offsets * sample.design_effect**0.5)
+    covariance = offsets.T @ offsets / len(free)
+    root, inverse_root = (matrix_power(covariance, power, 1e-14) for power in (0.5, -0.5))
+    excess = LogPosterior(mixture, sample, jacobian=True).score_products(
+        centre, sample.square - sample.weight
+    )
+    stretch = matrix_power(np.eye(len(centre)) + root @ excess @ root, 0.5, 0.05)
+    return mixture.constrain(centre + offsets @ (inverse_root @ stretch @ root))

@@ -1,0 +1,196 @@
+"""Giving a fit its posterior: variational, sampled, or from the user's own draws."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesseg.data.arrays import Array
+from bayesseg.data.errors import DataError, counted, some
+from bayesseg.families.contract import Params
+from bayesseg.inference.density import LogPosterior
+from bayesseg.inference.loo import FEWEST_DRAWS
+from bayesseg.inference.normal import BlockNormal
+from bayesseg.inference.posterior import Posterior
+from bayesseg.inference.variational import FULL_COVARIANCE_UP_TO, fit_normal
+from bayesseg.latent_class.estimates import Estimates
+from bayesseg.latent_class.options import Options, require_prior
+from bayesseg.latent_class.problem import Problem
+
+if TYPE_CHECKING:
+    from bayesseg.latent_class.fit import LatentClassFit
+
+MODEL_GROUP = "model_posterior"
+_DRAWS = 1000
+_WORST_MISFIT = 0.12
+_WORST_R_HAT = 1.02
+_LEAST_ESS = 200
+RIVAL_WITHIN = 5.0
+_STATISTICS = ("diverging", "energy", "depth", "n_steps", "step_size", "logp")
+
+
+def variational(fit: "LatentClassFit", problem: Problem, draws: int | None = None) -> Posterior:
+    normal, misfit, rng = _normal(fit, problem)
+    free = normal.mean + normal.offsets(rng.standard_normal((draws or _DRAWS, len(normal.mean))))
+    values, notes = fit.mixture.constrain(free), (*_misfit_note(misfit), *_rival_note(fit))
+    return Posterior.of(fit.mixture, problem.sample, fit.mode, values, misfit=misfit, warnings=notes)
+
+
+def with_posterior(fit: "LatentClassFit", problem: Problem, options: Options) -> "LatentClassFit":
+    """The EM fit, made Bayesian by the method in `options`."""
+    if options.method == "vi":
+        return _averaged(fit, problem, "vi", variational(fit, problem, options.draws))
+    from bayesseg.inference import samplers
+
+    model, draws = problem.to_pymc(fit.mixture, options.priors), options.draws or _DRAWS
+    tailored = not options.priors and fit.n_parameters <= FULL_COVARIANCE_UP_TO
+    normal, misfit, rng = _normal(fit, problem)
+    if tailored:
+        frame = samplers.frame_of_normal(model, fit.mixture, normal)
+    else:
+        frame = samplers.frame_of_mode(model, fit.initvals, options.priors or (), problem.sample.n)
+    model, seed = samplers.whitened(model, *frame), int(rng.integers(2**31))
+    if options.method == "nuts":
+        return from_draws(
+            fit, problem, samplers.nuts(model, draws, options.chains or 4, seed, tailored), "nuts"
+        )
+    trace, losses = samplers.advi(model, draws, seed)
+    return from_draws(
+        fit, problem, trace, "advi", [*_misfit_note(misfit), *_unsettled_note(losses, fit.n_parameters)]
+    )
+
+
+def from_draws(
+    fit: "LatentClassFit", problem: Problem, trace: Any, method: str, notes: list[str] | None = None
+) -> "LatentClassFit":
+    """The fit with the draws of its PyMC model, which may have further variables.
+
+    Without `notes` on their quality, the draws are checked as Markov chains.
+    """
+    require_prior(fit.mixture.strength)
+    groups = getattr(trace, "children", {})
+    group = next((name for name in (MODEL_GROUP, "posterior") if name in groups), None)
+    if group is None:
+        raise DataError("with_draws needs the DataTree that pm.sample returns, with a posterior group.")
+    values = trace[group].to_dataset().transpose("chain", "draw", ...)
+    chains, count = values.sizes["chain"], values.sizes["chain"] * values.sizes["draw"]
+    if count < FEWEST_DRAWS:
+        raise DataError(f"There are only {counted(count, 'draw')}. Sample at least {FEWEST_DRAWS}.")
+    extras = {
+        str(name): (tuple(map(str, array.dims[2:])), array.to_numpy().reshape(count, *array.shape[2:]))
+        for name, array in values.data_vars.items()
+        if name not in fit.mixture.priors and not str(name).endswith("__") and "respondent" not in array.dims
+    }
+    recorded = trace["sample_stats"] if "sample_stats" in groups else {}
+    statistics = {name: recorded[name].to_numpy() for name in _STATISTICS if name in recorded}
+    draws = _model_draws(fit, values, count)
+    posterior = Posterior.of(
+        fit.mixture, problem.sample, fit.mode, draws, chains, statistics=statistics, extras=extras
+    )
+    if notes is None:
+        flat = Estimates.of(fit.mixture, posterior.draws, posterior.shares).flat()
+        notes = list(_sampler_notes(diagnostics(posterior, flat)))
+    return _averaged(fit, problem, method, replace(posterior, warnings=(*notes, *_rival_note(fit))))
+
+
+def diagnostics(posterior: Posterior, flat: Array) -> pd.Series:
+    """`flat` is draws by labelled parameters."""
+    if posterior.misfit is not None:
+        return pd.Series({"misfit": posterior.misfit})
+    table = convergence(flat, posterior.chains)
+    divergences = posterior.statistics.get("diverging", np.zeros(1)).sum()
+    worst = {"r_hat": table.r_hat.max(), "ess_bulk": table.ess_bulk.min(), "ess_tail": table.ess_tail.min()}
+    return pd.Series({**worst, "divergences": divergences})
+
+
+def convergence(flat: Array, chains: int) -> pd.DataFrame:
+    """R-hat and effective sample sizes of draws by parameters; NaN for a constant."""
+    from arviz_stats.base import array_stats
+
+    varies = np.ptp(flat, axis=0) > 1e-12 * np.abs(flat).max(axis=0)
+    draws = flat.T[varies].reshape(varies.sum(), chains, -1)
+    # A single chain is compared with itself, half against half.
+    halves = draws if chains > 1 else draws[..., : draws.shape[-1] // 2 * 2].reshape(len(draws), 2, -1)
+    table = pd.DataFrame(np.nan, range(len(varies)), ["r_hat", "ess_bulk", "ess_tail"])
+    tail = array_stats.ess(draws, method="tail", prob=(0.05, 0.95))
+    table.loc[varies] = np.column_stack([array_stats.rhat(halves), array_stats.ess(draws), tail])
+    return table
+
+
+def _normal(fit: "LatentClassFit", problem: Problem) -> tuple[BlockNormal, float, np.random.Generator]:
+    require_prior(fit.mixture.strength)
+    rng = np.random.default_rng([fit.seed, fit.k, 1])
+    density = LogPosterior(fit.mixture, problem.sample, jacobian=True)
+    return *fit_normal(density, fit.mixture.unconstrain(fit.mode)[0], rng), rng
+
+
+def _model_draws(fit: "LatentClassFit", values: Any, count: int) -> Params:
+    draws = fit.mixture.neutral(count)
+    for name, prior in fit.mixture.priors.items():
+        if prior.size:
+            if name not in values or values[name].shape[2:] != prior.shape:
+                raise DataError(
+                    f"The draws lack {name!r} with shape {prior.shape}; they have {some(values.data_vars, 10)}. "
+                    "Sample the model that this fit's to_pymc() returns."
+                )
+            draws[name] = values[name].to_numpy().reshape(count, *prior.shape).astype(float)
+            if not np.isfinite(draws[name]).all():
+                raise DataError(
+                    f"The draws of {name!r} are not all finite. Check the priors, and sample again."
+                )
+    return draws
+
+
+def _averaged(fit: "LatentClassFit", problem: Problem, method: str, posterior: Posterior) -> "LatentClassFit":
+    """The fit with memberships and sizes that average over the draws, still largest first."""
+    order = np.argsort(-posterior.shares.mean(axis=0), kind="stable")
+    posterior = posterior.permuted(fit.mixture, order)
+    names = [fit.names[old] if fit.names[old] != old + 1 else new for new, old in enumerate(order, 1)]
+    stale = () if fit.posterior is None else fit.posterior.warnings
+    return replace(
+        fit,
+        method=method,
+        posterior=posterior,
+        mode=fit.mixture.permute(fit.mode, order[None]),
+        names=tuple(names),
+        shares=posterior.shares.mean(axis=0),
+        probabilities=posterior.membership(fit.mixture, problem.sample).T[problem.sample.pattern],
+        warnings=(*(message for message in fit.warnings if message not in stale), *posterior.warnings),
+    )
+
+
+def _misfit_note(misfit: float) -> Iterator[str]:
+    if misfit > _WORST_MISFIT:
+        yield (
+            f"The variational posterior is a poor approximation here (misfit {misfit:.2f}, above {_WORST_MISFIT}), "
+            'so its intervals may be too narrow. Use method="nuts", or fewer segments.'
+        )
+
+
+def _unsettled_note(losses: Array, parameters: int) -> Iterator[str]:
+    early, late = np.split(losses, 2)
+    if not early.mean() - late.mean() < max(0.02 * parameters, 4 * np.sqrt(2 * late.var() / len(late))):
+        yield 'ADVI had not settled when it stopped. Use method="nuts".'
+
+
+def _rival_note(fit: "LatentClassFit") -> Iterator[str]:
+    if fit.rival_gap < RIVAL_WITHIN:
+        yield (
+            f"EM found a rival optimum, with other segments, only {fit.rival_gap:.1f} below this one in log "
+            "posterior. The draws start from this one and may never visit it, so they understate the uncertainty."
+        )
+
+
+def _sampler_notes(worst: pd.Series) -> Iterator[str]:
+    if worst.r_hat > _WORST_R_HAT or min(worst.ess_bulk, worst.ess_tail) < _LEAST_ESS:
+        yield (
+            f"The chains have not mixed well: R-hat is up to {worst.r_hat:.3f} and the effective sample size down "
+            f"to {min(worst.ess_bulk, worst.ess_tail):.0f}. Take more draws, or fewer segments."
+        )
+    if worst.divergences:
+        yield (
+            f"The sampler had {counted(worst.divergences, 'divergence')}, so the draws may miss part of the "
+            "posterior. Raise prior_strength, or use fewer segments."
+        )

@@ -1,0 +1,75 @@
+"""Comparing numbers of segments by how well they predict respondents who were left out."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bayesseg.data.arrays import Array
+from bayesseg.data.errors import counted
+from bayesseg.inference.loo import good_pareto_k, leave_one_out
+from bayesseg.inference.resampling import cross_validated, deal_folds
+from bayesseg.latent_class.bayesian import variational
+from bayesseg.latent_class.fit import LatentClassFit
+from bayesseg.latent_class.problem import Problem
+
+# Past the true k, LOO from a variational posterior flatters each added parameter by up to this many nats.
+_OPTIMISM = 0.1
+
+
+class HeldOut:
+    """Gathers each fit's log density of held-out respondents, by ``"loo"`` or ``"cv"``. More is better."""
+
+    def __init__(self, problem: Problem, criterion: str, seed: int) -> None:
+        self._problem, self._criterion = problem, criterion
+        self._folds = deal_folds(problem.sample, np.random.default_rng(seed)) if criterion == "cv" else None
+        self._terms: dict[int, Array] = {}
+        self._allowance: dict[int, float] = {}
+        self._bad: dict[int, int] = {}
+        self._warnings: dict[int, list[str]] = {}
+
+    def add(self, fit: LatentClassFit) -> LatentClassFit:
+        """Score a fit, and return it with any posterior that had to be computed."""
+        sample, units, k = self._problem.sample, self._problem.units, fit.k
+        self._allowance[k], self._warnings[k] = 0.0, []
+        if self._folds is not None:
+            values = cross_validated(
+                fit.mixture, fit.mode, sample, self._folds, np.random.default_rng([fit.seed, k, 5])
+            )
+            self._terms[k] = values[units.patterns] * units.weights
+            return fit
+        posterior = fit.posterior or variational(fit, self._problem)
+        self._terms[k], _, pareto_k = leave_one_out(fit.mixture, posterior.likelihood_draws, sample, units)
+        self._bad[k] = int((pareto_k > good_pareto_k(len(posterior))).sum())
+        self._warnings[k] = [message for message in posterior.warnings if message not in fit.warnings]
+        if fit.method != "nuts":
+            self._allowance[k] = _OPTIMISM * fit.n_parameters * sample.design_effect
+        return replace(fit, posterior=posterior)
+
+    def table(self, eligible: list[int]) -> pd.DataFrame:
+        """By k: the score, its difference from the best eligible one, and that difference's standard error."""
+        name, top = self._criterion, max(eligible, key=lambda k: self._terms[k].sum())
+        rows = {k: (terms.sum(), *self._difference(k, top)) for k, terms in self._terms.items()}
+        table = pd.DataFrame.from_dict(rows, "index", columns=[name, f"{name}_difference", f"{name}_se"])
+        return table.assign(bad_pareto_k=pd.Series(self._bad)) if self._bad else table
+
+    def as_good(self, eligible: list[int]) -> list[int]:
+        """The k that are within one standard error of the best, after the allowance for optimism."""
+        top = max(eligible, key=lambda k: self._terms[k].sum() - self._allowance[k])
+        gaps = {k: self._difference(k, top) for k in eligible}
+        return [
+            k for k, (gap, se) in gaps.items() if gap + se + self._allowance[top] - self._allowance[k] >= 0
+        ]
+
+    def notes(self, k: int) -> list[str]:
+        if not self._bad.get(k):
+            return list(self._warnings[k])
+        return [
+            *self._warnings[k],
+            f"At k = {k}, LOO is unreliable for {counted(self._bad[k], 'respondent')} with a high Pareto k. "
+            'criterion="cv" does not depend on it.',
+        ]
+
+    def _difference(self, k: int, other: int) -> tuple[float, float]:
+        paired = self._terms[k] - self._terms[other]
+        return float(paired.sum()), float(np.sqrt(len(paired) * paired.var()))

@@ -1,0 +1,102 @@
+"""A posterior in ArviZ's terms: the DataTree of draws, and leave-one-out results."""
+
+import math
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from xarray.core import indexing
+
+from bayesseg.data.arrays import Array, coordinate
+from bayesseg.families.priors import SEGMENT
+from bayesseg.inference.loo import Units, good_pareto_k
+from bayesseg.inference.mixture import Mixture, select
+from bayesseg.inference.posterior import Posterior
+from bayesseg.inference.sample import Sample
+from bayesseg.inference.sweep import pointwise
+from bayesseg.latent_class.bayesian import MODEL_GROUP
+from bayesseg.latent_class.estimates import Estimates
+
+# A log-likelihood with more entries than this is computed only when, and as far as, it is read.
+_EAGER = 20_000_000
+
+
+def data_tree(
+    mixture: Mixture,
+    posterior: Posterior,
+    estimates: Estimates,
+    segments: Any,
+    fitted: tuple[Sample, Units] | None,
+) -> xr.DataTree:
+    """`estimates` are the posterior's, and `fitted` its respondents if it has any."""
+    leading = {"chain": posterior.chains, "draw": len(posterior) // posterior.chains}
+    coords = {dim: range(size) for dim, size in leading.items()}
+
+    def by_chain(dims: Any, values: Array) -> tuple[Any, Array]:
+        return (*leading, *dims), values.reshape(*leading.values(), *values.shape[1:]).copy()
+
+    labelled = estimates.dataset(segments, leading)
+    for name, (dims, values) in posterior.extras.items():
+        own = [dim if dim == SEGMENT or dim not in labelled.dims else f"{name}_{dim}" for dim in dims]
+        labelled[name if name not in labelled else f"model_{name}"] = by_chain(own, values)
+    standardised = {name: by_chain(mixture.dims[name], values) for name, values in posterior.draws.items()}
+    labels = {dim: coordinate(each) for own in mixture.dims.values() for dim, each in own.items()}
+    groups = {"posterior": labelled, MODEL_GROUP: xr.Dataset(standardised, coords | labels)}
+    if posterior.statistics:
+        groups["sample_stats"] = xr.Dataset(
+            {name: (tuple(leading), v) for name, v in posterior.statistics.items()}, coords
+        )
+    if fitted is not None:
+        terms = _LogLikelihood(mixture, posterior, *fitted)
+        variable = xr.Variable((*leading, "respondent"), indexing.LazilyIndexedArray(terms))
+        group = xr.Dataset({"answers": variable}, {**coords, "respondent": coordinate(fitted[1].labels)})
+        groups["log_likelihood"] = group.load() if math.prod(terms.shape) <= _EAGER else group
+    return xr.DataTree.from_dict(groups)
+
+
+def loo_result(terms: Array, units: Units, draws: int) -> Any:
+    """ArviZ's result, from what `leave_one_out` gives."""
+    from arviz_stats.utils import ELPDDataLOO
+
+    held_out, in_sample, pareto_k = terms
+    coords = {"respondent": coordinate(units.labels)}
+    return ELPDDataLOO(
+        elpd=float(held_out.sum()),
+        se=float(np.sqrt(len(held_out) * held_out.var())),
+        p=float((in_sample - held_out).sum()),
+        n_samples=draws,
+        n_data_points=len(held_out),
+        scale="log",
+        warning=bool((pareto_k > good_pareto_k(draws)).any()),
+        good_k=good_pareto_k(draws),
+        elpd_i=xr.DataArray(held_out, coords, name="answers"),
+        pareto_k=xr.DataArray(pareto_k, coords, name="answers"),
+    )
+
+
+class _LogLikelihood(xr.backends.BackendArray):
+    """Chains by draws by respondents, computed on demand."""
+
+    def __init__(self, mixture: Mixture, posterior: Posterior, sample: Sample, units: Units) -> None:
+        self._mixture, self._draws, self._sample, self._units = (
+            mixture,
+            posterior.likelihood_draws,
+            sample,
+            units,
+        )
+        self.shape = posterior.chains, len(posterior) // posterior.chains, len(units.patterns)
+        self.dtype = np.dtype(float)
+
+    def __getitem__(self, key: Any) -> Array:
+        return indexing.explicit_indexing_adapter(
+            key, self.shape, indexing.IndexingSupport.OUTER, self._compute
+        )
+
+    def _compute(self, key: tuple[Any, ...]) -> Array:
+        chain, draw, unit = (np.arange(size)[part] for size, part in zip(self.shape, key, strict=True))
+        entries = np.add.outer(chain * self.shape[1], draw)
+        if not (entries.size and unit.size):
+            return np.empty(entries.shape + unit.shape)
+        patterns, position = np.unique(self._units.patterns[unit].ravel(), return_inverse=True)
+        values = pointwise(self._mixture, select(self._draws, entries.ravel()), self._sample.subset(patterns))
+        return values[:, position].reshape(entries.shape + unit.shape) * self._units.weights[unit]
