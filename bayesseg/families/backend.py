@@ -5,6 +5,7 @@ for PyMC. NumPy arrays have a leading batch axis and PyTensor's have none, so in
 count axes from the end.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -40,15 +41,17 @@ class Backend:
 
     def dot(self, x: Tensor, matrix: Matrix) -> Tensor:
         """``x @ matrix`` as a single product over all leading axes. `matrix` is data, and may be sparse."""
-        product = x.reshape(int(np.prod(x.shape[:-1])), x.shape[-1]) @ matrix
+        product = x.reshape(math.prod(x.shape[:-1]), x.shape[-1]) @ matrix
         return np.ascontiguousarray(product).reshape(*x.shape[:-1], matrix.shape[1])
 
     def softmax(self, x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
         """Probabilities along `axis`, and the log of their normaliser without that axis."""
         top = x.max(axis=axis, keepdims=True)
         shifted = x - top
-        # Denormal numbers would slow the products that follow.
-        np.maximum(shifted, -60 if x.dtype == np.float32 else -600, out=shifted)
+        # Denormal numbers would slow the products that follow. NumPy vectorises this for a row, not a scalar.
+        np.maximum(
+            shifted, np.full(x.shape[-1], -60 if x.dtype == np.float32 else -600, x.dtype), out=shifted
+        )
         np.exp(shifted, out=shifted)
         total = shifted.sum(axis=axis, keepdims=True)
         shifted *= 1 / total

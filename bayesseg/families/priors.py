@@ -155,8 +155,7 @@ class Dirichlet(Prior):
 
     @staticmethod
     def _normalised(amounts: Array) -> Array:
-        total = _sum_last(amounts)
-        return (amounts / total + TINY) * (1 / (1 + TINY * amounts.shape[-1]))
+        return np.maximum(amounts / _sum_last(amounts), TINY)
 
 
 @dataclass(frozen=True, eq=False)

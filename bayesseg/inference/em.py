@@ -1,4 +1,4 @@
-"""EM for a batch of starts, accelerated by SQUAREM (Varadhan and Roland 2008)."""
+"""EM for a batch of starts, accelerated."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +15,7 @@ from bayesseg.inference.sweep import expectation
 _NOISE = {np.float32: 2e-8, np.float64: 1e-14}
 # Cycles without a measurable gain after which a climb has stopped, even if a coefficient still drifts.
 _PATIENCE = 25
+_MEMORY = 8
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def climb(
     dtype: Any = np.float64,
     weights: Array | None = None,
 ) -> Climb:
-    """Raise the objective from each row of `root`. It never falls.
+    """Raise the objective from each row of `root` by SQUAREM (Varadhan and Roland 2008). It never falls.
 
     An entry retires once a cycle of two passes gains less than `gain`, or no coordinate moves by `step`.
     `weights` gives each entry its own weight for every pattern.
@@ -49,16 +50,7 @@ def climb(
     reach, damping, idle = np.full(batch, 4.0), np.ones((batch, 1)), np.zeros(batch, int)
 
     def em(point: Array) -> tuple[Array, Array, Array]:
-        """The nearest valid point, the objective there, and the move of one EM step."""
-        params = mixture.from_root(point)
-        own = None if weights is None else weights[active]
-        log_likelihood, statistics = expectation(mixture, params, sample, weights=own, dtype=dtype)
-        objective = log_likelihood + mixture.log_prior(params)
-        point = mixture.to_root(params)
-        move = mixture.to_root(mixture.update(params, statistics)) - point
-        if (broken := ~np.isfinite(objective + move.sum(axis=1))).any():
-            objective[broken], move[broken] = -np.inf, 0
-        return point, objective, move
+        return _em_step(mixture, sample, point, dtype, None if weights is None else weights[active])
 
     with np.errstate(all="ignore"), Progress("Fitting") as progress:
         here, height, move = em(root)
@@ -72,29 +64,19 @@ def climb(
             noise = _NOISE[dtype] * np.abs(height)
             overshot = plain_height < height - 4 * noise
             leapt = leap_height >= np.maximum(plain_height, height) - noise
-            if not leapt.all():
-                for taken, points, heights, moves in (
-                    (~leapt & ~overshot, plain, plain_height, plain_move),
-                    (~leapt & overshot, here, height, move),
-                ):
-                    leap[taken], leap_height[taken], leap_move[taken] = (
-                        points[taken],
-                        heights[taken],
-                        moves[taken],
-                    )
+            for i in np.flatnonzero(~leapt):
+                fallback = (here, height, move) if overshot[i] else (plain, plain_height, plain_move)
+                leap[i], leap_height[i], leap_move[i] = (array[i] for array in fallback)
             gained = leap_height - height
             here, height, move = leap, leap_height, leap_move
             reach = np.where(leapt, np.where(length == reach, 4 * reach, reach), np.maximum(length / 4, 1))
             damping = np.where(overshot[:, None], damping / 2, np.minimum(1.25 * damping, 1))
             idle = np.where(gained > 100 * noise, 0, idle + 1)
 
-            # A rejected leap leaves only a plain step, whose small gain says little.
-            done = (
-                ~overshot & (gained < np.where(leapt, gain, gain / 8))
-                if gain
-                else np.zeros(len(active), bool)
-            )
-            done |= (idle >= _PATIENCE) | ~np.isfinite(height)
+            done = (idle >= _PATIENCE) | ~np.isfinite(height)
+            if gain:
+                # A rejected leap leaves only a plain step, whose small gain says little.
+                done |= ~overshot & (gained < np.where(leapt, gain, gain / 8))
             if step:
                 done |= np.abs(move).max(axis=1) < step
             if done.any():
@@ -107,3 +89,46 @@ def climb(
             progress.advance(0)
     result.root[active], result.objective[active] = here, height
     return result
+
+
+def settle(mixture: Mixture, sample: Sample, root: Array, step: float, passes: int = 60) -> Climb:
+    """From near a mode, go on until no coordinate moves by `step`, or the passes run out.
+
+    Anderson mixing is no match for SQUAREM far from a mode, but finishes in a third of its passes.
+    """
+    with np.errstate(all="ignore"):
+        here, height, move = _em_step(mixture, sample, root, np.float64, None)
+        move_changes, target_changes = np.zeros((2, len(root), _MEMORY, root.shape[1]))
+        boldness, ridge = np.ones((len(root), 1)), np.eye(_MEMORY)
+        for i in range(passes):
+            if np.abs(move).max() < step:
+                break
+            gram = move_changes @ move_changes.mT
+            mixing = np.linalg.solve(gram + (1e-10 * gram + 1e-300) * ridge, move_changes @ move[..., None])
+            trial = here + move - boldness * np.nan_to_num(mixing.mT @ target_changes)[:, 0].clip(-0.5, 0.5)
+            there, there_height, there_move = _em_step(mixture, sample, trial, np.float64, None)
+            move_changes[:, i % _MEMORY] = there_move - move
+            target_changes[:, i % _MEMORY] = there - here + there_move - move
+            better = there_height >= height - _NOISE[np.float64] * np.abs(height)
+            here[better], height[better], move[better] = (
+                there[better],
+                there_height[better],
+                there_move[better],
+            )
+            boldness = np.where(better[:, None], 1, boldness / 4)
+    return Climb(here, height, np.abs(move).max(axis=1) < step)
+
+
+def _em_step(
+    mixture: Mixture, sample: Sample, point: Array, dtype: Any, weights: Array | None
+) -> tuple[Array, Array, Array]:
+    """The nearest valid point, the objective there, and the move of one EM step."""
+    params = mixture.from_root(point)
+    log_likelihood, statistics = expectation(mixture, params, sample, weights=weights, dtype=dtype)
+    objective = log_likelihood + mixture.log_prior(params)
+    point = mixture.to_root(params)
+    move = mixture.to_root(mixture.update(params, statistics)) - point
+    if not np.isfinite(objective.sum() + move.sum()):
+        broken = ~np.isfinite(objective + move.sum(axis=1))
+        objective[broken], move[broken] = -np.inf, 0
+    return point, objective, move

@@ -7,7 +7,7 @@ import numpy as np
 from bayesseg.data.arrays import Array
 from bayesseg.data.errors import DataError
 from bayesseg.families.contract import Params
-from bayesseg.inference.em import climb
+from bayesseg.inference.em import climb, settle
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.sample import Sample
 from bayesseg.inference.sweep import Tile, expectation
@@ -95,10 +95,13 @@ def best_optimum(
         leaders = field.roots[
             field.heights > field.heights[0] - 0.1 * mixture.n_parameters * screen.n / len(screen)
         ]
-        field = _Field(mixture, sample)
-        field.enter(leaders[:3])
-    step = min(3e-9, 1e-4 / sample.n)
-    final = climb(mixture, sample, field.roots[:1], step=step, gain=0 if exact else 1e-5)
+        if len(leaders) > 1:
+            field = _Field(mixture, sample)
+            field.enter(leaders[:3])
+    step = min(1e-8, 1e-4 / sample.n) if exact else 1e-5
+    final = settle(mixture, sample, field.roots[:1], step)
+    if not final.converged[0]:
+        final = climb(mixture, sample, final.root, step=step, gain=0 if exact else 1e-5)
     shortfall = field.heights[0] - field.heights[1:6]
     return Optimum(
         mixture.from_root(final.root), bool(final.converged[0]), run, repeats, field.roots[1:6], shortfall
@@ -128,7 +131,7 @@ class _Field:
         self._rank(2 * gain)
         close = np.flatnonzero(np.abs(self.heights - self.heights[0]) < 150 * gain)[:8]
         if len(close) > 1 and len(unsettled := close[~self._settled[close]]):
-            fine = climb(self._mixture, self._sample, self.roots[unsettled], gain=gain / 100, cycles=500)
+            fine = settle(self._mixture, self._sample, self.roots[unsettled], 1e-3 / self._sample.n**0.5, 30)
             self.roots[unsettled], self.heights[unsettled], self._settled[unsettled] = (
                 fine.root,
                 fine.objective,

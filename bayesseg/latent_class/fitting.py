@@ -4,10 +4,8 @@ import math
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
 from bayesseg.inference.criteria import classification
 from bayesseg.inference.mixture import Mixture
-from bayesseg.inference.posterior import matching
 from bayesseg.inference.sample import Sample
 from bayesseg.inference.starts import Optimum, best_optimum
 from bayesseg.inference.sweep import memberships, pointwise, segment_sizes
@@ -75,8 +73,7 @@ def _rival_gap(mixture: Mixture, sample: Sample, optimum: Optimum) -> float:
     if not near.any():
         return math.inf
     few, rivals = sample.subset(sample.systematic(600)), mixture.from_root(optimum.others[near])
-    few = few.with_weight(np.ones(len(few)))
-    rivals = mixture.permute(rivals, matching(mixture, few, optimum.params, rivals))
-    moved: Array = np.abs(memberships(mixture, rivals, few)[0] - memberships(mixture, optimum.params, few)[0])
-    different = moved.sum(axis=1).mean(axis=1) / 2 > _DIFFERENT
-    return float(np.abs(optimum.shortfall[near][different]).min(initial=math.inf))
+    ours, theirs = (memberships(mixture, params, few)[0] for params in (optimum.params, rivals))
+    # Each of our segments against its closest among the rival's.
+    moved = sum(np.abs(theirs - segment).mean(axis=-1).min(axis=-1) for segment in ours[0]) / 2
+    return float(np.abs(optimum.shortfall[near][moved > _DIFFERENT]).min(initial=math.inf))

@@ -1,0 +1,56 @@
+"""Simulated studies for the benchmarks, and the timing that they share."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from bayesseg.data.arrays import Array
+from bayesseg.families.contract import draw_from
+
+
+def timed[Result](work: Callable[[], Result], seconds: float = 1.5) -> tuple[float, Result]:
+    """The median wall time of as many runs as fit in `seconds`, and the result."""
+    times: list[float] = []
+    while sum(times) < seconds:
+        began = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times), result
+
+
+def nominal_answers(probabilities: Array, segment: Array, rng: np.random.Generator) -> pd.DataFrame:
+    """Answers coded from 1, given probabilities of items by segments by levels."""
+    return pd.DataFrame(
+        {f"q{j + 1}": draw_from(own[segment], rng) + 1 for j, own in enumerate(probabilities)}
+    )
+
+
+def nominal_study(
+    n: int,
+    items: int,
+    levels: int,
+    sizes: Sequence[float],
+    rng: np.random.Generator,
+    concentration: float = 2.0,
+) -> tuple[pd.DataFrame, Array, Array]:
+    """Answers, true segments and true probabilities. A higher `concentration` makes the segments more alike."""
+    probabilities = rng.dirichlet(np.full(levels, concentration), (items, len(sizes)))
+    segment = rng.choice(len(sizes), n, p=np.divide(sizes, sum(sizes)))
+    return nominal_answers(probabilities, segment, rng), segment, probabilities
+
+
+def metric_study(n: int, columns: int, k: int, rng: np.random.Generator) -> tuple[pd.DataFrame, Array]:
+    """Overlapping normal segments with their own correlations, and the true segments."""
+    segment, values = rng.choice(k, n, p=rng.dirichlet(np.full(k, 8))), rng.standard_normal((n, columns))
+    for s in range(k):
+        mixing = np.eye(columns) + rng.normal(0, 0.15, (columns, columns))
+        values[segment == s] = values[segment == s] @ mixing + rng.normal(0, 0.9, columns)
+    return pd.DataFrame(values, columns=[f"x{j + 1}" for j in range(columns)]), segment
+
+
+def survey_weights(n: int, design_effect: float, rng: np.random.Generator) -> Array:
+    """Log-normal weights with this Kish design effect in expectation."""
+    return rng.lognormal(0, np.sqrt(np.log(design_effect)), n)
