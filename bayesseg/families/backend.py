@@ -36,8 +36,21 @@ class Backend:
     """Operations on NumPy arrays."""
 
     log: Any = np.log
+    log1p: Any = np.log1p
     exp: Any = np.exp
     minimum: Any = np.minimum
+
+    def gammaln(self, x: Tensor) -> Tensor:
+        from scipy.special import gammaln
+
+        return gammaln(x)
+
+    def softplus(self, x: Tensor) -> Tensor:
+        """``log(1 + exp(x))``."""
+        return np.maximum(x, 0) + np.log1p(np.exp(-np.minimum(np.abs(x), 60)))
+
+    def cast(self, x: Tensor, dtype: Any) -> Tensor:
+        return x.astype(dtype, copy=False)
 
     def dot(self, x: Tensor, matrix: Matrix) -> Tensor:
         """``x @ matrix`` as a single product over all leading axes. `matrix` is data, and may be sparse."""

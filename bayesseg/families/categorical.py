@@ -1,14 +1,13 @@
 """Binary and nominal answers."""
 
 import itertools
-import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from bayesseg.data import limits
 from bayesseg.data.answers import Grid
 from bayesseg.data.arrays import Array, Name
 from bayesseg.data.column import answer_key
@@ -16,17 +15,19 @@ from bayesseg.data.errors import DataError, Problems, counted, some
 from bayesseg.data.levels import Levels, not_an_answer
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
+from bayesseg.data.terms import parts_of
 from bayesseg.families.backend import NUMPY, Backend, Tensor
+from bayesseg.families.coded import CodedPart, Group, by_feature, by_group, grouped, one_hot
 from bayesseg.families.contract import (
     ColumnFamily,
     Estimate,
     Learned,
-    LinearPart,
     Params,
     Priors,
     canonical,
     draw_from,
 )
+from bayesseg.families.joint import MOST_COMBINATIONS, Joint, combinations
 from bayesseg.families.priors import Dirichlet, Prior, by_segment
 
 
@@ -38,7 +39,8 @@ class Categorical(ColumnFamily, kind="categorical"):
     ----------
     columns
         Answers in any coding: text, numbers, booleans or categoricals. Columns that hold one value when
-        ticked and a blank otherwise are read as "tick all that apply".
+        ticked and a blank otherwise are read as "tick all that apply". A tuple of columns is modelled
+        jointly, which lets them depend on each other within a segment.
     asked
         A 0/1 column that says who was asked these questions. The others' answers are missing, so that
         their blanks are not taken for unticked boxes.
@@ -46,10 +48,20 @@ class Categorical(ColumnFamily, kind="categorical"):
 
     asked: Name | None = None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(
+            self, "columns", tuple(tuple(c) if isinstance(c, list) else c for c in self.columns)
+        )
+
+    @property
+    def person_columns(self) -> tuple[Name, ...]:
+        return tuple(name for column in self.columns for name in parts_of(column))
+
     def learn(self, study: Study) -> Learned:
         table, found = study.people, []
         with Problems() as problems:
-            for name in canonical(self.columns):
+            for name in canonical(self.person_columns):
                 with problems.gather():
                     if what := not_an_answer(table.column(name)):
                         raise DataError(
@@ -60,10 +72,18 @@ class Categorical(ColumnFamily, kind="categorical"):
         items = _with_ticks(table, found, self.asked)
         if idle := [item.column for item in items if len(item.labels) < 2]:
             table.note(f"Set aside as constant or empty: column {some(idle, 20)}.")
-        items = sorted((item for item in items if len(item.labels) > 1), key=lambda item: len(item.labels))
-        if not items:
+        usable = {item.column: item for item in items if len(item.labels) > 1}
+        if not usable:
             return None
-        part = CategoricalPart(tuple(items), np.empty(0), self.asked)
+        sets = canonical(
+            [tuple(canonical([c for c in parts_of(column) if c in usable])) for column in self.columns]
+        )
+        joints = [tuple(usable.pop(name) for name in names) for names in sets if len(names) > 1]
+        for joint in joints:
+            what = f"Ways to answer {some(item.column for item in joint)} together"
+            limits.check(combinations(joint), MOST_COMBINATIONS, what, "Join fewer columns.")
+        items = [*sorted(usable.values(), key=lambda item: len(item.labels)), *itertools.chain(*joints)]
+        part = CategoricalPart(tuple(items), np.empty(0), self.asked, tuple(map(len, joints)))
         answers = part.encode(study)
         counts = [
             np.bincount(codes + 1, table.weights, len(item.labels) + 1)[1:]
@@ -93,95 +113,101 @@ def _with_ticks(table: Table, items: list[Levels], asked: Name | None) -> list[L
 
 
 @dataclass(frozen=True, eq=False)
-class CategoricalPart(LinearPart, kind="categorical_part"):
-    """`items` ascend in their number of levels. `overall` holds the sample's share of each answer."""
+class CategoricalPart(CodedPart, kind="categorical_part"):
+    """`items` ascend in their number of levels, but end with those modelled together, in sets of `joint_sizes`."""
 
-    items: tuple[Levels, ...]
-    overall: Array
     asked: Name | None
+    joint_sizes: tuple[int, ...] = ()
 
     @cached_property
-    def _groups(self) -> list[tuple[str, slice, slice, tuple[int, int]]]:
-        """Items with equally many levels share a parameter: its name, items, features and shape."""
-        groups, item, feature = [], 0, 0
-        for levels, members in itertools.groupby(len(item.labels) for item in self.items):
-            count = len(list(members))
-            items, features = slice(item, item + count), slice(feature, feature + count * levels)
-            groups.append((f"probability_{levels}", items, features, (count, levels)))
-            item, feature = items.stop, features.stop
-        return groups
+    def _groups(self) -> list[Group]:
+        return grouped("probability", self.items[: len(self.items) - sum(self.joint_sizes)])
+
+    @cached_property
+    def _joints(self) -> list[Joint]:
+        edges = itertools.accumulate(self.joint_sizes, initial=len(self.items) - sum(self.joint_sizes))
+        return [
+            Joint(f"joint_probability_{number}", self.items[start:end], slice(start, end))
+            for number, (start, end) in enumerate(itertools.pairwise(edges), 1)
+        ]
 
     @property
     def person_columns(self) -> tuple[Name, ...]:
-        return (*(item.column for item in self.items), *(() if self.asked is None else (self.asked,)))
+        return (*super().person_columns, *(() if self.asked is None else (self.asked,)))
 
     def encode(self, study: Study) -> Grid:
-        rows = []
-        with Problems() as problems:
-            for item in self.items:
-                with problems.gather():
-                    rows.append(item.encode(study.people))
-        codes = np.stack(rows)
+        answers = super().encode(study)
         if self.asked is not None:
-            codes[:, ~study.people.column(self.asked).flags()] = -1
-        return Grid(codes)
+            answers.values[:, ~study.people.column(self.asked).flags()] = -1
+        return answers
 
     def block(self, answers: Grid, dtype: Any) -> Array:
-        block = np.empty((self._groups[-1][2].stop, len(answers)), dtype)
-        for _, items, features, shape in self._groups:
-            levels = np.arange(shape[1], dtype=answers.values.dtype)[:, None]
-            block[features] = (answers.values[items, None] == levels).reshape(math.prod(shape), len(answers))
-        return block
+        codes = answers.values
+        return NUMPY.concat(
+            [one_hot(self._groups, codes, dtype), *(j.block(codes, dtype) for j in self._joints)], 0
+        )
 
     def priors(self, k: int, strength: float) -> dict[str, Prior]:
         priors: dict[str, Prior] = {}
-        for name, items, features, (count, levels) in self._groups:
-            dims = {
-                f"question_{levels}": [item.column for item in self.items[items]],
-                f"level_{levels}": range(levels),
-            }
-            pseudo_counts = strength / k * self.overall[features].reshape(count, levels)
-            priors[name] = Dirichlet(by_segment(k, **dims), pseudo_counts)
+        for group, shares in zip(self._groups, by_group(self._groups, self.overall).values(), strict=True):
+            dims = by_segment(k, **self._dims(group, "question", "level"))
+            priors[group.name] = Dirichlet(dims, strength / k * shares)
+        for number, joint in enumerate(self._joints, 1):
+            shares = reduce(np.kron, list(self._by_item(self.overall).values())[joint.at])
+            dims = by_segment(k, **{f"combination_{number}": range(len(shares))})
+            priors[joint.name] = Dirichlet(dims, strength / k * shares)
         return priors
 
     def coefficients(self, xp: Backend, params: Params) -> Tensor:
-        return xp.log(self._probabilities(xp, params))
+        together = [joint.probabilities(xp, params[joint.name]) for joint in self._joints]
+        return xp.log(xp.concat([*by_feature(xp, self._groups, params), *together]))
 
     def update(self, params: Params, statistics: Params, priors: Priors) -> Params:
-        return {name: priors[name].mode(counts) for name, counts in self._counts(statistics).items()}
+        return {name: priors[name].mode(counts) for name, counts in self._counts(params, statistics).items()}
 
     def gradient(self, params: Params, statistics: Params) -> Params:
-        return {name: counts / params[name] for name, counts in self._counts(statistics).items()}
+        return {name: counts / params[name] for name, counts in self._counts(params, statistics).items()}
 
     def estimates(self, params: Params) -> list[Estimate]:
-        variables = [item.column for item in self.items for _ in item.labels]
-        levels = [label for item in self.items for label in item.labels]
-        return [
-            Estimate("probability", "answer", self._probabilities(NUMPY, params), variables, levels, (0, 1))
-        ]
+        estimates = [self._shares("probability", "answer", self._probabilities(params))]
+        for joint in self._joints:
+            variables = [joint.variable] * len(joint.cells)
+            estimates.append(
+                Estimate(
+                    "joint_probability", "combination", params[joint.name], variables, joint.cells, (0, 1)
+                )
+            )
+        return estimates
+
+    def answer_probabilities(self, params: Params) -> dict[Name, Array]:
+        return self._by_item(self._probabilities(params))
+
+    def group_of(self, indicator: Name) -> Name:
+        for joint in self._joints:
+            if any(item.column == indicator for item in joint.items):
+                return joint.items[0].column
+        return indicator
 
     def simulate(self, params: Params, like: Grid, segment: Array, rng: np.random.Generator) -> Grid:
-        tables = [table for name, *_ in self._groups for table in params[name].swapaxes(0, 1)]
-        return Grid(np.array([draw_from(table[segment], rng) for table in tables], like.values.dtype))
+        tables = [table for group in self._groups for table in params[group.name].swapaxes(0, 1)]
+        rows = [draw_from(table[segment], rng) for table in tables]
+        for joint in self._joints:
+            rows.extend(np.unravel_index(draw_from(params[joint.name][segment], rng), joint.shape))
+        return Grid(np.array(rows, like.values.dtype))
 
     def decode(self, answers: Grid) -> dict[Name, Any]:
-        columns: dict[Name, Any] = {} if self.asked is None else {self.asked: np.ones(len(answers), int)}
-        for item, codes in zip(self.items, answers.values, strict=True):
-            columns[item.column] = item.decode(codes)
-        return columns
+        asked: dict[Name, Any] = {} if self.asked is None else {self.asked: np.ones(len(answers), int)}
+        return asked | super().decode(answers)
 
-    def indicators(self, answers: Grid) -> dict[Name, Any]:
-        pairs = zip(self.items, answers.values, strict=True)
-        return {item.column: pd.Categorical.from_codes(codes, item.labels) for item, codes in pairs}
+    def _probabilities(self, params: Params) -> Array:
+        margins = [margin for joint in self._joints for margin in joint.margins(params[joint.name])]
+        return NUMPY.concat([*by_feature(NUMPY, self._groups, params), *margins])
 
-    def patterns(self, answers: Grid) -> float:
-        return math.prod(float(len(item.labels)) for item in self.items)
-
-    def _probabilities(self, xp: Backend, params: Params) -> Tensor:
-        return xp.concat(
-            [xp.reshape(params[name], 2, [math.prod(shape)]) for name, *_, shape in self._groups]
-        )
-
-    def _counts(self, statistics: Params) -> Params:
+    def _counts(self, params: Params, statistics: Params) -> Params:
         sums = statistics["sums"]
-        return {name: sums[..., at].reshape(*sums.shape[:-1], *shape) for name, _, at, shape in self._groups}
+        counts, end = by_group(self._groups, sums), self._groups[-1].features.stop if self._groups else 0
+        for joint in self._joints:
+            counts[joint.name] = joint.counts(
+                params[joint.name], sums[..., end : (end := end + joint.fits.shape[1])]
+            )
+        return counts

@@ -34,7 +34,8 @@ class Estimate:
     """A parameter in the user's units. `values` is batch by segments by entries along `dim`.
 
     Each entry has a variable and a level (or None); with no `dim` there is one entry. A parameter that
-    segments share has no segment axis. Intervals stay within `bounds`.
+    segments share has no segment axis. Intervals stay within `bounds`. `source` tells apart the same variable
+    in two parts.
     """
 
     parameter: str
@@ -43,6 +44,7 @@ class Estimate:
     variables: Sequence[Name]
     levels: Sequence[Any] | None = None
     bounds: tuple[float, float] = (-math.inf, math.inf)
+    source: Name | None = None
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,10 @@ class Family(Saved, ABC):
         """The name of the task table it reads (None for the only one), or nothing."""
         return ()
 
+    def tables_in(self, study: Study) -> tuple[str | None, ...]:
+        """As `task_table`, for a family that can tell only from the study."""
+        return self.task_table
+
     @abstractmethod
     def learn(self, study: Study) -> Learned:
         """The part and everyone's encoded answers; None if every column was set aside."""
@@ -112,6 +118,8 @@ class Part(Saved, ABC):
 
     # Whether it assumes a distribution's shape, so that segments may arise only to bend that shape.
     assumes_shape: ClassVar[bool] = False
+    # Whether its columns are counts or amounts, and so no ratings however few their values.
+    holds_quantities: ClassVar[bool] = False
 
     @property
     def person_columns(self) -> tuple[Name, ...]:
@@ -174,6 +182,17 @@ class Part(Saved, ABC):
         """What to check the model on, by respondent: floats with NaN, or a `pd.Categorical` of levels."""
         return dict(zip(self.person_columns, answers.table().T, strict=True))
 
+    def group_of(self, indicator: Name) -> Name | None:
+        """A label shared by indicators that may depend on each other within a segment.
+
+        None marks one that may depend on anything. By default the whole part is one group.
+        """
+        return ""
+
+    def answer_probabilities(self, params: Params) -> dict[Name, Array]:
+        """For indicators with levels: batch by segments by levels."""
+        return {}
+
     def nuisance(self, params: Params) -> Nuisance | None:
         """The classes that `log_density` sums out, if any."""
         return None
@@ -214,6 +233,9 @@ class LinearPart(Part):
 
     def statistics(self, natural: Params, block: Any, membership: Array, work: Work) -> Params:
         return {"sums": NUMPY.dot(membership, block.T)}
+
+    def group_of(self, indicator: Name) -> Name | None:
+        return indicator
 
 
 def canonical[Named: Name](names: Sequence[Named]) -> list[Named]:

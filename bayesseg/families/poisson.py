@@ -1,5 +1,6 @@
 """Counts whose variance within a segment equals their mean."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,16 @@ from bayesseg.data.column import Column
 from bayesseg.data.measures import moments, read_measures, usable_measures
 from bayesseg.data.study import Study
 from bayesseg.families.backend import Backend, Tensor
-from bayesseg.families.contract import ColumnFamily, Estimate, Learned, LinearPart, Params, Priors, canonical
+from bayesseg.families.contract import (
+    ColumnFamily,
+    Estimate,
+    Learned,
+    LinearPart,
+    Params,
+    Part,
+    Priors,
+    canonical,
+)
 from bayesseg.families.priors import Gamma, Prior, by_segment
 
 
@@ -26,11 +36,14 @@ class Poisson(ColumnFamily, kind="poisson"):
     """
 
     def learn(self, study: Study) -> Learned:
-        names = usable_measures(study.people, canonical(self.columns), refuse_non_counts, scale=False)
-        if not names:
-            return None
-        counts = read_measures(study.people, names)
-        return PoissonPart(tuple(names), moments(counts, study.weights)[0]), Grid(counts)
+        names, counts = usable_counts(study, self.columns)
+        return (PoissonPart(names, moments(counts, study.weights)[0]), Grid(counts)) if names else None
+
+
+def usable_counts(study: Study, columns: Sequence[Name]) -> tuple[tuple[Name, ...], Array]:
+    """The columns that vary, and their counts."""
+    names = usable_measures(study.people, canonical(columns), refuse_non_counts, scale=False)
+    return tuple(names), read_measures(study.people, names)
 
 
 def refuse_non_counts(column: Column) -> None:
@@ -43,10 +56,11 @@ def refuse_non_counts(column: Column) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class PoissonPart(LinearPart, kind="poisson_part"):
-    """The density is written relative to that at the sample's mean, so large counts lose no precision."""
+class CountPart(Part):
+    """Columns of counts, with the sample's mean of each in `overall`."""
 
     assumes_shape = True
+    holds_quantities = True
 
     names: tuple[Name, ...]
     overall: Array
@@ -57,6 +71,17 @@ class PoissonPart(LinearPart, kind="poisson_part"):
 
     def encode(self, study: Study) -> Grid:
         return Grid(read_measures(study.people, self.names, refuse_non_counts))
+
+    def decode(self, answers: Grid) -> dict[Name, Any]:
+        return dict(zip(self.names, answers.values.astype(np.int64), strict=True))
+
+    def group_of(self, indicator: Name) -> Name:
+        return indicator
+
+
+@dataclass(frozen=True, eq=False)
+class PoissonPart(CountPart, LinearPart, kind="poisson_part"):
+    """The density is written relative to that at the sample's mean, so large counts lose no precision."""
 
     def block(self, answers: Grid, dtype: Any) -> Array:
         from scipy.special import gammaln
@@ -86,9 +111,6 @@ class PoissonPart(LinearPart, kind="poisson_part"):
 
     def simulate(self, params: Params, like: Grid, segment: Array, rng: np.random.Generator) -> Grid:
         return Grid(rng.poisson(params["rate"][segment].T).astype(float))
-
-    def decode(self, answers: Grid) -> dict[Name, Any]:
-        return dict(zip(self.names, answers.values.astype(np.int64), strict=True))
 
     def _totals(self, statistics: Params) -> tuple[Array, Array]:
         excess, answered = np.split(statistics["sums"][..., :-1], 2, axis=-1)

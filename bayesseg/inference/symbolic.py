@@ -1,6 +1,7 @@
 """The array operations of `families/backend.py`, on PyTensor."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
@@ -11,8 +12,18 @@ from bayesseg.families.backend import Backend, Matrix, Tensor
 
 class Symbolic(Backend):
     log = staticmethod(pt.log)
+    log1p = staticmethod(pt.log1p)
     exp = staticmethod(pt.exp)
     minimum = staticmethod(pt.minimum)
+
+    def gammaln(self, x: Tensor) -> Tensor:
+        return pt.gammaln(x)
+
+    def softplus(self, x: Tensor) -> Tensor:
+        return pt.softplus(x)
+
+    def cast(self, x: Tensor, dtype: Any) -> Tensor:
+        return x
 
     def dot(self, x: Tensor, matrix: Matrix) -> Tensor:
         if isinstance(matrix, np.ndarray):
