@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,14 @@ import pandas as pd
 
 from bayesseg.data.arrays import Array, Name
 from bayesseg.data.errors import DataError, some
-from bayesseg.data.numbers import parse_numbers
+from bayesseg.data.numbers import are_numbers, parse_numbers
+from bayesseg.data.pieces import WholeFile
 from bayesseg.data.sentinels import refuse_sentinels
 
 _BLANK = frozenset({"", "#n/a", "#null!"})
 _WHOLE = re.compile(r"[-+]?\d{1,30}(\.0*)?")
+_GAP_AMONG_NUMBERS = frozenset({".", "NA", "NaN", "nan"})
+_PROBE = 10_000
 _TRUTH = {"true": "1", "false": "0"}
 _YES, _NO = {"1", "yes", "y", "x"}, {"0", "no", "n"}
 
@@ -59,6 +63,8 @@ class Column:
         Values that mean no answer.
     trusted
         Whether to take values that look like missing codes as they are.
+    whole
+        The file of which these rows are one piece.
     """
 
     name: Name
@@ -66,6 +72,7 @@ class Column:
     rows: pd.Index
     missing: Sequence[Any] = ()
     trusted: bool = False
+    whole: WholeFile | None = None
 
     @property
     def is_numeric(self) -> bool:
@@ -80,8 +87,7 @@ class Column:
         """Labelled columns keep the order of their categories, unused ones included."""
         codes, values = self._factorize()
         if self.missing or not self.is_numeric:
-            absent = _BLANK | {answer_key(code) for code in self.missing}
-            keep = np.array([answer_key(value) not in absent for value in values], bool)
+            keep = self._are_answers(values)
             if not keep.all():
                 codes = Distinct(codes, values).spread(np.where(keep, keep.cumsum() - 1, -1), -1)
                 values = [value for value, kept in zip(values, keep, strict=True) if kept]
@@ -99,7 +105,11 @@ class Column:
             values = [
                 value if seen else np.nan for value, seen in zip(self.distinct.values, used, strict=True)
             ]
-            numbers = self.distinct.spread(parse_numbers(values, self.name), np.nan)
+            elsewhere = [] if self.whole is None else self.whole.number_forms.get(self.name, [])
+            elsewhere = [text for text in elsewhere if text not in self.missing]
+            numbers = self.distinct.spread(
+                parse_numbers(values + elsewhere, self.name)[: len(values)], np.nan
+            )
         if self.missing:
             codes = pd.to_numeric(pd.Series(self.missing, dtype=object), errors="coerce").to_numpy(float)
             numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
@@ -109,13 +119,15 @@ class Column:
         return numbers
 
     def holds_numbers(self) -> bool:
-        """Whether the answers are numbers, perhaps stored as text, rather than labels."""
+        """Whether the answers are numbers, perhaps stored as text, rather than labels or lists of ticks."""
         if self.is_labelled or self.is_numeric:
             return self.is_numeric
-        try:
-            return not np.isnan(parse_numbers(self.distinct.values, self.name)).all()
-        except DataError as error:
-            return "should hold numbers" not in str(error)
+        return are_numbers(self.distinct.values[:_PROBE])
+
+    @property
+    def blank(self) -> Array:
+        """Where the cell is empty, rather than holding an answer or a code for none."""
+        return (replace(self, missing=()) if self.missing else self).distinct.codes < 0
 
     def flags(self) -> Array:
         """Booleans from 0/1, true/false or yes/no. A blank is false."""
@@ -144,6 +156,17 @@ class Column:
                 f"Column {self.name!r} {fault}: {some(self.series.iloc[at])} "
                 f"({self.rows.name or 'row'} {some(self.rows[at])}). {remedy}"
             )
+
+    def _are_answers(self, values: list[Any]) -> Array:
+        absent = _BLANK | {answer_key(code) for code in self.missing}
+        keep = np.array([answer_key(value) not in absent for value in values], bool)
+        # NA and a lone point are gaps among numbers, but may be answers among words.
+        gaps = np.array(
+            [isinstance(value, str) and value.strip() in _GAP_AMONG_NUMBERS for value in values], bool
+        )
+        if gaps.any() and not self.is_labelled and are_numbers(list(compress(values, keep & ~gaps))[:_PROBE]):
+            keep &= ~gaps
+        return keep
 
     def _factorize(self) -> tuple[Array, list[Any]]:
         if self.is_labelled:

@@ -27,11 +27,15 @@ def id_column(frame: pd.DataFrame, name: Name, title: str) -> pd.Index:
     return ids
 
 
+def keys(ids: pd.Index) -> pd.Index:
+    """What makes two ids of one table the same."""
+    return ids if ids.dtype.kind in "biufM" else _as_text(ids)
+
+
 def refuse_repeats(ids: pd.Index) -> None:
-    keys = ids if ids.dtype.kind in "biufM" else _as_text(ids)
-    if keys.has_duplicates:
+    if (found := keys(ids)).has_duplicates:
         raise DataError(
-            f"The id {ids.name!r} repeats: {some(ids[keys.duplicated()].unique())}. "
+            f"The id {ids.name!r} repeats: {some(ids[found.duplicated()].unique())}. "
             "Give the data one row a respondent; rows of tasks go in tasks=."
         )
 
@@ -50,12 +54,11 @@ def locate(wanted: pd.Index, known: pd.Index) -> Array:
     numeric = [ids.dtype.kind in "biuf" for ids in (wanted, known)]
     if all(numeric):
         return known.get_indexer(wanted)
-    keys = [_as_text(wanted), _as_text(known)]
-    if any(numeric):
-        # A table that stores ids as numbers has lost their leading zeros.
-        bare = [key.str.replace(r"^0+(\d+)$", r"\1", regex=True) for key in keys]
-        keys = bare if all(key.is_unique for key in bare) else keys
-    return keys[1].get_indexer(keys[0])
+    texts = [_as_text(wanted), _as_text(known)]
+    # A table that ever stored its ids as numbers has lost their leading zeros.
+    bare = [text.str.replace(r"^0+(\d+)$", r"\1", regex=True) for text in texts]
+    texts = bare if all(text.is_unique for text in bare) else texts
+    return texts[1].get_indexer(texts[0])
 
 
 def _as_text(ids: pd.Index) -> pd.Index:

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesseg.data import limits
 from bayesseg.data.arrays import Array, Name
 from bayesseg.data.column import Column, answer_key
-from bayesseg.data.errors import DataError, counted, some
+from bayesseg.data.pieces import Unseen
 from bayesseg.data.record import Saved
 from bayesseg.data.sentinels import refuse_sentinels
 from bayesseg.data.table import Table
@@ -51,7 +51,7 @@ class Levels(Saved, kind="levels"):
                 refuse_sentinels(name, numbers[order], counts[order], scale=True, metric=False)
         spellings: dict[str, Any] = {}
         for i in sorted(used, key=lambda i: i if column.is_labelled else (-counts[i], str(values[i]))):
-            spellings.setdefault(answer_key(values[i]), _plain(values[i]))
+            spellings.setdefault(answer_key(values[i]), plain_label(values[i]))
         labels = list(spellings.values())
         return cls(name, tuple(labels if column.is_labelled else sorted(labels, key=_natural_order)))
 
@@ -70,11 +70,14 @@ class Levels(Saved, kind="levels"):
             if answer_key(code) in position:
                 position.setdefault(answer_key(label), position[answer_key(code)])
         found = np.array([position.get(answer_key(value), -1) for value in distinct.values], np.int16)
+        if table.whole is not None:
+            answers = np.count_nonzero(distinct.codes >= 0)
+            table.whole.in_piece[self.column] = Unseen(self.labels, len(table), int(answers))
         if (found < 0).any():
             self._report_unseen(table, column, found < 0)
         codes = distinct.spread(found.astype(np.min_scalar_type(-len(self.labels) - 1)), -1)
         if self.ticks:
-            codes[(distinct.codes < 0) & table.has_rows(self.column)] = 0
+            codes[column.blank & table.has_rows(self.column)] = 0
         return codes
 
     def decode(self, codes: Array) -> Any:
@@ -86,16 +89,13 @@ class Levels(Saved, kind="levels"):
         counts = column.distinct.counts()
         if not (total := counts[unseen].sum()):
             return
-        values = some(column.distinct.values[i] for i in np.flatnonzero(unseen & (counts > 0)))
-        if table.scoring and len(column.series) >= 20 and total > counts.sum() / 2:
-            raise DataError(
-                f"Most of column {self.column!r} holds answers that the fit never saw: {values}. "
-                f"It knows {some(self.labels)}. Recode the column to these, as it may hold codes for labels."
-            )
-        table.note(
-            f"Column {self.column!r} has {counted(total, 'answer')} that the fit never saw ({values}); "
-            "treated as missing."
-        )
+        values = [column.distinct.values[i] for i in np.flatnonzero(unseen & (counts > 0))[:6]]
+        # While fitting, only people without a weight can have an unseen answer.
+        found = Unseen(self.labels, len(table) * table.scoring, int(counts.sum()), int(total), values)
+        if table.whole is None:
+            table.note(found.verdict(self.column))
+        else:
+            table.whole.in_piece[self.column] = found
 
 
 def not_an_answer(column: Column) -> str | None:
@@ -113,7 +113,8 @@ def not_an_answer(column: Column) -> str | None:
     return None
 
 
-def _plain(value: Any) -> Any:
+def plain_label(value: Any) -> Any:
+    """An answer as a plain number or tidy text, in which form it can be saved."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and value.is_integer():

@@ -17,10 +17,37 @@ _NUMBER = re.compile(
     rf"\s*(?P<after>%|{_CURRENCY}?)\)?"
 )
 _MAY_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_TICK_LIST = re.compile(r"[1-9]\d?(,[1-9]\d?)*")
 _WELL_FORMED = {
     ".": re.compile(r"(\d*|\d{1,3}(,\d{2,3})*,\d{3})(\.\d*)?"),
     ",": re.compile(r"(\d*|\d{1,3}(\.\d{3})+)(,\d*)?"),
 }
+
+
+def are_numbers(values: Sequence[Any]) -> bool:
+    """Whether a column's distinct values are meant as numbers, even if `parse_numbers` finds faults in them.
+
+    A stray word does not make labels of a long list of numbers, as ``5+`` does of a short one.
+    """
+    texts = [str(value).strip().replace("\N{MINUS SIGN}", "-") for value in values]
+    numbers = sum(
+        isinstance(value, int | float | np.number | np.bool_) or bool(_NUMBER.fullmatch(text))
+        for value, text in zip(values, texts, strict=True)
+    )
+    words = sum(text.casefold() not in _NO_NUMBER for text in texts) - numbers
+    return numbers > (max(12, 4 * words) if words > 0 else 0) and not are_tick_lists(texts)
+
+
+def are_tick_lists(texts: Sequence[str]) -> bool:
+    """Whether cells such as ``1,3`` list the options that were ticked, and have no decimal comma."""
+    if not all(_TICK_LIST.fullmatch(text) for text in texts):
+        return False
+    lists = [[int(option) for option in text.split(",")] for text in texts]
+    later, first = {option for each in lists for option in each[1:]}, {each[0] for each in lists}
+    ascending = all(each == sorted(set(each)) for each in lists)
+    return any(len(each) > 2 for each in lists) or (
+        ascending and len(later) > 1 and 2 * len(later & first) > len(later)
+    )
 
 
 def parse_numbers(values: Sequence[Any], column: Name) -> Array:
@@ -42,6 +69,12 @@ def parse_numbers(values: Sequence[Any], column: Name) -> Array:
         raise DataError(
             f"Column {column!r} should hold numbers, but has {some(words)}. "
             "Correct them, list them in missing=, or treat the column as categorical."
+        )
+    if len(matches) < 10_000 and are_tick_lists([match[0] for match in matches.values()]):
+        raise DataError(
+            f"Column {column!r} lists ticks ({some(match[0] for match in matches.values() if ',' in match[0])}), "
+            "and holds no numbers. Give each option a column, as bayesseg.prepare does, or treat the column as "
+            "categorical."
         )
     units = {match["before"] or match["after"] for match in matches.values()} - {""}
     if len(units) > 1:

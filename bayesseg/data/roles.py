@@ -1,8 +1,8 @@
 """What a specification says about the user's columns, whatever the method."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from bayesseg.data.arrays import Name
 from bayesseg.data.errors import DataError, some
@@ -13,13 +13,17 @@ type Missing = Iterable[Any] | Mapping[Name, Any]
 
 @dataclass(frozen=True)
 class Roles(Saved, kind="roles"):
-    """The id and weight columns, the codes that mean no answer, and the numbers that are only codes."""
+    """The id and weight columns, the codes that mean no answer, and the numbers that are only codes.
+
+    For scoring, `foreign` holds each numeric column's `foreign_codes`.
+    """
 
     id: Name | None = None
     weights: Name | None = None
     frequency: Name | None = None
     missing: Any = ()
     categorical: tuple[Name, ...] = ()
+    foreign: Mapping[Name, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for role in ("id", "weights", "frequency"):
@@ -41,6 +45,20 @@ class Roles(Saved, kind="roles"):
         if isinstance(self.missing, dict):
             return self.missing.get(name, ())
         return () if name in self.reserved else self.missing
+
+    def also_missing(
+        self, by_column: Mapping[Name, Any], general: Iterable[Any], names: Iterable[Name]
+    ) -> Self:
+        """A copy with more codes for no answer: those of some columns, and `general` ones for all `names`."""
+        if not by_column and not isinstance(self.missing, dict):
+            return replace(self, missing=(*self.missing, *general))
+        everywhere = {name: codes for name in names if (codes := (*self.missing_in(name), *general))}
+        own = {
+            name: (*everywhere.get(name, ()), *codes) if codes else () for name, codes in by_column.items()
+        }
+        return replace(
+            self, missing=(self.missing if isinstance(self.missing, dict) else {}) | everywhere | own
+        )
 
     def trusts(self, name: Name) -> bool:
         """An empty list of codes for a column is the user's word that it has none."""

@@ -10,20 +10,33 @@ _CODES = np.array([8, 9, -8, -9, 77, 88, *_LONG, *(-code for code in _LONG)], fl
 
 
 def refuse_sentinels(column: Name, values: Array, counts: Array, *, scale: bool, metric: bool) -> None:
-    """Refuse codes that lie beyond a gap on a short `scale`, or far outside a `metric` column.
+    """Refuse the codes that `find_sentinels` finds."""
+    if codes := find_sentinels(values, counts, scale=scale, metric=metric):
+        rest = values[~np.isin(values, codes)]
+        raise DataError(
+            f"Column {column!r} runs from {rest[0]:g} to {rest[-1]:g} but also has {some(codes)}, which "
+            f"looks like a code for no answer. Pass missing={{{column!r}: {codes}}}, or "
+            f"missing={{{column!r}: []}} if every value is a real answer."
+        )
+
+
+def find_sentinels(values: Array, counts: Array, *, scale: bool, metric: bool) -> list[int]:
+    """Codes that lie beyond a gap on a short `scale`, or far outside a `metric` column.
 
     `values` are the column's distinct numbers in ascending order, and `counts` their frequencies.
     """
     suspect = np.isin(values, _CODES)
+    minus_one = _is_stray_minus_one(values[~suspect], counts[~suspect], scale, metric)
+    suspect |= minus_one & (values == -1)
     if not suspect.any() or (~suspect).sum() < 2:
-        return
+        return []
     # A code that continues the run of other values, as 8 and 9 do after 7, is one of them.
     for i in np.flatnonzero(suspect):
         suspect[i] = not (i and not suspect[i - 1] and values[i] - values[i - 1] <= 1)
     rest, rest_counts = values[~suspect], counts[~suspect]
     span = rest[-1] - rest[0]
     gap = np.maximum(values - rest[-1], rest[0] - values)
-    found = np.zeros(len(values), bool)
+    found = minus_one & (values == -1)
     if scale and _is_short_scale(rest, holes=metric):
         # Counts thin out, so that a gap before 8 or 9 is natural.
         thins_out = rest[0] == 0 and len(rest) > 3 and rest_counts[-1] < 0.02 * rest_counts.sum()
@@ -31,12 +44,22 @@ def refuse_sentinels(column: Name, values: Array, counts: Array, *, scale: bool,
     if metric:
         found |= (np.abs(values) > 90) & (gap > np.where(np.abs(values) < 100, 2.5, 1.0) * span)
         found |= (rest[0] >= 0) & (values < 0) & ((values < -90) | (counts > 2))
-    if codes := [int(code) for code in values[suspect & found]]:
-        raise DataError(
-            f"Column {column!r} runs from {rest[0]:g} to {rest[-1]:g} but also has {some(codes)}, which "
-            f"looks like a code for no answer. Pass missing={{{column!r}: {codes}}}, or "
-            f"missing={{{column!r}: []}} if every value is a real answer."
-        )
+    return [int(code) for code in values[suspect & found]]
+
+
+def foreign_codes(low: float, high: float) -> list[int]:
+    """The codes that lie so far outside a fitted column's range that a new respondent cannot mean them."""
+    far = (np.abs(_CODES) > 90) & (np.maximum(_CODES - high, low - _CODES) > 3 * (high - low))
+    return [int(code) for code in _CODES[far | ((low >= 0) & (_CODES < -90))]]
+
+
+def _is_stray_minus_one(values: Array, counts: Array, scale: bool, metric: bool) -> bool:
+    """Whether -1 stands alone below 1 to 5, 0 to 10 or a positive quantity."""
+    if len(values) < 4 or values[0] != -1 or values[1] < 0:
+        return False
+    if _is_short_scale(values[1:], holes=True):
+        return scale and (values[1] == 1 or (len(values) == 12 and values[-1] == 10))
+    return bool(metric and values[1] > 2 and counts[0] > 2)
 
 
 def _is_short_scale(values: Array, holes: bool) -> bool:

@@ -13,6 +13,7 @@ from bayesseg.data.arrays import Array, Name
 from bayesseg.data.errors import DataError, Problems, counted, some
 from bayesseg.data.record import Saved
 from bayesseg.data.roles import Roles
+from bayesseg.data.sentinels import foreign_codes
 from bayesseg.data.table import Table, as_frame
 
 ONLY_TABLE = "tasks"
@@ -42,6 +43,7 @@ class Study(Saved, kind="study"):
     scoring: bool = False
     partial: bool = False
     notes: list[str] = field(default_factory=list, init=False)
+    _foreign: dict[Name, list[int]] = field(default_factory=dict, init=False)
     _tables: dict[str, Table] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -60,9 +62,16 @@ class Study(Saved, kind="study"):
         frames = {name: as_frame(table, "tasks") for name, table in named.items()}
         if data is None and not frames:
             raise DataError("There is nothing to read. Pass data, tasks or both.")
-        if frames and roles.id is None:
-            roles = replace(roles, id="id")
         frame = pd.DataFrame() if data is None else as_frame(data)
+        if frames and roles.id is None:
+            # `read_tasks` calls its id "id", and notes the name it had in the file of responses.
+            former = next(iter(frames.values())).attrs.get("id")
+            roles = replace(
+                roles, id=former if former in frame.columns and "id" not in frame.columns else "id"
+            )
+        for name, table in frames.items():
+            if "attributes" in table.attrs and roles.id not in table.columns:
+                frames[name] = table.rename(columns={"id": roles.id})
         anonymous = scoring and not frames and roles.id not in [*frame.columns, *frame.index.names]
         if data is not None and roles.id is not None and not anonymous:
             frame.index = ids.id_column(frame, roles.id, "the data")
@@ -143,6 +152,22 @@ class Study(Saved, kind="study"):
                     getattr(self, part)
         parts = [part for part in (self.survey_weights, self.frequency) if part is not None]
         return np.prod(parts, axis=0) if parts else None
+
+    def foreign_codes(self, names: Iterable[Name]) -> dict[Name, list[int]]:
+        """For each of these columns that is numeric, the codes for no answer that its range rules out."""
+        for name in (names := tuple(names)):
+            if name not in self._foreign:
+                self._foreign[name] = []
+                if name in self.frame.columns and self.frame[name].dtype.kind in "iuf":
+                    numbers = self.frame[name].to_numpy(float, na_value=np.nan)
+                    codes: list[Any] = [
+                        code
+                        for code in self.roles.missing_in(name)
+                        if isinstance(code, int | float | np.number)
+                    ]
+                    if len(numbers := numbers[np.isfinite(numbers) & ~np.isin(numbers, codes)]):
+                        self._foreign[name] = foreign_codes(numbers.min(), numbers.max())
+        return {name: self._foreign[name] for name in names if self._foreign[name]}
 
     def keeping(self, names: Iterable[Name] | None = None) -> Self:
         """A copy with no working arrays and, if `names` are given, no other columns."""

@@ -9,7 +9,8 @@ import pandas as pd
 
 from bayesseg.data.arrays import Array, Name
 from bayesseg.data.column import Column, answer_key
-from bayesseg.data.errors import DataError, some
+from bayesseg.data.errors import DataError, counted, some
+from bayesseg.data.pieces import WholeFile
 from bayesseg.data.roles import Roles
 
 
@@ -68,14 +69,23 @@ class Table:
         """Which rows have a weight, or None if all do."""
         return None if self.weights is None or self.weights.all() else self.weights > 0
 
+    @property
+    def whole(self) -> WholeFile | None:
+        """The file of which this table is one piece."""
+        return self.frame.attrs.get("whole")
+
     def column(self, name: Name) -> Column:
         if name not in self._columns:
             missing = self.roles.missing_in(name)
             if missing and (labels := self.codes_of(name)):
                 keys = {answer_key(code) for code in missing}
                 missing += tuple(label for label, code in labels.items() if answer_key(code) in keys)
-            trusted = self.roles.trusts(name)
-            self._columns[name] = Column(name, self._series(name), self.rows, missing, trusted)
+            trusted, series = self.roles.trusts(name), self._series(name)
+            if self.scoring and not trusted:
+                missing += self._foreign(name, series, missing)
+            self._columns[name] = Column(name, series, self.rows, missing, trusted, self.whole)
+            if missing and not self.scoring and not isinstance(self.roles.missing, dict):
+                self._note_codes_in_range(self._columns[name])
         return self._columns[name]
 
     def key(self, name: Name) -> Column:
@@ -93,6 +103,30 @@ class Table:
     def note(self, message: str) -> None:
         if message not in self.notes:
             self.notes.append(message)
+
+    def _foreign(self, name: Name, series: pd.Series, missing: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Codes such as 999 among new respondents' numbers, which the fit would have refused."""
+        codes = [code for code in self.roles.foreign.get(name, ()) if code not in missing]
+        if not codes or series.dtype.kind in "mM":
+            return ()
+        numbers = pd.to_numeric(series, errors="coerce")
+        found = numbers[numbers.isin(codes)].astype(int).value_counts().sort_index()
+        for code, count in found.items():
+            self.note(
+                f"Column {name!r} has {counted(count, 'answer')} of {code}, which the fit never saw and which "
+                "looks like a code for no answer; treated as missing."
+            )
+        return tuple(found.index.tolist())
+
+    def _note_codes_in_range(self, column: Column) -> None:
+        """One list of codes for all columns is apt to blank the real 8s and 9s of a count."""
+        if column.is_numeric and len(lost := column.series[column.series.isin(column.missing)].unique()):
+            rest = column.series[~column.series.isin(column.missing)]
+            if rest.notna().any() and len(inside := sorted(lost[(lost > rest.min()) & (lost < rest.max())])):
+                self.note(
+                    f"missing= blanks {some(inside)} in column {column.name!r}, which has answers on both sides. "
+                    "If those are real answers too, give the codes by column."
+                )
 
     def _series(self, name: Name) -> pd.Series:
         if name in self:

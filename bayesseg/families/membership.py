@@ -52,7 +52,9 @@ def _learn_term(table: Table, covariate: Name) -> Term:
     term = Term.learn(table, covariate)
     for name, levels in zip(parts_of(covariate), term.levels, strict=True):
         column = table.column(name)
-        if what := not_an_answer(column) if levels else is_serial(column) and "row numbers":
+        what = not_an_answer(column) if levels else is_serial(column) and "row numbers"
+        # A few dates that are said to be codes are the waves of a study.
+        if what and not (what == "dates" and name in table.roles.categorical):
             raise DataError(
                 f"The covariate {name!r} seems to hold {what}. Leave it out, or group its values."
             )

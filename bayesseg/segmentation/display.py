@@ -13,6 +13,10 @@ class Summary:
     table: pd.DataFrame | None = None
     warnings: Sequence[str] = ()
 
+    def __str__(self) -> str:
+        table = [] if self.table is None else [self.table.to_string(float_format=_number, max_rows=60)]
+        return "\n".join([self.heading, *table, *(f"! {message}" for message in self.warnings)])
+
 
 class Displayed:
     """Gives both forms to a class that can `describe` itself."""
@@ -21,9 +25,7 @@ class Displayed:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        summary = self.describe()
-        table = [] if summary.table is None else [summary.table.to_string(float_format=_number, max_rows=60)]
-        return "\n".join([summary.heading, *table, *(f"! {message}" for message in summary.warnings)])
+        return str(self.describe())
 
     def _repr_html_(self) -> str:
         summary = self.describe()

@@ -6,17 +6,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from bayesseg.data.arrays import Array, Name
 from bayesseg.data.errors import PERSONAL, DataError, SegmentationWarning, some
+from bayesseg.data.kinds import ColumnType, type_table
 from bayesseg.data.record import Saved
 from bayesseg.data.roles import Roles, listed
 from bayesseg.data.study import Study
+from bayesseg.segmentation.assignments import assignments
 from bayesseg.segmentation.display import Displayed, Summary
+
+if TYPE_CHECKING:
+    from bayesseg.segmentation.search import Search
 
 _PACKAGE = str(Path(__file__).parents[1])
 
@@ -25,6 +30,11 @@ def issue(messages: Iterable[str]) -> None:
     """Raise each message as a warning that points at the user's own line."""
     for message in dict.fromkeys(messages):
         warnings.warn(message, SegmentationWarning, skip_file_prefixes=(_PACKAGE,))
+
+
+def impersonal(messages: Iterable[str]) -> tuple[str, ...]:
+    """The warnings without the respondents and answers that they name."""
+    return tuple(message.partition(PERSONAL)[0] for message in messages)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -39,6 +49,8 @@ class Segmentation(Saved, Displayed, ABC):
         What the user should know about this result.
     study, probabilities
         The input and the memberships as an array; None if saved without respondents.
+    search, inferred
+        For a result of `bayesseg.segment`: the search that chose it, and the rows of `types`.
     """
 
     roles: Roles
@@ -47,6 +59,8 @@ class Segmentation(Saved, Displayed, ABC):
     warnings: tuple[str, ...]
     study: Study | None
     probabilities: Array | None
+    search: "Search[Any] | None" = None
+    inferred: tuple[ColumnType, ...] = ()
 
     @property
     @abstractmethod
@@ -79,6 +93,11 @@ class Segmentation(Saved, Displayed, ABC):
     def sizes(self) -> pd.Series:
         """Each segment's weighted share."""
         return pd.Series(self.shares, self.segments, name="size", copy=True)
+
+    @property
+    def types(self) -> pd.DataFrame:
+        """Each column's type and family as `bayesseg.segment` chose them, with its reasons."""
+        return type_table(self.inferred)
 
     @property
     def respondents(self) -> Study:
@@ -122,7 +141,8 @@ class Segmentation(Saved, Displayed, ABC):
         """New respondents as a study to score; the fitted ones if there are neither data nor tasks."""
         if data is None and tasks is None:
             return self.respondents.keeping()
-        return Study.assemble(data, tasks, self.roles, per_person=self.columns, scoring=True, partial=partial)
+        roles = self._scoring_roles
+        return Study.assemble(data, tasks, roles, per_person=self.columns, scoring=True, partial=partial)
 
     def typical(self, n: int = 5) -> pd.DataFrame:
         """The input rows of the `n` surest members of each segment, after `segment` and `probability`."""
@@ -161,14 +181,16 @@ class Segmentation(Saved, Displayed, ABC):
             warnings=self.warnings,
             study=self.study,
             probabilities=None if self.probabilities is None else self.probabilities @ joining,
-            source=self.without_respondents(),
+            search=self.search,
+            inferred=self.inferred,
+            source=replace(self, search=None).without_respondents(),
             joining=joining,
         )
 
     def without_respondents(self) -> Self:
         """A copy that holds no row of data and names no respondent. It still predicts."""
-        kept = tuple(message.partition(PERSONAL)[0] for message in self.warnings)
-        return replace(self, study=None, probabilities=None, warnings=kept)
+        roles, kept, search = self._scoring_roles, impersonal(self.warnings), self._bare_search()
+        return replace(self, roles=roles, study=None, probabilities=None, warnings=kept, search=search)
 
     def save(self, path: str | PathLike[str], respondents: bool = True) -> None:
         """Write a netCDF file that `bayesseg.load` opens.
@@ -180,10 +202,40 @@ class Segmentation(Saved, Displayed, ABC):
 
         write(self.to_save(respondents), path)
 
+    def write(
+        self,
+        path: str | PathLike[str],
+        data: Any = None,
+        *,
+        tasks: Any = None,
+        partial: bool = False,
+        overwrite: bool = False,
+    ) -> None:
+        """Write the respondents' own columns, followed by their segment and probabilities.
+
+        Parameters
+        ----------
+        path
+            A ``.csv``, ``.tsv``, ``.xlsx``, ``.sav`` or ``.parquet`` file. In SPSS, value labels and question
+            texts are kept, and named segments become value labels.
+        data, tasks, partial
+            New respondents to score, as for `predict_proba`. By default, those that were fitted.
+        overwrite
+            Whether an existing file may be replaced. It may well be the survey itself.
+        """
+        from bayesseg.data.files import write
+
+        if not overwrite and Path(path).expanduser().exists():
+            raise DataError(f"{str(path)!r} exists. Choose a new name, or pass overwrite=True.")
+        fitted = data is None and tasks is None
+        membership = self.membership if fitted else self.predict_proba(data, tasks=tasks, partial=partial)
+        write(assignments(membership, self.read(data, tasks, partial=partial).frame), path)
+
     def to_save(self, respondents: bool) -> Self:
         """A copy with only what `save` writes."""
         if respondents and self.study is not None:
-            return replace(self, study=self.study.keeping([*self.columns, *self.task_columns]))
+            study = self.study.keeping([*self.columns, *self.task_columns])
+            return replace(self, study=study, search=self._bare_search())
         return self.without_respondents()
 
     def describe(self) -> Summary:
@@ -191,6 +243,15 @@ class Segmentation(Saved, Displayed, ABC):
         if self.probabilities is not None:
             table["respondents"] = np.bincount(self.probabilities.argmax(axis=1), minlength=self.k)
         return Summary(f"Segmentation with {self.k} segments", table, self.warnings)
+
+    @property
+    def _scoring_roles(self) -> Roles:
+        if self.study is None:
+            return self.roles
+        return replace(self.roles, foreign=self.study.foreign_codes(self.columns))
+
+    def _bare_search(self) -> "Search[Any] | None":
+        return None if self.search is None else self.search.to_save(respondents=False)
 
     def _likeliest(self, membership: pd.DataFrame) -> pd.Series:
         return pd.Series(

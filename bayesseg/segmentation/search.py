@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -13,7 +13,7 @@ from bayesseg.data.errors import DataError, some
 from bayesseg.data.record import Saved
 from bayesseg.data.roles import listed
 from bayesseg.segmentation.display import Displayed, Summary
-from bayesseg.segmentation.result import Segmentation
+from bayesseg.segmentation.result import Segmentation, impersonal
 
 
 def whole_number(value: Any, name: str, least: int, limit: int) -> int:
@@ -76,8 +76,18 @@ class Search[Fit: Segmentation](Saved, Displayed, kind="search"):
         """Write the table and every fit to one file. See `Segmentation.save`."""
         from bayesseg.segmentation.storage import write
 
-        fits = {k: fit.to_save(respondents) for k, fit in self.fits.items()}
-        write(replace(self, fits=fits, warnings=fits[self.best_k].warnings), path)
+        write(self.to_save(respondents), path)
+
+    def to_save(self, respondents: bool) -> Self:
+        """A copy with only what `save` writes. Fits of the same respondents share one copy of them."""
+        fits = {}
+        studies: dict[Any, Any] = {}
+        for k, fit in self.fits.items():
+            saved = fit.to_save(respondents)
+            key = id(fit.study), fit.columns, fit.task_columns
+            fits[k] = replace(saved, study=studies.setdefault(key, saved.study))
+        warnings = self.warnings if respondents else impersonal(self.warnings)
+        return replace(self, fits=fits, warnings=warnings)
 
     def describe(self) -> Summary:
         heading = f"Best by {self.criterion}: k = {self.best_k}. Shortlist: {some(self.shortlist, 20)}."

@@ -1,11 +1,14 @@
 """Records as netCDF files. `docs/saved-files.md` describes the format."""
 
 import json
+from collections import Counter
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import h5netcdf
+import h5py
 import numpy as np
 
 from bayesseg.data.arrays import Array
@@ -15,34 +18,47 @@ from bayesseg.data.record import Saved, to_record
 
 FORMAT = "bayesseg"
 FORMAT_VERSION = 1
+_SMALL = 2**20
 
 
 def write(saved: Saved, path: str | PathLike[str]) -> None:
     arrays: dict[str, Array] = {}
-    record = json.dumps(to_record(saved, arrays))
-    arrays["record"] = np.frombuffer(record.encode(), np.uint8)
-    with replacing(Path(path)) as temporary, h5netcdf.File(temporary, "w") as file:
+    record = to_record(saved, arrays)
+    # Each variable costs milliseconds, so the many small arrays of a type share one.
+    pools: dict[str, list[Array]] = {}
+    places, ends = {}, Counter[str]()
+    for name, array in arrays.items():
+        array = array.view(np.uint8) if array.dtype == bool else array
+        pool = array.dtype.name if array.nbytes < _SMALL else name
+        places[name] = pool, ends[pool], ends[pool] + len(array)
+        pools.setdefault(pool, []).append(array)
+        ends[pool] += len(array)
+    text = json.dumps({"arrays": places, "result": record}, allow_nan=False)
+    pools["record"] = [np.frombuffer(text.encode(), np.uint8)]
+    with replacing(path) as temporary, h5netcdf.File(temporary, "w") as file:
         file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, kind=saved.kind)
-        for name, array in arrays.items():
-            file.dimensions[f"{name}_entry"] = len(array)
-            data = array.astype(np.uint8) if array.dtype == bool else array
+        for name, parts in pools.items():
+            data = np.concatenate(parts) if len(parts) > 1 else parts[0]
+            file.dimensions[f"{name}_entry"] = len(data)
             # The checksum turns a damaged file into an error, where it would be a wrong model.
-            file.create_variable(name, (f"{name}_entry",), data=data, fletcher32=True)
+            file.create_variable(name, (f"{name}_entry",), data=data).attrs["crc32"] = crc32(data)
 
 
 def read(path: str | PathLike[str]) -> tuple[Any, dict[str, Array]]:
     """A file's record and its arrays."""
-    if not Path(path).is_file():
+    if not (source := Path(path).expanduser()).is_file():
         raise DataError(f"There is no file {str(path)!r}. Check the path.")
     try:
-        with h5netcdf.File(path, "r") as file:
-            if file.attrs.get("format") != FORMAT:
+        with h5py.File(source, "r") as file:
+            if _text(file.attrs.get("format")) != FORMAT:
                 raise OSError("it has no bayesseg header")
-            version = int(file.attrs["format_version"])
+            version = int(np.squeeze(file.attrs["format_version"]))
             if version <= FORMAT_VERSION:
-                arrays = {name: variable[:] for name, variable in file.variables.items()}
-                return json.loads(arrays["record"].tobytes()), arrays
-    except (OSError, KeyError, ValueError, RuntimeError) as error:
+                content = json.loads(_checked(file, "record").tobytes())
+                places = content["arrays"]
+                pools = {pool: _checked(file, pool) for pool in {place[0] for place in places.values()}}
+                return content["result"], {name: pools[pool][a:b] for name, (pool, a, b) in places.items()}
+    except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
         raise DataError(
             f"{str(path)!r} is damaged or was not saved by bayesseg ({error}). Save or copy it again."
         ) from error
@@ -50,3 +66,14 @@ def read(path: str | PathLike[str]) -> tuple[Any, dict[str, Array]]:
         f"{str(path)!r} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
         "Upgrade bayesseg."
     )
+
+
+def _text(attribute: Any) -> str:
+    return attribute.decode() if isinstance(attribute, bytes) else str(attribute)
+
+
+def _checked(file: h5py.File, name: str) -> Array:
+    variable = file[name]
+    if variable.nbytes > file.id.get_filesize() or crc32(data := variable[:]) != variable.attrs["crc32"]:
+        raise ValueError(f"the checksum of {name!r} is wrong")
+    return data

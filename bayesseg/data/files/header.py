@@ -11,12 +11,9 @@ from bayesseg.data import limits
 from bayesseg.data.errors import DataError, some
 from bayesseg.data.files.cells import FORMULA, is_wording
 from bayesseg.data.files.notes import warn
+from bayesseg.data.wordings import NO_ANSWER
 
 HEAD_ROWS = 100
-NO_ANSWER = re.compile(
-    r"(?i)\b(do ?n.?t know|do not know|dk|refus\w*|no answer|not (answered|applicable|asked|stated|sure)"
-    r"|prefer not|missing|unknown|n/?a|weiß nicht|keine angabe)\b"
-)
 _REMEDY = "give the line of the column names with header="
 
 

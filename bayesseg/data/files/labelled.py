@@ -15,9 +15,9 @@ from bayesseg.data.errors import some
 from bayesseg.data.files import limits
 from bayesseg.data.files.cells import code_text
 from bayesseg.data.files.exports import export_metadata
-from bayesseg.data.files.header import NO_ANSWER
 from bayesseg.data.files.notes import annotate, warn
 from bayesseg.data.limits import COLUMNS, check
+from bayesseg.data.wordings import NO_ANSWER
 
 _SCALE_POINTS = 11  # as on 0 to 10, the longest scale whose ends alone are commonly labelled
 

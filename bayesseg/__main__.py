@@ -1,0 +1,3 @@
+from bayesseg.cli import main
+
+main()

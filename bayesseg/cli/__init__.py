@@ -1,0 +1,50 @@
+"""The ``bayesseg`` command. A command parses, calls and prints, and imports the library only when it runs."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import bayesseg
+from bayesseg.cli.arguments import spread_lists
+from bayesseg.cli.demo import demo
+from bayesseg.cli.score import score
+from bayesseg.cli.segment import segment
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+for command in (demo, segment, score):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"bayesseg {bayesseg.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """Find market segments in surveys, conjoint and MaxDiff."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit: with 1 for input that cannot be used, and 2 for a mistyped command."""
+    arguments = spread_lists(sys.argv[1:] if arguments is None else arguments)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # a label must not fail on a terminal that lacks its letters
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="bayesseg")
+    except (OSError, MemoryError, bayesseg.DataError) as error:
+        from bayesseg.cli.printing import say
+
+        say(f"Error: {str(error) or 'Out of memory. Use fewer rows or columns.'}")
+        sys.exit(1)

@@ -1,0 +1,127 @@
+"""From the text of options to the values that the library takes."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import bayesseg
+
+_LISTS = (
+    "--columns",
+    "--covariates",
+    "--categorical",
+    "--attributes",
+    "--answers",
+    "--keep",
+    "--missing",
+    "--type",
+)
+
+
+def option(help: str, metavar: str, *names: str) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
+
+
+Tasks = Annotated[
+    list[Path] | None, option("Choice or MaxDiff tasks of the same people. Repeat for several.", "FILE")
+]
+Design = Annotated[Path | None, option("The design to which FILE, or --tasks, holds the responses.", "FILE")]
+Sheet = Annotated[str | None, option("The sheet of a workbook.", "NAME")]
+Header = Annotated[str | None, option("The line of the column names, and then of any questions.", "LINES")]
+Decimal = Annotated[str | None, option("The decimal mark, where the file does not show it.", "MARK")]
+Separator = Annotated[str | None, option("The character between columns, or 'tab'.", "CHARACTER")]
+Encoding = Annotated[str | None, option("The text encoding, such as cp1252.", "NAME")]
+TaskColumn = Annotated[
+    list[str] | None, option("The tasks' column for id, task, alt, item, chosen, best, ...", "ROLE=COLUMN")
+]
+Answers = Annotated[list[str] | None, option("The responses to --design, in task order.", "COLUMNS")]
+Picks = Annotated[str | None, option("Whether MaxDiff responses are 'positions' or 'items'.", "KIND")]
+Best = Annotated[str | None, option("The code for best in a Qualtrics MaxDiff.", "CODE")]
+NoneOffered = Annotated[bool | None, option("Whether tasks also offered None.", "", "--none/--no-none")]
+
+
+def spread_lists(arguments: Sequence[str]) -> list[str]:
+    """``--columns a b`` as ``--columns a --columns b``, once the command's files have been given."""
+    if len(arguments) < 2 or arguments[1].startswith("-"):
+        return list(arguments)
+    spread: list[str] = []
+    last = ""
+    for argument in arguments:
+        if re.match(r"-\D", argument):
+            last = argument
+        elif last in _LISTS and spread[-1] != last:
+            spread.append(last)
+        spread.append(argument)
+    return spread
+
+
+def items(text: str) -> list[str]:
+    """``a,b,"c, d"`` as three items."""
+    return [
+        item.strip()
+        for item in next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))
+        if item.strip()
+    ]
+
+
+def value(text: str) -> int | float | str:
+    """A code or a level, as a number if it is written as one."""
+    return (
+        int(text)
+        if re.fullmatch(r"-?\d{1,18}", text)
+        else float(text)
+        if re.fullmatch(r"-?\d*\.\d+", text)
+        else text
+    )
+
+
+def names(given: Iterable[str] | None, columns: Sequence[Any]) -> list[str]:
+    """Columns from names, lists of names and patterns such as ``q1_*``. An exact name always wins."""
+    found = []
+    for text in given or ():
+        for item in [text] if text in columns else items(text):
+            pattern = item.replace("[", "[[]")
+            found += [item] if item in columns else [c for c in columns if fnmatchcase(c, pattern)] or [item]
+    return list(dict.fromkeys(found))
+
+
+def assignments(
+    given: Iterable[str] | None, columns: Sequence[Any], read: Callable[[str], Any] = value
+) -> tuple[dict[Any, list[Any]], list[Any]]:
+    """The values of ``COLUMNS=VALUES`` by column, and those that were given with no column."""
+    by_column: dict[str, list[Any]] = {}
+    general: list[Any] = []
+    for text in given or ():
+        cuts = [at for at, character in enumerate(text) if character == "="]
+        # A name or a label may hold an equals sign of its own.
+        known = [at for at in cuts if set(names([text[:at]], columns)) <= set(columns)]
+        if cut := next(iter(known or cuts), 0):
+            for name in names([text[:cut]], columns):
+                by_column.setdefault(name, []).extend(map(read, items(text[cut + 1 :])))
+        else:
+            general += map(read, items(text))
+    return by_column, general
+
+
+def pairs(given: Iterable[str] | None, columns: Sequence[Any], option: str, form: str) -> dict[Any, str]:
+    """One value for each name."""
+    by_name, stray = assignments(given, columns, str)
+    if stray or any(len(values) != 1 for values in by_name.values()):
+        raise bayesseg.DataError(f"{option} takes {form}, once for each.")
+    return {name: values[0] for name, values in by_name.items()}
+
+
+def whole_numbers(text: str, option: str) -> list[int]:
+    """``4``, ``1-8`` or ``3,5,7``."""
+    spans = [re.fullmatch(r"(\d{1,4})(?:\s*(?:-|\.\.|:)\s*(\d{1,4}))?", item) for item in items(text)]
+    ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) if span else range(0) for span in spans]
+    if not ranges or not all(ranges):
+        raise bayesseg.DataError(
+            f"{option} takes a number, a range such as 1-8 or a list such as 3,5, not {text!r}."
+        )
+    return [number for each in ranges for number in each]

@@ -1,0 +1,75 @@
+"""``bayesseg score``."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bayesseg.cli import arguments
+from bayesseg.cli.arguments import option
+
+
+def score(
+    model: Annotated[Path, typer.Argument(help="A saved model, such as model.nc.")],
+    out: Annotated[Path, option("The .csv, .tsv, .xlsx, .sav or .parquet file to write.", "FILE")],
+    file: Annotated[Path | None, typer.Argument(help="New respondents, or a file of their tasks.")] = None,
+    id: Annotated[str | None, option("The respondents' id. Default: the model's.", "COLUMN")] = None,
+    keep: Annotated[list[str] | None, option("Columns to copy to the output; '*' is all.", "COLUMNS")] = None,
+    partial: Annotated[
+        bool, option("Score on what is there, if columns or tasks are absent.", "", "--partial")
+    ] = False,
+    missing: Annotated[list[str] | None, option("More codes for no answer.", "[COLUMN=]CODES")] = None,
+    chunk_rows: Annotated[int, typer.Option(min=1, metavar="N", help="Rows held at once.")] = 50_000,
+    tasks: arguments.Tasks = None,
+    design: arguments.Design = None,
+    invalid_tasks: Annotated[str | None, option("'drop' leaves out contradictory tasks.", "POLICY")] = None,
+    sheet: arguments.Sheet = None,
+    header: arguments.Header = None,
+    decimal: arguments.Decimal = None,
+    separator: arguments.Separator = None,
+    encoding: arguments.Encoding = None,
+    task_column: arguments.TaskColumn = None,
+    answers: arguments.Answers = None,
+    picks: arguments.Picks = None,
+    best: arguments.Best = None,
+    none: arguments.NoneOffered = None,
+) -> None:
+    """Assign the people in FILE to the segments of MODEL."""
+    from bayesseg.cli import scoring
+    from bayesseg.cli.inputs import Inputs, refuse_overwriting
+    from bayesseg.cli.printing import show, warnings_last
+    from bayesseg.data.errors import counted
+    from bayesseg.data.files import write_chunks
+    from bayesseg.segmentation.assignments import assignments
+
+    inputs = Inputs(
+        file,
+        tasks,
+        design,
+        sheet,
+        header,
+        decimal,
+        separator,
+        encoding,
+        task_column,
+        answers,
+        picks,
+        best,
+        none,
+    )
+    refuse_overwriting([out], [model, *inputs.paths])
+    tally: Any = 0
+
+    def tables() -> Iterator[Any]:
+        nonlocal tally
+        fit = scoring.opened(model, invalid_tasks)
+        for kept, membership in scoring.scored(fit, inputs, id, keep, missing, partial, chunk_rows):
+            tally += scoring.count_segments(membership)
+            yield assignments(membership, kept)
+
+    with warnings_last():
+        write_chunks(tables(), out)
+        show(
+            tally.to_frame("respondents").to_string(), f"Wrote {counted(tally.sum(), 'respondent')} to {out}."
+        )

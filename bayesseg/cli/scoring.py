@@ -1,0 +1,95 @@
+"""Applying a saved model to the files that `score` was given."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, is_dataclass, replace
+from functools import partial as bound
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesseg.cli import arguments
+from bayesseg.cli.inputs import Inputs, first_rows
+from bayesseg.data.bookkeeping import likely_id
+from bayesseg.data.errors import DataError, some
+from bayesseg.data.files import read_chunks
+from bayesseg.data.tasks import refuse_unknown_policy
+from bayesseg.loading import load
+from bayesseg.segmentation.search import Search
+from bayesseg.segmentation.streaming import scored_pieces
+from bayesseg.selection.task_family import holds_tasks
+
+
+def opened(path: Path, invalid_tasks: str | None) -> Any:
+    saved = load(path)
+    fit = saved.best if isinstance(saved, Search) else saved
+    if not hasattr(fit, "predict_proba"):
+        raise DataError(
+            f"{path} holds a {type(fit).__name__}, which assigns nobody. Give a saved segmentation."
+        )
+    if invalid_tasks is not None:
+        refuse_unknown_policy(invalid_tasks)
+        fit = _with_policy(fit, invalid_tasks)
+    return fit
+
+
+def _with_policy(value: Any, policy: str) -> Any:
+    """A copy in which whatever reads tasks follows the `policy`."""
+    if type(value) is tuple:
+        return tuple(_with_policy(item, policy) for item in value)
+    if not is_dataclass(value) or isinstance(value, type):
+        return value
+    inner = [field.name for field in fields(value) if field.name in ("source", "mixture", "parts")]
+    changes = {name: _with_policy(getattr(value, name), policy) for name in inner}
+    return replace(value, **changes, **({"invalid_tasks": policy} if hasattr(value, "invalid_tasks") else {}))
+
+
+def scored(
+    fit: Any,
+    inputs: Inputs,
+    id: Any,
+    keep: Sequence[str] | None,
+    missing: Sequence[str] | None,
+    partial: bool,
+    rows: int,
+) -> Iterator[tuple[pd.DataFrame | None, pd.DataFrame]]:
+    """The columns to `keep` and the memberships: piece by piece, or all at once if there are tasks."""
+    head = pd.DataFrame() if inputs.file is None else first_rows(inputs.file, inputs.options)
+    columns = list(head.columns)
+    if id is not None and columns and id not in columns:
+        raise DataError(f"--id names {id!r}, but the columns are {some(columns, 12)}.")
+    if id is None:
+        id = fit.roles.id if fit.roles.id in columns or not columns else likely_id(head.iloc[:0], fit.columns)
+    by_column, general = arguments.assignments(missing, columns)
+    roles = fit.roles.also_missing(by_column, general, [*fit.columns, *getattr(fit, "task_columns", ())])
+    fit = replace(fit, roles=replace(roles, id=id))
+    kept = (
+        list(dict.fromkeys([*([] if id is None else [id]), *arguments.names(keep, columns)])) if keep else []
+    )
+    if absent := [name for name in kept if name not in columns]:
+        raise DataError(f"--keep names {some(absent)}, but the columns are {some(columns, 12)}.")
+    if (
+        inputs.file is None
+        or inputs.tasks
+        or inputs.task_column
+        or inputs.file_holds_tasks
+        or holds_tasks(head, id)
+    ):
+        data, tables = inputs.open(id)
+        if kept and data is None:
+            raise DataError("--keep needs a FILE with one row a respondent. Give the tasks with --tasks.")
+        if id is not None and data is not None:
+            data[id] = next(read_chunks(inputs.file or "", rows=len(data), text=[id], **inputs.options))[id]
+        study = fit.read(data, tables, partial=partial)
+        yield study.frame[kept] if kept else None, fit.predict_proba(data, tasks=tables, partial=partial)
+        return
+    read = bound(read_chunks, inputs.file, rows=rows, text=[] if id is None else [id], **inputs.options)
+    for piece, membership in scored_pieces(fit, read, partial=partial):
+        yield piece[kept] if kept else None, membership
+
+
+def count_segments(membership: pd.DataFrame) -> pd.Series:
+    return pd.Series(
+        np.bincount(membership.to_numpy().argmax(axis=1), minlength=membership.shape[1]), membership.columns
+    )
