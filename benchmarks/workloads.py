@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.special import entr, softmax
 
 from bayesseg.data.arrays import Array
 from bayesseg.families.contract import draw_from
@@ -54,3 +55,24 @@ def metric_study(n: int, columns: int, k: int, rng: np.random.Generator) -> tupl
 def survey_weights(n: int, design_effect: float, rng: np.random.Generator) -> Array:
     """Log-normal weights with this Kish design effect in expectation."""
     return rng.lognormal(0, np.sqrt(np.log(design_effect)), n)
+
+
+def true_membership(probabilities: Array, sizes: Array, answers: pd.DataFrame) -> Array:
+    """Respondents by segments under the true parameters, for answers from `nominal_answers`."""
+    joint = np.log(sizes) + sum(
+        np.log(own.T[answers[f"q{j + 1}"] - 1]) for j, own in enumerate(probabilities)
+    )
+    return softmax(joint, axis=1)
+
+
+def with_entropy(logits: Array, sizes: Array, entropy: float, rng: np.random.Generator) -> Array:
+    """Answer probabilities from logits, scaled until the true memberships have this relative entropy."""
+    scale = 0.8
+    for _ in range(6 * (len(sizes) > 1)):
+        probabilities = softmax(scale * logits, axis=-1)
+        answers = nominal_answers(probabilities, rng.choice(len(sizes), 3000, p=sizes), rng)
+        reached = 1 - entr(true_membership(probabilities, sizes, answers)).sum(axis=1).mean() / np.log(
+            len(sizes)
+        )
+        scale *= np.exp(2 * (entropy - reached))
+    return softmax(scale * logits, axis=-1)

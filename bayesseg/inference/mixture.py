@@ -57,6 +57,14 @@ class Mixture(Saved, kind="mixture"):
     def n_parameters(self) -> int:
         return sum(prior.size for prior in self.priors.values())
 
+    @cached_property
+    def has_one_mode(self) -> bool:
+        """One segment has no rival optima, unless a family has classes of its own."""
+        found = (
+            part.nuisance(own) for part, own in zip(self.parts, self.split(self.neutral(1)), strict=True)
+        )
+        return self.k == 1 and all(each is None or each.order is None for each in found)
+
     def split(self, params: Params) -> list[Params]:
         """Each part's parameters, under its own names."""
         pairs = zip(self.part_priors, self.suffixes, strict=True)

@@ -37,7 +37,7 @@ def cross_validated(
     best = climb(
         mixture, sample, mixture.to_root(mode).repeat(FOLDS, 0), gain=gain, dtype=np.float32, weights=weights
     )
-    for _ in range(_FRESH_STARTS * (mixture.k > 1)):
+    for _ in range(_FRESH_STARTS * (not mixture.has_one_mode)):
         starts = random_starts(mixture, sample, FOLDS, rng)
         fresh = climb(mixture, sample, starts, gain=gain, dtype=np.float32, weights=weights)
         better = (fresh.objective > best.objective) & ~mixture.collapsed(mixture.from_root(fresh.root))

@@ -79,8 +79,8 @@ def best_optimum(
     `also_from` holds further starting points. Without `exact`, only the height of the mode is settled.
     """
     screen = _screening_sample(mixture, sample)
-    batch, needed, most = (1, 1, 1) if mixture.k == 1 else _budget(mixture, screen)
-    if starts is not None and mixture.k > 1:
+    batch, needed, most = (1, 1, 1) if mixture.has_one_mode else _budget(mixture, screen)
+    if starts is not None and not mixture.has_one_mode:
         batch, needed, most = min(starts, _LARGEST_BATCH), starts + 1, starts
     field, run = _Field(mixture, screen), 0
     if also_from is not None:

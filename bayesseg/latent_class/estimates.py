@@ -1,6 +1,7 @@
 """Parameters in the user's labels and units, as a Dataset and as a table with errors."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -128,7 +129,12 @@ def wald_interval(estimate: Array, error: Array, bounds: Array, prob: float) -> 
 
 
 def _joined(pieces: list[Estimate], rank: dict[Name, int]) -> Estimate:
-    variables = [name for piece in pieces for name in piece.variables]
+    uses = Counter(name for piece in pieces for name in set(piece.variables))
+    variables = [
+        f"{piece.source}: {name}" if uses[name] > 1 and piece.source is not None else name
+        for piece in pieces
+        for name in piece.variables
+    ]
     levels = [level for piece in pieces for level in piece.levels or [None] * len(piece.variables)]
     order = sorted(range(len(variables)), key=lambda i: rank.get(variables[i], math.inf))
     values = np.concatenate([piece.values for piece in pieces], axis=-1)[..., order]

@@ -11,6 +11,8 @@ from bayesseg.inference.loo import good_pareto_k, leave_one_out
 from bayesseg.inference.resampling import cross_validated, deal_folds
 from bayesseg.latent_class.bayesian import variational
 from bayesseg.latent_class.fit import LatentClassFit
+from bayesseg.latent_class.fitting import fit_problem
+from bayesseg.latent_class.options import Options
 from bayesseg.latent_class.problem import Problem
 
 # Past the true k, LOO from a variational posterior flatters each added parameter by up to this many nats.
@@ -18,11 +20,19 @@ _OPTIMISM = 0.1
 
 
 class HeldOut:
-    """Gathers each fit's log density of held-out respondents, by ``"loo"`` or ``"cv"``. More is better."""
+    """Gathers each fit's log density of held-out respondents, by ``"loo"`` or ``"cv"``. More is better.
 
-    def __init__(self, problem: Problem, criterion: str, seed: int) -> None:
-        self._problem, self._criterion = problem, criterion
-        self._folds = deal_folds(problem.sample, np.random.default_rng(seed)) if criterion == "cv" else None
+    Like the information criteria, these ignore survey weights: with them, a few heavy respondents make
+    segments in noise look real.
+    """
+
+    def __init__(self, problem: Problem, criterion: str, options: Options) -> None:
+        self._refit = problem.sample.is_weighted
+        self._problem = problem.unweighted() if self._refit else problem
+        self._criterion, self._options = criterion, options
+        self._folds = (
+            deal_folds(problem.sample, np.random.default_rng(options.seed)) if criterion == "cv" else None
+        )
         self._terms: dict[int, Array] = {}
         self._allowance: dict[int, float] = {}
         self._bad: dict[int, int] = {}
@@ -30,6 +40,13 @@ class HeldOut:
 
     def add(self, fit: LatentClassFit) -> LatentClassFit:
         """Score a fit, and return it with any posterior that had to be computed."""
+        if not self._refit:
+            return self._scored(fit)
+        self._scored(fit_problem(self._problem, fit.k, self._options))
+        self._warnings[fit.k] = []
+        return fit
+
+    def _scored(self, fit: LatentClassFit) -> LatentClassFit:
         sample, units, k = self._problem.sample, self._problem.units, fit.k
         self._allowance[k], self._warnings[k] = 0.0, []
         if self._folds is not None:
@@ -43,7 +60,7 @@ class HeldOut:
         self._bad[k] = int((pareto_k > good_pareto_k(len(posterior))).sum())
         self._warnings[k] = [message for message in posterior.warnings if message not in fit.warnings]
         if fit.method != "nuts":
-            self._allowance[k] = _OPTIMISM * fit.n_parameters * sample.design_effect
+            self._allowance[k] = _OPTIMISM * fit.n_parameters
         return replace(fit, posterior=posterior)
 
     def table(self, eligible: list[int]) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """A model's respondents, encoded and ready to fit at any k."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -50,7 +50,7 @@ class Problem:
                 membership = learn_membership(study, model.covariates, fitted if learned else fitted + 1)
         if not fitted.any():
             raise DataError("No column has answers that differ between respondents. " + " ".join(study.notes))
-        read = [table for family in families for table in family.task_table]
+        read = [table for family in families for table in family.tables_in(study)]
         if unread := [name for name in study.task_frames if name not in read and None not in read]:
             raise DataError(f"No family reads the task table {some(unread)}. Add a Choice or MaxDiff for it.")
         _note_silent(study, answered)
@@ -109,6 +109,13 @@ class Problem:
                 range(copies.sum()),
             )
         return Units(self.sample.pattern[rows], weights, labels)
+
+    def unweighted(self) -> Self:
+        """The same respondents, with every survey weight that is not 0 set to 1."""
+        name = self.study.roles.weights
+        frame = self.study.frame.copy(deep=False)
+        frame[name] = (self.weights > 0).astype(float)
+        return type(self)(self.model, replace(self.study, frame=frame), self.sample.unweighted())
 
     def mixture(self, k: int) -> Mixture:
         if k > self.answer_patterns:

@@ -34,7 +34,7 @@ def search_problem(
     if not (isinstance(min_size, int | float) and 0 <= min_size < 1):
         raise DataError(f"min_size is a share of the respondents, such as 0.05, not {min_size!r}.")
     feasible = [k for k in counts if k <= problem.answer_patterns] or counts[:1]
-    fits, held_out = {}, None if criterion in _CRITERIA else HeldOut(problem, criterion, options.seed)
+    fits, held_out = {}, None if criterion in _CRITERIA else HeldOut(problem, criterion, options)
     with Progress("Searching", sum(feasible)) as progress:
         for k in feasible:
             progress.advance(0, f"Fitting {k} segments")

@@ -30,10 +30,9 @@ def simulate_tables(
         for name, (frame, person) in part.decode_tasks(own, study).items():
             frame.insert(0, roles.id, ids[person])
             tables[name] = frame.reset_index(drop=True)
-    # Columns that the fit set aside come along, so that the same model can be fitted to the result.
-    idle = {
-        name: study.frame[name].array.take(people) for name in problem.model.columns if name not in columns
-    }
+    # Predictors, and columns that the fit set aside, come along, so that the same model can be fitted to the result.
+    needed = (*problem.model.columns, *(name for part in mixture.parts for name in part.person_columns))
+    idle = {name: study.frame[name].array.take(people) for name in needed if name not in columns}
     reserved = {name: ids if name == roles.id else np.ones(n) for name in roles.reserved}
     data = pd.DataFrame({**reserved, **dict.fromkeys(problem.model.columns), **idle, **columns})
     data["true_segment" if "segment" in data.columns else "segment"] = segments[segment]
