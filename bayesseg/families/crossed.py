@@ -32,10 +32,10 @@ def split(membership: Array, work: Work) -> Array:
     return work.kept["class_given_segment"] * membership[..., None, :]
 
 
-def class_probabilities(membership: Array, work: Work) -> Array:
-    """(..., classes, respondents): each respondent's posterior over the classes, whatever their segment."""
+def by_respondent(membership: Array, work: Work) -> Array:
+    """As `split`, but with every respondent on the last axis."""
     given, spread = work.kept["class_given_segment"], work.kept["class_spread"]
-    return ((given if spread is None else NUMPY.dot(given, spread)) * membership[..., None, :]).sum(axis=-3)
+    return (given if spread is None else NUMPY.dot(given, spread)) * membership[..., None, :]
 
 
 def share_prior(name: str, count: int, strength: float) -> Dirichlet:

@@ -12,6 +12,7 @@ from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.sample import Sample
 from bayesseg.inference.starts import Optimum
 from bayesseg.inference.sweep import pointwise
+from bayesseg.latent_class.answer_cautions import answer_cautions
 from bayesseg.latent_class.problem import Problem
 
 _SHUFFLED_RESPONDENTS = 4000
@@ -60,6 +61,7 @@ def cautions(
             "distribution, such as its skew, and no pattern across answers. A family that suits the shape may "
             "need fewer segments."
         )
+    yield from answer_cautions(problem, mixture, optimum.params, membership)
 
 
 def is_identified(mixture: Mixture, sample: Sample) -> bool:
