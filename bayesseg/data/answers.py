@@ -104,8 +104,22 @@ class Ragged(Answers):
     design: Mapping[str, Array]
     answer: Array
 
+    @classmethod
+    def empty(cls, people: int, **design: Array) -> Self:
+        """The answers of people scored without their task table."""
+        design = {**design, "rows": np.zeros((0, 1), int)}
+        return cls(np.zeros(people, int), np.zeros(0, np.uint64), design, np.zeros((0, 1)))
+
     def __len__(self) -> int:
         return len(self.lengths)
+
+    def with_design(self, **design: Array) -> Self:
+        return replace(self, design={**self.design, **design})
+
+    @property
+    def shown(self) -> Array:
+        """Tasks by places: where the design's ``rows`` name a row of the user's table."""
+        return self.design["rows"] >= 0
 
     @property
     def person(self) -> Array:
@@ -142,6 +156,5 @@ class Ragged(Answers):
         return (total.T / np.where(self.lengths, self.lengths, np.nan)).T
 
     def with_gaps_of(self, other: Self) -> Self:
-        signs = [np.sign(self.answer) == sign for sign in (1, -1)]
-        given = [(np.sign(other.answer) == sign).any(axis=1, keepdims=True) for sign in (1, -1)]
-        return replace(self, answer=self.answer * ((signs[0] & given[0]) | (signs[1] & given[1])))
+        # Tasks are simulated only as far as they were answered.
+        return self

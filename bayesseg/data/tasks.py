@@ -1,7 +1,7 @@
 """The rows of a long table, grouped into tasks in an order that depends only on their content."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,7 +9,9 @@ import numpy as np
 from bayesseg.data import limits
 from bayesseg.data.answers import Ragged
 from bayesseg.data.arrays import Array, Name, fingerprint, runs
-from bayesseg.data.errors import DataError, counted
+from bayesseg.data.column import Column, answer_key
+from bayesseg.data.errors import DataError, counted, some
+from bayesseg.data.levels import Levels
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 
@@ -36,12 +38,22 @@ class Tasks:
     key: Array
 
     @classmethod
-    def group(cls, study: Study, table: Table, person: Array, column: Name, content: Array) -> Self:
-        """Group by respondent and the task `column`. `content` is a fingerprint of each row."""
+    def group(
+        cls,
+        study: Study,
+        table: Table,
+        person: Array,
+        column: Name,
+        content: Array,
+        apart: Array | None = None,
+    ) -> Self:
+        """Group by respondent and the task `column`, but for rows set `apart`. `content` fingerprints each row."""
         numbers = table.key(column)
-        numbers.refuse(numbers.distinct.codes < 0, "is blank", "Give every row its task.")
+        blank = numbers.distinct.codes < 0
+        numbers.refuse(blank if apart is None else blank & ~apart, "is blank", "Give every row its task.")
         group = person.astype(np.int64) * len(numbers.distinct.values) + numbers.distinct.codes
         order = group.argsort(kind="stable")
+        order = order if apart is None else order[~apart[order]]
         starts = np.flatnonzero(np.diff(group[order], prepend=-1))
         sizes = np.diff(starts, append=len(order))
         limits.check(
@@ -90,14 +102,54 @@ class Tasks:
         named = [f"id {who} task {number}" for who, number in zip(people, numbers, strict=True)]
         return ", ".join(named) + (", ..." if len(at) > 3 else "")
 
-    def answers(self, keep: Array, design: Mapping[str, Array], answer: Array) -> Ragged:
-        """The tasks to `keep`, each respondent's sorted by content. The design gains the table's `rows`."""
-        kept = np.flatnonzero(keep)
+    def note_left_out(self, where: Array, fault: str, what: str = "") -> Array:
+        """Tell the user of these tasks, or of `what` in them, and hand them back."""
+        if where.any():
+            self.table.note(f"Left out: {what}{counted(where.sum(), 'task')} with {fault}.")
+        return where
+
+    def joined(self, other: Self) -> Self:
+        """These tasks and then the `other` ones, which have no more places."""
+        wider = np.pad(
+            other.rows, ((0, 0), (0, self.rows.shape[1] - other.rows.shape[1])), constant_values=-1
+        )
+        person, key = np.append(self.person, other.person), np.append(self.key, other.key)
+        return replace(self, rows=np.concatenate([self.rows, wider]), person=person, key=key)
+
+    def answers(self, keep: Array, answer: Array) -> Ragged:
+        """The tasks to `keep`, each respondent's sorted by content, with the table's ``rows`` as the design.
+
+        `answer` may have one more place than the tasks, for a follow-up question that has no row.
+        """
+        kept, places = np.flatnonzero(keep), self.rows.shape[1]
         order = kept[fingerprint([self.key[kept], *answer[kept].T], len(kept)).argsort()]
         order = order[self.person[order].argsort(kind="stable")]
+        rows, answer = self.rows[order], answer[order]
+        # The widest task may be among those left out.
+        while places > 1 and not (rows[:, places - 1] >= 0).any():
+            places -= 1
+        if places < answer.shape[1]:
+            answer = np.delete(answer, slice(places, rows.shape[1]), axis=1)
+            rows = np.pad(rows[:, :places], ((0, 0), (0, answer.shape[1] - places)), constant_values=-1)
         lengths = np.bincount(self.person[kept], minlength=len(self.study))
-        design = {name: array[order] for name, array in {**design, "rows": self.rows}.items()}
-        return Ragged(lengths, self.key[order], design, answer[order])
+        return Ragged(lengths, self.key[order], {"rows": rows}, answer)
+
+
+def marks(column: Column, alternative: str) -> Array:
+    """A column of 0 and 1 as booleans. The refusal of other values names the `alternative` that reads them."""
+    try:
+        return column.flags()
+    except DataError as error:
+        raise DataError(f"{error} {alternative}") from None
+
+
+def known_codes(table: Table, levels: Levels) -> Array:
+    """Each row's position among the levels, or -1 for a blank. Any other value is refused."""
+    column, known = table.column(levels.column), {answer_key(label) for label in levels.labels}
+    unseen = np.array([answer_key(value) not in known for value in column.distinct.values], bool)
+    remedy = f"Use one of {some(levels.labels, 20)}."
+    column.refuse(column.distinct.spread(unseen, False), "has a level that the study never showed", remedy)
+    return levels.encode(table)
 
 
 def refuse_unknown_policy(invalid_tasks: str) -> None:

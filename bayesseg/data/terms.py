@@ -77,17 +77,26 @@ class Term(Saved, kind="term"):
 
     def encode(self, table: Table) -> Array:
         """Coefficients by rows, with NaN where a part is blank."""
-        product = np.ones((1, len(table)))
-        for name, levels in zip(self.columns, self.levels, strict=True):
-            if levels is None:
-                part = table.column(name).numbers[None]
-            else:
-                basis = contrasts(len(levels.labels)).T
-                part = np.column_stack([basis, np.full(len(basis), np.nan)]).take(
-                    levels.encode(table), axis=1
-                )
-            product = (product[:, None] * part).reshape(len(product) * len(part), len(table))
-        return product
+        return self.product(
+            [
+                table.column(name).numbers[None]
+                if levels is None
+                else level_codes(levels, levels.encode(table))
+                for name, levels in zip(self.columns, self.levels, strict=True)
+            ]
+        )
+
+    @staticmethod
+    def product(parts: Sequence[Array]) -> Array:
+        """Coefficients by rows, from each column's own."""
+        ones = np.ones((1, rows := parts[0].shape[1]))
+        return reduce(lambda a, b: (a[:, None] * b).reshape(len(a) * len(b), rows), parts, ones)
+
+
+def level_codes(levels: Levels, positions: Array, blank: float = np.nan) -> Array:
+    """Contrasts by rows, from each row's position among the levels or -1 for a `blank`."""
+    basis = contrasts(len(levels.labels)).T
+    return np.column_stack([basis, np.full(len(basis), blank)]).take(positions, axis=1)
 
 
 def encode_terms(terms: Sequence[Term], table: Table) -> Array:

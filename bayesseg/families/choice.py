@@ -1,23 +1,31 @@
-"""Conjoint and purchase choices: reading them. `choice_model.py` has their likelihood."""
+"""Conjoint and purchase choices: what the user declares, and what is learned from the table."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from bayesseg.data import limits
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError, Problems, some
+from bayesseg.data.answers import Ragged
+from bayesseg.data.arrays import Name
+from bayesseg.data.errors import DataError, some
 from bayesseg.data.roles import listed
 from bayesseg.data.study import Study
-from bayesseg.data.tasks import refuse_unknown_policy
-from bayesseg.data.terms import Term, aliased
-from bayesseg.families.choice_model import NONE, ChoicePart
-from bayesseg.families.contract import Family, Learned, canonical
+from bayesseg.data.terms import columns_of, parts_of
+from bayesseg.families.contract import Learned
+from bayesseg.families.tasks.allocation_model import AllocationPart
+from bayesseg.families.tasks.attributes import Attributes
+from bayesseg.families.tasks.choice_model import ChoicePart
+from bayesseg.families.tasks.family import TaskFamily
+from bayesseg.families.tasks.responses import Counts, DualResponse, Pick, Ranks, Shares
+from bayesseg.families.tasks.units import Design, Sign, Units, identified
+
+_RESPONSES = {"pick": Pick, "counts": Counts, "shares": Shares, "ranks": Ranks}
+_SIGNS = {"negative": -1, "positive": 1, -1: -1, 1: 1}
 
 
 @dataclass(frozen=True)
-class Choice(Family, kind="choice"):
+class Choice(TaskFamily, kind="choice"):
     """Choices among alternatives: ``P(j) ∝ exp(attributes of j · the segment's part-worths)``.
 
     The table has one row per alternative shown. All of a respondent's tasks belong to one segment.
@@ -28,90 +36,130 @@ class Choice(Family, kind="choice"):
         Columns that describe an alternative. Text and categorical ones get a part-worth per level, numeric
         ones a slope, and a tuple is an interaction. A row with all of them blank is a None alternative.
     task, chosen
-        The columns that number a respondent's tasks, and that mark the chosen row with 1.
+        The columns that number a respondent's tasks, and that hold the answer.
+    scales
+        The number of scale classes, which answer more or less consistently whatever their segment.
     table
         Which table to read, when `tasks` is a dict.
+    answer
+        What `chosen` holds: 1 on the ``"pick"``; ``"counts"`` of independent choices, such as purchases;
+        ``"shares"`` of a constant sum, in any unit; or ``"ranks"`` from 1 for the favourite.
+    buy
+        For a dual-response None, the column that says whether the respondent would buy their pick.
+    constants
+        A column that names the alternatives, each of which gets a constant.
+    partial
+        The attributes that may be blank, or True for all: partial profiles and alternative-specific designs.
+    signs
+        Constraints by attribute: ``"negative"``, ``"positive"``, or the levels from least to most liked.
     invalid_tasks
-        ``"drop"`` leaves out tasks with several choices, which are otherwise refused.
+        ``"drop"`` leaves out tasks whose answers contradict each other, which are otherwise refused.
     """
 
     attributes: Sequence[Name]
     task: Name = "task"
     chosen: Name = "chosen"
+    scales: int = 1
     table: str | None = None
+    _: KW_ONLY
+    answer: str = "pick"
+    buy: Name | None = None
+    constants: Name | None = None
+    partial: bool | Sequence[Name] = ()
+    signs: Mapping[Name, Any] | Sequence[tuple[Name, Any]] = ()
     invalid_tasks: str = "refuse"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "attributes", listed(self.attributes))
-        refuse_unknown_policy(self.invalid_tasks)
-        if not self.attributes or len(set(self.attributes)) < len(self.attributes):
+        self.check_options()
+        columns = columns_of(self.attributes)
+        distinct = {frozenset(parts_of(term)) for term in self.attributes}
+        if not self.attributes or len(distinct) < len(self.attributes):
             raise DataError("Choice needs at least one attribute, each named once.")
-        if self.chosen in self.attributes:
-            raise DataError(f"Column {self.chosen!r} holds the choices. Leave it out of the attributes.")
+        if answers := [
+            name
+            for name in (self.chosen, self.buy)
+            if name in (*columns, self.constants) and name is not None
+        ]:
+            raise DataError(f"Column {answers[0]!r} holds answers. Leave it out of the attributes.")
+        if self.answer not in tuple(_RESPONSES):
+            raise DataError(f"answer must be one of {some(_RESPONSES)}, not {self.answer!r}.")
+        if self.buy is not None and self.answer != "pick":
+            raise DataError(f"buy= follows a single pick. With {self.answer}, add a None row to each task.")
+        partial = columns if self.partial is True else listed(self.partial or ())
+        if unknown := [name for name in partial if name not in columns]:
+            raise DataError(f"partial= names {some(unknown)}, but the attributes are {some(columns, 20)}.")
+        object.__setattr__(self, "partial", tuple(dict.fromkeys(partial)))
+        object.__setattr__(self, "signs", self._checked_signs())
 
     @property
     def variables(self) -> tuple[Name, ...]:
-        return tuple(self.attributes)
-
-    @property
-    def task_table(self) -> tuple[str | None]:
-        return (self.table,)
+        return (*(() if self.constants is None else (self.constants,)), *self.attributes)
 
     def learn(self, study: Study) -> Learned:
-        found, terms = study.tasks(self.table), []
-        assert found is not None
-        with Problems() as problems:
-            for attribute in canonical(self.attributes):
-                with problems.gather():
-                    terms.append(Term.learn(found[0], attribute))
-            for name in (self.task, self.chosen):
-                with problems.gather():
-                    found[0].key(name)
-        width = sum(term.width for term in terms)
-        limits.check(width, limits.COEFFICIENTS, "Part-worths per segment", "Use fewer attributes or levels.")
-        _refuse_constant([term for term in terms if not term.width])
-        unscaled = np.zeros(width + 1), np.ones(width + 1)
-        part = ChoicePart(
-            self.table, self.task, self.chosen, self.invalid_tasks, tuple(terms), True, *unscaled
+        table = self.read_table(study, self.task, self.chosen, self.buy)
+        response = (
+            _RESPONSES[self.answer](self.chosen) if self.buy is None else DualResponse(self.chosen, self.buy)
         )
+        assert not isinstance(self.partial, bool)
+        attributes = Attributes.learn(table, self.attributes, self.constants, self.partial)
+        unlearned = Units(None, np.empty((0, 0)), (), ())
+        kind: type[ChoicePart] = AllocationPart if self.answer == "shares" else ChoicePart
+        part = kind(self.table, self.task, self.invalid_tasks, self.scales, attributes, response, unlearned)
         answers = part.encode(study)
-        if not answers.design["x"][..., -1].any():
-            part = replace(part, none=False)
-            answers = replace(answers, design={**answers.design, "x": answers.design["x"][..., :-1]})
         weights = np.ones(len(answers.answer)) if study.weights is None else study.weights[answers.person]
         if not weights.any():
             raise DataError(f"No task has a choice in column {self.chosen!r}. Mark each chosen row with 1.")
-        return _scaled(part, answers.design["x"], answers.design["rows"] >= 0, weights), answers
+        if self.buy is None and "buy" in table and "buy" not in attributes.levels:
+            table.note("Column 'buy' was not used. If it is a dual-response None, pass buy=\"buy\".")
+        shown = answers.shown
+        shown[:, -1] |= response.follow_up
+        rows = np.where(weights[:, None] > 0, answers.design["rows"], -1)
+        pared = identified(attributes, Design(answers.design["x"], shown, weights), rows, table)
+        part = replace(part, attributes=pared)
+        if isinstance(response, Shares):
+            part = replace(part, response=replace(response, points=self._points(answers, weights > 0)))
+        if (
+            pared.partial != attributes.partial
+            or pared.blanks != attributes.blanks
+            or part.response != response
+        ):
+            answers = part.encode(study)
+        elif not pared.none:
+            answers = answers.with_design(x=answers.design["x"][..., :-1])
+        design = Design(answers.design["x"], shown, weights)
+        return replace(part, units=Units.learn(pared, design, dict(self.signs), table)), answers
 
+    def _points(self, answers: Ragged, fitted: Any) -> int:
+        """The fewest points, up to 100, in which nearly all the shares are whole."""
+        percent, counts = np.unique(answers.answer[fitted], return_counts=True)
+        counts[percent == 0] = 0
+        for points in range(1, 100):
+            if counts @ (np.abs((percent * points / 100 + 0.5) % 1 - 0.5) > 1e-6) <= 0.02 * counts.sum():
+                if points == 1 and not counts[percent < 100].any():
+                    raise DataError(
+                        f'Column {self.chosen!r} gives all to one row of each task. Pass answer="pick".'
+                    )
+                if points > 1:
+                    return points
+        return 100
 
-def _scaled(part: ChoicePart, x: Array, shown: Array, weights: Array) -> ChoicePart:
-    """The part with each numeric attribute in units of its spread within tasks, which must identify it."""
-    terms = [*part.terms, *([NONE] if part.none else [])]
-    widths = [term.width for term in terms]
-    numeric = np.repeat([term.is_numeric and term is not NONE for term in terms], widths)
-    centre = np.zeros(x.shape[-1])
-    if part.none:
-        # The None constant is then the worth of nothing against an average product, whatever the offsets.
-        products = (shown & (x[..., -1] == 0)) * weights[:, None]
-        centre = numeric * np.tensordot(products, x, 2) / max(products.sum(), 1e-300)
-        x = x - (1 - x[..., -1:]) * centre
-    x = (x - x[:, :1]) * shown[..., None]
-    share = shown / shown.sum(axis=1, keepdims=True)
-    x = (x - share[:, None] @ x) * np.sqrt(share * (weights / weights.sum())[:, None])[..., None]
-    gram = x.reshape(-1, x.shape[-1]).T @ x.reshape(-1, x.shape[-1])
-    still = np.add.reduceat(gram.diagonal(), np.cumsum(widths) - widths) == 0
-    _refuse_constant([term for term, constant in zip(terms, still, strict=True) if constant])
-    if collinear := aliased(terms, gram):
-        raise DataError(
-            f"The attributes {some([term.name for term in collinear], 20)} are collinear within tasks, so their "
-            "part-worths cannot be told apart. Leave one out, or join them into one attribute."
-        )
-    return replace(part, centre=centre, scale=np.where(numeric, np.sqrt(gram.diagonal()), 1.0))
-
-
-def _refuse_constant(terms: list[Term]) -> None:
-    if terms:
-        raise DataError(
-            f"The attribute {some([term.name for term in terms], 20)} is constant within every task, so choices "
-            "say nothing about it. Leave it out; if it describes the respondent, make it a covariate."
-        )
+    def _checked_signs(self) -> tuple[tuple[Name, Sign], ...]:
+        try:
+            signs = dict(self.signs or ())
+        except (TypeError, ValueError):
+            raise DataError('signs must be a dict, such as {"price": "negative"}.') from None
+        crossed = columns_of(term for term in self.attributes if len(parts_of(term)) > 1)
+        for name, sign in signs.items():
+            if name not in self.attributes or isinstance(name, tuple):
+                raise DataError(f"signs= names {name!r}, which is not one of the plain attributes.")
+            if name in crossed:
+                raise DataError(
+                    f"An interaction could overturn the sign of {name!r}. Leave out one of the two."
+                )
+            signs[name] = tuple(sign) if isinstance(sign, list | tuple) else _SIGNS.get(sign)
+            if signs[name] is None:
+                raise DataError(
+                    f'The sign of {name!r} must be "negative", "positive" or its levels in order.'
+                )
+        return tuple(signs.items())

@@ -88,8 +88,6 @@ def test_objective_never_falls(fit, strength):
 
 
 def test_simulated_parameters_are_recovered(case, fit):
-    if case.name.startswith("maxdiff_full_set"):
-        pytest.skip("its likelihood lets one item be best and worst, which no respondent does")
     data, tasks = fit.simulate(4000, seed=1)
     again = case.model.fit(data, tasks=tasks, k=2, starts=6)
     truth, found = fit.summary(), again.summary()

@@ -1,0 +1,168 @@
+"""One task table's model within a fit: what each segment makes of any profile or item."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesseg.data.arrays import Array, Name
+from bayesseg.data.errors import DataError, some
+from bayesseg.data.table import Table, as_frame
+from bayesseg.families.backend import NUMPY
+from bayesseg.families.contract import Params
+from bayesseg.families.tasks.logit import LogitPart
+from bayesseg.latent_class.choices.intervals import Intervals
+from bayesseg.latent_class.estimates import tails
+from bayesseg.segmentation.result import issue
+
+if TYPE_CHECKING:
+    from bayesseg.latent_class.fit import LatentClassFit
+
+OVERALL = "overall"
+_DRAWS = 1000
+
+# From a batch of the part's parameters, an array of batch by segments by rows.
+type Quantity = Callable[[Params], Array]
+
+
+def weighted_mean(values: Array, shares: Array) -> Array:
+    return np.vecmat(shares, values)
+
+
+@dataclass(frozen=True, eq=False)
+class Preferences:
+    """The `Choice` or `MaxDiff` of a fit, as ``fit.preferences()`` gives it.
+
+    Profiles are a table with the attribute columns, or a dict of such rows by name. Items are a list of
+    labels, or a table with the item column.
+    """
+
+    fit: "LatentClassFit"
+    part: LogitPart
+
+    @classmethod
+    def of(cls, fit: "LatentClassFit", table: str | None, preferring: type = LogitPart) -> Self:
+        """Of the named `table`; given None, of the only one, or the only one with the capability preferred."""
+        parts = [part for part in fit.mixture.parts if isinstance(part, LogitPart)]
+        if not parts:
+            raise DataError(
+                "This fit has no Choice or MaxDiff. Describe its segments with params or profile."
+            )
+        if table is None:
+            found = [part for part in parts if isinstance(part, preferring)] or parts
+        else:
+            found = [part for part in parts if part.table == table]
+        if len(found) != 1:
+            raise DataError(
+                f"Pass table= as one of the fit's task tables: {some(part.table for part in parts)}."
+            )
+        return cls(fit, found[0])
+
+    @cached_property
+    def mode(self) -> Params:
+        """The part's parameters, as a batch of one."""
+        return self._own(self.fit.mode)
+
+    def utilities(self, profiles: Any) -> pd.DataFrame:
+        """Profiles or items by segments, on the scale of ``fit.params``."""
+        features, index = self.features(profiles)
+        return pd.DataFrame(features @ self.part.scale_classes(self.mode)[0][0].T, index, self.fit.segments)
+
+    def probabilities(self, profiles: Any, sets: Any, *, worst: bool = False) -> Array:
+        """Segments by sets by places: how likely each place is to be picked, averaged over scale classes.
+
+        Parameters
+        ----------
+        sets
+            Sets by places, of positions in `profiles`.
+        worst
+            For the pick of the worst in place of the best.
+        """
+        features = self.features(profiles)[0] * (-1 if worst else 1)
+        return self.pick_probabilities(self.mode, features, np.atleast_2d(sets))[0]
+
+    def features(self, profiles: Any) -> tuple[Array, pd.Index]:
+        """The user's profiles as rows that the coefficients multiply, and their names."""
+        frame, notes = self._as_table(profiles), list[str]()
+        if absent := [name for name in self.part.design_columns if name not in frame.columns]:
+            raise DataError(f"The products have no column {some(absent, 20)}. Give each a value for it.")
+        if not len(frame):
+            raise DataError("There are no products. Give one row for each.")
+        table = Table(frame, frame.index, self.fit.roles, notes, "the products", scoring=True)
+        features = self.part.features(table)
+        issue(notes)
+        return features, frame.index
+
+    def pick_probabilities(self, params: Params, features: Array, sets: Array) -> Array:
+        """Batch by segments by sets by places."""
+        coefficients, share, factor = self.part.scale_classes(params)
+        utility = (coefficients @ features.T)[..., sets]
+        classes = zip(share.T[..., None, None, None], factor.T[..., None, None, None], strict=True)
+        return np.sum([weight * NUMPY.softmax(scale * utility, -1)[0] for weight, scale in classes], axis=0)
+
+    def estimate(
+        self,
+        quantity: Quantity,
+        index: pd.Index,
+        overall: Callable = weighted_mean,
+        centre: Callable = np.mean,
+    ) -> pd.DataFrame:
+        """Rows by segments and `overall`: at the mode after EM, and otherwise the `centre` of the draws."""
+        params, shares = (self.mode, self.fit.shares[None]) if self.fit.method == "em" else self._draws()
+        return self._labelled(centre(_with_overall(quantity(params), shares, overall), axis=0), index)
+
+    def intervals(
+        self,
+        title: str,
+        quantity: Quantity,
+        index: pd.Index,
+        prob: float,
+        overall: Callable = weighted_mean,
+        centre: Callable = np.mean,
+    ) -> Intervals:
+        ends, estimate = tails(prob), self.estimate(quantity, index, overall, centre)
+        if self.fit.study is None and self.fit.posterior is None:
+            issue(["This fit was saved without its respondents or draws, so it has no intervals."])
+            return Intervals(title, prob, estimate, estimate * np.nan, estimate * np.nan)
+        params, shares = self._draws()
+        # Not interpolated, because a draw may be infinite.
+        bounds = np.quantile(
+            _with_overall(quantity(params), shares, overall), ends, axis=0, method="inverted_cdf"
+        )
+        return Intervals(title, prob, estimate, *(self._labelled(bound, index) for bound in bounds))
+
+    def _draws(self) -> tuple[Params, Array]:
+        return self._own(self.fit.parameter_draws(_DRAWS)), self.fit.share_draws(_DRAWS)
+
+    def _own(self, params: Params) -> Params:
+        return self.fit.mixture.split(params)[self.fit.mixture.parts.index(self.part)]
+
+    def _labelled(self, values: Array, index: pd.Index) -> pd.DataFrame:
+        columns: list[Name] = [*self.fit.names, f"({OVERALL})" if OVERALL in self.fit.names else OVERALL]
+        return pd.DataFrame(values.T, index, pd.Index(columns, name="segment", tupleize_cols=False))
+
+    def _as_table(self, profiles: Any) -> pd.DataFrame:
+        columns = self.part.design_columns
+        if isinstance(profiles, Mapping):
+            by_name = all(isinstance(row, Mapping) for row in profiles.values())
+            if not by_name:
+                raise DataError(
+                    "A dict of products must hold a dict of attributes under each product's name."
+                )
+            return pd.DataFrame(list(profiles.values()), pd.Index(list(profiles), tupleize_cols=False))
+        if isinstance(profiles, Sequence | pd.Index | pd.Series | np.ndarray) and not isinstance(
+            profiles, str
+        ):
+            rows = list(profiles)
+            if all(isinstance(row, Mapping) for row in rows):
+                return pd.DataFrame(rows, columns=None if rows else columns)
+            if len(columns) == 1:
+                return pd.DataFrame({columns[0]: rows}, pd.Index(rows, name=columns[0]))
+        return as_frame(profiles, "products")
+
+
+def _with_overall(values: Array, shares: Array, overall: Callable) -> Array:
+    return np.concatenate([values, overall(values, shares)[:, None]], axis=1)
