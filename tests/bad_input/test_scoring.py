@@ -1,0 +1,79 @@
+"""New respondents who come in another shape than the fitted ones."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesseg as bs
+
+ITEMS = list("abcdef")
+
+
+@pytest.fixture
+def mixed(survey, fit):
+    return fit(survey, *ITEMS, "x", "visits", "region", covariates=["age"])
+
+
+def test_order_extras_and_dtypes_do_not_matter(survey, mixed, same):
+    other = survey[survey.columns[::-1]].assign(extra="anything")
+    for data in (other, other.astype("str"), other.convert_dtypes(), other.astype(object), other.astype("category")):
+        same(mixed, mixed.predict_proba(data), 1e-9)
+    for row in (0, 299):
+        same(mixed.membership.iloc[[row]], mixed.predict_proba(survey.iloc[[row]]), 1e-9)
+    assert mixed.predict_proba(survey[:0]).shape == (0, 2)
+
+
+def test_an_unseen_level_is_missing(survey, mixed, same):
+    few = survey.index < 5
+    with pytest.warns(bs.SegmentationWarning, match=r"'region' has 5 answers.*'west'"):
+        scored = mixed.predict_proba(survey.assign(region=survey["region"].mask(few, "west")))
+    same(scored, mixed.predict_proba(survey.assign(region=survey["region"].mask(few))))
+
+
+def test_codes_in_place_of_labels_are_refused(survey, mixed):
+    coded = survey.assign(region=survey["region"].factorize()[0])
+    with pytest.raises(bs.DataError, match="Most of column 'region'"):
+        mixed.predict(coded[:20])
+    assert len(mixed.predict(coded[:19])) == 19
+
+
+@pytest.mark.parametrize("column", ["x", "visits", "age"])
+def test_a_code_for_no_answer_is_not_scored_as_a_number(survey, mixed, same, tmp_path, column):
+    mixed.save(tmp_path / "model.nc", respondents=False)
+    gap = mixed.predict_proba(survey[:1].assign(**{column: np.nan}))
+    for model in (mixed, bs.load(tmp_path / "model.nc")):
+        for code in (999, -99, "999"):
+            with pytest.warns(bs.SegmentationWarning, match=f"'{column}' has 1 answer of {code}"):
+                same(gap, model.predict_proba(survey[:1].assign(**{column: code})))
+
+
+def test_an_absent_column_needs_partial(survey, mixed, same):
+    with pytest.raises(bs.DataError, match=r"'x'.*partial=True"):
+        mixed.predict(survey.drop(columns="x"))
+    without = mixed.predict_proba(survey.drop(columns=["x", "a"]), partial=True)
+    same(without, mixed.predict_proba(survey.assign(x=np.nan, a=np.nan)))
+
+
+def test_absent_ticks_are_not_unticked(survey, fit, same):
+    ticked = fit(survey[ITEMS].where(survey[ITEMS] == 1))
+    without = survey.drop(columns="a")
+    same(ticked.predict_proba(without, partial=True), fit(survey).predict_proba(without, partial=True))
+
+
+def test_absent_tasks_or_answers_need_partial(fit):
+    people, tasks = bs.datasets.coffee(120), bs.datasets.coffee_maxdiff(120)
+    joint = fit(people, "channel", "cups", bs.MaxDiff(), tasks=tasks)
+    for given in ({"data": people}, {"tasks": tasks}):
+        with pytest.raises(bs.DataError, match="partial=True"):
+            joint.predict(**given)
+        assert (joint.predict(**given, partial=True).to_numpy() == joint.labels.to_numpy()).mean() > 0.6
+
+
+def test_labels_stay_text(survey, fit, tmp_path):
+    names = {1: "=1+1", 2: "<b>$x$ O'Brien"}
+    named = fit(survey.assign(note="@SUM(A1)")).rename(names)
+    assert "<b>" not in named._repr_html_() and "&lt;b&gt;" in named._repr_html_()
+    for suffix in ("csv", "xlsx", "sav"):
+        named.write(path := tmp_path / f"out.{suffix}")
+        assert list(bs.read(path)["segment"]) == list(named.labels)
+    assert not pd.read_csv(tmp_path / "out.csv")[["segment", "note"]].stack().str.match("[=@]").any()
