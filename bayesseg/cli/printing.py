@@ -14,7 +14,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _OPTIONS = (
     "missing levels types categorical id weights frequency tasks columns covariates asked attributes styles "
-    "partial invalid_tasks sheet header decimal separator encoding design answers picks best none"
+    "partial invalid_tasks sheet header decimal separator encoding design answers picks best none answer "
+    "anchor anchoring convention scales method prior_strength criterion starts"
 )
 _PHRASES = {
     "Categorical(columns, asked=...)": "--asked COLUMN",
@@ -28,13 +29,15 @@ _PHRASES = {
     "model it with Gaussian": "pass --type COLUMN=metric",
     "Raise starts": "Raise --starts",
     "min_size": "--min-size",
-    "prior_strength": "--prior-strength",
+    "prior_strength must": "--prior-strength must",
+    "a prior_strength": "a --prior-strength",
     "criterion must": "--criterion must",
 }
+_PYTHON_ONLY = re.compile(r"; see residuals\(\)|, or model them jointly, as in .*(?=\.$)")
 _PYTHON = re.compile(
     rf"(?P<phrase>{'|'.join(map(re.escape, _PHRASES))})"
     rf"|\b(?P<option>{_OPTIONS.replace(' ', '|')})="
-    rf"(?P<value>\{{(?:{_QUOTED}|[^{{}}])*\}}|{_QUOTED}|True|False|\.\.\.)?"
+    rf"(?P<value>\{{(?:{_QUOTED}|[^{{}}])*\}}|\[(?:{_QUOTED}|[^][])*\]|{_QUOTED}|\d+|True|False|\.\.\.)?"
     rf"|(?<!\w)(?:{_QUOTED})"  # the user's own text, which stays as it is
 )
 
@@ -68,7 +71,7 @@ def warnings_last() -> Iterator[None]:
 
 def in_options(message: str) -> str:
     """``missing={'q': [99]}`` as ``--missing q=99``, and so on."""
-    return _PYTHON.sub(_as_option, message)
+    return _PYTHON.sub(_as_option, _PYTHON_ONLY.sub("", message))
 
 
 def _as_option(found: re.Match[str]) -> str:
@@ -82,8 +85,8 @@ def _as_option(found: re.Match[str]) -> str:
     if isinstance(value, dict) and name != "tasks":
         option = "--task-column" if name == "columns" else option
         return " ".join(f"{option} {shlex.quote(f'{key}={_joined(codes)}')}" for key, codes in value.items())
-    if isinstance(value, str):
-        return f"{option} {shlex.quote(value)}"
+    if isinstance(value, str | list | int) and not isinstance(value, bool) and name != "partial":
+        return f"{option} {shlex.quote(_joined(value))}"
     return f"--no-{name}" if value is False else option
 
 

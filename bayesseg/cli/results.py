@@ -53,7 +53,7 @@ def print_fit(fit: LatentClassFit) -> None:
 def _estimates(fit: LatentClassFit) -> pd.DataFrame:
     """The estimates that say most about each segment, side by side."""
     items = Estimates.of(fit.mixture, fit.mode, fit.shares[None], fit.variable_order).items
-    rows: dict[Any, dict[tuple[str, str], Any]] = {name: {} for name in fit.variable_order}
+    rows: dict[Any, dict[tuple[str, str], Any]] = {each.column: {} for each in fit.inferred}
     for parameter in _SHOWN:
         done = {name for name, found in rows.items() if found}
         for item in (item for item in items if item.parameter == parameter and item.values.ndim == 3):

@@ -44,7 +44,13 @@ class Distinct:
     values: list[Any]
 
     def counts(self, weights: Array | None = None) -> Array:
+        if weights is None:
+            return self._counts
         return np.bincount(self.codes + 1, weights, len(self.values) + 1)[1:]
+
+    @cached_property
+    def _counts(self) -> Array:
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
     def spread(self, per_value: Array, blank: float) -> Array:
         """One entry per row, from one entry per distinct value."""
@@ -113,9 +119,11 @@ class Column:
         if self.missing:
             codes = pd.to_numeric(pd.Series(self.missing, dtype=object), errors="coerce").to_numpy(float)
             numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
-        self.refuse(
-            np.abs(numbers) > 1e100, "has infinite or absurdly large values", "Correct or blank them."
-        )
+        if self.series.dtype.kind not in "biu":
+            size = np.abs(numbers)
+            self.refuse(size > 1e100, "has infinite or absurdly large values", "Correct or blank them.")
+            if (vanishing := (size < 1e-100) & (size > 0)).any():  # their squares would be zero
+                numbers = np.where(vanishing, 0.0, numbers)
         return numbers
 
     def holds_numbers(self) -> bool:
@@ -141,6 +149,11 @@ class Column:
     @cached_property
     def tally(self) -> tuple[Array, Array]:
         """The distinct numbers in ascending order, and how often each occurs."""
+        if isinstance(self.series.dtype, np.dtype) and self.series.dtype.kind == "i" and not self.missing:
+            values = self.series.to_numpy()
+            if len(values) and int(values.max()) - (low := int(values.min())) < 2**16 and abs(low) < 2**52:
+                counts = np.bincount(values.astype(np.int64, copy=False) - low)
+                return np.flatnonzero(counts) + float(low), counts[counts > 0]
         return np.unique(self.numbers[~np.isnan(self.numbers)], return_counts=True)
 
     def refuse_sentinels(self, *, scale: bool = True) -> None:

@@ -1,6 +1,7 @@
 """A table of the user's, of people or of task rows, from which columns are read by name."""
 
 import difflib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -56,6 +57,7 @@ class Table:
     given: int | None = None
     scoring: bool = False
     partial: bool = False
+    _design: set[Name] = field(default_factory=set)
     _columns: dict[Name, Column] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -76,7 +78,8 @@ class Table:
 
     def column(self, name: Name) -> Column:
         if name not in self._columns:
-            missing = self.roles.missing_in(name)
+            listed_for_all = not isinstance(self.roles.missing, dict)
+            missing = () if listed_for_all and name in self._design else self.roles.missing_in(name)
             if missing and (labels := self.codes_of(name)):
                 keys = {answer_key(code) for code in missing}
                 missing += tuple(label for label, code in labels.items() if answer_key(code) in keys)
@@ -84,9 +87,13 @@ class Table:
             if self.scoring and not trusted:
                 missing += self._foreign(name, series, missing)
             self._columns[name] = Column(name, series, self.rows, missing, trusted, self.whole)
-            if missing and not self.scoring and not isinstance(self.roles.missing, dict):
+            if missing and not self.scoring and listed_for_all:
                 self._note_codes_in_range(self._columns[name])
         return self._columns[name]
+
+    def mark_design(self, names: Iterable[Name]) -> None:
+        """Say which columns the researcher wrote, such as items and prices. A list of missing codes skips them."""
+        self._design.update(names)
 
     def key(self, name: Name) -> Column:
         """A column that gives the table its structure, to which a list of missing codes never applies."""

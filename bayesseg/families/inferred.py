@@ -39,17 +39,21 @@ def infer_families(study: Study, names: Sequence[Name]) -> list[Family]:
 def named_types(study: Study, names: Sequence[Name]) -> list[ColumnType]:
     """The types of columns that the user named. Those that hold no answers are refused."""
     with Problems() as problems:
+        present = []
         for name in names:
             with problems.gather():
-                study.people.column(name)
-    types = infer_types(study, names, named=True)
-    with Problems() as problems:
-        for each in types:
-            if each.family is None and each.type not in _IDLE:
-                problems.add(
-                    f"Column {each.column!r} seems to hold no answers but {_WHAT[each.type]} ({each.reason}). "
-                    "Leave it out or, if it does hold answers, give it a family."
-                )
+                present.append(study.people.column(name).name)
+        types = infer_types(study, present, named=True)
+        unusable = [each for each in types if each.family is None and each.type not in _IDLE]
+        for each in unusable:
+            problems.add(
+                f"Column {each.column!r} seems to hold no answers but {_WHAT[each.type]} ({each.reason}). "
+                "Leave it out or, if it does hold answers, give it a family."
+            )
+        if unusable or len(present) < len(names):
+            for family in families_of(types):  # so that the other columns' faults are reported too
+                with problems.gather():
+                    family.learn(study)
     if idle := [each.column for each in types if each.family is None]:
         study.people.note(f"Set aside as constant or empty: column {some(idle, 20)}.")
     return types

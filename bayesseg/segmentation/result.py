@@ -183,7 +183,7 @@ class Segmentation(Saved, Displayed, ABC):
             probabilities=None if self.probabilities is None else self.probabilities @ joining,
             search=self.search,
             inferred=self.inferred,
-            source=replace(self, search=None).without_respondents(),
+            source=replace(self, search=None),
             joining=joining,
         )
 
@@ -281,3 +281,10 @@ class Merged(Segmentation, kind="merged"):
 
     def score(self, study: Study) -> Array:
         return self.source.score(study) @ self.joining
+
+    def without_respondents(self) -> Self:
+        return replace(super().without_respondents(), source=self.source.without_respondents())
+
+    def to_save(self, respondents: bool) -> Self:
+        saved, source = super().to_save(respondents), self.source.to_save(respondents)
+        return replace(saved, source=source, study=source.study)

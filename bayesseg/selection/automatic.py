@@ -24,7 +24,7 @@ from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.latent_class.model import LatentClass
 from bayesseg.segmentation.result import issue
 from bayesseg.segmentation.search import segment_counts
-from bayesseg.selection.task_family import holds_tasks, task_family, task_roles
+from bayesseg.selection.task_family import OPTIONS, holds_tasks, task_family, task_roles
 
 type Levels = Sequence[Any] | Mapping[Name, Sequence[Any]] | None
 
@@ -84,8 +84,6 @@ def segment(
     missing: Missing = (),
     asked: Name | None = None,
     styles: int | str = 1,
-    attributes: Sequence[Name] | None = None,
-    invalid_tasks: str = "refuse",
     prior_strength: float = 1.0,
     **options: Any,
 ) -> LatentClassFit:
@@ -110,10 +108,11 @@ def segment(
         The column of survey weights. By default, the one that an SPSS file declares.
     asked, styles
         As for `Categorical` (on tick-all-that-apply columns) and for `Ordinal`.
-    attributes, invalid_tasks
-        As for `Choice`. By default the attributes are the columns that vary within a task.
     **options
-        Passed to `LatentClass.search`: ``criterion``, ``min_size``, ``method``, ``starts`` and ``seed``.
+        Those of `LatentClass.search`: ``criterion``, ``min_size``, ``method``, ``starts`` and ``seed``.
+        Those of `Choice` and `MaxDiff`: ``attributes`` (by default the columns that vary within a task),
+        ``answer``, ``partial``, ``signs``, ``convention``, ``anchor``, ``anchoring``, ``scales`` and
+        ``invalid_tasks``.
 
     Returns
     -------
@@ -121,6 +120,7 @@ def segment(
         Its ``types`` is the table of `column_types`, and its ``search`` holds the fits at every k.
     """
     counts, notes = segment_counts(k), []
+    task_options = {name: value for name in OPTIONS if (value := options.pop(name, None)) is not None}
     data, tables = _tables(data, tasks, id)
     if weights is None and data is not None and (declared := data.attrs.get("weight")) in data.columns:
         weights = declared
@@ -141,6 +141,10 @@ def segment(
             given[asked] = ColumnType(asked, "filter", None, "says who was asked")
         found = infer_types(study, [name for name in names if name not in given], named=False)
         notes += _left_out([each for each in found if each.column not in roles.reserved])
+        if not tables and any(str(name).endswith(("_MAXDIFF", "_CBCONJOINT")) for name in names):
+            notes.append(
+                "The export holds MaxDiff or conjoint tasks. To segment on them, give the file as tasks=."
+            )
     else:
         roles.refuse_misuse([*names, *reserved])
         found = named_types(study, [name for name in names if name not in given])
@@ -149,9 +153,8 @@ def segment(
     inferred = tuple(given[name] for name in names)
     families = families_of(inferred, levels=stated, styles=styles, asked=asked)
     for name, table in study.task_frames.items():
-        own = None if attributes is None else listed(attributes)
         which = None if name == ONLY_TABLE and len(tables) == 1 else name
-        families.append(task_family(table, which, study.roles.id, own, invalid_tasks=invalid_tasks))
+        families.append(task_family(table, which, study.roles.id, task_options))
         notes += _numbers_as_codes(table, families[-1], roles)
     if not families:
         raise DataError(" ".join(["No column holds answers to segment on.", *notes]))

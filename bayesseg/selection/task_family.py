@@ -1,6 +1,7 @@
 """Recognising a long table of tasks, and the family that reads it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 import pandas as pd
@@ -32,33 +33,51 @@ def holds_tasks(frame: pd.DataFrame, id: Name | None) -> bool:
     )
 
 
-def task_family(
-    frame: pd.DataFrame, table: str | None, id: Name, attributes: Sequence[Name] | None, **options: Any
-) -> Family:
-    """MaxDiff where there are items with a best and a worst; otherwise a choice among what varies in a task."""
+OPTIONS = (
+    "attributes",
+    "answer",
+    "partial",
+    "signs",
+    "convention",
+    "anchor",
+    "anchoring",
+    "scales",
+    "invalid_tasks",
+)
+
+
+def task_family(frame: pd.DataFrame, table: str | None, id: Name, options: Mapping[str, Any]) -> Family:
+    """MaxDiff where there are items with a best; otherwise a choice among what varies within a task.
+
+    Each takes those `options` that it knows.
+    """
     roles = task_roles(frame, id)
-    if {"task", "item", "best", "worst"} <= roles.keys():
-        return MaxDiff(
-            **{role: roles[role] for role in ("task", "item", "best", "worst")}, table=table, **options
-        )
+    if {"task", "item", "best"} <= roles.keys():
+        own: dict[str, Any] = {role: roles.get(role) for role in ("task", "item", "best", "worst")}
+        return MaxDiff(**own, table=table, **_known(MaxDiff, options))
     if not {"task", "chosen"} <= roles.keys():
         raise DataError(
             f"The tasks have the columns {some(frame.columns, 12)}. They need 'task' and 'chosen', or for a "
             "MaxDiff 'task', 'item', 'best' and 'worst'. Rename them, or open the file with bayesseg.read_tasks."
         )
-    if attributes is None:
-        attributes = _attributes(frame, [id, roles["task"]], roles)
-    if not attributes:
-        raise DataError(
-            "No column differs between the alternatives of a task. Add their attributes to the tasks."
-        )
-    return Choice(attributes, task=roles["task"], chosen=roles["chosen"], table=table, **options)
+    own = {role: roles.get(role) for role in ("task", "chosen", "buy")}
+    if "attributes" not in options:
+        own["attributes"] = _attributes(frame, [id, roles["task"]], roles)
+        if "alt" in roles and _names_alternatives(frame[roles["alt"]]):
+            own["constants"] = roles["alt"]
+        elif not own["attributes"]:
+            raise DataError(
+                "No column differs between the alternatives of a task. Add their attributes to the tasks."
+            )
+    return Choice(**own, table=table, **_known(Choice, options))
+
+
+def _known(family: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+    return {field.name: options[field.name] for field in fields(family) if field.name in options}
 
 
 def _attributes(frame: pd.DataFrame, keys: list[Name], roles: dict[str, Any]) -> list[Name]:
     structure = {name for role, name in roles.items() if role in ("id", "task", "chosen", "buy", "alt")}
-    if "alt" in roles and _names_alternatives(frame[roles["alt"]]):
-        structure.remove(roles["alt"])
     tasks = frame.groupby(keys, sort=False, observed=True, dropna=False).ngroup().to_numpy()
     count, found = tasks.max(initial=-1) + 1, []
     for name in frame.columns:

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from bayesseg.selection.automatic import column_types, segment
 
 ITEMS = list("abcdef")
 
@@ -56,7 +55,7 @@ def test_missing_tokens_among_numbers(survey, fit, same, tmp_path, token, column
     clean = fit(survey.assign(**{column: survey[column].mask(gaps)}), *ITEMS, "x")
     same(clean, fit(bs.read(tmp_path / "survey.csv"), *ITEMS, "x"))
     same(clean, fit(written, *ITEMS, "x"))
-    assert token == " " or token in column_types(tmp_path / "survey.csv").reason[column]
+    assert token == " " or token in bs.column_types(tmp_path / "survey.csv").reason[column]
 
 
 @pytest.mark.parametrize("answer", ["None", "N/A"])
@@ -85,7 +84,7 @@ def test_an_ambiguous_decimal_mark_is_refused(survey, fit):
 
 def test_a_stray_word_does_not_turn_numbers_into_labels(survey, fit, same):
     worded = survey.assign(age=survey["age"].astype(object).mask(survey.index < 3, "refused"))
-    for call in (lambda: fit(worded, covariates=["age"]), lambda: segment(worded, k=2)):
+    for call in (lambda: fit(worded, covariates=["age"]), lambda: bs.segment(worded, k=2)):
         with pytest.raises(bs.DataError, match=r"'age'.*'refused'.*missing="):
             call()
     gaps = survey.assign(age=survey["age"].mask(survey.index < 3))
@@ -94,7 +93,7 @@ def test_a_stray_word_does_not_turn_numbers_into_labels(survey, fit, same):
 
 def test_lists_of_ticks_are_not_decimals(survey, fit):
     survey["ticks"] = np.resize(["1", "1,3", "2,3", "3", "1,2", "2"], 300)
-    assert column_types(survey).family["ticks"] == "Categorical"
+    assert bs.column_types(survey).family["ticks"] == "Categorical"
     with pytest.raises(bs.DataError, match="lists ticks"):
         fit(survey, bs.Gaussian(["ticks", "x"]))
     survey["halves"] = np.resize(["1", "1,5", "2,5", "3", "5", "4,5"], 300)
@@ -151,7 +150,7 @@ def test_people_who_were_not_asked_have_no_ticks(survey, fit, same):
     asked = survey.index >= 50
     ticks = survey[ITEMS].where(survey[ITEMS] == 1)[asked].reindex(survey.index)
     expected = fit(survey[ITEMS][asked].reindex(survey.index))
-    same(expected, segment(ticks.assign(saw=asked), asked="saw", k=2))
+    same(expected, bs.segment(ticks.assign(saw=asked), asked="saw", k=2))
     ticks[~asked] = 9
     same(expected, fit(ticks, missing=[9]))
 
@@ -180,10 +179,10 @@ def test_constant_and_empty_columns_are_set_aside(survey, fit, same):
 )
 def test_what_is_no_answer_is_refused_if_named_and_otherwise_left_out(survey, fit, same, values):
     data = survey[ITEMS].assign(extra=values)
-    for call in (lambda: fit(data, *data.columns), lambda: segment(data, list(data.columns))):
+    for call in (lambda: fit(data, *data.columns), lambda: bs.segment(data, list(data.columns))):
         with pytest.raises(bs.DataError, match="'extra'"):
             call()
-    result = segment(data, k=2)
+    result = bs.segment(data, k=2)
     assert "Left out" in said(result) and "'extra'" in said(result)
     same(fit(survey), result)
 

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from bayesseg.selection.automatic import column_types, segment
 
 POOLS = [
     [0, 1],
@@ -37,7 +36,9 @@ POOLS = [
 
 def is_sound(result):
     membership = result.membership.to_numpy()
-    return np.isfinite(result.bic) and np.isfinite(membership).all() and np.allclose(membership.sum(axis=1), 1)
+    return (
+        np.isfinite(result.bic) and np.isfinite(membership).all() and np.allclose(membership.sum(axis=1), 1)
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -50,8 +51,8 @@ def test_relabelling_reordering_and_rescaling_change_nothing(seed):
         labels = people[name].unique()
         other[name] = other[name].map(dict(zip(labels, rng.permutation(list("wxyz")), strict=False)))
     other = other.assign(spend=other["spend"] * 10 ** rng.uniform(-3, 3), age=other["age"] * 12 + 0.5)
-    first = segment(people, tasks=tasks, k=3, starts=10)
-    second = segment(other, tasks=tasks.sample(frac=1, random_state=seed), k=3, starts=10)
+    first = bs.segment(people, tasks=tasks, k=3, starts=10)
+    second = bs.segment(other, tasks=tasks.sample(frac=1, random_state=seed), k=3, starts=10)
     np.testing.assert_allclose(second.membership.loc[people["id"]], first.membership, atol=1e-4)
 
 
@@ -65,10 +66,10 @@ def test_any_small_table_gives_a_sound_result_or_a_data_error(seed):
         if rng.random() < 0.15:
             columns[name] = columns[name].astype("category")
     data = pd.DataFrame(columns)
-    assert list(column_types(data).index) == list(columns)
+    assert list(bs.column_types(data).index) == list(columns)
     role = [{}, {}, {"covariates": ["a"]}, {"weights": "a"}, {"missing": [1, "yes"]}][rng.integers(5)]
     with suppress(bs.DataError):
-        result = segment(data, k=[1, 2], starts=2, **role)
+        result = bs.segment(data, k=[1, 2], starts=2, **role)
         assert is_sound(result) and len(result.labels) == rows
         np.testing.assert_allclose(result.predict_proba(data), result.membership, atol=1e-6)
 
@@ -86,4 +87,4 @@ def test_any_damaged_task_file_gives_a_sound_result_or_a_data_error(seed, tmp_pa
             lines[at : at + 1] = [[], [lines[at], list(lines[at])], [lines[at][:-1] or [""]]][damage - 2]
     (path := tmp_path / "tasks.csv").write_text("\n".join(map(",".join, lines)))
     with suppress(bs.DataError):
-        assert is_sound(segment(path, k=2, starts=2, invalid_tasks=rng.choice(["refuse", "drop"])))
+        assert is_sound(bs.segment(path, k=2, starts=2, invalid_tasks=rng.choice(["refuse", "drop"])))

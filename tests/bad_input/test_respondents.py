@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from bayesseg.selection.automatic import segment
 
 ITEMS = list("abcdef")
 
@@ -87,7 +86,7 @@ def test_duplicates_are_refused(survey, fit):
 )
 def test_results_stay_aligned_with_any_index(survey, fit, same, index):
     data = survey.set_axis(index)
-    result = segment(data, [*ITEMS, "x"], covariates=["age"], k=2)
+    result = bs.segment(data, [*ITEMS, "x"], covariates=["age"], k=2)
     assert result.labels.index.equals(data.index) and result.predict(data).index.equals(data.index)
     same(fit(survey, *ITEMS, "x", covariates=["age"]), result)
     assert len(result.typical(3)) == 6
@@ -110,18 +109,11 @@ def test_people_in_one_table_only_are_kept(fit):
         fit(people, "channel", bs.MaxDiff(), tasks=tasks.assign(id=tasks["id"] + 1000))
 
 
-def test_a_list_of_missing_codes_leaves_a_design_alone(fit, same):
-    people, tasks = bs.datasets.coffee(120), bs.datasets.coffee_maxdiff(120)
-    tasks["item"] = tasks["item"].factorize()[0] + 3
-    families = "channel", bs.MaxDiff()
-    same(fit(people, *families, tasks=tasks), fit(people, *families, tasks=tasks, missing=[9, 0]))
-
-
 def test_inputs_and_random_state_are_untouched(tmp_path):
     people, tasks = bs.datasets.coffee(100), bs.datasets.coffee_maxdiff(100)
     before = people.copy(deep=True), tasks.copy(deep=True)
     states = random.getstate(), np.random.get_state()[1].tobytes()  # noqa: NPY002
-    result = segment(people, tasks=tasks, k=2, starts=3, missing=[99], weights="weight")
+    result = bs.segment(people, tasks=tasks, k=2, starts=3, missing=[99], weights="weight")
     result.predict(people, tasks=tasks), result.simulate(5), result.write(tmp_path / "out.csv")
     assert people.equals(before[0]) and tasks.equals(before[1]) and not people.attrs
     assert states == (random.getstate(), np.random.get_state()[1].tobytes())  # noqa: NPY002
@@ -129,7 +121,9 @@ def test_inputs_and_random_state_are_untouched(tmp_path):
     assert result.typical()["cups"].any()
 
 
-@pytest.mark.parametrize("data", [pd.DataFrame(columns=ITEMS), np.zeros((5, 6)), {"a": [1]}, "survey.csv", None])
+@pytest.mark.parametrize(
+    "data", [pd.DataFrame(columns=ITEMS), np.zeros((5, 6)), {"a": [1]}, "survey.csv", None]
+)
 def test_what_is_no_table_of_respondents_is_refused(fit, data):
     with pytest.raises(bs.DataError):
         fit(data)
@@ -140,4 +134,4 @@ def test_polars_and_arrow_tables(survey, fit, same):
 
     polars = pytest.importorskip("polars")
     for table in (polars.from_pandas(survey), pa.Table.from_pandas(survey)):
-        same(fit(survey), segment(table, ITEMS, k=2))
+        same(fit(survey), bs.segment(table, ITEMS, k=2))

@@ -16,7 +16,13 @@ def mixed(survey, fit):
 
 def test_order_extras_and_dtypes_do_not_matter(survey, mixed, same):
     other = survey[survey.columns[::-1]].assign(extra="anything")
-    for data in (other, other.astype("str"), other.convert_dtypes(), other.astype(object), other.astype("category")):
+    for data in (
+        other,
+        other.astype("str"),
+        other.convert_dtypes(),
+        other.astype(object),
+        other.astype("category"),
+    ):
         same(mixed, mixed.predict_proba(data), 1e-9)
     for row in (0, 299):
         same(mixed.membership.iloc[[row]], mixed.predict_proba(survey.iloc[[row]]), 1e-9)
