@@ -14,6 +14,7 @@ from .families.maxdiff import MaxDiff as MaxDiff
 from .families.negative_binomial import NegativeBinomial as NegativeBinomial
 from .families.ordinal import Ordinal as Ordinal
 from .families.poisson import Poisson as Poisson
+from .families.regression import Regression as Regression
 from .latent_class.fit import LatentClassFit as LatentClassFit
 from .latent_class.model import LatentClass as LatentClass
 from .loading import load as load

@@ -25,7 +25,10 @@ from bayesseg.inference.posterior import Posterior
 from bayesseg.inference.resampling import likelihood_ratios
 from bayesseg.inference.sweep import memberships, segment_sizes
 from bayesseg.latent_class import bayesian
+from bayesseg.latent_class.decisions import Decisions
+from bayesseg.latent_class.diagnostics import Diagnostics
 from bayesseg.latent_class.estimates import Estimates, standard_errors, tails, wald_interval
+from bayesseg.latent_class.evidence import Evidence
 from bayesseg.latent_class.likelihood_ratio import LikelihoodRatioTest
 from bayesseg.latent_class.options import require_prior
 from bayesseg.latent_class.predictive import PredictiveCheck, predictive_check
@@ -49,7 +52,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LatentClassFit(Segmentation, Criteria, kind="latent_class_fit"):
+class LatentClassFit(Segmentation, Criteria, Decisions, Diagnostics, Evidence, kind="latent_class_fit"):
     """The segments of a `LatentClass` model, with their parameters and fit statistics.
 
     Attributes
