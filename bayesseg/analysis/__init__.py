@@ -1,0 +1,1 @@
+"""What can be learned from any segmentation: profiles, stability and comparisons."""

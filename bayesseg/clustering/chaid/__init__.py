@@ -1,0 +1,1 @@
+"""Chi-squared automatic interaction detection (Kass 1980)."""

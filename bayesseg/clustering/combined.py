@@ -1,0 +1,102 @@
+"""The consensus of results that the user brings."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from bayesseg.clustering.aligned import aligned_labels, rows_in
+from bayesseg.clustering.consensus import Consensus, agreement
+from bayesseg.clustering.variables import exact_weights
+from bayesseg.data import limits
+from bayesseg.data.arrays import Array, Name, fingerprint
+from bayesseg.data.errors import DataError
+from bayesseg.data.study import Study
+from bayesseg.segmentation.display import Summary
+from bayesseg.segmentation.result import Segmentation
+from bayesseg.segmentation.search import whole_number
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CombinedFit(Segmentation, kind="combined_fit"):
+    """The result of `Ensemble.combine`. New respondents are scored by every source, which then vote.
+
+    Attributes
+    ----------
+    reproducibility
+        From 0 (chance) to 1: how far two halves of the sources lead to the same segments.
+    """
+
+    sources: tuple[Segmentation, ...]
+    votes: Array
+    reproducibility: float
+
+    @property
+    def columns(self) -> tuple[Name, ...]:
+        return tuple(dict.fromkeys(name for source in self.sources for name in source.columns))
+
+    @property
+    def task_columns(self) -> tuple[Name, ...]:
+        return tuple(dict.fromkeys(name for source in self.sources for name in source.task_columns))
+
+    def score(self, study: Study) -> Array:
+        solutions = []
+        for source in self.sources:
+            own = replace(study, roles=replace(source.roles, id=study.roles.id), scoring=True)
+            solutions.append(source.score(own).argmax(axis=1))
+            study.notes.extend(own.notes)
+        return agreement(np.array(solutions), np.array([source.k for source in self.sources]), self.votes)
+
+    def without_respondents(self) -> Self:
+        sources = tuple(source.without_respondents() for source in self.sources)
+        return replace(super().without_respondents(), sources=sources)
+
+    def to_save(self, respondents: bool) -> Self:
+        return replace(
+            super().to_save(respondents), sources=tuple(s.to_save(respondents) for s in self.sources)
+        )
+
+    def describe(self) -> Summary:
+        heading = f"Consensus of {len(self.sources)} results, reproducibility {self.reproducibility:.2f}"
+        return replace(super().describe(), heading=heading)
+
+
+def combine(results: Iterable[Segmentation], k: int) -> CombinedFit:
+    k = whole_number(k, "k", 1, limits.SEGMENTS)
+    sources = tuple(getattr(results, "fits", {}).values() or results)
+    labels = aligned_labels(sources)
+    study = _united(sources)
+    sizes, weights = np.array([source.k for source in sources]), exact_weights(study.weights, len(study))
+    pattern, _ = pd.factorize(fingerprint(labels, len(study)), sort=True)
+    totals = np.bincount(pattern, weights)
+    if k > (distinct := np.count_nonzero(totals)):
+        raise DataError(f"These results tell only {distinct} groups apart. Choose k={distinct} or fewer.")
+    consensus = Consensus.of(labels[:, np.unique(pattern, return_index=True)[1]], sizes, totals)
+    votes = consensus.votes(k)
+    membership = agreement(labels, sizes, votes)
+    return CombinedFit(
+        roles=study.roles,
+        shares=np.bincount(membership.argmax(axis=1), weights, k) / weights.sum(),
+        names=tuple(range(1, k + 1)),
+        warnings=(),
+        study=study,
+        probabilities=membership,
+        sources=sources,
+        votes=votes,
+        reproducibility=consensus.reproducibility([k])[0],
+    )
+
+
+def _united(sources: tuple[Segmentation, ...]) -> Study:
+    """The first source's respondents, with the columns and tasks that only the others have."""
+    study = sources[0].respondents
+    frame, tasks, persons = study.frame.copy(deep=False), dict(study.task_frames), dict(study.persons)
+    for source in sources[1:]:
+        other, rows = source.respondents, rows_in(source, sources[0])
+        for name in other.frame.columns.difference(frame.columns, sort=False):
+            frame[name] = other.frame[name].array[rows]
+        for name in other.task_frames.keys() - tasks.keys():
+            tasks[name], persons[name] = other.task_frames[name], rows.argsort()[other.persons[name]]
+    return replace(study, frame=frame, task_frames=tasks, persons=persons)

@@ -1,0 +1,106 @@
+"""The user's columns as numbers or as levels, for the methods that have no families to read them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from bayesseg.data.arrays import Array, Name
+from bayesseg.data.column import Column, answer_key
+from bayesseg.data.errors import DataError, Problems, counted, some
+from bayesseg.data.levels import Levels, not_an_answer
+from bayesseg.data.measures import usable_measures
+from bayesseg.data.record import Saved
+from bayesseg.data.scales import Scale, rating_points
+from bayesseg.data.sentinels import refuse_sentinels
+from bayesseg.data.table import Table
+
+_WEIGHT_STEP = 2.0**-28
+
+
+@dataclass(frozen=True)
+class Variable(Saved, kind="clustering_variable"):
+    """One column: numbers that ran over `span`, or `levels`, which if `ordered` are points on a scale."""
+
+    name: Name
+    levels: Levels | None = None
+    ordered: bool = False
+    span: tuple[float, float] | None = None
+
+    @classmethod
+    def learn(cls, table: Table, name: Name) -> Self:
+        column = table.column(name)
+        if name in table.roles.categorical:
+            return cls(name, Levels.learn(table, name))
+        if column.holds_numbers():
+            if len(values := column.tally[0]) < 2:
+                return cls(name, Levels.learn(table, name))
+            usable_measures(table, [name])
+            return cls(name, span=(float(values[0]), float(values[-1])))
+        if what := not_an_answer(column):
+            raise DataError(f"Column {name!r} seems to hold {what}, not answers. Leave it out.")
+        if len(column.distinct.values) > 2 and (points := rating_points(table, name)):
+            return cls(name, Scale(name, points), ordered=True)
+        return cls(name, Levels.learn(table, name), bool(column.is_labelled and column.series.cat.ordered))
+
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        return () if self.levels is None else self.levels.labels
+
+    @property
+    def first_point(self) -> float:
+        """The number of a scale's lowest point; 0 for other columns."""
+        return 0 if not self.ordered else 1 if isinstance(self.labels[0], str) else self.labels[0]
+
+    def read(self, table: Table) -> Array:
+        """Floats with NaN for a gap or, for levels, their positions with -1 for a gap."""
+        if self.levels is not None:
+            return self.levels.encode(table)
+        column = table.column(self.name)
+        if table.scoring and not column.trusted:
+            self._refuse_new_codes(column)
+        return column.numbers
+
+    def _refuse_new_codes(self, column: Column) -> None:
+        """Judge new numbers against the fitted range, since a few rows say little about their scale."""
+        assert self.span is not None
+        (low, high), (values, _) = self.span, column.tally
+        if len(outside := values[(values < low) | (values > high)]):
+            known = np.arange(low, high + 0.5) if 1 <= high - low <= 12 else np.array([low, high])
+            values = np.union1d(known, outside)
+            refuse_sentinels(self.name, values, np.ones(len(values)), scale=True, metric=True)
+
+
+def learn_variables(table: Table, names: Iterable[Name]) -> list[Variable]:
+    """Read every column, and refuse all their faults together."""
+    variables = []
+    with Problems() as problems:
+        for name in names:
+            with problems.gather():
+                variables.append(Variable.learn(table, name))
+    ticks = {
+        v.name: replace(v, levels=v.levels.as_ticks()) for v in variables if v.levels and _is_tick(table, v)
+    }
+    # A lone column of one label and blanks could as well be a constant with gaps.
+    if len(ticks) > 1 or any(answer_key(tick.labels[1]) in ("1", "x") for tick in ticks.values()):
+        none = np.count_nonzero(np.all([tick.read(table) == 0 for tick in ticks.values()], axis=0))
+        table.note(
+            f"A blank means not ticked in column {some(ticks)}; {counted(none, 'respondent')} ticked nothing. "
+            "If some were not asked, leave theirs blank and write 0 in the other blanks."
+        )
+        return [ticks.get(variable.name, variable) for variable in variables]
+    return variables
+
+
+def exact_weights(weights: Array | None, n: int) -> Array:
+    """Weights on a grid on which sums are exact, so that the order of the rows cannot break a tie."""
+    if weights is None:
+        return np.ones(n)
+    return np.maximum(np.round(weights / _WEIGHT_STEP), weights > 0) * _WEIGHT_STEP
+
+
+def _is_tick(table: Table, variable: Variable) -> bool:
+    if len(variable.labels) != 1 or answer_key(variable.labels[0]) in ("0", "no"):
+        return False
+    return bool(((table.column(variable.name).distinct.codes < 0) & table.has_rows(variable.name)).any())
