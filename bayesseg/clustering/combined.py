@@ -44,7 +44,11 @@ class CombinedFit(Segmentation, kind="combined_fit"):
     def score(self, study: Study) -> Array:
         solutions = []
         for source in self.sources:
-            own = replace(study, roles=replace(source.roles, id=study.roles.id), scoring=True)
+            own = replace(
+                study,
+                roles=replace(source.roles, id=study.roles.id, foreign=study.roles.foreign),
+                scoring=True,
+            )
             solutions.append(source.score(own).argmax(axis=1))
             study.notes.extend(own.notes)
         return agreement(np.array(solutions), np.array([source.k for source in self.sources]), self.votes)

@@ -103,4 +103,4 @@ def exact_weights(weights: Array | None, n: int) -> Array:
 def _is_tick(table: Table, variable: Variable) -> bool:
     if len(variable.labels) != 1 or answer_key(variable.labels[0]) in ("0", "no"):
         return False
-    return bool(((table.column(variable.name).distinct.codes < 0) & table.has_rows(variable.name)).any())
+    return bool((table.column(variable.name).blank & table.has_rows(variable.name)).any())
