@@ -1,4 +1,12 @@
 from . import datasets as datasets
+from .analysis.comparison import compare as compare
+from .analysis.profile import Profile as Profile
+from .analysis.profile import profile as profile
+from .analysis.stability import stability as stability
+from .clustering import Chaid as Chaid
+from .clustering import Ensemble as Ensemble
+from .clustering import Hierarchical as Hierarchical
+from .clustering import KCentroids as KCentroids
 from .data.errors import DataError as DataError
 from .data.errors import SegmentationWarning as SegmentationWarning
 from .data.files import read as read
