@@ -7,6 +7,7 @@ count axes from the end.
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,35 @@ def incidence(rows: Array, columns: Array, shape: tuple[int, int], dtype: Any, v
         return np.bincount(rows * shape[1] + columns, values, cells).astype(dtype).reshape(shape)
     from scipy.sparse import csr_array
 
-    return csr_array((values.astype(dtype), (rows, columns)), shape=shape)
+    return Sparse(csr_array((values.astype(dtype), (columns, rows)), shape=shape[::-1]))
+
+
+class Sparse:
+    """A sparse matrix for `Backend.dot`, held as its transpose, which is the side that SciPy multiplies from.
+
+    SciPy would build that anew for every product, at more cost than the product itself on a small block.
+    """
+
+    # Makes ``array @ sparse`` come here.
+    __array_ufunc__ = None
+
+    def __init__(self, transposed: Any) -> None:
+        self.transposed, self.shape, self.dtype = transposed, transposed.shape[::-1], transposed.dtype
+        self.nbytes = 3 * transposed.data.nbytes
+        one_per_column = transposed.format == "csr" and (np.diff(transposed.indptr) == 1).all()
+        self._gather = (
+            transposed.indices.astype(np.intp) if one_per_column and (transposed.data == 1).all() else None
+        )
+
+    @cached_property
+    def T(self) -> "Sparse":
+        flipped = self.transposed.T
+        return Sparse(flipped.tocsr() if flipped.nnz == flipped.shape[0] else flipped)
+
+    def __rmatmul__(self, x: Array) -> Array:
+        return (
+            (self.transposed @ x.T).T if self._gather is None else x.take(self._gather, axis=1, mode="clip")
+        )
 
 
 class Backend:

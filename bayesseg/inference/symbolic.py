@@ -31,7 +31,7 @@ class Symbolic(Backend):
             return self.reshape(
                 pt.dot(flat, np.ascontiguousarray(matrix)), 2, [*_leading(x, 1), matrix.shape[1]]
             )
-        cells = matrix.tocoo()
+        cells = matrix.transposed.T.tocoo()
         return pt.zeros((*_leading(x, 1), matrix.shape[1]))[..., cells.col].inc(
             x[..., cells.row] * cells.data
         )
