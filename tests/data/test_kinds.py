@@ -1,0 +1,129 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesseg as bs
+
+N = 600
+AGREEMENT = ["Strongly disagree", "Disagree", "Neither agree nor disagree", "Agree", "Strongly agree"]
+
+
+def drawn(values, p=None):
+    return lambda rng: rng.choice(values, N, p=p)
+
+
+COLUMNS = {
+    "binary Categorical": [drawn([0, 1]), drawn([True, False]), drawn(["Yes", "yes", "No"]), drawn([1.5, 7])],
+    "nominal Categorical": [
+        drawn(["North", "South", "East"]),
+        drawn(["1 North", "2 South", "3 East"]),
+        drawn([1, 2, 5]),
+        drawn([101, 205, 340, 341]),
+        lambda rng: pd.Categorical(rng.integers(1, 6, N)),
+    ],
+    "ticks Categorical": [drawn([1, np.nan])],
+    "rating Ordinal": [
+        drawn(range(1, 6)),
+        drawn([1.0, 2, 4, 5, np.nan]),
+        drawn(range(11)),
+        drawn(range(-3, 4)),
+        drawn(list("1234567")),
+        drawn([1, 2, 3, 4, 5, 99]),
+        drawn(range(1, 6), [0.5, 0.3, 0.15, 0.04, 0.01]),
+        drawn([*AGREEMENT, "Don't know"]),
+        drawn(["1", "2", "3", "4", "5", "Don't know"]),
+        lambda rng: pd.Categorical.from_codes(rng.integers(3, size=N), ["tin", "silver", "gold"], ordered=True),
+    ],
+    "count Poisson": [lambda rng: rng.binomial(12, 0.25, N)],
+    "count NegativeBinomial": [
+        lambda rng: rng.negative_binomial(1, 0.5, N),
+        lambda rng: rng.negative_binomial(2, 0.15, N),
+        lambda rng: rng.poisson(rng.choice([1, 9], N)),
+    ],
+    "amount Amount": [
+        lambda rng: rng.lognormal(3, 1, N),
+        lambda rng: rng.lognormal(10, 0.8, N).round(),
+        lambda rng: rng.lognormal(3, 0.4, N) * (rng.random(N) < 0.7),
+        lambda rng: [f"${x:,.2f}" for x in rng.lognormal(6, 1, N)],
+    ],
+    "metric Gaussian": [
+        lambda rng: rng.normal(size=N),
+        lambda rng: rng.integers(18, 86, N),
+        lambda rng: rng.integers(0, 101, N),
+        lambda rng: rng.normal(np.where(rng.random(N) < 0.1, 20, 10)),
+        lambda rng: rng.normal(50_000, 9000, N).round(),
+    ],
+    "id ": [lambda rng: rng.permutation(N), lambda rng: rng.choice(3 * N, N, replace=False) + 1000],
+    "date ": [lambda rng: pd.date_range("2024", periods=N).date, drawn(["01/02/2024", "02/02/2024"])],
+    "text ": [drawn([f"town {i}" for i in range(80)]), lambda rng: [[1, 2]] * N],
+    "constant ": [drawn([4]), drawn(["Yes", None])],
+    "empty ": [drawn([np.nan]), drawn(["", " "])],
+    "weight ": [lambda rng: (w := rng.lognormal(0, 0.4, N)) / w.mean()],
+}
+
+
+@pytest.mark.parametrize(("expected", "draw"), [(key, draw) for key, draws in COLUMNS.items() for draw in draws])
+def test_types(expected, draw):
+    for seed in range(3):
+        found = bs.column_types(pd.DataFrame({"q": draw(np.random.default_rng(seed))})).loc["q"]
+        assert f"{found.type} {found.family}" == expected and found.reason
+
+
+def test_names_tell_bookkeeping_from_answers():
+    rng = np.random.default_rng(0)
+    codes, real = rng.integers(1, 6, N), rng.normal(70, 9, N).round(1)
+    columns = {
+        "RespondentID": (rng.integers(10**6, size=N), "id"),
+        "household_id": (rng.integers(300, size=N), "id"),
+        "zip": (rng.integers(10_000, 99_999, N), "id"),
+        "brand_id": (codes, "nominal"),
+        "Region": (codes, "nominal"),
+        "paid": (real, "metric"),
+        "final_wt": (real, "weight"),
+        "weight_kg": (real, "metric"),
+        "watch_my_weight": (codes, "rating"),
+        "frequency": (rng.poisson(4, N), "count"),
+        "Duration (in seconds)": (real, "metadata"),
+        "sys_ElapsedTime": (real, "metadata"),
+    }
+    types = bs.column_types(pd.DataFrame({name: values for name, (values, _) in columns.items()}))
+    assert types["type"].to_dict() == {name: kind for name, (_, kind) in columns.items()}
+    assert bs.column_types(pd.DataFrame({"weight": real}), ["weight"]).family.item() == "Gaussian"
+
+
+def test_value_labels_outrank_their_codes(tmp_path):
+    codes = np.random.default_rng(0).integers(5, size=N)
+    shops = pd.Categorical.from_codes(codes, ["Market", "Online", "Discounter", "Corner shop", "Farm"])
+    bs.write(pd.DataFrame({"q1": shops, "q2": pd.Categorical.from_codes(codes, AGREEMENT)}), tmp_path / "s.sav")
+    assert list(bs.column_types(tmp_path / "s.sav")["type"]) == ["nominal", "rating"]
+
+
+@pytest.mark.parametrize("points", [3, 4, 5, 7])
+def test_bare_codes_are_ratings_only_if_the_other_answers_follow_their_order(points):
+    rng = np.random.default_rng(points)
+    segment = rng.integers(3, size=1000)
+    opinion = rng.normal(size=(3, 8))[segment] + rng.normal(size=(1000, 8))
+    extremity = rng.lognormal(0, 0.5 * (points > 3), (1000, 1))
+    ratings = pd.DataFrame((opinion * extremity * points / 5 + (points + 1) / 2).round().clip(1, points))
+    assert set(bs.column_types(ratings)["type"]) == {"rating"}
+    shares = rng.dirichlet(np.ones(points), (3, 8))[segment].cumsum(axis=-1)
+    codes = pd.DataFrame(1 + (rng.random((1000, 8, 1)) > shares).sum(axis=-1))
+    assert set(bs.column_types(codes)["type"]) == {"nominal"}
+    patterns = codes.value_counts().reset_index(name="people")
+    assert set(bs.column_types(patterns, frequency="people")["type"]) == {"nominal", "weight"}
+
+
+def test_a_table_of_patterns_has_a_frequency():
+    patterns = pd.DataFrame({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "Freq": [40, 3, 17, 29]})
+    assert bs.column_types(patterns)["type"]["Freq"] == "frequency"
+
+
+def test_the_reason_points_at_a_missing_code():
+    assert "99 may stand for no answer" in bs.column_types(pd.DataFrame({"q": [1, 2, 3, 4, 99] * 9})).reason["q"]
+
+
+def test_named_columns_use_the_same_inference_and_say_so():
+    people, names = bs.datasets.coffee(200), ["origin_matters", "channel", "cups", "spend", "age"]
+    fit = bs.LatentClass(names).fit(people, k=2, starts=3)
+    for name, family in bs.column_types(people, names).family.items():
+        assert f"{family} for {name!r}" in fit.warnings[0]

@@ -1,0 +1,85 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesseg as bs
+
+QUICK = {"k": 2, "starts": 4}
+
+
+@pytest.fixture
+def people():
+    return bs.datasets.coffee(200).drop(columns="true_segment")
+
+
+def test_it_finds_the_true_segments_and_keeps_its_search():
+    people = bs.datasets.coffee(500)
+    fit = bs.segment(people.drop(columns="true_segment"), tasks=bs.datasets.coffee_maxdiff(500), k=[3, 4, 5], starts=10)
+    assert fit.k == fit.search.best_k == 4 and list(fit.search) == [3, 4, 5]
+    assert pd.crosstab(fit.labels.to_numpy(), people["true_segment"]).max().sum() > 0.95 * 500
+    assert not {"id", "weight"} & set(fit.columns) and "weights=" in " ".join(fit.warnings)
+    assert fit.types.family["spend"] == "Amount" and fit.rename({1: "a"}).merge([2, 3]).search is fit.search
+
+
+def test_it_equals_the_model_written_out(people, tmp_path):
+    model = bs.LatentClass(["origin_matters", bs.Poisson("cups"), bs.Categorical("likes_new_things")], covariates="age")
+    people.to_csv(tmp_path / "people.csv", index=False)
+    types = {"cups": bs.Poisson, "likes_new_things": "nominal", "channel": "ignore"}
+    fit = bs.segment(tmp_path / "people.csv", ["origin_matters", *types], types=types, covariates="age", **QUICK)
+    np.testing.assert_allclose(fit.membership, model.fit(people, **QUICK).membership, atol=1e-4)
+
+
+def test_the_type_table_can_be_edited_and_passed_back(people):
+    families = bs.column_types(people).family
+    families[["age", "cups"]] = "", "Gaussian"
+    assert bs.segment(people, types=families, **QUICK).types.family.equals(families)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"types": {"cups": "cubic"}}, "Use one of"),
+        ({"types": {"cusp": "count"}}, "'cusp'"),
+        ({"types": {"id": "metric"}, "id": "id"}, "id or a weight"),
+        ({"columns": ["id", "cups"]}, "'id'"),
+        ({"columns": ["weight", "cups"]}, "'weight'"),
+        ({"columns": ["age", "cups"], "covariates": ["age"]}, "twice"),
+        ({"columns": []}, "No column"),
+        ({"levels": ["low", "high"]}, "No column holds the levels"),
+    ],
+)
+def test_refusals(people, options, message):
+    with pytest.raises(bs.DataError, match=message):
+        bs.segment(people, **options, **QUICK)
+
+
+def test_one_list_of_levels_serves_the_columns_that_use_it(people):
+    metals = ["tin", "bronze", "silver", "gold", "platinum"]
+    names = ["origin_matters", "price_comes_first", "channel"]
+    worded = people.assign(**{name: people[name].cat.rename_categories(metals).astype("str") for name in names[:2]})
+    fit = bs.segment(worded, names, levels=metals, **QUICK)
+    assert fit.log_likelihood == pytest.approx(bs.segment(people, names, **QUICK).log_likelihood)
+
+
+def test_a_weight_that_the_file_declares_is_applied(people):
+    people.attrs["weight"] = "weight"
+    assert bs.segment(people, **QUICK).roles.weights == "weight"
+
+
+def test_tasks_are_recognised_under_their_own_names(people):
+    names = {"id": "RespID", "task": "Set", "chosen": "Choice"}
+    tasks = bs.datasets.coffee_choices(200).reset_index().rename(columns=names)
+    tasks["age"] = people["age"].to_numpy().repeat(24)
+    fit = bs.segment(tasks, covariates=["age"], **QUICK)
+    assert set(fit.model.families[0].attributes) == {"roast", "minutes", "price"}
+    assert fit.predict(tasks=tasks).equals(fit.labels) and fit.labels.index.name == "RespID"
+
+
+def test_several_task_tables_and_files(people, tmp_path):
+    bs.datasets.coffee_maxdiff(200).to_csv(tmp_path / "maxdiff.csv", index=False)
+    tasks = {"benefits": tmp_path / "maxdiff.csv", "cups": bs.datasets.coffee_choices(200)}
+    fit = bs.segment(people, [], tasks=tasks, **QUICK)
+    assert [type(family) for family in fit.model.families] == [bs.MaxDiff, bs.Choice]
+    renamed = people.rename(columns={"id": "Respondent"})
+    fit = bs.segment(renamed, ["channel"], tasks=tmp_path / "maxdiff.csv", **QUICK)
+    assert fit.predict(renamed, tasks=bs.read_tasks(tmp_path / "maxdiff.csv")).equals(fit.labels)
