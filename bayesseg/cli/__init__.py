@@ -43,8 +43,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
             stream.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="bayesseg")
-    except (OSError, MemoryError, bayesseg.DataError) as error:
+    except Exception as error:  # naming DataError here would import NumPy for --help
         from bayesseg.cli.printing import say
 
+        if not isinstance(error, OSError | MemoryError | bayesseg.DataError):
+            raise
         say(f"Error: {str(error) or 'Out of memory. Use fewer rows or columns.'}")
         sys.exit(1)

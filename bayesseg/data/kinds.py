@@ -144,6 +144,8 @@ def _of_labels(table: Table, column: Column, named: bool) -> tuple[str, str]:
         return _of_one_answer(table, column, answers)
     if answers > 2 and (points := rating_points(table, column.name)):
         ordered = column.is_labelled and column.series.cat.ordered
+        if column.is_labelled and not ordered and not any(isinstance(point, str) for point in points):
+            return "nominal", f"{answers} numbers stored as unordered categories"
         return "rating", f"{len(points)} " + (
             "ordered categories" if ordered else "points of a labelled scale"
         )

@@ -40,8 +40,8 @@ def unordered(table: Table, names: Sequence[Name], frequency: Array | None) -> s
         batteries[len(basis)].append(name)
     found = {name for name in evidence if _is_rough(evidence[name], 1.0)}
     for battery in batteries.values():
-        # One order may be smooth by luck, but not those of a whole battery.
-        if len(battery) > 2 and _is_rough(np.sum([evidence[name] for name in battery], axis=0), 0.6):
+        # One order may be smooth by luck, but not those of a whole battery. Real ratings stay near 0.1 to 0.25.
+        if len(battery) > 2 and _is_rough(np.sum([evidence[name] for name in battery], axis=0), 0.4):
             found.update(battery)
     return found
 

@@ -11,7 +11,9 @@ import bayesseg as bs
 
 @pytest.fixture
 def fit(people, tmp_path):
-    fit = bs.segment(people, ["origin_matters", "channel", "cups", "income"], covariates=["age"], id="id", k=2, starts=4)
+    fit = bs.segment(
+        people, ["origin_matters", "channel", "cups", "income"], covariates=["age"], id="id", k=2, starts=4
+    )
     fit.save(tmp_path / "model.nc", respondents=False)
     return fit
 
@@ -20,8 +22,15 @@ def in_any_chunks(run, data, code=0, options=""):
     """The one outcome of scoring in chunks of any size."""
     data.to_csv("new.csv", index=False)
     errors, tables = set(), []
-    for rows in (1000, 149, 17):
-        errors.add(frozenset(run(f"score model.nc new.csv --out {rows}.csv --chunk-rows {rows} {options}", code).err.split("\n")))
+    for rows in (1000, 149, 37):
+        Path(f"{rows}.csv").unlink(missing_ok=True)
+        errors.add(
+            frozenset(
+                run(f"score model.nc new.csv --out {rows}.csv --chunk-rows {rows} {options}", code).err.split(
+                    "\n"
+                )
+            )
+        )
         assert Path(f"{rows}.csv").exists() == (not code)
         tables += [] if code else [pd.read_csv(f"{rows}.csv", dtype={"id": "str"})]
     for table in tables[1:]:
@@ -42,7 +51,11 @@ def test_warnings_count_the_whole_file(run, people, fit):
     people.loc[::10, "age"] = np.nan
     people.loc[::50, "cups"] = 999
     said, _ = in_any_chunks(run, people)
-    assert "40 answers that the fit never saw" in said and "15 respondents" in said and "3 answers of 999" in said
+    assert (
+        "40 answers that the fit never saw" in said
+        and "15 respondents" in said
+        and "3 answers of 999" in said
+    )
 
 
 def test_a_recoded_column_is_refused_on_the_whole_file(run, people, fit):

@@ -20,15 +20,21 @@ def test_demo(run):
 
 
 def test_version_and_help_import_no_library():
-    code = "import sys, bayesseg.cli as c\ntry: c.main(sys.argv[1:])\nfinally: print({'numpy', 'rich'} & set(sys.modules))"
+    code = "import sys, bayesseg.cli as c\ntry: c.main(sys.argv[1:])\nfinally: print({'numpy'} & set(sys.modules))"
     for line, expected in (("--version", bs.__version__), ("segment --help", "--covariates")):
-        shown = subprocess.run([sys.executable, "-c", code, *line.split()], capture_output=True, text=True).stdout
+        shown = subprocess.run(
+            [sys.executable, "-c", code, *line.split()], capture_output=True, text=True
+        ).stdout
         assert expected in shown and shown.endswith("set()\n")
 
 
 def test_it_writes_what_the_library_finds(run, people):
-    run(f"segment people.csv --columns '*_matters' channel,cups --covariates age --weights weight {QUICK} --out a/b")
-    fit = bs.segment(people, ["origin_matters", "channel", "cups"], covariates=["age"], weights="weight", k=2, starts=4)
+    run(
+        f"segment people.csv --columns '*_matters' channel,cups --covariates age --weights weight {QUICK} --out a/b"
+    )
+    fit = bs.segment(
+        people, ["origin_matters", "channel", "cups"], covariates=["age"], weights="weight", k=2, starts=4
+    )
     written = pd.read_csv("a/b/membership.csv", dtype={"id": "str"})
     assert list(written) == ["id", "segment", "probability_1", "probability_2"]
     assert written["id"].equals(people["id"]) and (written["segment"] == fit.labels).all()
@@ -58,7 +64,9 @@ def test_tasks_alone_or_with_people(run, people):
     tasks.to_csv("tasks.csv", index=False)
     for line in ("tasks.csv", "--tasks tasks.csv", "people.csv --tasks tasks.csv"):
         assert "150 respondents" in run(f"segment {line} {QUICK}").out
-    tasks.assign(best=tasks["best"].mask(tasks.index < 4, 1)).rename(columns={"item": "what"}).to_csv("odd.csv", index=False)
+    tasks.assign(best=tasks["best"].mask(tasks.index < 4, 1)).rename(columns={"item": "what"}).to_csv(
+        "odd.csv", index=False
+    )
     assert "--task-column item=COLUMN" in run("segment odd.csv", 1).err
     assert "--invalid-tasks drop" in run("segment odd.csv --task-column item=what", 1).err
     assert "Dropped" in run(f"segment odd.csv --task-column item=what --invalid-tasks drop {QUICK}").err

@@ -32,7 +32,9 @@ COLUMNS = {
         drawn(range(1, 6), [0.5, 0.3, 0.15, 0.04, 0.01]),
         drawn([*AGREEMENT, "Don't know"]),
         drawn(["1", "2", "3", "4", "5", "Don't know"]),
-        lambda rng: pd.Categorical.from_codes(rng.integers(3, size=N), ["tin", "silver", "gold"], ordered=True),
+        lambda rng: pd.Categorical.from_codes(
+            rng.integers(3, size=N), ["tin", "silver", "gold"], ordered=True
+        ),
     ],
     "count Poisson": [lambda rng: rng.binomial(12, 0.25, N)],
     "count NegativeBinomial": [
@@ -62,7 +64,9 @@ COLUMNS = {
 }
 
 
-@pytest.mark.parametrize(("expected", "draw"), [(key, draw) for key, draws in COLUMNS.items() for draw in draws])
+@pytest.mark.parametrize(
+    ("expected", "draw"), [(key, draw) for key, draws in COLUMNS.items() for draw in draws]
+)
 def test_types(expected, draw):
     for seed in range(3):
         found = bs.column_types(pd.DataFrame({"q": draw(np.random.default_rng(seed))})).loc["q"]
@@ -94,7 +98,9 @@ def test_names_tell_bookkeeping_from_answers():
 def test_value_labels_outrank_their_codes(tmp_path):
     codes = np.random.default_rng(0).integers(5, size=N)
     shops = pd.Categorical.from_codes(codes, ["Market", "Online", "Discounter", "Corner shop", "Farm"])
-    bs.write(pd.DataFrame({"q1": shops, "q2": pd.Categorical.from_codes(codes, AGREEMENT)}), tmp_path / "s.sav")
+    bs.write(
+        pd.DataFrame({"q1": shops, "q2": pd.Categorical.from_codes(codes, AGREEMENT)}), tmp_path / "s.sav"
+    )
     assert list(bs.column_types(tmp_path / "s.sav")["type"]) == ["nominal", "rating"]
 
 
@@ -119,7 +125,9 @@ def test_a_table_of_patterns_has_a_frequency():
 
 
 def test_the_reason_points_at_a_missing_code():
-    assert "99 may stand for no answer" in bs.column_types(pd.DataFrame({"q": [1, 2, 3, 4, 99] * 9})).reason["q"]
+    assert (
+        "99 may stand for no answer" in bs.column_types(pd.DataFrame({"q": [1, 2, 3, 4, 99] * 9})).reason["q"]
+    )
 
 
 def test_named_columns_use_the_same_inference_and_say_so():

@@ -37,9 +37,14 @@ def test_no_answer_becomes_a_level():
 
 
 def test_ticks_combine():
-    data = pd.DataFrame({"a": ["Tea", None, None], "b": [None, "x", None], "c": [0, 1, None], "d": ["No", "No", None]})
+    data = pd.DataFrame(
+        {"a": ["Tea", None, None], "b": [None, "x", None], "c": [0, 1, None], "d": ["No", "No", None]}
+    )
     prepared = bs.prepare(data, combine={"ab": ["a", "b"], "cd": ["c", "d"]})
-    assert {name: values(column) for name, column in prepared.items()} == {"ab": [1, 1, 0], "cd": [0, 1, None]}
+    assert {name: values(column) for name, column in prepared.items()} == {
+        "ab": [1, 1, 0],
+        "cd": [0, 1, None],
+    }
     with pytest.raises(bs.DataError, match="no tick box"):
         bs.prepare(pd.DataFrame({"a": [1, 2], "b": [1, 1]}), combine={"ab": ["a", "b"]})
 
@@ -56,9 +61,17 @@ def test_lists_of_ticks_split():
 
 
 def test_flags_mark_people_and_are_never_a_basis():
-    rows = [[3, 3, 3, 3], [3, 3, 3, 4], [5, 5, 5, np.nan], [2, 2, np.nan, np.nan], [1, np.nan, np.nan, np.nan]]
+    rows = [
+        [3, 3, 3, 3],
+        [3, 3, 3, 4],
+        [5, 5, 5, np.nan],
+        [2, 2, np.nan, np.nan],
+        [1, np.nan, np.nan, np.nan],
+    ]
     data = pd.DataFrame(rows, columns=list("abcd"))
-    prepared = bs.prepare(data, top_box={"a": [4, 5]}, straight_lining=list("abcd"), mostly_empty=list("abcd"))
+    prepared = bs.prepare(
+        data, top_box={"a": [4, 5]}, straight_lining=list("abcd"), mostly_empty=list("abcd")
+    )
     assert list(prepared["straight_liner"]) == [True, False, True, False, False]
     assert list(prepared["mostly_empty"]) == [False, False, False, False, True]
     assert list(bs.column_types(prepared).family[-2:]) == ["", ""]
@@ -68,4 +81,7 @@ def test_flags_mark_people_and_are_never_a_basis():
 
 def test_a_straight_liner_is_one_in_every_battery():
     data = pd.DataFrame([[1, 1, 1, 5, 5, 5], [1, 1, 1, 5, 4, 5]], columns=list("abcdef"))
-    assert list(bs.prepare(data, straight_lining=[list("abc"), list("def")])["straight_liner"]) == [True, False]
+    assert list(bs.prepare(data, straight_lining=[list("abc"), list("def")])["straight_liner"]) == [
+        True,
+        False,
+    ]

@@ -41,7 +41,7 @@ def through_record(value):
 @pytest.fixture(scope="module")
 def people():
     people = bs.datasets.coffee(120).drop(columns="true_segment")
-    people.loc[5, "age"] = 654.321
+    people["age"] = people["age"].astype(float).mask(people.index == 5, 654.321)
     return people.assign(id=[f"secret{i}" for i in range(120)], email="private@example.org")
 
 
@@ -58,7 +58,11 @@ def test_every_dtype_survives_as_a_column_and_as_an_index(values):
 
 @pytest.mark.parametrize(
     "index",
-    [pd.RangeIndex(9, 0, -3, name=0), pd.Index([1, 1, 1]), pd.MultiIndex.from_arrays([[1, 1, 2], ["a", None, "a"]])],
+    [
+        pd.RangeIndex(9, 0, -3, name=0),
+        pd.Index([1, 1, 1]),
+        pd.MultiIndex.from_arrays([[1, 1, 2], ["a", None, "a"]]),
+    ],
 )
 def test_every_index_survives(index):
     pd.testing.assert_index_equal(through_record(index), index, exact=True)
@@ -68,9 +72,13 @@ def test_every_index_survives(index):
 def test_a_loaded_fit_is_the_same(fit, people, tmp_path):
     fit.save(tmp_path / "fit.nc")
     loaded = bs.load(tmp_path / "fit.nc")
-    assert loaded.membership.equals(fit.membership) and loaded.predict_proba(people).equals(fit.predict_proba(people))
+    assert loaded.membership.equals(fit.membership) and loaded.predict_proba(people).equals(
+        fit.predict_proba(people)
+    )
     assert loaded.warnings == fit.warnings and repr(loaded) == repr(fit) and loaded.types.equals(fit.types)
-    assert loaded.search.table.equals(fit.search.table) and loaded.search[3].predict(people).equals(fit.search[3].predict(people))
+    assert loaded.search.table.equals(fit.search.table) and loaded.search[3].predict(people).equals(
+        fit.search[3].predict(people)
+    )
     assert loaded.params.identical(fit.params) and "email" not in loaded.typical()
     loaded.save(tmp_path / "fit.nc")
     with xr.open_dataset(tmp_path / "fit.nc") as file:
@@ -92,7 +100,9 @@ def test_a_search_stores_its_respondents_once(fit, tmp_path):
     tables = []
     for result in (fit, fit.search):
         result.save(tmp_path / "saved.nc")
-        tables.append(sum(array[:6].tobytes() == b"ARROW1" for array in storage.read(tmp_path / "saved.nc")[1].values()))
+        tables.append(
+            sum(array[:6].tobytes() == b"ARROW1" for array in storage.read(tmp_path / "saved.nc")[1].values())
+        )
     loaded = bs.load(tmp_path / "saved.nc")
     assert tables[0] == tables[1] and loaded[1].study.frame is loaded[3].study.frame
 
@@ -103,7 +113,13 @@ def test_damaged_foreign_and_newer_files_are_refused(fit, tmp_path):
     at = whole.index(fit.shares.tobytes())
     xr.Dataset({"x": ("n", [1])}).to_netcdf(tmp_path / "foreign.nc")
     flipped = whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]
-    for content in (b"", whole[: len(whole) // 2], whole[:-1], flipped, (tmp_path / "foreign.nc").read_bytes()):
+    for content in (
+        b"",
+        whole[: len(whole) // 2],
+        whole[:-1],
+        flipped,
+        (tmp_path / "foreign.nc").read_bytes(),
+    ):
         path.write_bytes(content)
         with pytest.raises(bs.DataError, match="damaged or was not saved by bayesseg"):
             bs.load(path)

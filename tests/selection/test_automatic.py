@@ -14,7 +14,9 @@ def people():
 
 def test_it_finds_the_true_segments_and_keeps_its_search():
     people = bs.datasets.coffee(500)
-    fit = bs.segment(people.drop(columns="true_segment"), tasks=bs.datasets.coffee_maxdiff(500), k=[3, 4, 5], starts=10)
+    fit = bs.segment(
+        people.drop(columns="true_segment"), tasks=bs.datasets.coffee_maxdiff(500), k=[3, 4, 5], starts=10
+    )
     assert fit.k == fit.search.best_k == 4 and list(fit.search) == [3, 4, 5]
     assert pd.crosstab(fit.labels.to_numpy(), people["true_segment"]).max().sum() > 0.95 * 500
     assert not {"id", "weight"} & set(fit.columns) and "weights=" in " ".join(fit.warnings)
@@ -22,10 +24,14 @@ def test_it_finds_the_true_segments_and_keeps_its_search():
 
 
 def test_it_equals_the_model_written_out(people, tmp_path):
-    model = bs.LatentClass(["origin_matters", bs.Poisson("cups"), bs.Categorical("likes_new_things")], covariates="age")
+    model = bs.LatentClass(
+        ["origin_matters", bs.Poisson("cups"), bs.Categorical("likes_new_things")], covariates="age"
+    )
     people.to_csv(tmp_path / "people.csv", index=False)
     types = {"cups": bs.Poisson, "likes_new_things": "nominal", "channel": "ignore"}
-    fit = bs.segment(tmp_path / "people.csv", ["origin_matters", *types], types=types, covariates="age", **QUICK)
+    fit = bs.segment(
+        tmp_path / "people.csv", ["origin_matters", *types], types=types, covariates="age", **QUICK
+    )
     np.testing.assert_allclose(fit.membership, model.fit(people, **QUICK).membership, atol=1e-4)
 
 
@@ -56,7 +62,9 @@ def test_refusals(people, options, message):
 def test_one_list_of_levels_serves_the_columns_that_use_it(people):
     metals = ["tin", "bronze", "silver", "gold", "platinum"]
     names = ["origin_matters", "price_comes_first", "channel"]
-    worded = people.assign(**{name: people[name].cat.rename_categories(metals).astype("str") for name in names[:2]})
+    worded = people.assign(
+        **{name: people[name].cat.rename_categories(metals).astype("str") for name in names[:2]}
+    )
     fit = bs.segment(worded, names, levels=metals, **QUICK)
     assert fit.log_likelihood == pytest.approx(bs.segment(people, names, **QUICK).log_likelihood)
 

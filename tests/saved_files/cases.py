@@ -1,0 +1,43 @@
+"""What the saved files cover. A new kind of result needs a row in `RESULTS`; a new family's case is enough."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import bayesseg as bs
+from tests.families.cases import all_cases
+
+
+@dataclass(frozen=True)
+class Saving:
+    """`make(data, tasks)` gives something with ``save``, which must then predict `inputs()` as it did."""
+
+    name: str
+    make: Callable
+    inputs: Callable = lambda: (bs.datasets.coffee(60), None)
+    options: tuple = ()
+
+
+def latent_class(data, _, k=2, **options):
+    return bs.LatentClass(["channel", "brand", "region", "cups"], id="id").fit(data, k=k, starts=3, **options)
+
+
+def family(case):
+    def make(data, tasks):
+        return case.model.fit(data, tasks=tasks, k=2, starts=3)
+
+    return Saving(f"family_{case.name}", make, case.inputs, (("respondents", False),))
+
+
+RESULTS = [
+    Saving("latent_class", latent_class),
+    Saving("merged", lambda *inputs: latent_class(*inputs, k=3).rename({1: "Most"}).merge([2, 3])),
+    Saving("posterior", lambda *inputs: latent_class(*inputs, method="vi", draws=40)),
+    Saving(
+        "search", lambda data, _: bs.LatentClass(["origin_matters", "spend"]).search(data, k=[1, 2], starts=3)
+    ),
+    Saving("segment", lambda data, _: bs.segment(data, k=[1, 2], starts=3)),
+]
+
+
+def all_savings():
+    return [*RESULTS, *map(family, all_cases())]

@@ -1,0 +1,51 @@
+"""Write the saved files that every later release must open: ``python -m tests.saved_files.write``.
+
+A file that exists is never written again, since it stands for what users have on their disks.
+Beside each are a few respondents, and the memberships that it gave them on the day it was written.
+"""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import bayesseg as bs
+from bayesseg.segmentation.storage import FORMAT_VERSION
+from tests.saved_files.cases import all_savings
+
+HERE = Path(__file__).parent
+PEOPLE = 8
+
+
+def predictions(saved, folder):
+    tables = {path.stem: pd.read_parquet(path) for path in folder.glob("*.parquet")}
+    data, model = tables.pop("data", None), getattr(saved, "best", saved)
+    return model.predict_proba(data, **({"tasks": tables} if tables else {})).to_numpy()
+
+
+def write(saving, folder):
+    data, tasks = saving.inputs()
+    result = saving.make(data, tasks)
+    folder.mkdir(parents=True)
+    tables = tasks if isinstance(tasks, dict) else {} if tasks is None else {"tasks": tasks}
+    people = next(iter(tables.values()))["id"].unique()[:PEOPLE] if tables else None
+    for name, table in (tables | ({} if data is None else {"data": data})).items():
+        few = table[:PEOPLE] if people is None else table[table["id"].isin(people)]
+        few.to_parquet(folder / f"{name}.parquet", index=False)
+    np.savetxt(folder / "membership.txt", predictions(result, folder), "%.12f")
+    result.save(folder / "result.nc", **dict(saving.options))
+
+
+def check(folder):
+    """Whether the file still predicts what it did."""
+    expected = np.loadtxt(folder / "membership.txt", ndmin=2)
+    np.testing.assert_allclose(predictions(bs.load(folder / "result.nc"), folder), expected, atol=1e-9)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", bs.SegmentationWarning)
+    for saving in all_savings():
+        if not (folder := HERE / f"version_{FORMAT_VERSION}" / saving.name).exists():
+            write(saving, folder)
+            print(f"Wrote {folder.relative_to(HERE)}")
