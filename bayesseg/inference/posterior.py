@@ -35,8 +35,8 @@ class Posterior(Saved, kind="posterior"):
         How many evenly spaced draws memberships use: fewer for very many respondents.
     unadjusted
         Under survey weights, the draws of the weighted likelihood before they were widened.
-    misfit
-        How far a variational posterior is from the true one; see `fit_normal`.
+    quality
+        For a variational posterior, its `misfit` (see `fit_normal`) and `spread_ratio`.
     statistics, extras
         The sampler's statistics by chain and draw; and the user's own variables as ``(dims, values)``.
     """
@@ -46,7 +46,7 @@ class Posterior(Saved, kind="posterior"):
     shares: Array
     averaged: int
     unadjusted: Params | None = None
-    misfit: float | None = None
+    quality: dict[str, float] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     statistics: dict[str, Array] = field(default_factory=dict)
     extras: dict[str, tuple[tuple[str, ...], Array]] = field(default_factory=dict)

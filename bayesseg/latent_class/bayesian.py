@@ -14,6 +14,7 @@ from bayesseg.inference.density import LogPosterior
 from bayesseg.inference.loo import FEWEST_DRAWS
 from bayesseg.inference.normal import BlockNormal
 from bayesseg.inference.posterior import Posterior
+from bayesseg.inference.quality import spread_ratio
 from bayesseg.inference.variational import FULL_COVARIANCE_UP_TO, fit_normal
 from bayesseg.latent_class.estimates import Estimates
 from bayesseg.latent_class.options import Options, require_prior
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 
 MODEL_GROUP = "model_posterior"
 _DRAWS = 1000
-_WORST_MISFIT = 0.12
+_WORST_MISFIT = 0.15
+_WORST_SPREAD = 1.25
 _WORST_R_HAT = 1.02
 _LEAST_ESS = 200
 RIVAL_WITHIN = 5.0
@@ -32,10 +34,10 @@ _STATISTICS = ("diverging", "energy", "depth", "n_steps", "step_size", "logp")
 
 
 def variational(fit: "LatentClassFit", problem: Problem, draws: int | None = None) -> Posterior:
-    normal, misfit, rng = _normal(fit, problem)
+    normal, quality, rng = _normal(fit, problem)
     free = normal.mean + normal.offsets(rng.standard_normal((draws or _DRAWS, len(normal.mean))))
-    values, notes = fit.mixture.constrain(free), (*_misfit_note(misfit), *_rival_note(fit))
-    return Posterior.of(fit.mixture, problem.sample, fit.mode, values, misfit=misfit, warnings=notes)
+    values, notes = fit.mixture.constrain(free), (*_quality_note(quality), *_rival_note(fit))
+    return Posterior.of(fit.mixture, problem.sample, fit.mode, values, quality=quality, warnings=notes)
 
 
 def with_posterior(fit: "LatentClassFit", problem: Problem, options: Options) -> "LatentClassFit":
@@ -46,7 +48,7 @@ def with_posterior(fit: "LatentClassFit", problem: Problem, options: Options) ->
 
     model, draws = problem.to_pymc(fit.mixture, options.priors), options.draws or _DRAWS
     tailored = not options.priors and fit.n_parameters <= FULL_COVARIANCE_UP_TO
-    normal, misfit, rng = _normal(fit, problem)
+    normal, quality, rng = _normal(fit, problem)
     if tailored:
         frame = samplers.frame_of_normal(model, fit.mixture, normal)
     else:
@@ -58,7 +60,7 @@ def with_posterior(fit: "LatentClassFit", problem: Problem, options: Options) ->
         )
     trace, losses = samplers.advi(model, draws, seed)
     return from_draws(
-        fit, problem, trace, "advi", [*_misfit_note(misfit), *_unsettled_note(losses, fit.n_parameters)]
+        fit, problem, trace, "advi", [*_quality_note(quality), *_unsettled_note(losses, fit.n_parameters)]
     )
 
 
@@ -97,8 +99,8 @@ def from_draws(
 
 def diagnostics(posterior: Posterior, flat: Array) -> pd.Series:
     """`flat` is draws by labelled parameters."""
-    if posterior.misfit is not None:
-        return pd.Series({"misfit": posterior.misfit})
+    if posterior.quality:
+        return pd.Series(posterior.quality)
     table = convergence(flat, posterior.chains)
     divergences = posterior.statistics.get("diverging", np.zeros(1)).sum()
     worst = {"r_hat": table.r_hat.max(), "ess_bulk": table.ess_bulk.min(), "ess_tail": table.ess_tail.min()}
@@ -119,11 +121,14 @@ def convergence(flat: Array, chains: int) -> pd.DataFrame:
     return table
 
 
-def _normal(fit: "LatentClassFit", problem: Problem) -> tuple[BlockNormal, float, np.random.Generator]:
+def _normal(
+    fit: "LatentClassFit", problem: Problem
+) -> tuple[BlockNormal, dict[str, float], np.random.Generator]:
     require_prior(fit.mixture.strength)
     rng = np.random.default_rng([fit.seed, fit.k, 1])
     density = LogPosterior(fit.mixture, problem.sample, jacobian=True)
-    return *fit_normal(density, fit.mixture.unconstrain(fit.mode)[0], rng), rng
+    normal, misfit = fit_normal(density, fit.mixture.unconstrain(fit.mode)[0], rng)
+    return normal, {"misfit": misfit, "spread_ratio": spread_ratio(density, normal, misfit, rng)}, rng
 
 
 def _model_draws(fit: "LatentClassFit", values: Any, count: int) -> Params:
@@ -161,11 +166,12 @@ def _averaged(fit: "LatentClassFit", problem: Problem, method: str, posterior: P
     )
 
 
-def _misfit_note(misfit: float) -> Iterator[str]:
-    if misfit > _WORST_MISFIT:
+def _quality_note(quality: dict[str, float]) -> Iterator[str]:
+    if quality["misfit"] > _WORST_MISFIT or quality["spread_ratio"] > _WORST_SPREAD:
         yield (
-            f"The variational posterior is a poor approximation here (misfit {misfit:.2f}, above {_WORST_MISFIT}), "
-            'so its intervals may be too narrow. Use method="nuts", or fewer segments.'
+            "The variational posterior is a poor approximation here, so its intervals are too narrow (misfit "
+            f"{quality['misfit']:.2f}, spread ratio {quality['spread_ratio']:.2f}). The segments are weakly "
+            'determined: use method="nuts", or fewer of them.'
         )
 
 

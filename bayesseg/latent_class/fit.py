@@ -132,7 +132,7 @@ class LatentClassFit(Segmentation, Criteria, Decisions, Diagnostics, Evidence, k
 
     @property
     def diagnostics(self) -> pd.Series:
-        """The worst R-hat and effective sample sizes, and the divergences; or a variational fit's misfit."""
+        """The worst R-hat and effective sample sizes, and the divergences; or a variational fit's quality."""
         return bayesian.diagnostics(self._posterior(), self._drawn.flat())
 
     def loo(self) -> Any:

@@ -1,0 +1,99 @@
+"""The variational posterior against NUTS, and NUTS against a hand-written PyMC model.
+
+For cold times, point PYTENSOR_FLAGS=base_compiledir=... at an empty folder.
+"""
+
+import argparse
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+from unittest import mock
+
+import arviz as az
+import numpy as np
+import nutpie
+import pandas as pd
+
+import bayesseg as bs
+from bayesseg.inference import variational
+from benchmarks.hand_written import hand_written
+from benchmarks.joint_model import JOINT, joint_study
+from benchmarks.reference import likelihood_cases, prepare
+
+
+def cases() -> Iterator[tuple[str, bs.LatentClass, dict[str, Any], int]]:
+    for name in ("election_complete_k3", "heart_mixed_k2", "electricity_k3"):
+        case = likelihood_cases()[name]
+        yield name, *prepare(case, prior_strength=1), case["k"]
+    people, tasks, _, _ = joint_study(1000, np.random.default_rng(2027))
+    yield "joint_k4", JOINT, {"data": people, "tasks": tasks}, 4
+
+
+def clocked(work: Callable[[], Any]) -> tuple[Any, float, float]:
+    """The result, its seconds, and how many of those went on compiling."""
+    compile_model, compiling = nutpie.compile_pymc_model, []
+
+    def counted(*arguments: Any, **options: Any) -> Any:
+        began = time.perf_counter()
+        compiled = compile_model(*arguments, **options)
+        compiling.append(time.perf_counter() - began)
+        return compiled
+
+    began = time.perf_counter()
+    with mock.patch.object(nutpie, "compile_pymc_model", counted):
+        result = work()
+    return result, time.perf_counter() - began, sum(compiling)
+
+
+def least_ess(posterior: Any) -> float:
+    return min(float(values.min()) for values in az.ess(posterior).data_vars.values())
+
+
+def compare(model: bs.LatentClass, inputs: dict[str, Any], k: int) -> dict[str, float]:
+    model.fit(**inputs, k=k, method="vi")
+    vi, vi_seconds, _ = clocked(lambda: model.fit(**inputs, k=k, method="vi"))
+    with mock.patch.object(variational, "FULL_COVARIANCE_UP_TO", 0):
+        structured = model.fit(**inputs, k=k, method="vi")
+    nuts, seconds, compiling = clocked(lambda: model.fit(**inputs, k=k, method="nuts"))
+
+    def theirs() -> Any:
+        written, start = hand_written(model.fit(**inputs, k=k), inputs.get("data"), inputs.get("tasks"))
+        compiled = nutpie.compile_pymc_model(written, initial_points=start, jitter_rvs=set())
+        return nutpie.sample(compiled, chains=4, seed=0, progress_bar=False, save_warmup=False)
+
+    trace, their_seconds, their_compiling = clocked(theirs)
+    row = {"parameters": vi.n_parameters}
+    for name, fit in (("vi", vi), ("structured vi", structured)):
+        ratio = fit.summary().se / nuts.summary().se
+        row[f"{name}: sds within 0.8 to 1.25"] = ratio.between(0.8, 1.25).mean()
+        row[f"{name}: LOO gap per parameter"] = (fit.loo().elpd - nuts.loo().elpd) / fit.n_parameters
+    rates = (
+        nuts.diagnostics.ess_bulk / (seconds - compiling),
+        least_ess(trace.posterior) / (their_seconds - their_compiling),
+    )
+    return row | {
+        "vi: seconds": vi_seconds,
+        "nuts: seconds without compiling": seconds - compiling,
+        "nuts: seconds compiling": compiling,
+        "nuts: largest R-hat": nuts.diagnostics.r_hat,
+        "nuts: divergences": nuts.diagnostics.divergences,
+        "nuts: least ESS": nuts.diagnostics.ess_bulk,
+        "by hand: seconds without compiling": their_seconds - their_compiling,
+        "by hand: seconds compiling": their_compiling,
+        "by hand: least ESS": least_ess(trace.posterior),
+        "ESS per second, ours over theirs": rates[0] / rates[1],
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="run the cases whose name holds this")
+    only = parser.parse_args().only
+    warnings.simplefilter("ignore")
+    table = {name: compare(*case) for name, *case in cases() if only in name}
+    print(pd.DataFrame(table).round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()
