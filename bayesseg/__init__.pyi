@@ -28,7 +28,7 @@ from .latent_class.model import LatentClass as LatentClass
 from .loading import load as load
 from .segmentation.result import Segmentation as Segmentation
 from .segmentation.search import Search as Search
-from .selection.automatic import column_types as column_types
 from .selection.automatic import segment as segment
+from .selection.specify import column_types as column_types
 
 __version__: str

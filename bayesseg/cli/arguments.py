@@ -27,6 +27,18 @@ def option(help: str, metavar: str, *names: str) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, show_default=False)
 
 
+Id = Annotated[str | None, option("The respondents' id.", "COLUMN")]
+Weights = Annotated[str | None, option("Survey weights.", "COLUMN")]
+Frequency = Annotated[str | None, option("How many respondents each row stands for.", "COLUMN")]
+Types = Annotated[
+    list[str] | None, option("nominal, rating, count, amount, metric, or ignore.", "COLUMN=FAMILY")
+]
+Missing = Annotated[
+    list[str] | None, option("Codes for no answer. COLUMN= alone says it has none.", "[COLUMN=]CODES")
+]
+Levels = Annotated[list[str] | None, option("A rating's points, low to high.", "[COLUMN=]LEVELS")]
+Categorical = Annotated[list[str] | None, option("Columns whose numbers are only codes.", "COLUMNS")]
+Asked = Annotated[str | None, option("Says who saw the tick-all-that-apply questions.", "COLUMN")]
 Tasks = Annotated[
     list[Path] | None, option("Choice or MaxDiff tasks of the same people. Repeat for several.", "FILE")
 ]
@@ -125,3 +137,21 @@ def whole_numbers(text: str, option: str) -> list[int]:
             f"{option} takes a number, a range such as 1-8 or a list such as 3,5, not {text!r}."
         )
     return [number for each in ranges for number in each]
+
+
+def missing_codes(given: Sequence[str] | None, known: Sequence[str], answers: Sequence[str]) -> Any:
+    """A list for all columns, or a dict if some have codes of their own."""
+    from bayesseg.data.roles import Roles
+
+    return Roles().also_missing(*assignments(given, known), answers).missing
+
+
+def levels(given: Sequence[str] | None, columns: Sequence[str]) -> Any:
+    by_column, general = assignments(given, columns)
+    if general and (by_column or len(given or ()) > 1):
+        raise typer.BadParameter(
+            "For several scales, name the columns of each: COLUMN=LEVELS.", param_hint="--levels"
+        )
+    if general:
+        return general
+    return by_column

@@ -56,7 +56,10 @@ class Inputs:
         """The respondents, if FILE lists them, and the task tables by the names of their files."""
         if not self.file and not self.tasks:
             raise DataError("There is nothing to read. Name a FILE, or give --tasks.")
-        data = None if self.file is None else read(self.file, **self.options)
+        data = None
+        if self.file is not None:
+            named = id is not None and id in first_rows(self.file, self.options).columns
+            data = read(self.file, text=[id] if named else [], **self.options)
         paths = list(self.tasks or ())
         if not paths and self.file is not None and data is not None:
             long = holds_tasks(data, id) or (bool(self.task_column) and not self.file_holds_tasks)

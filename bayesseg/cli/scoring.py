@@ -79,8 +79,6 @@ def scored(
         data, tables = inputs.open(id)
         if kept and data is None:
             raise DataError("--keep needs a FILE with one row a respondent. Give the tasks with --tasks.")
-        if id is not None and data is not None:
-            data[id] = next(read_chunks(inputs.file or "", rows=len(data), text=[id], **inputs.options))[id]
         study = fit.read(data, tables, partial=partial)
         yield study.frame[kept] if kept else None, fit.predict_proba(data, tasks=tables, partial=partial)
         return

@@ -1,8 +1,7 @@
 """``bayesseg segment``."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -21,20 +20,14 @@ def segment(
     ] = None,
     covariates: Annotated[list[str] | None, option("What predicts membership.", "COLUMNS")] = None,
     k: Annotated[str, option("The numbers of segments to try. Default: 1-8.", "RANGE", "--k", "-k")] = "1-8",
-    id: Annotated[str | None, option("The respondents' id.", "COLUMN")] = None,
-    weights: Annotated[str | None, option("Survey weights.", "COLUMN")] = None,
-    frequency: Annotated[str | None, option("How many respondents each row stands for.", "COLUMN")] = None,
-    type: Annotated[
-        list[str] | None, option("nominal, rating, count, amount, metric, or ignore.", "COLUMN=FAMILY")
-    ] = None,
-    missing: Annotated[
-        list[str] | None, option("Codes for no answer. COLUMN= alone says it has none.", "[COLUMN=]CODES")
-    ] = None,
-    levels: Annotated[list[str] | None, option("A rating's points, low to high.", "[COLUMN=]LEVELS")] = None,
-    categorical: Annotated[
-        list[str] | None, option("Columns whose numbers are only codes.", "COLUMNS")
-    ] = None,
-    asked: Annotated[str | None, option("Says who saw the tick-all-that-apply questions.", "COLUMN")] = None,
+    id: arguments.Id = None,
+    weights: arguments.Weights = None,
+    frequency: arguments.Frequency = None,
+    type: arguments.Types = None,
+    missing: arguments.Missing = None,
+    levels: arguments.Levels = None,
+    categorical: arguments.Categorical = None,
+    asked: arguments.Asked = None,
     styles: Annotated[str, option("Response styles of ratings: a number, or 'continuous'.", "STYLES")] = "1",
     tasks: arguments.Tasks = None,
     design: arguments.Design = None,
@@ -101,13 +94,15 @@ def segment(
             k=counts,
             tasks=tables or None,
             types=arguments.pairs(type, basis or own, "--type", "COLUMN=FAMILY"),
-            levels=_levels(levels, basis or own),
+            levels=arguments.levels(levels, basis or own),
             covariates=arguments.names(covariates, known),
             categorical=arguments.names(categorical, known),
             id=likely_id(data) if id is None and data is not None and not tables else id,
             weights=weights,
             frequency=frequency,
-            missing=_missing(missing, known, [name for name in own if name not in (id, weights, frequency)]),
+            missing=arguments.missing_codes(
+                missing, known, [name for name in own if name not in (id, weights, frequency)]
+            ),
             asked=asked,
             styles=int(styles) if styles.isdecimal() else styles,
             attributes=arguments.names(attributes, known) or None,
@@ -128,21 +123,3 @@ def segment(
         results.print_fit(fit)
         if out is not None:
             results.write_fit(fit, out)
-
-
-def _missing(given: Sequence[str] | None, known: Sequence[str], answers: Sequence[str]) -> Any:
-    """A list for all columns, or a dict if some have codes of their own."""
-    from bayesseg.data.roles import Roles
-
-    return Roles().also_missing(*arguments.assignments(given, known), answers).missing
-
-
-def _levels(given: Sequence[str] | None, columns: Sequence[str]) -> Any:
-    by_column, general = arguments.assignments(given, columns)
-    if general and (by_column or len(given or ()) > 1):
-        raise typer.BadParameter(
-            "For several scales, name the columns of each: COLUMN=LEVELS.", param_hint="--levels"
-        )
-    if general:
-        return general
-    return by_column

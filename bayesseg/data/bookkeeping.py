@@ -47,6 +47,11 @@ def is_named_as_id(name: Name) -> bool:
     return bool(_ID.fullmatch(words_of(name)))
 
 
+def is_respondent_id(name: Name) -> bool:
+    """As against the id of a household or a shop, which may repeat."""
+    return bool(re.fullmatch(r"(resp|respondent|response|case|panel\w*) ?id|id|uuid", words_of(name)))
+
+
 def why_id(column: Column) -> str | None:
     """The sign that a column of numbers names its rows."""
     values, counts = column.tally

@@ -1,76 +1,22 @@
-"""`column_types` and `segment`: a segmentation that needs nothing but the data."""
+"""`segment`: a segmentation that needs nothing but the data."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from bayesseg.data import bookkeeping, limits
 from bayesseg.data.arrays import Name
-from bayesseg.data.column import answer_key
-from bayesseg.data.errors import DataError, some
-from bayesseg.data.files import read, read_tasks
-from bayesseg.data.kinds import ColumnType, infer_types, type_table
-from bayesseg.data.roles import Missing, Roles, listed
-from bayesseg.data.study import ONLY_TABLE, Study
-from bayesseg.data.table import as_frame
-from bayesseg.data.terms import columns_of
+from bayesseg.data.roles import Missing
 from bayesseg.families.contract import Family
-from bayesseg.families.inferred import families_of, given_type, named_types
 from bayesseg.latent_class.fit import LatentClassFit
-from bayesseg.latent_class.model import LatentClass
 from bayesseg.segmentation.result import issue
 from bayesseg.segmentation.search import segment_counts
-from bayesseg.selection.task_family import OPTIONS, holds_tasks, task_family, task_roles
-
-type Levels = Sequence[Any] | Mapping[Name, Sequence[Any]] | None
-
-_LEFT_OUT = {
-    "id": "Left out as ids: {}.",
-    "date": "Left out as dates: {}.",
-    "text": "Left out as free text: {}.",
-    "metadata": "Left out as the survey software's metadata: {}.",
-    "constant": "Left out as constant: {}.",
-    "empty": "Left out as empty: {}.",
-    "weight": "Left out as a survey weight, and not applied: {}. To apply it, name it with weights=. "
-    "If it is an answer, give it a family with types=.",
-    "frequency": "Left out as a count of respondents, and not applied: {}. To apply it, name it with frequency=.",
-}
-
-
-def column_types(
-    data: Any,
-    columns: Sequence[Name] | None = None,
-    *,
-    types: Mapping[Name, Any] | None = None,
-    levels: Levels = None,
-    categorical: Sequence[Name] = (),
-    id: Name | None = None,
-    weights: Name | None = None,
-    frequency: Name | None = None,
-    missing: Missing = (),
-) -> pd.DataFrame:
-    """What each column holds, as `segment` would take it. The parameters are those of `segment`.
-
-    Returns
-    -------
-    pandas.DataFrame
-        Indexed by column, with its ``type``, the ``family`` that would model it (blank if it would be left
-        out) and the ``reason``. An edited copy of ``family`` can be passed to `segment` as `types`.
-    """
-    study = Study.assemble(_opened(data), None, Roles(id, weights, frequency, missing, listed(categorical)))
-    names = list(study.frame.columns if columns is None else listed(columns))
-    given = _given_types(study, names, types, _levels_by_column(study, names, levels))
-    rest = iter(infer_types(study, [name for name in names if name not in given], named=columns is not None))
-    return type_table([given.get(name) or next(rest) for name in names])
+from bayesseg.selection.specify import Levels, specify
+from bayesseg.selection.task_family import OPTIONS
 
 
 def segment(
     data: Any = None,
-    columns: Sequence[Name] | None = None,
+    columns: Sequence[Name | Family] | None = None,
     *,
     k: int | Iterable[int] = range(1, 9),
     tasks: Any = None,
@@ -96,6 +42,7 @@ def segment(
     columns
         What to segment on. By default, every column that holds answers and is no covariate: ids, weights,
         dates, free text and export metadata are left out. ``[]`` segments on the tasks alone.
+        Families may stand beside the names.
     tasks
         A long table of choices or MaxDiff tasks, the path of one, or a dict of them.
     types
@@ -119,164 +66,28 @@ def segment(
     LatentClassFit
         Its ``types`` is the table of `column_types`, and its ``search`` holds the fits at every k.
     """
-    counts, notes = segment_counts(k), []
-    task_options = {name: value for name in OPTIONS if (value := options.pop(name, None)) is not None}
-    data, tables = _tables(data, tasks, id)
-    if weights is None and data is not None and (declared := data.attrs.get("weight")) in data.columns:
-        weights = declared
-        notes.append(f"Weighted by {declared!r}, as the file declares.")
-    roles = Roles(
-        _joining_id(data, tables) if id is None else id, weights, frequency, missing, listed(categorical)
-    )
-    covariates = listed(covariates)
-    reserved = (*columns_of(covariates), *listed(asked))
-    study = Study.assemble(data, tables or None, roles, per_person=(*reserved, *listed(columns)))
-    names = list(listed(columns) if columns is not None else () if data is None else data.columns)
-    limits.check(len(names), limits.COLUMNS, "Columns to segment on", "Choose fewer with columns=.")
-    stated = _levels_by_column(study, names, levels)
-    given = _given_types(study, names, types, stated)
-    if columns is None:
-        given |= {name: ColumnType(name, "covariate", None, "predicts membership") for name in reserved}
-        if asked is not None:
-            given[asked] = ColumnType(asked, "filter", None, "says who was asked")
-        found = infer_types(study, [name for name in names if name not in given], named=False)
-        notes += _left_out([each for each in found if each.column not in roles.reserved])
-        if not tables and any(str(name).endswith(("_MAXDIFF", "_CBCONJOINT")) for name in names):
-            notes.append(
-                "The export holds MaxDiff or conjoint tasks. To segment on them, give the file as tasks=."
-            )
-    else:
-        roles.refuse_misuse([*names, *reserved])
-        found = named_types(study, [name for name in names if name not in given])
-        notes += [note for note in study.notes if note.startswith("Set aside")]
-    given |= {each.column: each for each in found}
-    inferred = tuple(given[name] for name in names)
-    families = families_of(inferred, levels=stated, styles=styles, asked=asked)
-    for name, table in study.task_frames.items():
-        which = None if name == ONLY_TABLE and len(tables) == 1 else name
-        families.append(task_family(table, which, study.roles.id, task_options))
-        notes += _numbers_as_codes(table, families[-1], roles)
-    if not families:
-        raise DataError(" ".join(["No column holds answers to segment on.", *notes]))
-    model = LatentClass(
-        families,
+    counts = segment_counts(k)
+    model, data, tasks, inferred, notes = specify(
+        data,
+        columns,
+        tasks=tasks,
+        types=types,
+        levels=levels,
         covariates=covariates,
-        categorical=roles.categorical,
-        id=study.roles.id,
+        categorical=categorical,
+        id=id,
         weights=weights,
         frequency=frequency,
-        missing=roles.missing,
+        missing=missing,
+        asked=asked,
+        styles=styles,
         prior_strength=prior_strength,
+        **{name: options.pop(name) for name in OPTIONS if name in options},
     )
-    search = model.search(data, tasks=tables or None, k=counts, **options)
+    search = model.search(data, tasks=tasks, k=counts, **options)
     issue(notes)
     fits = {
         k: replace(fit, inferred=inferred, warnings=(*notes, *fit.warnings)) for k, fit in search.fits.items()
     }
     search = replace(search, fits=fits, warnings=(*notes, *search.warnings))
     return replace(search.best, search=search)
-
-
-def _is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
-def _opened(data: Any) -> pd.DataFrame:
-    return read(data) if _is_path(data) else as_frame(data)
-
-
-def _tables(source: Any, tasks: Any, id: Name | None) -> tuple[pd.DataFrame | None, dict[str, pd.DataFrame]]:
-    """The respondents' table, if `source` is one, and the task tables by name."""
-    data = None if source is None else _opened(source)
-    if tasks is None and data is not None:
-        if _is_path(source) and str(source).lower().endswith(".cho"):
-            return None, {
-                ONLY_TABLE: read_tasks(source, keep=[name for name in data.columns if name != "id"])
-            }
-        if holds_tasks(data, id):
-            data, tasks = None, source if _is_path(source) else data
-    named = {} if tasks is None else tasks if isinstance(tasks, Mapping) else {ONLY_TABLE: tasks}
-    return data, {name: _task_table(table, id) for name, table in named.items()}
-
-
-def _task_table(source: Any, id: Name | None) -> pd.DataFrame:
-    if not _is_path(source):
-        return as_frame(source, "tasks")
-    try:
-        return read_tasks(source)
-    except DataError:
-        if id is None or id not in read(source).columns:
-            raise
-        return read_tasks(source, columns={"id": str(id)})
-
-
-def _joining_id(data: pd.DataFrame | None, tables: Mapping[str, pd.DataFrame]) -> Name | None:
-    """The id that the tables share. Without tasks there is none, so results keep the index of the input."""
-    if not tables:
-        return None
-    first = next(iter(tables.values()))
-    own = task_roles(first, None).get("id", "id")
-    if data is None or own in [*data.columns, *data.index.names]:
-        return own
-    if "attributes" not in first.attrs:
-        return next((name for name in data.columns if name in first.columns and data[name].is_unique), own)
-    return first.attrs["id"] if first.attrs.get("id") in data.columns else bookkeeping.likely_id(data) or own
-
-
-def _given_types(
-    study: Study, names: Sequence[Name], types: Mapping[Name, Any] | None, levels: Mapping[Name, Any]
-) -> dict[Name, ColumnType]:
-    if types is not None and not hasattr(types, "items"):
-        raise DataError("types= maps columns to families, such as {'region': 'nominal'}.")
-    wishes = {} if types is None else dict(types.items())
-    for option, columns in (("types", wishes), ("levels", levels)):
-        if unknown := [name for name in columns if name not in names]:
-            raise DataError(
-                f"{option}= names {some(unknown)}, which is not among the columns. Check the spelling."
-            )
-    given = {name: ColumnType(name, "rating", "Ordinal", "its levels were given") for name in levels}
-    given |= {name: given_type(name, wish) for name, wish in wishes.items()}
-    study.roles.refuse_misuse(name for name, each in given.items() if each.family)
-    return given
-
-
-def _levels_by_column(study: Study, names: Sequence[Name], levels: Levels) -> Mapping[Name, Sequence[Any]]:
-    if levels is None or isinstance(levels, Mapping):
-        return dict(levels or {})
-    points = listed(levels)
-    keys, found = set(map(answer_key, points)), {}
-    for name in names:
-        if (
-            name not in study.roles.reserved
-            and len((distinct := study.people.column(name).distinct).values) < 200
-        ):
-            counts = distinct.counts()
-            inside = np.array([answer_key(value) in keys for value in distinct.values], bool) & (counts > 0)
-            if inside.sum() > 1 and counts[inside].sum() > 0.75 * counts.sum():
-                found[name] = points
-    if not found:
-        raise DataError(f"No column holds the levels {some(points, 12)}. Check their spelling in levels=.")
-    return found
-
-
-def _left_out(types: Sequence[ColumnType]) -> Iterator[str]:
-    for kind, message in _LEFT_OUT.items():
-        if names := [each.column for each in types if each.type == kind]:
-            yield message.format(some(names, 20))
-
-
-def _numbers_as_codes(table: pd.DataFrame, family: Family, roles: Roles) -> Iterator[str]:
-    """Attributes that run 1, 2, 3 ... get one slope, which is wrong if those only number the levels."""
-    numeric = [
-        name for name in columns_of(family.variables) if name in table and table[name].dtype.kind in "iuf"
-    ]
-    runs = {
-        name: set(table[name].dropna().unique()) - {0} for name in numeric if name not in roles.categorical
-    }
-    if coded := [
-        name for name, seen in runs.items() if len(seen) > 2 and seen == set(range(1, len(seen) + 1))
-    ]:
-        yield (
-            f"The attribute {some(coded, 20)} was taken as a number. "
-            "If its values are only codes, list it in categorical=."
-        )

@@ -91,3 +91,16 @@ def test_several_task_tables_and_files(people, tmp_path):
     renamed = people.rename(columns={"id": "Respondent"})
     fit = bs.segment(renamed, ["channel"], tasks=tmp_path / "maxdiff.csv", **QUICK)
     assert fit.predict(renamed, tasks=bs.read_tasks(tmp_path / "maxdiff.csv")).equals(fit.labels)
+
+
+def test_families_may_stand_beside_names(people):
+    columns = ["channel", bs.Gaussian("cups"), bs.MaxDiff(convention="sequential")]
+    fit = bs.segment(people, columns, tasks=bs.datasets.coffee_maxdiff(200), **QUICK)
+    assert fit.model.families == [*columns[1:], bs.Categorical("channel")]
+
+
+def test_repeated_respondents_are_refused_although_no_id_was_named(people):
+    twice = pd.concat([people, people[:3]])
+    with pytest.raises(bs.DataError, match=r"repeats: 1, 2, 3.*types="):
+        bs.segment(twice, **QUICK)
+    assert bs.segment(twice, types={"id": "ignore"}, **QUICK).n_respondents == 203
