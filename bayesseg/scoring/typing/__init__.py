@@ -1,0 +1,1 @@
+"""Typing tools: the few questions or tasks that best tell the segments apart, and their exports."""

@@ -1,0 +1,129 @@
+"""What a fit knows of picks among items or alternatives, for tasks that it never showed."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self, cast
+
+import numpy as np
+import pandas as pd
+
+from bayesseg.data.answers import Ragged
+from bayesseg.data.arrays import Array, Name
+from bayesseg.data.record import Saved
+from bayesseg.data.study import Study
+from bayesseg.families.backend import NUMPY
+from bayesseg.families.contract import Params
+from bayesseg.families.tasks.logit import LogitPart
+from bayesseg.families.tasks.picks import logit
+from bayesseg.latent_class.fit import LatentClassFit
+from bayesseg.scoring.typing.questions import pick_places
+from bayesseg.segmentation.result import Segmentation
+
+_DRAWS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class PickModel(Saved, kind="pick_model"):
+    """One table's utilities. A typing task asks for the first choice, or the best and the worst, and no more.
+
+    Attributes
+    ----------
+    coefficients
+        Scale classes by classes by coefficients.
+    columns
+        The column of each pick.
+    sequential
+        Whether the worst is picked from what the best leaves.
+    """
+
+    source: LogitPart
+    coefficients: Array
+    scale_shares: Array
+    columns: tuple[Name, ...]
+    sequential: bool
+
+    @classmethod
+    def of(cls, part: LogitPart, params: Params, answers: Ragged) -> Self:
+        made = [picks for picks in part.first_picks(answers).values() if picks.times.any()]
+        dislikes = [picks for picks in part.picks(answers) if picks.sign < 0 and len(made) > 1]
+        sequential = bool(dislikes) and not (dislikes[0].offered & (made[0].times > 0)).any()
+        scaled = _worlds(part, params)
+        return cls(part, scaled.coefficients, scaled.shares, part.answer_columns[: len(made)], sequential)
+
+    def without_follow_ups(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The table with a blank column for each further question that the study asked."""
+        frame = frame.copy(deep=False)
+        for name in self.source.answer_columns[len(self.columns) :]:
+            frame[name] = np.nan
+        return frame
+
+    def evidence(self, study: Study) -> Array:
+        """Classes by respondents: the log probability of their picks, in whichever tasks they saw."""
+        answers = cast(Ragged, self.source.encode(study))
+        total = np.zeros((self.coefficients.shape[1], len(study)))
+        for span in self.source.spans(answers) if len(answers.answer) else ():
+            own = answers.take(span)
+            utility = self.source.place_utilities(own, self.coefficients[:, :, None, :])
+            counts = [picks.times for picks in self.source.first_picks(own).values()][: len(self.columns)]
+            by_task = self._log_chance(utility, own.shown, counts)
+            total[:, span] = [np.bincount(own.person, row, len(own)) for row in by_task]
+        return total
+
+    def points(self, utility: Array) -> Array:
+        """Rows by classes, for one task whose `utility` is scale classes by classes by places."""
+        size = utility.shape[-1]
+        places = pick_places(size, len(self.columns))
+        counts = [own[:, None] == np.arange(1, size + 1) for own in places]
+        points = self._log_chance(utility[:, :, None, :], np.ones(counts[0].shape, bool), counts).T
+        return points * ~(places[1:] == places[0]).any(axis=0)[:, None]
+
+    def chances(self, utility: Array) -> Array:
+        """(..., rows) from utilities as (..., places): the probability of each complete answer."""
+        size = utility.shape[-1]
+        joint = logit(utility, np.ones(size, bool))
+        if len(self.columns) > 1:
+            best, worst, apart = joint, logit(-utility, np.ones(size, bool)), 1 - np.eye(size)
+            # Nobody names one item twice. Proportional fitting keeps a full-set model's two margins.
+            columns = worst
+            for _ in range(0 if self.sequential else 8):
+                columns = worst / (best / (columns @ apart + 1e-300) @ apart + 1e-300)
+            joint = (best / (columns @ apart + 1e-300))[..., None] * columns[..., None, :] * apart
+        padding = [(0, 0)] * (utility.ndim - 1) + [(1, 0)] * len(self.columns)
+        return np.pad(joint, padding).reshape(*utility.shape[:-1], -1)
+
+    def _log_chance(self, utility: Array, shown: Array, counts: list[Array]) -> Array:
+        """Classes by tasks. Scale classes are summed out of each task alone, so that tasks add up."""
+        total = np.log(self.scale_shares)[:, None, None]
+        for sign, count in zip((1, -1), counts, strict=False):
+            offered = shown & ~(counts[0] > 0) if sign < 0 and self.sequential else shown
+            chance = logit(sign * utility, offered)
+            total = total + (count * np.log(np.maximum(chance, 1e-300))).sum(axis=-1)
+        return NUMPY.softmax(total.swapaxes(0, 1), -2)[1]
+
+
+class Worlds(NamedTuple):
+    """What the coefficients may really be: one world for each posterior draw and scale class.
+
+    Tasks that were picked for the differences between estimates would look too good on those estimates.
+    """
+
+    coefficients: Array  # worlds by classes by coefficients
+    shares: Array
+
+
+def pick_models(fit: Segmentation, study: Study) -> list[tuple[PickModel, Worlds, Ragged]]:
+    """Each of the fit's models of picks, with the study's answers to it. Most methods have none."""
+    if not isinstance(fit, LatentClassFit) or not any(isinstance(p, LogitPart) for p in fit.mixture.parts):
+        return []
+    # A copy, so that the user's fit does not gain a posterior that it would then save.
+    draws, found = replace(fit, study=fit.study or study).parameter_draws(_DRAWS), []
+    for part, mode, drawn in zip(fit.mixture.parts, *map(fit.mixture.split, (fit.mode, draws)), strict=True):
+        if isinstance(part, LogitPart):
+            answers = cast(Ragged, part.encode(study))
+            found.append((PickModel.of(part, mode, answers), _worlds(part, drawn), answers))
+    return found
+
+
+def _worlds(part: LogitPart, params: Params) -> Worlds:
+    coefficients, shares, factors = part.scale_classes(params)
+    scaled = factors[:, :, None, None] * coefficients[:, None]
+    return Worlds(scaled.reshape(-1, *coefficients.shape[1:]), shares.ravel() / shares.sum())
