@@ -132,7 +132,7 @@ def _gather(sample: Sample, weights: Array, count: int, seed: int) -> tuple[list
     points, own = sample.points.take(rows), weights[rows] * factors
     lloyd = Lloyd(points.coarse())
     batch = own[None].astype(lloyd.points.values.dtype)
-    most = min(30, len(rows), max(int(sample.counts.sum()) // (2 * _FEWEST), 2))
+    most = min(30, len(rows), max(int(sample.counts.sum()) // (2 * _FEWEST), 8))
     rounds = -(-count // len(_METHODS))
     groups = (
         np.linspace(2, most, rounds).round().astype(int).clip(max=most) if rounds > 1 else [min(most, 10)]

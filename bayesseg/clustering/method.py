@@ -165,9 +165,11 @@ class Prepared[Fit: DistanceFit]:
             yield SHAPE_ONLY
         labels = self.labels(fit)
         counts = np.bincount(labels, self.sample.counts, fit.k)
-        if len(tiny := np.flatnonzero((counts < 5) & (counts < 0.02 * counts.sum()) | (counts == 0))):
+        if not counts.all():
+            yield f"The answers set only {np.count_nonzero(counts)} segments apart, so the rest are empty. Lower k."
+        if len(tiny := np.flatnonzero((counts > 0) & (counts < min(5, 0.02 * counts.sum())))):
             members = self.study.index[np.isin(self.sample.by_respondent(labels, -1), tiny)]
             yield (
                 f"Segment {some(tiny + 1, 10)} has fewer than 5 respondents, who may be outliers. Check them, "
-                f"choose a smaller k, or use KCentroids with trim=.{PERSONAL}{some(members) or 'nobody'}."
+                f"choose a smaller k, or use KCentroids with trim=.{PERSONAL}{some(members)}."
             )

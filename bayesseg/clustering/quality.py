@@ -73,7 +73,7 @@ def columns_are_related(sample: Sample) -> bool:
     rows = np.maximum(margins[:, owner], 1e-9)
     ratio = np.add.reduceat(np.add.reduceat(both**2 / (rows * rows.T), edges), edges, axis=1)
     upper = np.triu_indices(len(groups), 1)
-    statistic = (pairs * (ratio - 1))[upper] @ (pairs / np.maximum(pairs - 1, 1))[upper] ** -1
+    statistic = (np.maximum(pairs - 1, 0) * (ratio - 1))[upper].sum()
     free = np.maximum(present - 1, 0)
     if not (df := (free * free.T)[upper].sum()):
         return False

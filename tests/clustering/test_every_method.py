@@ -180,3 +180,13 @@ def test_two_thousand_columns(model):
         pd.DataFrame(rng.random((60, 2000)) < rng.uniform(0.2, 0.8, (2, 2000))[truth * 1]), k=2, starts=3
     )
     assert fit.labels.tolist() == (1 + truth).tolist()
+
+
+def test_columns_that_nobody_answered_together():
+    data = pd.DataFrame({"a": [0, 1, np.nan, np.nan] * 10, "b": [np.nan, np.nan, 0, 1] * 10})
+    assert np.isfinite(Hierarchical(["a", "b"]).fit(data, k=2).silhouette)
+
+
+def test_an_empty_segment_is_reported():
+    data = pd.DataFrame({"a": [0, 1, 1] * 10, "b": [0, 1, np.nan] * 10})
+    assert "only 2 segments" in KCentroids(["a", "b"]).fit(data, k=3).warnings[-1]
