@@ -188,5 +188,5 @@ def test_columns_that_nobody_answered_together():
 
 
 def test_an_empty_segment_is_reported():
-    data = pd.DataFrame({"a": [0, 1, 1] * 10, "b": [0, 1, np.nan] * 10})
+    data = pd.DataFrame({"a": [0, 1, 1, 1] * 10, "b": [0, 1, 1, np.nan] * 10})
     assert "only 2 segments" in KCentroids(["a", "b"]).fit(data, k=3).warnings[-1]

@@ -10,7 +10,7 @@ from bayesseg.clustering.variables import Variable, exact_weights, learn_variabl
 from bayesseg.data import limits
 from bayesseg.data.arrays import Array, Name, fingerprint
 from bayesseg.data.errors import DataError, Problems, counted, some
-from bayesseg.data.levels import Levels
+from bayesseg.data.levels import plain_label
 from bayesseg.data.record import Saved
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
@@ -184,9 +184,12 @@ def _read_target(table: Table, variable: Variable) -> tuple[tuple[Any, ...] | No
     name = variable.name
     if not variable.labels:
         values = table.column(name).tally[0]
-        if len(values) <= 2:
-            variable = Variable(name, Levels.learn(table, name))
-        elif len(values) <= 12 and (values == values.round()).all():
+        if len(values) == 2:
+            numbers = table.column(name).numbers
+            codes = (numbers == values[1]).view(np.int8) - np.isnan(numbers).view(np.int8)
+            labels = (False, True) if table.column(name).series.dtype.kind == "b" else values
+            return tuple(map(plain_label, labels)), codes
+        if len(values) <= 12 and (values == values.round()).all():
             table.note(
                 f"The target {name!r} was read as a number. If it holds codes, list it in categorical=."
             )

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayesseg.clustering.chaid.cases import Cases
 from bayesseg.clustering.chaid.merging import Merger
-from bayesseg.clustering.chaid.significance import COUNT, TARGET, WEIGHT, multiplier
+from bayesseg.clustering.chaid.significance import COUNT, TARGET, WEIGHT, Test, multiplier
 from bayesseg.data.arrays import Array, fingerprint
 
 
@@ -96,6 +96,17 @@ class Pieces:
         )
 
 
+class Branching(NamedTuple):
+    """A node's split. `route` is each category's child, or -1 if unseen; `children` holds their tallies."""
+
+    predictor: int
+    route: Array
+    log_p: float
+    multiplier: float
+    children: Array
+    largest: int
+
+
 @dataclass(frozen=True, eq=False)
 class Forest:
     """Trees whose nodes are numbered together, level by level. Tree 0 has all folds; tree f + 1 lacks f.
@@ -104,8 +115,6 @@ class Forest:
     ----------
     tallies
         Nodes by sums.
-    splits
-        By node: the predictor, each category's child (-1 if unknown), the log p-value and its multiplier.
     leaf
         Each case's node in tree 0.
     held_out, judges, roots
@@ -113,7 +122,7 @@ class Forest:
     """
 
     tallies: Array
-    splits: dict[int, tuple[int, Array, float, float]]
+    splits: dict[int, Branching]
     leaf: Array
     held_out: Array
     judges: Array
@@ -136,29 +145,30 @@ class Grower:
         pieces, trees = Pieces.deal(cases, counts, folds, seed), 1 + folds * (folds > 1)
         cell, fold = pieces.fold, np.arange(folds)
         node = np.repeat(np.arange(trees)[:, None], folds, axis=1)
-        splits: dict[int, tuple[int, Array, float, float]] = {}
-        levels, first, last = [], 0, trees
-        for depth in range(self.max_depth + 1):
-            learner = np.where(fold + 1 == np.arange(trees)[:, None], -1, node)
-            by_cell = pieces.tally(pieces.slots(cell), len(fold))
-            levels.append(_gather(by_cell, learner - first, last - first))
-            parents = first + np.flatnonzero(levels[-1][:, COUNT] >= self.min_parent)
-            if depth == self.max_depth or not len(parents):
+        left_out = np.arange(trees)[:, None] - 1
+        by_fold = pieces.tally(pieces.slots(cell), folds)
+        levels, first = [(fold != left_out) @ by_fold], 0
+        splits: dict[int, Branching] = {}
+        for _ in range(self.max_depth):
+            if not len(parents := first + np.flatnonzero(levels[-1][:, COUNT] >= self.min_parent)):
                 break
-            place = np.full(last + 1, -1)
+            first += len(levels[-1])
+            place = np.full(first + 1, -1)
             place[parents] = np.arange(len(parents))
-            found = self._splits(
-                cases, self._tallies(pieces, cell, place[learner], len(parents)), parents, last
-            )
-            if not found:
+            tallies = self._tallies(pieces, cell, place[np.where(fold == left_out, -1, node)], len(parents))
+            if not (found := self._splits(cases, tallies, parents, first)):
                 break
-            splits.update({parent: split[:4] for parent, split in found.items()})
-            cell, node, origin = _descend(pieces, cell, node, found, last)
-            fold, first, last = fold[origin], last, 1 + max(int(split[1].max()) for split in found.values())
+            splits |= found
+            levels.append(np.concatenate([split.children for split in found.values()]))
+            cell, node, origin = _descend(pieces, cell, node, found, first)
+            fold = fold[origin]
         leaf = np.empty(len(counts), np.intp)
         leaf[pieces.case] = node[0].take(cell)
-        roots = (fold + 1) % trees
-        return Forest(np.concatenate(levels), splits, leaf, by_cell, node[roots, np.arange(len(fold))], roots)
+        held_out = pieces.tally(pieces.slots(cell), len(fold)) if folds > 1 else by_fold[:0]
+        roots = (fold + 1)[: len(held_out)]
+        return Forest(
+            np.concatenate(levels), splits, leaf, held_out, node[roots, np.arange(len(roots))], roots
+        )
 
     def _tallies(self, pieces: Pieces, cell: Array, parent: Array, parents: int) -> list[Array]:
         """For each predictor, parents by categories by sums. `parent` is trees by cells, -1 for none."""
@@ -174,14 +184,16 @@ class Grower:
 
     def _splits(
         self, cases: Cases, tallies: Sequence[Array], parents: Array, free: int
-    ) -> dict[int, tuple[int, Array, float, float, int]]:
-        """Each significant parent's split as in `Forest.splits`, and its largest child. Children start at `free`."""
+    ) -> dict[int, Branching]:
+        """Each significant parent's split. The children are numbered from `free`."""
         stacked = np.array(tallies)
         for tally, predictor in zip(stacked, cases.predictors, strict=True):
             tally[:, [predictor.size, -1]] = tally[:, [-1, predictor.size]]
         ordered = np.repeat([predictor.ordered for predictor in cases.predictors], len(parents))
         flat = stacked.reshape(len(ordered), *stacked.shape[2:])
-        groups, log_p = self.merger.merge(flat, ordered)
+        groups, log_p = np.full(flat.shape[:2], -1), np.full(len(flat), np.inf)
+        if len(at := self._contenders(cases, flat)):
+            groups[at], log_p[at] = self.merger.merge(flat[at], ordered[at])
         factors = np.ones(len(flat))
         if self.bonferroni:
             at = np.flatnonzero(log_p <= math.log(self.merger.alpha))
@@ -201,12 +213,23 @@ class Grower:
         for table in best[adjusted.min(axis=0) <= math.log(self.merger.alpha)].tolist():
             j, parent = divmod(table, len(parents))
             predictor, group = cases.predictors[j], groups[table].tolist()
-            largest = int(np.bincount(groups[table] + 1, flat[table, :, WEIGHT]).argmax()) - 1
-            children = [*(_bridged if predictor.ordered else list)(group[: predictor.size]), group[-1]]
-            route = np.array([free + child if child >= 0 else -1 for child in children])
-            found[int(parents[parent])] = j, route, float(log_p[table]), float(factors[table]), free + largest
-            free += max(group) + 1
+            children = (groups[table] == np.arange(max(group) + 1)[:, None]) @ flat[table]
+            places = [*(_bridged if predictor.ordered else list)(group[: predictor.size]), group[-1]]
+            route = np.array([free + child if child >= 0 else -1 for child in places])
+            largest = free + int(children[:, WEIGHT].argmax())
+            found[int(parents[parent])] = Branching(
+                j, route, float(log_p[table]), float(factors[table]), children, largest
+            )
+            free += len(children)
         return found
+
+    def _contenders(self, cases: Cases, tables: Array) -> Array:
+        """The tables that could give a significant split: merging never raises an unweighted chi-square."""
+        if self.merger.metric or cases.survey is not None:
+            return np.arange(len(tables))
+        whole = Test.of(tables.transpose(1, 0, 2), metric=False)
+        at_best = Test(whole.statistic * (1 + 1e-9), np.minimum(whole.df, 1), None)
+        return np.flatnonzero(at_best.log_p() <= math.log(self.merger.alpha))
 
 
 def _bridged(groups: list[int]) -> list[int]:
@@ -233,13 +256,13 @@ def _descend(
     pieces: Pieces,
     cell: Array,
     node: Array,
-    splits: dict[int, tuple[int, Array, float, float, int]],
+    splits: dict[int, Branching],
     nodes: int,
 ) -> tuple[Array, Array, Array]:
     """One level down: each piece's new cell, the cells' nodes, and the old cell that each came from."""
     widest = pieces.cases.widest
     predictor, route = np.full(nodes, -1), np.repeat(np.arange(nodes)[:, None], widest, axis=1)
-    for parent, (j, children, _, _, largest) in splits.items():
+    for parent, (j, children, *_, largest) in splits.items():
         predictor[parent], route[parent, : len(children)] = j, np.where(children < 0, largest, children)
     # Each cell is cut by every predictor that some tree asks of it: the first of them, then the second...
     asked, origin = predictor[node], np.arange(node.shape[1])

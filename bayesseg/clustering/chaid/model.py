@@ -120,7 +120,7 @@ class PreparedChaid:
         number[order] = np.arange(len(order))
         splits = {
             int(number[node]): Split(cases.predictors[j], tuple(number[route].tolist()), log_p, factor)
-            for node, (j, route, log_p, factor) in forest.splits.items()
+            for node, (j, route, log_p, factor, *_) in forest.splits.items()
             if number[node] >= 0
         }
         tallies = forest.tallies[order]
@@ -175,7 +175,7 @@ def _depth_first(forest: Forest) -> list[int]:
     while pending:
         order.append(node := pending.pop())
         if node in forest.splits:
-            pending += sorted(set(forest.splits[node][1].tolist()) - {-1}, reverse=True)
+            pending += sorted(set(forest.splits[node].route.tolist()) - {-1}, reverse=True)
     return order
 
 
