@@ -10,7 +10,8 @@ import pandas as pd
 
 from bayesseg.cli import arguments
 from bayesseg.data.errors import DataError
-from bayesseg.data.files import read, read_chunks, read_tasks
+from bayesseg.data.files import read, read_tasks
+from bayesseg.data.files.reading import first_rows
 from bayesseg.data.study import ONLY_TABLE
 from bayesseg.selection.task_family import holds_tasks
 
@@ -58,8 +59,10 @@ class Inputs:
             raise DataError("There is nothing to read. Name a FILE, or give --tasks.")
         data = None
         if self.file is not None:
-            named = id is not None and id in first_rows(self.file, self.options).columns
-            data = read(self.file, text=[id] if named else [], **self.options)
+            data = read(self.file, **self.options)
+            if id in data.columns and data[id].dtype.kind == "f":  # 1.10 is not the id 1.1
+                with warnings.catch_warnings(action="ignore"):
+                    data = read(self.file, text=[id], **self.options)
         paths = list(self.tasks or ())
         if not paths and self.file is not None and data is not None:
             long = holds_tasks(data, id) or (bool(self.task_column) and not self.file_holds_tasks)
@@ -74,7 +77,7 @@ class Inputs:
     def _read_tasks(self, path: Path, id: Any) -> pd.DataFrame:
         own = self.file is None or path.resolve() == self.file.resolve()
         options = self.options if own else self._text_options
-        columns = [] if path.suffix.lower() == ".cho" else list(first_rows(path, options).columns)
+        columns = [] if path.suffix.lower() == ".cho" else list(first_rows(path, **options).columns)
         roles = {"id": id} if id in columns else {}
         roles |= arguments.pairs(self.task_column, (), "--task-column", "ROLE=COLUMN")
         answers = arguments.names(self.answers, columns) or None
@@ -94,12 +97,6 @@ class Inputs:
     def _text_options(self) -> dict[str, Any]:
         separator = "\t" if self.separator in ("tab", "\\t") else self.separator
         return {"decimal": self.decimal, "separator": separator, "encoding": self.encoding}
-
-
-def first_rows(path: Path, options: dict[str, Any]) -> pd.DataFrame:
-    """Enough of a file to tell what it holds. Its warnings will come when it is read in earnest."""
-    with warnings.catch_warnings(action="ignore"):
-        return next(read_chunks(path, rows=1000, **options))
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

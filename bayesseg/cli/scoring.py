@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.cli import arguments
-from bayesseg.cli.inputs import Inputs, first_rows
+from bayesseg.cli.inputs import Inputs
 from bayesseg.data.bookkeeping import likely_id
 from bayesseg.data.errors import DataError, some
 from bayesseg.data.files import read_chunks
+from bayesseg.data.files.reading import first_rows
 from bayesseg.data.tasks import refuse_unknown_policy
 from bayesseg.loading import load
 from bayesseg.segmentation.search import Search
@@ -55,7 +56,7 @@ def scored(
     rows: int,
 ) -> Iterator[tuple[pd.DataFrame | None, pd.DataFrame]]:
     """The columns to `keep` and the memberships: piece by piece, or all at once if there are tasks."""
-    head = pd.DataFrame() if inputs.file is None else first_rows(inputs.file, inputs.options)
+    head = pd.DataFrame() if inputs.file is None else first_rows(inputs.file, **inputs.options)
     columns = list(head.columns)
     if id is not None and columns and id not in columns:
         raise DataError(f"--id names {id!r}, but the columns are {some(columns, 12)}.")

@@ -116,14 +116,15 @@ class Table:
         codes = [code for code in self.roles.foreign.get(name, ()) if code not in missing]
         if not codes or series.dtype.kind in "mM":
             return ()
-        numbers = pd.to_numeric(series, errors="coerce")
-        found = numbers[numbers.isin(codes)].astype(int).value_counts().sort_index()
-        for code, count in found.items():
+        numbers = pd.to_numeric(series, errors="coerce").to_numpy(float, na_value=np.nan)
+        numbers = numbers[np.abs(numbers) >= min(map(abs, codes))]
+        found, counts = np.unique(numbers[np.isin(numbers, codes)].astype(int), return_counts=True)
+        for code, count in zip(found, counts, strict=True):
             self.note(
                 f"Column {name!r} has {counted(count, 'answer')} of {code}, which the fit never saw and which "
                 "looks like a code for no answer; treated as missing."
             )
-        return tuple(found.index.tolist())
+        return tuple(found.tolist())
 
     def _note_codes_in_range(self, column: Column) -> None:
         """One list of codes for all columns is apt to blank the real 8s and 9s of a count."""

@@ -12,6 +12,7 @@ from bayesseg.data.arrays import Name
 from bayesseg.data.column import answer_key
 from bayesseg.data.errors import DataError, some
 from bayesseg.data.files import read, read_tasks
+from bayesseg.data.files.reading import first_rows
 from bayesseg.data.kinds import ColumnType, infer_types, type_table
 from bayesseg.data.roles import Missing, Roles, listed
 from bayesseg.data.study import ONLY_TABLE, Study
@@ -181,7 +182,7 @@ def _task_table(source: Any, id: Name | None) -> pd.DataFrame:
     try:
         return read_tasks(source)
     except DataError:
-        if id is None or id not in read(source).columns:
+        if id is None or id not in first_rows(source).columns:
             raise
         return read_tasks(source, columns={"id": str(id)})
 

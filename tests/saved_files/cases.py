@@ -21,6 +21,10 @@ def latent_class(data, _, k=2, **options):
     return bs.LatentClass(["channel", "brand", "region", "cups"], id="id").fit(data, k=k, starts=3, **options)
 
 
+def distances(method):
+    return lambda data, _: method(["cups", "spend", "age"]).fit(data, k=2)
+
+
 def family(case):
     def make(data, tasks):
         return case.model.fit(data, tasks=tasks, k=2, starts=3)
@@ -36,6 +40,17 @@ RESULTS = [
         "search", lambda data, _: bs.LatentClass(["origin_matters", "spend"]).search(data, k=[1, 2], starts=3)
     ),
     Saving("segment", lambda data, _: bs.segment(data, k=[1, 2], starts=3)),
+    Saving("kcentroids", distances(bs.KCentroids)),
+    Saving("hierarchical", distances(bs.Hierarchical)),
+    Saving("ensemble", distances(bs.Ensemble)),
+    Saving(
+        "combined", lambda *inputs: bs.Ensemble.combine([latent_class(*inputs, k=k) for k in (2, 3)], k=2)
+    ),
+    Saving(
+        "chaid",
+        lambda data, _: bs.Chaid("brand", ["channel", "spend"]).fit(data),
+        lambda: (bs.datasets.coffee(400), None),
+    ),
 ]
 
 

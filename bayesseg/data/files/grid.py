@@ -36,11 +36,18 @@ def tables_of(rows: Iterable[Sequence[str]]) -> Iterator[pa.Table]:
 
 
 def read_grid(
-    grid: Grid, *, text: Sequence[str], lines: Sequence[int], decimal: str | None, rows: int | None
+    grid: Grid,
+    *,
+    text: Sequence[str],
+    lines: Sequence[int],
+    decimal: str | None,
+    rows: int | None,
+    peek: bool,
 ) -> Iterator[pd.DataFrame]:
     """The grid as one frame or, given `rows`, as many.
 
     Chunks take two passes, so that each column has in every chunk the type that the whole file gives it.
+    A `peek` skips the first, and leaves every column as text.
     """
     header = _find_header(grid.head, lines)
     left_out: list[str] = []
@@ -51,6 +58,9 @@ def read_grid(
             if len(table):
                 yield _named_cells(table, header)
 
+    if peek:
+        yield from (_frame(chunk, {}, header) for chunk in chunks([]))
+        return
     traits: dict[str, Trait] = {}
     for columns in chunks(left_out):
         traits = {name: traits.get(name, Trait(0)) | cells.traits for name, cells in columns.items()}

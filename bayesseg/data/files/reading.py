@@ -1,6 +1,7 @@
 """`read` and `read_chunks`: choosing the reader, and what all formats have in common."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -90,6 +91,13 @@ def read_chunks(
     )
 
 
+def first_rows(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
+    """Enough of a file to tell what it holds, perhaps as text. It takes `read`'s options, and gives no warnings."""
+    given = dict.fromkeys(("sheet", "header", "decimal", "separator", "encoding")) | options
+    with warnings.catch_warnings(action="ignore"):
+        return next(_frames(path, 1000, text=(), peek=True, **given))[:1000]
+
+
 @contextmanager
 def opening(path: str | os.PathLike[str], *, whole: bool = True) -> Iterator[Path]:
     """Check that the file is there, and put its name before any error of reading it."""
@@ -127,6 +135,7 @@ def _frames(
     decimal: str | None,
     separator: str | None,
     encoding: str | None,
+    peek: bool = False,
 ) -> Iterator[pd.DataFrame]:
     text = [text] if isinstance(text, str) else list(text)
     lines = [header] if isinstance(header, int) else sorted(header or ())
@@ -135,7 +144,7 @@ def _frames(
     if separator is not None and len(separator) != 1:
         raise DataError(f"separator= must be one character, not {separator!r}.")
     suffix = Path(path).suffix.lower()
-    options: dict[str, Any] = {"text": text, "lines": lines, "decimal": decimal}
+    options: dict[str, Any] = {"text": text, "lines": lines, "decimal": decimal, "peek": peek}
     with opening(path, whole=rows is None or suffix not in _TEXT + PARQUET) as file:
         if suffix in _TEXT:
             grid = Delimited(file, encoding, separator, max(lines, default=0))
