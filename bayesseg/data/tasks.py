@@ -10,7 +10,7 @@ from bayesseg.data import limits
 from bayesseg.data.answers import Ragged
 from bayesseg.data.arrays import Array, Name, fingerprint, runs
 from bayesseg.data.column import Column, answer_key
-from bayesseg.data.errors import DataError, counted, some
+from bayesseg.data.errors import PERSONAL, DataError, counted, some
 from bayesseg.data.levels import Levels
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
@@ -82,16 +82,17 @@ class Tasks:
     def valid(self, faults: Mapping[str, Array], invalid_tasks: str) -> Array:
         """Which tasks are free of the named `faults`. The others are refused unless they may be dropped."""
         found = {fault: where for fault, where in faults.items() if where.any()}
-        messages = [
-            f"{counted(where.sum(), 'task')} in {self.table.title} with {fault}: {self.describe(where)}."
+        counts = {
+            f"{counted(where.sum(), 'task')} in {self.table.title} with {fault}": where
             for fault, where in found.items()
-        ]
+        }
         if found and invalid_tasks != "drop":
+            remedy = 'Correct them, or pass invalid_tasks="drop".'
             raise DataError(
-                "\n".join(f'{text} Correct them, or pass invalid_tasks="drop".' for text in messages)
+                "\n".join(f"{text}: {self.describe(where)}. {remedy}" for text, where in counts.items())
             )
-        for message in messages:
-            self.table.note(f"Dropped {message}")
+        for text, where in counts.items():
+            self.table.note(f"Dropped {text}.{PERSONAL}{self.describe(where)}.")
         return ~np.any([np.zeros(len(self.rows), bool), *found.values()], axis=0)
 
     def describe(self, where: Array) -> str:

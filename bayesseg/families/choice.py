@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.data.answers import Ragged
-from bayesseg.data.arrays import Name
+from bayesseg.data.arrays import Array, Name
 from bayesseg.data.errors import DataError, some
 from bayesseg.data.roles import listed
 from bayesseg.data.study import Study
@@ -38,7 +37,8 @@ class Choice(TaskFamily, kind="choice"):
     task, chosen
         The columns that number a respondent's tasks, and that hold the answer.
     scales
-        The number of scale classes, which answer more or less consistently whatever their segment.
+        The number of scale classes, which answer more or less consistently whatever their segment;
+        or ``"continuous"``, for a log-normal scale.
     table
         Which table to read, when `tasks` is a dict.
     answer
@@ -59,7 +59,7 @@ class Choice(TaskFamily, kind="choice"):
     attributes: Sequence[Name]
     task: Name = "task"
     chosen: Name = "chosen"
-    scales: int = 1
+    scales: int | str = 1
     table: str | None = None
     _: KW_ONLY
     answer: str = "pick"
@@ -112,27 +112,20 @@ class Choice(TaskFamily, kind="choice"):
             raise DataError(f"No task has a choice in column {self.chosen!r}. Mark each chosen row with 1.")
         if self.buy is None and "buy" in table and "buy" not in attributes.levels:
             table.note("Column 'buy' was not used. If it is a dual-response None, pass buy=\"buy\".")
-        shown = answers.shown
-        shown[:, -1] |= response.follow_up
-        rows = np.where(weights[:, None] > 0, answers.design["rows"], -1)
-        pared = identified(attributes, Design(answers.design["x"], shown, weights), rows, table)
+        pared = identified(attributes, Design.of(answers, weights, response.follow_up), table)
         part = replace(part, attributes=pared)
         if isinstance(response, Shares):
-            part = replace(part, response=replace(response, points=self._points(answers, weights > 0)))
-        if (
-            pared.partial != attributes.partial
-            or pared.blanks != attributes.blanks
-            or part.response != response
-        ):
+            part = replace(part, response=replace(response, points=self._points(answers.answer[weights > 0])))
+        if self.partial or part.response != response:
             answers = part.encode(study)
         elif not pared.none:
             answers = answers.with_design(x=answers.design["x"][..., :-1])
-        design = Design(answers.design["x"], shown, weights)
+        design = Design.of(answers, weights, response.follow_up)
         return replace(part, units=Units.learn(pared, design, dict(self.signs), table)), answers
 
-    def _points(self, answers: Ragged, fitted: Any) -> int:
+    def _points(self, percentages: Array) -> int:
         """The fewest points, up to 100, in which nearly all the shares are whole."""
-        percent, counts = np.unique(answers.answer[fitted], return_counts=True)
+        percent, counts = np.unique(percentages, return_counts=True)
         counts[percent == 0] = 0
         for points in range(1, 100):
             if counts @ (np.abs((percent * points / 100 + 0.5) % 1 - 0.5) > 1e-6) <= 0.02 * counts.sum():

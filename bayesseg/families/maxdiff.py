@@ -31,7 +31,8 @@ class MaxDiff(TaskFamily, kind="maxdiff"):
         Under ``"full_set"`` the worst is picked from all the items shown, as in Sawtooth's software.
         Under ``"sequential"`` it is picked from those left after the best.
     scales
-        The number of scale classes, which answer more or less consistently whatever their segment.
+        The number of scale classes, which answer more or less consistently whatever their segment;
+        or ``"continuous"``, for a log-normal scale.
     table
         Which table to read, when `tasks` is a dict.
     anchor, anchoring
@@ -48,7 +49,7 @@ class MaxDiff(TaskFamily, kind="maxdiff"):
     best: Name = "best"
     worst: Name | None = "worst"
     convention: str = "full_set"
-    scales: int = 1
+    scales: int | str = 1
     table: str | None = None
     _: KW_ONLY
     anchor: Name | None = None
@@ -73,6 +74,7 @@ class MaxDiff(TaskFamily, kind="maxdiff"):
             self.read_table(study, self.worst)
         except DataError as error:
             raise DataError(f"{error} For best-only tasks, pass worst=None.") from None
+        table.mark_design([self.item])
         items = Levels.learn(table, self.item, codes=True)
         keys = [answer_key(label) for label in items.labels]
         if self.reference is not None and answer_key(self.reference) not in keys:
@@ -100,6 +102,10 @@ class MaxDiff(TaskFamily, kind="maxdiff"):
             raise DataError("No MaxDiff task has two items and a pick. Mark each best and worst row with 1.")
         item = answers.design["item"][fitted]
         if part.anchored:
+            if not answers.answer[fitted, -1].any():
+                raise DataError(
+                    f"Column {self.anchor!r} has no reply to an answered task. Fill it in, or drop anchor=."
+                )
             item[answers.answer[fitted, -1] == 0, -1] = -1
         _refuse_unlinked(part, item)
         return replace(part, shown=int(np.bincount(sizes[sizes > 1]).argmax())), answers

@@ -64,18 +64,9 @@ def test_gradient_agrees_with_differences_away_from_the_mode(fit):
 
 
 def test_pymc_model_has_the_same_density_and_its_mode_at_the_fit(fit):
-    import pytensor
-    from pymc.initial_point import make_initial_point_fn
+    from tests.families.pymc_checks import assert_mode_of_pymc_model
 
-    model = fit.to_pymc()
-    outputs = [model.observedlogp, model.dlogp(jacobian=False)]
-    evaluate = model.compile_fn(outputs, inputs=model.value_vars, mode="FAST_COMPILE")
-    with pytensor.config.change_flags(mode="FAST_COMPILE"):
-        point = make_initial_point_fn(model=model, overrides=fit.initvals, jitter_rvs=set())(0)
-    density, gradient = evaluate(point)
-    assert density == pytest.approx(fit.log_likelihood, abs=1e-6)
-    assert np.abs(gradient).max() < 1e-3
-    assert sum(value.size for value in point.values()) == fit.n_parameters
+    assert_mode_of_pymc_model(fit)
 
 
 @pytest.mark.parametrize("strength", [0.0, 1.0])

@@ -66,7 +66,7 @@ class AllocationPart(ChoicePart, kind="allocation_part"):
         return super().natural(xp, params) | {"concentration": params["concentration"][..., None]}
 
     def class_density(self, xp: Backend, natural: Params, block: _Block, work: Work) -> Tensor:
-        concentration = natural["concentration"].astype("float64")
+        concentration = xp.cast(natural["concentration"], np.float64)
         probability, _ = block.sets.probabilities(xp, natural["utility"])
         weight = concentration * xp.take(xp.reshape(probability, 2, [block.places.shape[1]]), block.position)
         work.kept["probability"], work.kept["weight"] = probability, weight

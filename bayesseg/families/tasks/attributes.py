@@ -67,6 +67,7 @@ class Attributes(Saved, kind="attributes"):
     ) -> Self:
         """With a None and every possible blank term, for `units.identified` to pare down."""
         names = canonical([*names, *([] if constants is None or constants in names else [constants])])
+        table.mark_design(columns_of(names))
         with Problems() as problems:
             for name in columns_of(names):
                 with problems.gather():
@@ -110,6 +111,7 @@ class Attributes(Saved, kind="attributes"):
 
     def encode(self, table: Table) -> tuple[Array, Array]:
         """Coefficients by rows, and which rows show a level that has no part-worth."""
+        table.mark_design(self.levels)
         nothing = _all_blank(table, self.described) & self.none
         parts, blanks, unknown = {}, {}, np.zeros(len(table), bool)
         remedy = (

@@ -146,7 +146,7 @@ class ChoicePart(LogitPart, kind="choice_part"):
         return _Block(sets, np.array(chosen, dtype))
 
     def extent(self, block: Any) -> int:
-        return self.scales * (block.sets.design[0].size + block.sets.sample.size // 2)
+        return self.classes * (block.sets.design[0].size + block.sets.sample.size // 2)
 
     def own_priors(self, k: int, strength: float) -> dict[str, Prior]:
         priors: dict[str, Prior] = {}
@@ -223,6 +223,7 @@ class ChoicePart(LogitPart, kind="choice_part"):
         return frame
 
     def features(self, table: Table) -> Array:
+        table.mark_design(self.design_columns)
         for name in self.attributes.described:
             if levels := self.attributes.levels[name]:
                 known_codes(table, levels)
@@ -262,7 +263,7 @@ class ChoicePart(LogitPart, kind="choice_part"):
         means = utility @ (groups / groups.sum(axis=0))
         centred = utility - means @ groups.T
         ranges = np.mean([np.ptp(utility[..., own], axis=-1) for own in groups.T], axis=0)
-        if self.attributes.none:
+        if self.attributes.none or self.attributes.zeros_are_none:
             # Against the product whose levels all score zero.
             average = coefficients @ self._as_features(self.attributes.profiles([(None, None)])).T
             product = average + (means - average).sum(axis=-1, keepdims=True)

@@ -13,7 +13,7 @@ _MOST_SCALES = 10
 class TaskFamily(Family):
     """A family that reads one long table."""
 
-    scales: int
+    scales: int | str
     table: str | None
     invalid_tasks: str
 
@@ -23,9 +23,10 @@ class TaskFamily(Family):
 
     def check_options(self) -> None:
         refuse_unknown_policy(self.invalid_tasks)
-        if self.scales not in range(1, _MOST_SCALES + 1):
-            raise DataError(f"scales must be a whole number from 1 to {_MOST_SCALES}, not {self.scales!r}.")
-        object.__setattr__(self, "scales", int(self.scales))
+        if self.scales not in (*range(1, _MOST_SCALES + 1), "continuous"):
+            raise DataError(f'scales must be "continuous" or from 1 to {_MOST_SCALES}, not {self.scales!r}.')
+        if self.scales != "continuous":
+            object.__setattr__(self, "scales", int(self.scales))
 
     def read_table(self, study: Study, *columns: Name | None) -> Table:
         """The table, which must have rows and those of these `columns` that are not None."""

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -14,9 +15,10 @@ from bayesseg.data.table import Table
 from bayesseg.families import crossed
 from bayesseg.families.backend import NUMPY, Backend, Tensor
 from bayesseg.families.contract import Estimate, Nuisance, Params, Part, Priors, Work
-from bayesseg.families.priors import Dirichlet, Prior, shortened
-from bayesseg.families.tasks.newton import Pull, over_classes, scaled_step, solve
+from bayesseg.families.priors import Prior, shortened
+from bayesseg.families.tasks.newton import Coupled, Pull, over_classes, solve
 from bayesseg.families.tasks.picks import Picks
+from bayesseg.families.tasks.scales import Scales, differ_in_scale, scales_of
 
 _CHUNK_BYTES = 4 * 2**20
 
@@ -33,17 +35,15 @@ class HasLevels(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class LogitPart(Part):
-    """Each segment has a vector of coefficients, which each of `scales` classes multiplies by its factor.
+    """Each segment has a vector of coefficients, which each scale class multiplies by its factor.
 
-    A subclass sees only the products: ``natural["utility"]`` has a row for every segment and class. The
-    factors are `scales` times the parameter ``scale_portion``, which sums to one. So no class is a
-    reference, and answering at random is an ordinary edge.
+    A subclass sees only the products: ``natural["utility"]`` has a row for every segment and class.
     """
 
     table: str | None
     task: Name
     invalid_tasks: str
-    scales: int
+    scales: int | str
 
     # What a subclass supplies for fitting.
 
@@ -123,34 +123,37 @@ class LogitPart(Part):
     def task_columns(self) -> tuple[Name, ...]:
         return (self.task, *self.design_columns, *self.answer_columns)
 
+    @cached_property
+    def scaling(self) -> Scales | None:
+        return scales_of(self.scales)
+
+    @property
+    def classes(self) -> int:
+        return self.scaling.count if self.scaling else 1
+
     def priors(self, k: int, strength: float) -> dict[str, Prior]:
-        priors = self.own_priors(k, strength)
-        if self.scales > 1:
-            share = priors["scale_share"] = crossed.share_prior("scale", self.scales, strength)
-            start = (1 + 0.8 * crossed.spaced(self.scales)) / self.scales
-            priors["scale_portion"] = Dirichlet(share.dims, share.pseudo_counts, start=start)
-        return priors
+        return self.own_priors(k, strength) | (self.scaling.priors(strength) if self.scaling else {})
 
     def natural(self, xp: Backend, params: Params) -> Params:
         coefficients = self.coefficients(xp, params)
-        if self.scales == 1:
+        if not self.scaling:
             return {"utility": coefficients}
-        factor = self.scales * params["scale_portion"]
+        share, factor = self.scaling.classes(xp, params)
         product = coefficients[..., None, :] * factor[..., None, :, None]
         return {
-            "utility": xp.reshape(product, 3, [product.shape[-3] * self.scales, product.shape[-1]]),
-            "log_share": xp.log(params["scale_share"])[..., None, :, None],
+            "utility": xp.reshape(product, 3, [product.shape[-3] * self.classes, product.shape[-1]]),
+            "log_share": xp.log(share)[..., None, :, None],
         }
 
     def log_density(self, xp: Backend, natural: Params, block: Any, work: Work) -> Tensor:
         density = self.class_density(xp, natural, block, work)
-        if self.scales == 1:
+        if not self.scaling:
             return density
-        shape = [density.shape[-2] // self.scales, self.scales, density.shape[-1]]
+        shape = [density.shape[-2] // self.classes, self.classes, density.shape[-1]]
         return crossed.sum_out(xp, xp.reshape(density, 2, shape) + natural["log_share"], work)
 
     def statistics(self, natural: Params, block: Any, membership: Array, work: Work) -> Params:
-        if self.scales == 1:
+        if not self.scaling:
             return self.derivatives(natural, block, membership, work)
         split = crossed.split(membership, work)
         flat = split.reshape(*natural["utility"].shape[:2], split.shape[-1])
@@ -158,49 +161,51 @@ class LogitPart(Part):
 
     def update(self, params: Params, statistics: Params, priors: Priors) -> Params:
         score, curvature = statistics["score"], statistics["curvature"]
-        if self.scales == 1:
+        if not self.scaling:
             pull = self.pull(params, score, priors)
             return self.stepped(params, shortened(solve(curvature, pull.stiffness, score + pull.gradient)))
-        factor, score = self.scales * params["scale_portion"], self._by_class(score)
+        factor, score = self.scaling.classes(NUMPY, params)[1], self._by_class(score)
         pull = self.pull(params, over_classes(factor, score), priors)
-        coefficients, events = self.coefficients(NUMPY, params), priors["scale_portion"].pseudo_counts
-        step, factor = scaled_step(coefficients, factor, score, self._by_class(curvature), pull, events)
-        return {
-            **self.stepped(params, shortened(step)),
-            "scale_share": priors["scale_share"].mode(statistics["classes"]),
-            "scale_portion": factor / self.scales,
-        }
+        coupled = Coupled.of(self.coefficients(NUMPY, params), factor, score, self._by_class(curvature), pull)
+        scales = self.scaling.update(params, statistics["classes"], coupled.score, coupled.curvature, priors)
+        step = coupled.step(self.scaling.classes(NUMPY, scales)[1] - factor)
+        return self.stepped(params, shortened(step)) | scales
 
     def gradient(self, params: Params, statistics: Params) -> Params:
-        if self.scales == 1:
+        if not self.scaling:
             return self.by_parameter(statistics["score"])
-        score, coefficients = self._by_class(statistics["score"]), self.coefficients(NUMPY, params)
-        return {
-            **self.by_parameter(over_classes(self.scales * params["scale_portion"], score)),
-            "scale_share": statistics["classes"] / params["scale_share"],
-            "scale_portion": self.scales * np.vecdot(score, coefficients[:, :, None]).sum(axis=1),
-        }
+        score, factor = self._by_class(statistics["score"]), self.scaling.classes(NUMPY, params)[1]
+        of_factors = np.vecdot(score, self.coefficients(NUMPY, params)[:, :, None]).sum(axis=1)
+        of_scales = self.scaling.gradient(params, statistics["classes"], of_factors)
+        return self.by_parameter(over_classes(factor, score)) | of_scales
 
     def scale_classes(self, params: Params) -> tuple[Array, Array, Array]:
         """The coefficients at the average scale, and each class's share and factor relative to that."""
         coefficients = self.coefficients(NUMPY, params)
-        if self.scales == 1:
+        if not self.scaling:
             ones = np.ones((*coefficients.shape[:-2], 1))
             return coefficients, ones, ones
-        share, factor = params["scale_share"], self.scales * params["scale_portion"]
+        share, factor = self.scaling.classes(NUMPY, params)
         average = np.vecdot(share, factor)[..., None]
         return coefficients * average[..., None], share, factor / average
 
     def nuisance(self, params: Params) -> Nuisance | None:
-        _, share, factor = self.scale_classes(params)
-        return crossed.ordered("scale", share, factor=factor) if self.scales > 1 else None
+        return self.scaling.nuisance(*self.scale_classes(params)[1:]) if self.scaling else None
 
     def estimates(self, params: Params) -> list[Estimate]:
         estimates = [self.utility_estimates(self.scale_classes(params)[0])]
-        if nuisance := self.nuisance(params):
-            share, factor = crossed.class_estimates(nuisance, str(self.labelled("scale")))
-            estimates += [share, replace(factor, bounds=(0, np.inf))]
+        if self.scaling and (nuisance := self.nuisance(params)):
+            estimates += self.scaling.estimates(params, nuisance, str(self.labelled("scale")))
         return estimates
+
+    def cautions(self, params: Params, priors: Priors) -> list[str]:
+        if self.scaling or not (sign := differ_in_scale(self.coefficients(NUMPY, params)[0])):
+            return []
+        where = "the tasks" if self.table is None else f"the table {self.table!r}"
+        return [
+            f"{sign} in {where}. It may be careless respondents rather than a market: "
+            'scales=2 or scales="continuous" separates consistency from taste.'
+        ]
 
     def simulate(self, params: Params, like: Ragged, segment: Array, rng: np.random.Generator) -> Ragged:
         coefficients, share, factor = self.scale_classes(params)
@@ -243,4 +248,4 @@ class LogitPart(Part):
         return [slice(start, start + size) for start in range(0, max(len(answers), 1), size)]
 
     def _by_class(self, rows: Array) -> Array:
-        return rows.reshape(len(rows), rows.shape[1] // self.scales, self.scales, *rows.shape[2:])
+        return rows.reshape(len(rows), rows.shape[1] // self.classes, self.classes, *rows.shape[2:])

@@ -73,6 +73,7 @@ class MaxDiffPart(LogitPart, kind="maxdiff_part"):
         if (found := study.tasks(self.table)) is None:
             return Ragged.empty(len(study), item=np.zeros((0, 1), int))
         table, person = found
+        table.mark_design(self.design_columns)
         column, direct = table.column(self.items.column), self.anchored and not self.dual
         column.refuse(column.distinct.codes < 0, "is blank", "Name the item on every row.")
         codes = self.items.encode(table)
@@ -141,6 +142,8 @@ class MaxDiffPart(LogitPart, kind="maxdiff_part"):
         return anchors.with_anchor(answers, best, worst, self.sequential) if self.anchored else [best, worst]
 
     def block(self, answers: Ragged, dtype: Any) -> _Block:
+        # The widest factors of a continuous scale would overflow single precision.
+        dtype = float if isinstance(self.scales, str) else dtype
         item, person = answers.design["item"].astype(int), answers.person
         size, people = len(self.labels), len(answers)
         net, sets, marks = np.zeros(size * people), [], scramble(np.arange(size + 1, dtype=np.uint64))
@@ -158,7 +161,7 @@ class MaxDiffPart(LogitPart, kind="maxdiff_part"):
         return _Block(net.reshape(size, people).astype(dtype), sets)
 
     def extent(self, block: _Block) -> int:
-        return self.scales * sum(sets.members.shape[1] for sets in block.sets)
+        return self.classes * sum(sets.members.shape[1] for sets in block.sets)
 
     def own_priors(self, k: int, strength: float) -> dict[str, Prior]:
         return {"utility": Normal(by_segment(k, maxdiff_item=self.labels), spread(strength), -1)}
@@ -176,7 +179,7 @@ class MaxDiffPart(LogitPart, kind="maxdiff_part"):
         return {"utility": params["utility"] + step - step.mean(axis=-1, keepdims=True)}
 
     def class_density(self, xp: Backend, natural: Params, block: _Block, work: Work) -> Tensor:
-        utility = natural["utility"]
+        utility = xp.cast(natural["utility"], block.net.dtype)
         density, work.kept["sets"] = xp.dot(utility, block.net), []
         for sets in block.sets:
             odds = xp.exp(sets.sign * utility)
@@ -243,6 +246,7 @@ class MaxDiffPart(LogitPart, kind="maxdiff_part"):
         return frame
 
     def features(self, table: Table) -> Array:
+        table.mark_design(self.design_columns)
         codes = known_codes(table, self.items)
         table.column(self.items.column).refuse(codes < 0, "is blank", "Name the item on every row.")
         return self._reported(np.eye(len(self.labels))).T[codes]

@@ -3,12 +3,11 @@
 A curvature is a matrix on the last two axes, or just its diagonal on the last.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayesseg.data.arrays import Array
-from bayesseg.data.terms import contrasts
 from bayesseg.families.priors import newton_step
 
 
@@ -39,29 +38,29 @@ def over_classes(factor: Array, by_class: Array) -> Array:
     return np.einsum("bs,bks...->bk...", factor, by_class)
 
 
-def scaled_step(
-    coefficients: Array, factor: Array, score: Array, curvature: Array, pull: Pull, events: float
-) -> tuple[Array, Array]:
-    """The step of `coefficients`, and new factors with the same sum, where utility is their product.
+class Coupled(NamedTuple):
+    """Newton's equations for coefficients and class factors, with the coefficients eliminated.
 
-    `score` and `curvature` are in the utilities of each segment and class. Both move at once, because a
-    larger factor and larger coefficients do nearly the same thing.
+    Both must move at once, because larger factors and larger coefficients do nearly the same thing.
     """
-    along = coefficients[:, :, None]
-    bent = np.matvec(curvature, along) if curvature.ndim > score.ndim else curvature * along
-    cross = bent * factor[:, None, :, None]
-    sides = np.concatenate([(over_classes(factor, score) + pull.gradient)[:, :, None], cross], axis=2)
-    pooled = over_classes(factor**2, curvature)
-    solved = np.stack([solve(pooled, pull.stiffness, sides[:, :, i]) for i in range(sides.shape[2])], axis=2)
-    through = (cross @ solved.mT).sum(axis=1)
 
-    own_score = np.vecdot(score, along).sum(axis=1)
-    edge = barrier(factor, own_score, events)
-    diagonal = np.vecdot(bent, along).sum(axis=1) + edge.stiffness
-    reduced = diagonal[..., None] * np.eye(factor.shape[1]) - through[..., 1:]
-    basis = contrasts(factor.shape[1])
-    target = (own_score + edge.gradient - through[..., 0]) @ basis
-    move = np.linalg.solve(basis.T @ reduced @ basis + 1e-9 * np.eye(len(basis.T)), target[..., None])
-    moved = kept_positive(factor, move[..., 0] @ basis.T)
-    moved *= factor.shape[1] / moved.sum(axis=1, keepdims=True)
-    return solved[:, :, 0] - over_classes(moved - factor, solved[:, :, 1:]), moved
+    score: Array  # of the factors
+    curvature: Array
+    solved: Array  # the coefficients' step with the factors fixed, then its fall per unit of each factor
+
+    @classmethod
+    def of(cls, coefficients: Array, factor: Array, score: Array, curvature: Array, pull: Pull) -> Self:
+        """`score` and `curvature` are in the utilities, coefficients times factor, of each segment and class."""
+        along = coefficients[:, :, None]
+        bent = np.matvec(curvature, along) if curvature.ndim > score.ndim else curvature * along
+        cross = bent * factor[:, None, :, None]
+        sides = np.concatenate([(over_classes(factor, score) + pull.gradient)[:, :, None], cross], axis=2)
+        pooled = over_classes(factor**2, curvature)
+        solved = np.stack([solve(pooled, pull.stiffness, side) for side in np.moveaxis(sides, 2, 0)], axis=2)
+        through = (cross @ solved.mT).sum(axis=1)
+        own = np.vecdot(bent, along).sum(axis=1)[..., None] * np.eye(factor.shape[1])
+        return cls(np.vecdot(score, along).sum(axis=1) - through[..., 0], own - through[..., 1:], solved)
+
+    def step(self, moved: Array) -> Array:
+        """Of the coefficients, once the factors have `moved` by so much."""
+        return self.solved[:, :, 0] - over_classes(moved, self.solved[:, :, 1:])

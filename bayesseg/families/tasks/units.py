@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayesseg.data.answers import Ragged
 from bayesseg.data.arrays import Array, Name
 from bayesseg.data.column import answer_key
 from bayesseg.data.errors import DataError, some
@@ -13,6 +14,7 @@ from bayesseg.data.record import Saved
 from bayesseg.data.table import Table
 from bayesseg.data.terms import Term, aliased, coefficient_names, contrasts
 from bayesseg.families.tasks.attributes import NONE, Attributes, blank_term
+from bayesseg.families.tasks.picks import last_place
 
 type Sign = int | tuple[Any, ...]
 
@@ -24,6 +26,14 @@ class Design:
     x: Array
     shown: Array
     weights: Array
+    rows: Array  # the table's row at each place; -1 where there is none, or the task has no weight
+
+    @classmethod
+    def of(cls, answers: Ragged, weights: Array, follow_up: bool) -> Self:
+        shown = answers.shown | (follow_up & last_place(answers.answer))
+        return cls(
+            answers.design["x"], shown, weights, np.where(weights[:, None] > 0, answers.design["rows"], -1)
+        )
 
     def gram(self, centre: Array | None = None) -> Array:
         """The covariance of the coefficients' columns within tasks."""
@@ -64,9 +74,10 @@ class Units(Saved, kind="choice_units"):
         _refuse_unidentified(positions, gram)
         basis, is_signed = np.eye(len(gram)), np.zeros(len(gram), bool)
         for term in numeric:
-            # An interaction is measured from what its parts explain, so that offsets cannot reach the prior.
-            own = positions[term]
-            lower = [i for t in attributes.named if set(t.columns) < set(term.columns) for i in positions[t]]
+            own, lower = (
+                positions[term],
+                [i for t in _absorbing(term, attributes, signs) for i in positions[t]],
+            )
             if lower:
                 basis[np.ix_(lower, own)] = -np.linalg.solve(
                     gram[np.ix_(lower, lower)], gram[np.ix_(lower, own)]
@@ -95,12 +106,9 @@ class Units(Saved, kind="choice_units"):
         return partworth
 
 
-def identified(attributes: Attributes, design: Design, rows: Array, table: Table) -> Attributes:
-    """The attributes with only the None and blank terms that the design has.
-
-    `rows` are the table's rows at the design's places.
-    """
-    x, positions = design.x, attributes.positions()
+def identified(attributes: Attributes, design: Design, table: Table) -> Attributes:
+    """The attributes with only the None and blank terms that the design has."""
+    x, rows, positions = design.x, design.rows, attributes.positions()
     products = (rows >= 0) & (x[..., -1] == 0)
     none = bool(x[..., -1][design.shown].any())
     found = None if none else _none_as_zeros(attributes, design, table)
@@ -113,13 +121,25 @@ def identified(attributes: Attributes, design: Design, rows: Array, table: Table
         if ((blank & products).any(axis=1) & (~blank & products).any(axis=1)).any():
             at = np.concatenate([positions[each] for each in (*kept, term)])
             kept += [] if term in aliased([*kept, term], gram[np.ix_(at, at)]) else [term]
-        elif blank.any() and name in attributes.means:
+        elif name in attributes.means:
             # Hidden from a whole task, a price is not free: against the None it counts as the average.
             partial[name] = attributes.means[name]
     blanks = tuple(name for name in attributes.blanks if blank_term(name) in kept)
     return replace(
         attributes, partial=partial, blanks=blanks, none=none, zeros_are_none=bool(found), dummies=dummies
     )
+
+
+def _absorbing(term: Term, attributes: Attributes, signs: Mapping[Name, Sign]) -> list[Term]:
+    """The terms that take up an offset in this one's numbers. It is measured from what they explain.
+
+    Otherwise prices near 1,000 would need vast constants, which the prior would hold back.
+    """
+    found = [other for other in attributes.named if set(other.columns) < set(term.columns)]
+    if any(attributes.partial.get(name) == 0 for name in term.columns if name in attributes.tested):
+        nominal = [other for other in attributes.named if all(other.levels) and other.name not in signs]
+        found += [*nominal, *map(blank_term, attributes.blanks)]
+    return list(dict.fromkeys([*found, *([NONE] if found and attributes.none else [])]))
 
 
 def _relative(x: Array, centre: Array | None) -> Array:

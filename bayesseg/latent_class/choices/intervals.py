@@ -30,7 +30,7 @@ class Intervals(Displayed):
         """The same in long form: the rows' labels, ``segment``, ``estimate``, ``lower`` and ``upper``."""
         rows, segments = np.indices(self.estimate.shape).reshape(2, -1)
         values = {name: getattr(self, name).to_numpy().ravel() for name in ("estimate", "lower", "upper")}
-        labels = self.estimate.index[rows].to_frame(index=False, allow_duplicates=True)
+        labels = self.estimate.index[rows].to_frame(index=False)
         return pd.concat(
             [labels, pd.DataFrame({"segment": self.estimate.columns[segments], **values})], axis=1
         )

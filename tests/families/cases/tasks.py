@@ -1,11 +1,17 @@
 import numpy as np
 import pandas as pd
-from scipy.special import log_expit, log_softmax, logsumexp, softmax
+from scipy.special import log_expit, softmax
 from scipy.stats import dirichlet_multinomial
 
 import bayesseg as bs
 from tests.families.cases import Case
 from tests.families.cases.survey import categorical, survey
+
+logsumexp = np.logaddexp.reduce
+
+
+def log_softmax(utility):
+    return utility - logsumexp(utility)
 
 
 def choices(n=120):
@@ -91,7 +97,7 @@ def careless(inputs, columns):
     """Twice the tasks, in which three respondents in ten mostly answer at random."""
 
     def mixed():
-        rng, table = np.random.default_rng(6), inputs()[1]
+        rng, table = np.random.default_rng(6), inputs(60)[1]
         table = pd.concat([table.assign(task=table.task + 10 * i) for i in range(2)], ignore_index=True)
         for (person, _), rows in table.groupby(["id", "task"]).indices.items():
             if person % 10 < 3 and rng.random() < 0.7:
@@ -121,17 +127,25 @@ def with_scales(density):
     """The density of a model with scale classes, from that of one without."""
 
     def summed(params, person, rows):
-        name = "partworth" if "partworth" in params else "utility"
-        scaled = [params.assign({name: params[name] * factor}) for factor in params.scale_factor.values]
-        return logsumexp([density(own, person, rows) for own in scaled], b=params.scale_share.values)
+        if "scale_sd" in params:
+            nodes = np.linspace(-2.6, 2.6, 9)
+            shares, factors = softmax(-(nodes**2) / 2), np.exp(params.scale_sd.item() * nodes)
+            factors /= shares @ factors
+        else:
+            shares, factors = params.scale_share.values, params.scale_factor.values
+        return logsumexp(np.log(shares) + [density(params, person, rows, factor) for factor in factors])
 
     return summed
+
+
+def by_label(values, factor):
+    return dict(zip(values.indexes[values.dims[0]], factor * values.values, strict=True))
 
 
 def tasks_of(rows):
     """Each task as a dict of arrays by column."""
     columns = {name: rows[name].to_numpy() for name in rows}
-    for task in rows.task.dropna().unique():
+    for task in np.unique(columns["task"][~np.isnan(columns["task"])]):
         yield {name: values[columns["task"] == task] for name, values in columns.items()}
 
 
@@ -168,7 +182,7 @@ def ranked(params, utility, task):
 
 
 def bought(params, utility, task):
-    margin = logsumexp(utility) - params.partworth.to_series()["(none)"]
+    margin = logsumexp(utility) - params.partworth.values[-1]
     reply = 0 if np.isnan(task["buy"][0]) else log_expit(margin if task["buy"][0] else -margin)
     return picked(params, utility, task) + reply
 
@@ -179,8 +193,8 @@ def allocated(params, utility, task):
 
 
 def choice_density_of(answer=picked, utilities=brand_and_price):
-    def density(params, person, rows):
-        worth = params.partworth.to_series().to_dict()
+    def density(params, person, rows, factor=1):
+        worth = by_label(params.partworth, factor)
         return sum(answer(params, utilities(worth, task), task) for task in tasks_of(rows))
 
     return density
@@ -190,8 +204,8 @@ choice_density = choice_density_of()
 
 
 def maxdiff_density(sequential, use_worst=True):
-    def density(params, person, rows):
-        worth, total = params.utility.to_series().to_dict(), 0
+    def density(params, person, rows, factor=1):
+        worth, total = by_label(params.utility, factor), 0
         for task in tasks_of(rows):
             utility, best, worst = (
                 np.array([worth[item] for item in task["item"]]),
@@ -207,7 +221,7 @@ def maxdiff_density(sequential, use_worst=True):
                     "Some": log_expit(above) + log_expit(below),
                     "ALL": sequential * log_expit(above) + log_expit(-below),
                 }[reply]
-        for row in rows[rows.task.isna()].itertuples():
+        for row in rows[rows.task.isna()].itertuples() if "matters" in rows else ():
             total += log_expit(worth[row.item] if row.matters else -worth[row.item])
         return total
 
@@ -255,7 +269,7 @@ CASES = [
         "scales",
         careless(maxdiff, ["best", "worst"]),
         with_scales(maxdiff_density(True)),
-        scales=2,
+        scales="continuous",
         convention="sequential",
     ),
     Case(
