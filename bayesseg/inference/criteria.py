@@ -1,11 +1,8 @@
-"""Information criteria and measures of how cleanly respondents are classified."""
+"""Information criteria."""
 
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
-from bayesseg.data.arrays import Array
 from bayesseg.data.record import Saved
 
 
@@ -57,9 +54,3 @@ class Criteria(Saved):
 
     def _penalised(self, per_parameter: float) -> float:
         return -2 * self.unweighted_log_likelihood + self.n_parameters * per_parameter
-
-
-def classification(membership: Array, weight: Array) -> tuple[float, float]:
-    """The total entropy and the classification error of segments by patterns."""
-    entropy = -(membership * np.log(membership + 1e-300)).sum(axis=0) @ weight
-    return abs(float(entropy)), float((1 - membership.max(axis=0)) @ weight / weight.sum())

@@ -10,7 +10,7 @@ from bayesseg.data import limits
 from bayesseg.data.arrays import Array
 from bayesseg.data.progress import Progress
 from bayesseg.inference.mixture import Mixture
-from bayesseg.inference.sample import Sample
+from bayesseg.inference.sample import Sample, Sums
 from bayesseg.inference.sweep import expectation, pointwise
 
 STEP = 1e-4
@@ -71,15 +71,19 @@ class LogPosterior:
                 progress.advance(rows.stop - rows.start)
         return (curvature + curvature.T) / 2
 
-    def score_products(self, free: Array, weight: Array) -> Array:
-        """The weighted sum over patterns of their scores' outer products: the middle of a sandwich."""
-        params, total = self.mixture.constrain(around(free, slice(None))), np.zeros((len(free), len(free)))
-        for span in self.sample.spans:
-            scores = slopes(
-                pointwise(self.mixture, params, self.sample.subset(np.arange(span.start, span.stop)))
-            )
-            total += (scores * weight[span]) @ scores.T
-        return total
+    def score_products(self, free: Array, *, excess: bool = False) -> Array:
+        """``Σ w² g g'`` over the respondents' scores g: the middle of a sandwich. The `excess` has ``w² - w``."""
+        mixture, size = self.mixture, len(free)
+        params = mixture.constrain(around(free, slice(None)))
+
+        def products(part: Sample) -> Sums:
+            total, weight = np.zeros((size, size)), part.square - excess * part.weight
+            for span in part.spans:
+                scores = slopes(pointwise(mixture, params, part.subset(np.arange(span.start, span.stop))))
+                total += (scores * weight[span]) @ scores.T
+            return {"products": total}
+
+        return self.sample.total(products)["products"]
 
     def covariance(self, free: Array) -> Array:
         """The inverse curvature at a mode; under survey weights, the sandwich."""
@@ -87,7 +91,7 @@ class LogPosterior:
         if not self.sample.is_weighted:
             return inverse
         n = self.sample.n
-        middle = self.score_products(free, self.sample.square) * n / max(n - 1, 1)
+        middle = self.score_products(free) * n / max(n - 1, 1)
         return inverse @ (middle + self.curvature(free, prior_only=True)) @ inverse
 
 

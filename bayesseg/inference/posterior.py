@@ -56,7 +56,7 @@ class Posterior(Saved, kind="posterior"):
         cls, mixture: Mixture, sample: Sample, mode: Params, draws: Params, chains: int = 1, **more: Any
     ) -> Self:
         """From draws of the weighted likelihood's posterior, in any labelling."""
-        averaged = int(np.clip(2e8 / len(sample), 100, 1000))
+        averaged = int(np.clip(2e8 / (len(sample) if sample.local is sample else sample.n), 100, 1000))
         raw = cls(draws, chains, np.zeros((batch_size(draws), mixture.k)), averaged, **more)
         posterior = raw.permuted(mixture, matching(mixture, sample, mode, draws))
         if sample.is_weighted:
@@ -152,8 +152,6 @@ def _widened(mixture: Mixture, sample: Sample, draws: Params) -> Params:
         return mixture.constrain(centre + offsets * sample.design_effect**0.5)
     covariance = offsets.T @ offsets / len(free)
     root, inverse_root = (matrix_power(covariance, power, 1e-14) for power in (0.5, -0.5))
-    excess = LogPosterior(mixture, sample, jacobian=True).score_products(
-        centre, sample.square - sample.weight
-    )
+    excess = LogPosterior(mixture, sample, jacobian=True).score_products(centre, excess=True)
     stretch = matrix_power(np.eye(len(centre)) + root @ excess @ root, 0.5, 0.05)
     return mixture.constrain(centre + offsets @ (inverse_root @ stretch @ root))

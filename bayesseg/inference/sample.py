@@ -1,16 +1,18 @@
 """Respondents as distinct answer patterns, in blocks that fit the processor's cache."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from bayesseg.data.answers import Answers
+from bayesseg.data.answers import Answers, Ragged
 from bayesseg.data.arrays import Array, fingerprint
 from bayesseg.families.contract import Part
+
+type Sums = dict[Any, Array]
 
 _BLOCK_ROWS = 2048
 _BLOCK_BYTES = 8 * 2**20
@@ -45,10 +47,11 @@ class Sample:
         answers: Sequence[Answers],
         survey: Array | None = None,
         count: Array | None = None,
+        rescaled: bool = True,
     ) -> Self:
         """Merge equal respondents and sort by content, so that the order of rows cannot matter.
 
-        `count` is each respondent's frequency. `survey` weights are rescaled to average 1.
+        `count` is each respondent's frequency. `survey` weights are `rescaled` to average 1.
         """
         n = len(answers[0])
         keys = fingerprint([each.fingerprint() for each in answers], n)
@@ -56,9 +59,10 @@ class Sample:
         keys = keys[order]
         first = np.ones(n, bool)
         first[1:] = keys[1:] != keys[:-1]
-        pattern = np.empty(n, np.intp)
+        pattern = np.empty(n, np.int32 if n < 2**31 else np.intp)
         pattern[order] = first.cumsum() - 1
-        merged = tuple(each.take(order[first]) for each in answers)
+        order = order[first]
+        merged = tuple(each.take(order) for each in answers)
         answered = np.any([each.count() > 0 for each in merged[1:]], axis=0)
         if survey is not None:
             count = (survey > 0) * (1.0 if count is None else count)
@@ -66,7 +70,7 @@ class Sample:
         if survey is None:
             return cls(tuple(parts), merged, counts, counts, counts, pattern)
         weight, square = (np.bincount(pattern, count * survey**power) * answered for power in (1, 2))
-        rescale = counts.sum() / max(weight.sum(), 1e-300)
+        rescale = counts.sum() / max(weight.sum(), 1e-300) if rescaled else 1.0
         return cls(tuple(parts), merged, weight * rescale, counts, square * rescale**2, pattern)
 
     def __len__(self) -> int:
@@ -85,6 +89,15 @@ class Sample:
     @property
     def is_weighted(self) -> bool:
         return self.design_effect > 1 + 1e-9
+
+    @property
+    def local(self) -> "Sample":
+        """The patterns that are at hand: here all of them, but see `Partitioned`."""
+        return self
+
+    def total(self, work: Callable[["Sample"], Sums]) -> Sums:
+        """The sums that `work` gives, over everyone. It must read weights from the sample it is handed."""
+        return work(self)
 
     def unweighted(self) -> Self:
         return replace(self, weight=self.count, square=self.count)
@@ -133,7 +146,8 @@ class Sample:
 
     @cached_property
     def _budget(self) -> int:
-        return _CACHE_BYTES + 2 * sum(each.nbytes for each in self.answers)
+        # Blocks of tasks are slow to build, and hardly larger than the tasks.
+        return _CACHE_BYTES + 2 * sum(each.nbytes for each in self.answers if isinstance(each, Ragged))
 
 
 def _nbytes(block: Any) -> int:

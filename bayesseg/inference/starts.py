@@ -165,6 +165,7 @@ def _budget(mixture: Mixture, sample: Sample) -> tuple[int, int, int]:
 def _screening_sample(mixture: Mixture, sample: Sample) -> Sample:
     """On large data, a systematic sample of the patterns, drawn in proportion to their weight."""
     size = max(_SCREENING_PATTERNS, 20 * mixture.n_parameters, 1000 * mixture.k)
+    sample = sample.local
     if np.count_nonzero(sample.weight) < 4 * size:
         return sample
     rows, times = np.unique(sample.systematic(size), return_counts=True)

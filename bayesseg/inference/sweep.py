@@ -27,6 +27,7 @@ class Tile:
     mixture: Mixture
     entries: slice
     span: slice
+    weight: Array
     natural: list[Params]
     blocks: list[Any]
     works: list[Work]
@@ -81,7 +82,15 @@ def visit(
             blocks = sample.blocks(number, dtype) if number else first
             for chunk in range(len(chunks))[job[1]]:
                 own = natural if len(chunks) == 1 else [select(each, chunks[chunk]) for each in natural]
-                tile = Tile(mixture, chunks[chunk], spans[number], own, blocks, [Work(updating) for _ in own])
+                tile = Tile(
+                    mixture,
+                    chunks[chunk],
+                    spans[number],
+                    sample.weight[spans[number]],
+                    own,
+                    blocks,
+                    [Work(updating) for _ in own],
+                )
                 _add(sums.setdefault(chunk, {}), action(tile) or {})
         return sums
 
@@ -113,14 +122,14 @@ def expectation(
     """
 
     def action(tile: Tile) -> dict[Any, Array]:
-        weight = sample.weight[tile.span] if weights is None else weights[tile.entries, tile.span]
+        weight = tile.weight if weights is None else weights[tile.entries, tile.span]
         posterior, log_likelihood = tile.posterior()
         posterior *= weight.astype(dtype)[..., None, :]
         statistics = tile.statistics(posterior if membership is None else membership(tile).astype(dtype))
         sums = {(i, name): value for i, own in enumerate(statistics) for name, value in own.items()}
         return {**sums, None: np.vecdot(log_likelihood.astype(float, copy=False), weight)}
 
-    totals = visit(mixture, params, sample, action, dtype, updating)
+    totals = sample.total(lambda part: visit(mixture, params, part, action, dtype, updating))
     log_likelihood = totals.pop(None)
     statistics: list[Params] = [{} for _ in mixture.parts]
     for (i, name), value in totals.items():
@@ -155,10 +164,32 @@ def segment_sizes(mixture: Mixture, params: Params, sample: Sample) -> Array:
     """Entries by segments: the weighted mean of the prior probabilities."""
 
     def action(tile: Tile) -> dict[Any, Array]:
-        prior, weight = np.exp(next(tile.densities())), sample.weight[tile.span]
+        prior, weight = np.exp(next(tile.densities())), tile.weight
         return {"size": prior[..., 0] * weight.sum() if prior.shape[-1] == 1 else prior @ weight}
 
-    return visit(mixture, params, sample, action)["size"] / sample.weight.sum()
+    if not sample.answers[0].nbytes:  # without covariates, anyone's prior will do
+        sample = sample.local.subset(np.arange(1)).with_weight(np.ones(1))
+    sizes = sample.total(lambda part: visit(mixture, params, part, action))["size"]
+    return sizes / sizes.sum(axis=1, keepdims=True)
+
+
+def classified(mixture: Mixture, mode: Params, sample: Sample, into: Array | None = None) -> Array:
+    """The log-likelihood, the total entropy of the memberships, and the expected number misclassified.
+
+    The memberships of the patterns at hand are written `into` an array of patterns by segments.
+    """
+
+    def action(tile: Tile, into: Array | None) -> dict[Any, Array]:
+        (membership,), (log_likelihood,) = tile.posterior()
+        if into is not None:
+            into[tile.span] = membership.T
+        entropy = -(membership * np.log(membership)).sum(axis=0)
+        return {"sums": (np.array([log_likelihood, entropy, 1 - membership.max(axis=0)]) @ tile.weight)[None]}
+
+    if sample.local is sample:
+        return visit(mixture, mode, sample, lambda tile: action(tile, into))["sums"][0]
+    visit(mixture, mode, sample.local, lambda tile: action(tile, into))
+    return sample.total(lambda part: visit(mixture, mode, part, lambda tile: action(tile, None)))["sums"][0]
 
 
 def _cut(length: int, pieces: int) -> list[slice]:

@@ -1,14 +1,14 @@
 """From an encoded problem to a labelled fit."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from bayesseg.inference.criteria import classification
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.sample import Sample
 from bayesseg.inference.starts import Optimum, best_optimum
-from bayesseg.inference.sweep import memberships, pointwise, segment_sizes
+from bayesseg.inference.sweep import classified, memberships, segment_sizes
 from bayesseg.latent_class.bayesian import RIVAL_WITHIN, with_posterior
 from bayesseg.latent_class.cautions import cautions, is_identified
 from bayesseg.latent_class.fit import LatentClassFit
@@ -33,15 +33,15 @@ def _mode(problem: Problem, k: int, options: Options) -> LatentClassFit:
     sizes = segment_sizes(mixture, optimum.params, sample)
     order = np.argsort(-sizes.round(7), kind="stable")
     mode, shares = mixture.permute(optimum.params, order), sizes[0, order[0]]
-    (membership,), (log_likelihoods,) = memberships(mixture, mode, sample)
-    log_likelihood = unweighted = float(log_likelihoods @ sample.weight)
+    membership = np.empty((len(sample), k))
+    log_likelihood, uncertainty, misclassified = classified(mixture, mode, sample, membership).tolist()
+    probabilities, unweighted = membership.take(sample.pattern, axis=0), log_likelihood
+    del membership
     if sample.is_weighted:
-        plain = best_optimum(
-            mixture, sample.unweighted(), options.starts, rng, also_from=mixture.to_root(mode), exact=False
-        )
-        unweighted = float(pointwise(mixture, plain.params, sample)[0] @ sample.count)
-    uncertainty, classification_error = classification(membership, sample.weight)
-    probabilities = np.ascontiguousarray(membership.T).take(sample.pattern, axis=0)
+        plain, also_from = sample.unweighted(), mixture.to_root(mode)
+        found = best_optimum(mixture, plain, options.starts, rng, also_from=also_from, exact=False)
+        unweighted = float(classified(mixture, found.params, plain)[0])
+    at_hand = replace(problem, sample=sample.local)
     return LatentClassFit(
         model=problem.model,
         mixture=mixture,
@@ -55,15 +55,15 @@ def _mode(problem: Problem, k: int, options: Options) -> LatentClassFit:
         unweighted_log_likelihood=unweighted,
         n_parameters=mixture.n_parameters,
         n_respondents=int(sample.n) if sample.n.is_integer() else sample.n,
-        uncertainty=uncertainty,
-        classification_error=classification_error,
+        uncertainty=abs(uncertainty),
+        classification_error=misclassified / sample.n,
         starts=optimum.starts,
         best_found=optimum.repeats,
         converged=optimum.converged,
-        identified=is_identified(mixture, sample),
+        identified=is_identified(mixture, sample.local),
         rival_gap=_rival_gap(mixture, sample, optimum),
         seed=options.seed,
-        warnings=(*problem.study.notes, *cautions(problem, mixture, optimum, shares, probabilities, rng)),
+        warnings=(*problem.study.notes, *cautions(at_hand, mixture, optimum, shares, probabilities, rng)),
     )
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from bayesseg.data.answers import Answers
 from bayesseg.data.arrays import Array, coordinate, fingerprint
 from bayesseg.data.errors import DataError, Problems, counted, some
 from bayesseg.data.study import Study
@@ -62,12 +63,7 @@ class Problem:
     @classmethod
     def encode(cls, model: "LatentClass", parts: tuple[Part, ...], study: Study) -> Self:
         """Read a study with levels and scaling that are already known."""
-        answers = []
-        with Problems() as problems:
-            for part in parts:
-                with problems.gather():
-                    answers.append(part.encode(study))
-        _note_silent(study, np.any([each.count() > 0 for each in answers[1:]], axis=0))
+        answers = encode_parts(parts, study)
         return cls(model, study, Sample.merged(parts, answers, study.survey_weights, study.frequency))
 
     @cached_property
@@ -131,6 +127,16 @@ class Problem:
         rows = self.fitted
         respondents = coordinate(self.study.index[rows])
         return build(mixture, self.sample, self.sample.pattern[rows], self.weights[rows], respondents, priors)
+
+
+def encode_parts(parts: tuple[Part, ...], study: Study) -> list[Answers]:
+    answers = []
+    with Problems() as problems:
+        for part in parts:
+            with problems.gather():
+                answers.append(part.encode(study))
+    _note_silent(study, np.any([each.count() > 0 for each in answers[1:]], axis=0))
+    return answers
 
 
 def _note_silent(study: Study, answered: Array) -> None:
