@@ -26,6 +26,8 @@ from .families.regression import Regression as Regression
 from .latent_class.fit import LatentClassFit as LatentClassFit
 from .latent_class.model import LatentClass as LatentClass
 from .loading import load as load
+from .scoring.typing.building import typing_tool as typing_tool
+from .scoring.typing.tool import TypingTool as TypingTool
 from .segmentation.result import Segmentation as Segmentation
 from .segmentation.search import Search as Search
 from .selection.automatic import segment as segment

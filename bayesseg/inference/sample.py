@@ -59,7 +59,7 @@ class Sample:
         keys = keys[order]
         first = np.ones(n, bool)
         first[1:] = keys[1:] != keys[:-1]
-        pattern = np.empty(n, np.int32 if n < 2**31 else np.intp)
+        pattern: Array = np.empty(n, np.int32 if n < 2**31 else np.intp)
         pattern[order] = first.cumsum() - 1
         order = order[first]
         merged = tuple(each.take(order) for each in answers)

@@ -101,6 +101,6 @@ def _information(fit: "LatentClassFit", sample: Sample, free: Array) -> Array:
         return curvature / sample.design_effect
     # Away from the fitted sample the curvature need not be positive, but the scores' products are.
     some = sample.subset(sample.systematic(max(_PATTERNS, 5 * len(free))))
-    density = LogPosterior(fit.mixture, some, jacobian=False)
     weight = np.full(len(some), fit.n_respondents / sample.design_effect / len(some))
-    return density.score_products(free, weight) + density.curvature(free, prior_only=True)
+    density = LogPosterior(fit.mixture, some.with_weight(weight), jacobian=False)
+    return density.score_products(free) + density.curvature(free, prior_only=True)

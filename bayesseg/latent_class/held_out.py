@@ -16,7 +16,7 @@ from bayesseg.latent_class.options import Options
 from bayesseg.latent_class.problem import Problem
 
 # Past the true k, LOO from a variational posterior flatters each added parameter by up to this many nats.
-_OPTIMISM = 0.1
+_OPTIMISM = 0.15
 
 
 class HeldOut:

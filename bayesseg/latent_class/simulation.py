@@ -29,7 +29,7 @@ def simulate_tables(
         columns |= part.decode(own)
         for name, (frame, person) in part.decode_tasks(own, study).items():
             frame.insert(0, roles.id, ids[person])
-            tables[name] = frame.reset_index(drop=True)
+            tables[name] = pd.concat([tables[name], frame] if name in tables else [frame], ignore_index=True)
     # Predictors, and columns that the fit set aside, come along, so that the same model can be fitted to the result.
     needed = (*problem.model.columns, *(name for part in mixture.parts for name in part.person_columns))
     idle = {name: study.frame[name].array.take(people) for name in needed if name not in columns}
