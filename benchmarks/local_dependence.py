@@ -76,7 +76,7 @@ def main() -> None:
                 fit = model.fit(**inputs, k=3, starts=8)
                 warned += any("residuals()" in text for text in fit.warnings)
                 problem, membership, began = fit.problem(), fit.membership.to_numpy(), time.process_time()
-                list(answer_cautions(problem, fit.mixture, fit.mode, membership))
+                list(answer_cautions(problem, fit.mixture, fit.mode, membership, np.random.default_rng(0)))
                 seconds.append(time.process_time() - began)
             print(
                 f"| {name} | {warned} of {options.replicates} | {1000 * np.median(seconds):.1f} ms |",

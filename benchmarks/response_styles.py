@@ -19,11 +19,13 @@ def accuracy(labels: Any, truth: Array) -> float:
     return float(table[linear_sum_assignment(-table)].sum() / len(truth))
 
 
-def trial(study: Ratings, largest: int) -> dict[str, float]:
+def trial(study: Ratings, largest: int, starts: int | None) -> dict[str, float]:
     data, shift = study.data, pd.Series(study.style[:, 0])
-    plain, classes = (bs.LatentClass([bs.Ordinal(list(data), styles=n)]).fit(data, k=3) for n in (1, 3))
+    plain, classes = (
+        bs.LatentClass([bs.Ordinal(list(data), styles=n)]).fit(data, k=3, starts=starts) for n in (1, 3)
+    )
     search = bs.LatentClass([bs.Ordinal(list(data), styles="continuous")]).search(
-        data, k=range(1, largest + 1)
+        data, k=range(1, largest + 1), starts=starts
     )
     best, found = accuracy(study.best_guess, study.segment), accuracy(search[3].labels, study.segment)
     return {
@@ -47,6 +49,7 @@ def main() -> None:
     parser.add_argument("--items", type=int, default=12)
     parser.add_argument("--points", type=int, default=5)
     parser.add_argument("--largest", type=int, default=5, help="the largest k to search")
+    parser.add_argument("--starts", type=int, default=16, help="0 for the default of a fit")
     options = parser.parse_args()
     warnings.simplefilter("ignore", bs.SegmentationWarning)
     for styles in ("classes", "continuous"):
@@ -54,7 +57,9 @@ def main() -> None:
             ratings(options.respondents, np.random.default_rng(seed), styles, options.items, options.points)
             for seed in range(options.replicates)
         )
-        table = pd.DataFrame([trial(study, options.largest) for study in studies], dtype=float)
+        table = pd.DataFrame(
+            [trial(study, options.largest, options.starts or None) for study in studies], dtype=float
+        )
         print(f"True styles: {styles}", table.agg(["mean", "min", "max"]).T.round(3), sep="\n", flush=True)
 
 

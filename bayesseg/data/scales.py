@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -39,13 +39,33 @@ class Scale(Levels, kind="rating_scale"):
     """The points of one rating, equally spaced and in order, whether or not anyone used them."""
 
     def _report_unseen(self, table: Table, column: Column, unseen: Array) -> None:
-        off = unseen & _off_scale(table, column)
-        if count := column.distinct.counts()[off].sum():
-            answers = some(value for value, gone in zip(column.distinct.values, off, strict=True) if gone)
+        off, counts = unseen & _off_scale(table, column), column.distinct.counts()
+        for i in np.flatnonzero(off & (counts > 0)):
             table.note(
-                f"Column {self.column!r}: {answers} is off the scale, so {counted(count, 'answer')} count as missing."
+                f"Column {self.column!r} has {counted(counts[i], 'answer')} of {some([column.distinct.values[i]])}, "
+                "which is off the scale; treated as missing."
             )
         super()._report_unseen(table, column, unseen & ~off)
+
+
+class _Battery(NamedTuple):
+    """The scales of questions that were asked together, longest first: as ends, and as labels."""
+
+    ranges: list[tuple[float, float]]
+    wordings: list[list[str]]
+
+    @classmethod
+    def of(cls, columns: Sequence[Mapping[Any, float]]) -> Self:
+        ranges, wordings = set(), set()
+        for given in {frozenset(given): given for given in columns}.values():
+            if numbers := _numbers(given):
+                ranges.add((min(numbers), max(numbers)))
+            elif points := worded_scale([str(label) for label in given]):
+                wordings.add(tuple(points))
+        return cls(
+            sorted(ranges, key=lambda ends: (ends[0] - ends[1], ends)),
+            sorted(map(list, wordings), key=lambda points: (-len(points), points)),
+        )
 
 
 def rating_points(table: Table, name: Name) -> tuple[Any, ...] | None:
@@ -56,7 +76,7 @@ def rating_points(table: Table, name: Name) -> tuple[Any, ...] | None:
     """
     try:
         given = _given(table, name)
-        points = _points(table, name, {name: given})
+        points = _points(table, name, given, _Battery([], []))
     except DataError:
         return None
     if not 3 <= len(points) <= _SHORT:
@@ -78,16 +98,13 @@ def learn_scales(table: Table, names: Sequence[Name], levels: Mapping[Name, Sequ
         for name in names:
             with problems.gather():
                 given[name] = _given(table, name)
-        battery = {name: answers for name, answers in given.items() if name not in levels}
-        # Most batteries repeat one set of answers, and comparing every pair of columns would be slow.
-        kinds = {tuple(sorted(map(answer_key, answers))): name for name, answers in battery.items()}
-        others = {name: battery[name] for name in kinds.values()}
+        battery = _Battery.of([answers for name, answers in given.items() if name not in levels])
         for name, answers in given.items():
             with problems.gather():
                 if name in levels:
                     points = _stated(table, name, levels[name], answers)
                 else:
-                    points = _points(table, name, {**others, name: answers})
+                    points = _points(table, name, answers, battery)
                 scales.append(Scale(name, tuple(points)))
     return scales
 
@@ -132,14 +149,14 @@ def _stated(table: Table, name: Name, levels: Sequence[Any], given: Mapping[Any,
     return levels
 
 
-def _points(table: Table, name: Name, battery: Mapping[Name, Mapping[Any, float]]) -> list[Any]:
-    column, given = table.column(name), battery[name]
+def _points(table: Table, name: Name, given: Mapping[Any, float], battery: _Battery) -> list[Any]:
+    column = table.column(name)
     if len(given) < 2:
         return list(given)
     if (numbers := _numbers(given)) is not None:
         return _numeric_points(table, column, numbers, battery)
     labels = [str(label) for label in given]
-    worded = worded_scale(labels, [[str(label) for label in other] for other in battery.values()])
+    worded = worded_scale(labels, battery.wordings)
     if declared := _declared(table, column, given):
         # A declared order that jumbles a known wording is an accident, such as an alphabetical sort.
         keys = [answer_key(label) for label in worded or ()]
@@ -206,7 +223,7 @@ def _numeric_points(
     table: Table,
     column: Column,
     numbers: Mapping[float, tuple[Any, float]],
-    battery: Mapping[Name, Mapping[Any, float]],
+    battery: _Battery,
 ) -> list[Any]:
     name, values = column.name, np.array(list(numbers))
     counts = np.array([count for _, count in numbers.values()])
@@ -245,7 +262,7 @@ def _ends(
     low: float,
     high: float,
     shares: Array,
-    battery: Mapping[Name, Mapping[Any, float]],
+    battery: _Battery,
 ) -> tuple[float, float]:
     """A short scale's ends, moved out to unused ones that the file labels or that its battery shares."""
     absent = {answer_key(label) for label in table.column(name).missing}
@@ -253,8 +270,7 @@ def _ends(
     labelled = [code for label, code in codes if not _is_no_rating(label) and answer_key(label) not in absent]
     if len(labelled) > 1 and max(high, *labelled) - min(low, *labelled) < _SHORT:
         return min(low, *labelled), max(high, *labelled)
-    ranges = {(min(other), max(other)) for other in map(_numbers, battery.values()) if other}
-    for first, last in sorted(ranges, key=lambda ends: (ends[0] - ends[1], ends)):
+    for first, last in battery.ranges:
         same_start = first == low or (first < low and (low > 1 or shares[0] < _THIN))
         same_end = last == high or (last > high and high not in (5, 7, 10) and shares[-1] < _THIN)
         if same_start and same_end and last - first < _SHORT and first % 1 == last % 1 == 0:

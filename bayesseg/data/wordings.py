@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 NO_ANSWER = re.compile(
     r"(?i)\b(do ?n.?t know|do not know|dk|refus\w*|no (answer|opinion)|unsure|missing|unknown|skipped|n/?a|nan|null"
@@ -88,13 +89,13 @@ _FIVE_DEGREES = ("not at all", "slightly", "moderately", "very", "extremely")
 def worded_scale(labels: Sequence[str], battery: Sequence[Sequence[str]] = ()) -> list[str] | None:
     """The labels from low to high, with any point that the wording shows to be unused; None if unknown.
 
-    `battery` holds the labels of the questions asked alongside, which may use a point that this one lacks.
+    `battery` holds the scales of the questions asked alongside, longest first.
+    They may show a point that this one lacks.
     """
     own, spelled = _scale(labels), {_words(label): label for label in labels}
     if len(spelled) < len(labels):
         return None
-    for other in sorted({tuple(sorted(other)) for other in battery}, key=lambda other: (-len(other), other)):
-        wider = _scale(other) or []
+    for wider in battery:
         words = [_words(label) for label in wider]
         if len(wider) > len(own or ()) and spelled.keys() <= set(words):
             places = sorted(map(words.index, spelled))
@@ -104,6 +105,7 @@ def worded_scale(labels: Sequence[str], battery: Sequence[Sequence[str]] = ()) -
     return own
 
 
+@lru_cache(1024)
 def _words(label: str) -> str:
     text = " ".join(re.sub(r"[^a-z]+", " ", re.sub(r"n['\u2019]t\b", " not", label.casefold())).split())
     return _SYNONYMS.get(text, text)

@@ -18,8 +18,8 @@ from bayesseg.families.gaussian import DiagonalGaussianPart
 from bayesseg.families.priors import Dirichlet, Prior, by_segment
 
 _LEAST_VARIANCE = 1e-8
-# From 1 to 2, or from 50 to 100: no rounding of an amount is taken to be coarser than this.
-_WIDEST_STEP = np.log(2)
+# From 2 to 5, or from 20 to 50: no rounding of an amount is taken to be coarser than this.
+_WIDEST_STEP = np.log(2.5)
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,12 @@ def _logarithms(amounts: Array) -> Array:
 
 
 def _log_step(amounts: Array) -> float:
-    """The rounding on the log scale: the widest gap from a heap of equal amounts to the nearest other heap."""
+    """The rounding on the log scale: the widest span of amounts that a heap of equal ones stands for."""
     values, counts = np.unique(amounts[amounts > 0], return_counts=True)
     heaps = counts >= max(5, 0.03 * counts.sum())
     if heaps.sum() < 2:
         return float(np.quantile(np.diff(np.log(values)), 0.25))
-    gaps = np.diff(np.log(values[heaps]))
-    return float(min(np.minimum(np.r_[np.inf, gaps], np.r_[gaps, np.inf]).max(), _WIDEST_STEP))
+    return float(min(np.gradient(np.log(values[heaps])).max(), _WIDEST_STEP))
 
 
 @dataclass(frozen=True, eq=False)

@@ -95,7 +95,7 @@ class Categorical(ColumnFamily, kind="categorical"):
 def _with_ticks(table: Table, items: list[Levels], asked: Name | None) -> list[Levels]:
     """Columns of one value and blanks as ticks. A lone one could as well be a constant with gaps."""
     blank = {
-        item.column: (table.column(item.column).distinct.codes < 0) & table.has_rows(item.column)
+        item.column: table.column(item.column).blank & table.has_rows(item.column)
         for item in items
         if len(item.labels) == 1 and answer_key(item.labels[0]) not in ("0", "no")
     }

@@ -49,8 +49,19 @@ def spaced(count: int) -> Array:
 
 
 def ordered(name: str, share: Array, **effects: Array) -> Nuisance:
-    """Classes that are numbered by their first effect, so that every start and draw agrees on the numbers."""
-    return Nuisance(name, share, effects, np.argsort(next(iter(effects.values())), axis=-1, kind="stable"))
+    """Classes that are numbered by their first effect plus a quarter of any second, which breaks near ties.
+
+    Classes that tie even so would swap numbers between posterior draws, so draws are matched to the first.
+    """
+    values = np.stack(list(effects.values()), axis=-1)
+    key = values @ 0.25 ** np.arange(len(effects))
+    order = np.argsort(key, axis=-1, kind="stable")
+    if len(effects) > 1 and len(values) > 1:
+        from scipy.optimize import linear_sum_assignment
+
+        matched = np.array([linear_sum_assignment(-values[0] @ own.T)[1] for own in values])
+        order = matched[:, np.take_along_axis(key, matched, axis=-1).mean(axis=0).argsort(kind="stable")]
+    return Nuisance(name, share, effects, order)
 
 
 def class_estimates(nuisance: Nuisance, variable: str = "") -> list[Estimate]:

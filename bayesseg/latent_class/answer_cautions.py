@@ -1,5 +1,6 @@
 """Signs, in the answers themselves, that the segments are not what they seem."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from statistics import NormalDist
@@ -15,12 +16,16 @@ from bayesseg.data.scales import rating_points
 from bayesseg.data.table import Table
 from bayesseg.families.contract import Params
 from bayesseg.inference.mixture import Mixture
+from bayesseg.inference.sample import Sample
+from bayesseg.inference.sweep import pointwise
 from bayesseg.latent_class.diagnostics import Checked
+from bayesseg.latent_class.pairs import as_normal, pairs
 from bayesseg.latent_class.problem import Problem
 
 # These checks run on every fit, so they look at no more than this many patterns and levels.
 _PATTERNS = 4000
 _LEVELS = 240
+_SHUFFLES = 6
 # The chance that data from the model has any pair past the threshold is below this.
 _FALSE_ALARM = 0.005
 _LEAST_CORRELATION = 0.1
@@ -31,7 +36,9 @@ _FEWEST_POINTS = 5
 _LEAST_EXPLAINED = 0.1
 
 
-def answer_cautions(problem: Problem, mixture: Mixture, params: Params, membership: Array) -> Iterator[str]:
+def answer_cautions(
+    problem: Problem, mixture: Mixture, params: Params, membership: Array, rng: np.random.Generator
+) -> Iterator[str]:
     """`membership` is respondents by segments."""
     sample = problem.sample
     if np.count_nonzero(sample.weight) <= _PATTERNS:
@@ -45,16 +52,65 @@ def answer_cautions(problem: Problem, mixture: Mixture, params: Params, membersh
     respondent[sample.pattern] = np.arange(len(sample.pattern))
     checked = Checked.of(mixture, params, few, membership[respondent[rows]].T, tasks=False)
     if mixture.k > 1:
+        if _only_shape(checked, sample, rng):
+            yield (
+                "These segments fit column-shuffled data as well as the real data. So they describe the shape of a "
+                "distribution, such as its skew, and no pattern across answers. A family that suits the shape may "
+                "need fewer segments: NegativeBinomial for counts, or Amount for spend."
+            )
         yield from _rating_level(checked, problem.study.people)
     if len(set(checked.groups)) > 1:
         yield from _local_dependence(checked)
 
 
+def _only_shape(checked: Checked, sample: Sample, rng: np.random.Generator) -> bool:
+    """Whether shuffling each column costs the fit no more than its overfitting and chance explain."""
+    mixture, params = checked.mixture, checked.params
+    # Tasks cannot be shuffled, and a respondent's several tasks are a pattern across answers.
+    if not any(part.assumes_shape for part in mixture.parts) or any(
+        part.task_columns for part in mixture.parts
+    ):
+        return False
+    size = min(math.ceil(sample.n), _PATTERNS)
+    real = sample.subset(sample.unweighted().systematic(size))
+    ours, losses = pointwise(mixture, params, real)[0], []
+    overfitting = mixture.n_parameters * size / sample.n
+    for _ in range(_SHUFFLES):
+        shuffled = real.with_answers([real.answers[0], *(each.shuffled(rng) for each in real.answers[1:])])
+        losses.append(ours.sum() - pointwise(mixture, params, shuffled).sum())
+        if losses[0] > overfitting + 3 * math.sqrt(size) * ours.std():
+            return False
+    # A family far from the shape overfits by more than its parameters, so the columns get the last word.
+    return bool(np.mean(losses) < overfitting + 3 * np.std(losses, ddof=1)) or _independent(checked)
+
+
+def _independent(checked: Checked) -> bool:
+    """Whether, with no segments at all, neither any one pair of columns nor all pairs together show dependence."""
+    everything, sample = np.arange(len(checked.indicators)), checked.sample
+    if not 1 < len(everything) <= _LEVELS / 2 or len(everything) < sum(
+        len(p.person_columns) for p in sample.parts
+    ):
+        return False
+    coded = replace(checked.coded(everything), groups=everything)
+    found = pairs(coded, lambda rows: np.ones((1, rows.stop - rows.start)), sample.weight, sample.square)
+    table, trend = (test[~np.isnan(test)] for test in (found.table_test, found.trend_test))
+    threshold = -NormalDist().inv_cdf(_FALSE_ALARM / 3)
+    if (
+        table.sum() > threshold * math.sqrt(len(table))
+        or as_normal(trend @ trend, max(len(trend), 1)) > threshold
+    ):
+        return False
+    return bool(np.r_[0, table, np.abs(trend)].max() < _threshold(len(everything)))
+
+
+def _threshold(indicators: int) -> float:
+    """For the largest of all pairs' tests. Each pair has one of its table and a two-sided one of its trend."""
+    return -NormalDist().inv_cdf(_FALSE_ALARM / (3 * math.comb(indicators, 2)))
+
+
 def _local_dependence(checked: Checked) -> Iterator[str]:
-    count = len(checked.indicators)
     found = checked.pairs(_suspects(checked), np.float32)
-    # Each pair has one test of its table and a two-sided one of its trend.
-    threshold = -NormalDist().inv_cdf(_FALSE_ALARM / (3 * count * (count - 1) / 2))
+    threshold = _threshold(len(checked.indicators))
     by_table = np.where((found.df > 1) & (found.excess > _LEAST_CORRELATION**2), found.table_test, 0)
     by_trend = np.where(np.abs(found.correlation) > _LEAST_CORRELATION, np.abs(found.trend_test), 0)
     if not len(large := np.flatnonzero(np.maximum(by_table, by_trend) > threshold)):

@@ -7,16 +7,11 @@ import numpy as np
 
 from bayesseg.data.arrays import Array
 from bayesseg.data.errors import PERSONAL, counted, some
-from bayesseg.families.contract import Params
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.sample import Sample
 from bayesseg.inference.starts import Optimum
-from bayesseg.inference.sweep import pointwise
 from bayesseg.latent_class.answer_cautions import answer_cautions
 from bayesseg.latent_class.problem import Problem
-
-_SHUFFLED_RESPONDENTS = 4000
-_SHUFFLES = 6
 
 
 def cautions(
@@ -51,17 +46,7 @@ def cautions(
             f"Segment {k} is tiny ({shares[-1]:.2%}, or about {counted(shares[-1] * sample.n, 'respondent')}). It may "
             "be a few outliers." + (f"{PERSONAL}respondent {some(members)}." if len(members) else "")
         )
-    if (
-        k > 1
-        and any(part.assumes_shape for part in mixture.parts)
-        and _only_shape(mixture, optimum.params, sample, rng)
-    ):
-        yield (
-            "These segments fit column-shuffled data as well as the real data. So they describe the shape of a "
-            "distribution, such as its skew, and no pattern across answers. A family that suits the shape may "
-            "need fewer segments."
-        )
-    yield from answer_cautions(problem, mixture, optimum.params, membership)
+    yield from answer_cautions(problem, mixture, optimum.params, membership, rng)
 
 
 def is_identified(mixture: Mixture, sample: Sample) -> bool:
@@ -74,17 +59,3 @@ def is_identified(mixture: Mixture, sample: Sample) -> bool:
     # Each covariate moves the patterns' frequencies in a way of its own.
     covariates = sample.answers[0].take(slice(0)).table().shape[1]
     return bool(mixture.n_parameters <= min((cells - 1) * (1 + covariates), given))
-
-
-def _only_shape(mixture: Mixture, params: Params, sample: Sample, rng: np.random.Generator) -> bool:
-    """Whether shuffling each column costs the fit no more than its overfitting and chance explain."""
-    size = min(math.ceil(sample.n), _SHUFFLED_RESPONDENTS)
-    real = sample.subset(sample.unweighted().systematic(size))
-    ours, losses = pointwise(mixture, params, real)[0], []
-    overfitting = mixture.n_parameters * size / sample.n
-    for _ in range(_SHUFFLES):
-        shuffled = real.with_answers([real.answers[0], *(each.shuffled(rng) for each in real.answers[1:])])
-        losses.append(ours.sum() - pointwise(mixture, params, shuffled).sum())
-        if losses[0] > overfitting + 3 * math.sqrt(size) * ours.std():
-            return False
-    return bool(np.mean(losses) < overfitting + 3 * np.std(losses, ddof=1))

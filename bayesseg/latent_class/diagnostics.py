@@ -44,9 +44,10 @@ class Diagnostics:
         -------
         DataFrame
             ``first`` and ``second`` name the pair. ``residual`` is the bivariate residual: Pearson's X² of their
-            table against the model's, over its ``df``. ``correlation`` is that within segments, for ordered
-            answers. ``p_value`` errs on the large side, allows for weights and is not adjusted for the number
-            of pairs. ``respondents`` answered both.
+            table against the model's, over its ``df``; for a number and anything ordered, the squared test of
+            their trend. ``correlation`` is that within segments, for ordered answers. ``p_value`` errs on the
+            large side, allows for weights and is not adjusted for the number of pairs. ``respondents``
+            answered both.
         """
         from scipy.special import ndtr
 
@@ -59,12 +60,14 @@ class Diagnostics:
         names = np.fromiter((name for name, _ in checked.indicators), object)
         by_table, by_trend = ndtr(-found.table_test), 2 * ndtr(-np.abs(found.trend_test))
         either = np.where(found.df == 1, by_trend, np.minimum(2 * np.minimum(by_table, by_trend), 1))
+        numeric = np.array([not isinstance(values, pd.Categorical) for _, values in checked.indicators], bool)
+        one_df = (numeric[found.first] | numeric[found.second]) & ~np.isnan(by_trend)
         table = pd.DataFrame(
             {
                 "first": names[found.first],
                 "second": names[found.second],
-                "residual": found.residual,
-                "df": found.df,
+                "residual": np.where(one_df, found.trend_test**2, found.residual),
+                "df": np.where(one_df, 1, found.df),
                 "correlation": found.correlation,
                 "p_value": np.where(np.isnan(by_trend), by_table, either),
                 "respondents": found.respondents.round(6),

@@ -116,6 +116,11 @@ def pairs(
     return Pairs(*(np.concatenate(pieces) for pieces in zip(*found, strict=True)))
 
 
+def as_normal(chi_square: Any, df: Any) -> Any:
+    """The normal deviate with the same tail, by Wilson and Hilferty's cube root."""
+    return (np.cbrt(chi_square / df) - 1) * np.sqrt(4.5 * df) + 1 / np.sqrt(4.5 * df)
+
+
 def _quarters(values: Array) -> Array:
     ranked, seen = np.sort(values, axis=1), ~np.isnan(values)
     last = np.maximum(seen.sum(axis=1, keepdims=True) - 1, 0)
@@ -182,8 +187,6 @@ def _statistics(
     # G² rather than X², whose tail is far too long in sparse tables. A cell of heavy weights counts for less.
     deviance = 2 * (table * np.log((table + 1e-100) / expected) - table + expected)
     deviance = np.maximum(by_pair(deviance / np.maximum(heavy / (table + 1e-100), design_effect)), 0)
-    # Wilson and Hilferty's cube root makes a chi-square normal.
-    table_test = (np.cbrt(deviance / freedom) - 1) * np.sqrt(4.5 * freedom) + 1 / np.sqrt(4.5 * freedom)
 
     ordered = a.ordered[:, None] & b.ordered & (df > 0)
     covariance = np.where(ordered, by_pair((table - expected) * a.level[:, None] * b.level), np.nan)
@@ -198,6 +201,6 @@ def _statistics(
         by_pair((table - expected) ** 2 / expected) / freedom,
         (deviance - df) * design_effect / respondents,
         covariance / (spread + 1e-6 * respondents),
-        table_test,
+        as_normal(deviance, freedom),
         covariance / np.sqrt(variance + 1e-6 * respondents),
     ]

@@ -6,9 +6,6 @@ from scipy import stats
 from scipy.special import log_softmax, logsumexp
 
 import bayesseg as bs
-from bayesseg.families.amount import Amount
-from bayesseg.families.negative_binomial import NegativeBinomial
-from bayesseg.families.ordinal import Ordinal
 from tests.families.cases import Case
 from tests.families.cases.survey import survey
 
@@ -51,7 +48,7 @@ def style_classes(params, person, rows):
 
 @cache
 def grid():
-    part = bs.LatentClass([Ordinal(POINTS, styles="continuous")]).problem(*ratings()).sample.parts[1]
+    part = bs.LatentClass([bs.Ordinal(POINTS, styles="continuous")]).problem(*ratings()).sample.parts[1]
     return part.nodes, part.masses
 
 
@@ -111,18 +108,21 @@ def model(family):
 
 
 CASES = [
-    Case("ordinal", model(Ordinal(POINTS)), ratings, lambda *one: np.sum(ordinal(*one))),
-    Case("ordinal_style_classes", model(Ordinal(POINTS, styles=2)), ratings, style_classes),
+    Case("ordinal", model(bs.Ordinal(POINTS)), ratings, lambda *one: np.sum(ordinal(*one))),
+    Case("ordinal_style_classes", model(bs.Ordinal(POINTS, styles=2)), ratings, style_classes),
     Case(
-        "ordinal_continuous_styles", model(Ordinal(POINTS, styles="continuous")), ratings, continuous_styles
+        "ordinal_continuous_styles",
+        model(bs.Ordinal(POINTS, styles="continuous")),
+        ratings,
+        continuous_styles,
     ),
     Case(
         "negative_binomial",
-        model(NegativeBinomial(["trips", "clicks", "orders"])),
+        model(bs.NegativeBinomial(["trips", "clicks", "orders"])),
         quantities,
         negative_binomial,
     ),
-    Case("amount", model(Amount(["spend", "tips", "income"])), quantities, amount),
-    Case("amount_without_zeros", model(Amount(["income"])), quantities, amount),
+    Case("amount", model(bs.Amount(["spend", "tips", "income"])), quantities, amount),
+    Case("amount_without_zeros", model(bs.Amount(["income"])), quantities, amount),
     Case("categorical_joint", model(bs.Categorical(["b", ("d", "a"), "c"])), survey, with_a_joint_pair),
 ]

@@ -4,7 +4,6 @@ from scipy import stats
 from scipy.special import expit
 
 import bayesseg as bs
-from bayesseg.families.regression import Regression
 from tests.families.cases import Case
 
 PREDICTORS = ["price", "brand", ("price", "brand")]
@@ -50,7 +49,7 @@ def logistic(params, person, rows):
 
 
 def model(*arguments):
-    return bs.LatentClass([Regression(*arguments)], id="id")
+    return bs.LatentClass([bs.Regression(*arguments)], id="id")
 
 
 CASES = [
