@@ -13,7 +13,8 @@ from bayesseg.data.table import Table
 
 _ID = re.compile(
     r"(.* )?(id|uuid|guid)( \d+)?|id .*|(resp|respondent|case|person|user|cust|customer|panel\w*|hh|p|s|u)id"
-    r"|(sys )?(resp|respondent|case|customer|account|record|row|interview|subject) ?(num|number|nr|no)?"
+    r"|(sys )?(resp|respondent|case|customer|account|record|row|person|participant"
+    r"|interview|subject) ?(num|number|nr|no)?"
     r"|serial|index|unnamed \d+|lfdn"
 )
 _WEIGHT = re.compile(r"(.* )?([pfi]?weights?|wts?|wgh?ts?|gewicht|poids|pond)( .*)?|wt(ss|final|int|mec)\w*")

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -183,11 +184,21 @@ class Column:
 
     def _factorize(self) -> tuple[Array, list[Any]]:
         if self.is_labelled:
-            return self.series.array.codes, self.series.array.categories.tolist()
+            return self.series.array.codes, _plain_values(self.series.array.categories)
         try:
             codes, values = self.series.array.factorize()
         except TypeError:
             raise DataError(
                 f"Column {self.name!r} holds lists or objects. Give it one value a cell."
             ) from None
-        return codes, values.tolist()
+        return codes, _plain_values(values)
+
+
+def _plain_values(values: Any) -> list[Any]:
+    """As numbers or text, which is all that later steps need know: an interval of `pd.cut` is its label."""
+    if values.dtype.kind in "biuf" or isinstance(values.dtype, pd.StringDtype):
+        return values.tolist()
+    plain = str | int | float | np.number | np.bool_
+    return [
+        x if isinstance(x, plain) else float(x) if isinstance(x, Decimal) else str(x) for x in values.tolist()
+    ]

@@ -32,7 +32,7 @@ FAMILY_OF = {
 _MOST_LEVELS = 50
 _SCALE_POINTS = 11
 _PROBE = 5000
-_BARE_SCALE = "whole numbers on a short scale"
+_BARE_SCALE = "equal steps on a short scale"
 _CODED = re.compile(
     r"(.* )?(region|gender|sex|race|ethnic\w*|religion|country|state|marital( status)?|occupation|industry"
     r"|language|code|id|type|group|cell|version|segment|cluster)|brand|channel|category"
@@ -179,6 +179,8 @@ def _no_closed_answer(column: Column, named: bool) -> tuple[str, str] | None:
         )
     if named or not different:
         return None
+    if unique and different >= 8 and not column.is_labelled:
+        return "text", "a different text in every answer"
     if different > _MOST_LEVELS:
         return "text", f"{different:,} different answers, too many to segment on unless they are grouped"
     scattered = 2 * different > counts.sum() and 2 * counts.sum() < len(column.series)
@@ -191,7 +193,11 @@ def _of_one_answer(table: Table, column: Column, answers: int) -> tuple[str, str
     if not answers:
         return "empty", "nobody answered"
     blank = column.blank & table.has_rows(column.name)
-    if blank.any() and answer_key(_only_answer(column)) not in ("0", "no"):
+    answer, boxes = _only_answer(column), table.frame.attrs.get("tick_sets", {}).values()
+    worded = " " in str(answer) and not column.is_labelled
+    if worded and column.distinct.counts().sum() == 1 and not any(column.name in each for each in boxes):
+        return "text", "one respondent's own words"
+    if blank.any() and answer_key(answer) not in ("0", "no"):
         return "ticks", "one answer and blanks, as when ticked or not"
     return "constant", "everyone who answered agrees"
 
@@ -208,21 +214,35 @@ def _of_numbers(table: Table, column: Column) -> tuple[str, str]:
     whole, words = (values == np.round(values)).all(), bookkeeping.words_of(column.name)
     if whole and _POSTAL.fullmatch(words) and len(values) > _SCALE_POINTS and values[-1] > 999:
         return "id", "named like a postal code or telephone number"
+    if whole and values[0] > 19e6 and values[-1] < 21e6 and _are_dates(values):
+        return "date", "dates written as digits"
     if len(values) == 2:
         return "binary", "two answers"
-    if whole and _CODED.fullmatch(words) and len(values) <= _MOST_LEVELS and 2 * len(values) <= counts.sum():
+    if whole and _CODED.fullmatch(words) and len(values) <= min(_MOST_LEVELS, counts.sum() / 2):
         return "nominal", "whole numbers, named like codes"
-    if whole and len(values) <= _SCALE_POINTS and values[-1] - values[0] < _SCALE_POINTS:
+    return _of_few_numbers(values, counts, whole) or _of_quantity(values, counts, whole)
+
+
+def _of_few_numbers(values: Array, counts: Array, whole: bool) -> tuple[str, str] | None:
+    short, span, steps = len(values) <= _SCALE_POINTS, values[-1] - values[0], np.diff(values)
+    if whole and span < _SCALE_POINTS:
         if values[0] == 0 and _thins_out(counts):
             return "count", "whole numbers from 0 that thin out, and vary more than their mean"
-        if 3 * len(values) > 2 * (values[-1] - values[0] + 1) and -5 <= values[0] <= 4 and values[-1] <= 11:
+        if 3 * len(values) > 2 * (span + 1) and -5 <= values[0] <= 4 and values[-1] <= _SCALE_POINTS:
             return "rating", _BARE_SCALE
-    if (
-        len(values) <= _SCALE_POINTS
-        and 5 * len(values) <= counts.sum()
-        and not (whole and _thins_out(counts))
-    ):
+    if 5 * len(values) > counts.sum():  # so few rows have few values of any kind
+        return None
+    even = len(values) >= 5 and np.ptp(steps) == 0 and values[0] in (0, 1, steps[0])
+    if even and short and steps[0] % 0.25 == 0:
+        return "rating", _BARE_SCALE
+    if even and values[0] == steps[0] == 1 and span < 30 and 8 * counts[-len(counts) // 4 :].sum() > counts.sum():
+        return "nominal", "numbered from 1, and not thinning out as a count would"
+    if short and not (whole and _thins_out(counts)):
         return "nominal", f"{len(values)} different numbers that form no scale"
+    return None
+
+
+def _of_quantity(values: Array, counts: Array, whole: bool) -> tuple[str, str]:
     if values[0] < 0:
         return "metric", "numbers on both sides of zero" if values[-1] > 0 else "negative numbers"
     low, middle, high = values[np.searchsorted(counts.cumsum(), counts.sum() * np.array([0.01, 0.5, 0.99]))]
@@ -240,6 +260,11 @@ def _of_numbers(table: Table, column: Column) -> tuple[str, str]:
     ):
         return "amount", "positive numbers with a long upper tail"
     return "metric", f"{len(values):,} different numbers"
+
+
+def _are_dates(values: Array) -> bool:
+    day, month = values % 100, values // 100 % 100
+    return bool(((day >= 1) & (day <= 31) & (month >= 1) & (month <= 12)).all())
 
 
 def _thins_out(counts: Array) -> bool:

@@ -31,11 +31,18 @@ def are_numbers(values: Sequence[Any]) -> bool:
     """
     texts = [str(value).strip().replace("\N{MINUS SIGN}", "-") for value in values]
     numbers = sum(
-        isinstance(value, int | float | np.number | np.bool_) or bool(_NUMBER.fullmatch(text))
+        isinstance(value, int | float | np.number | np.bool_) or _is_number(text)
         for value, text in zip(values, texts, strict=True)
     )
     words = sum(text.casefold() not in _NO_NUMBER for text in texts) - numbers
     return numbers > (max(12, 4 * words) if words > 0 else 0) and not are_tick_lists(texts)
+
+
+def _is_number(text: str) -> bool:
+    """Under either decimal mark. ``1.2.2024`` and ``10.0.0.1`` are not."""
+    if (match := _NUMBER.fullmatch(text)) is None:
+        return False
+    return any(form.fullmatch(re.sub(r"[\s']", "", match["digits"])) for form in _WELL_FORMED.values())
 
 
 def are_tick_lists(texts: Sequence[str]) -> bool:

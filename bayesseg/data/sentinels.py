@@ -6,7 +6,9 @@ from bayesseg.data.arrays import Array, Name
 from bayesseg.data.errors import DataError, some
 
 _LONG = [nines - less for nines in (99, 999, 9999, 99999, 999999, 9999999) for less in (0, 1, 2)]
-_CODES = np.array([8, 9, -8, -9, 77, 88, *_LONG, *(-code for code in _LONG)], float)
+_CODES = np.array(
+    [8, 9, -8, -9, 77, 88, -66, -77, -88, 777, 888, 7777, 8888, *_LONG, *(-code for code in _LONG)], float
+)
 
 
 def refuse_sentinels(column: Name, values: Array, counts: Array, *, scale: bool, metric: bool) -> None:
@@ -26,8 +28,8 @@ def find_sentinels(values: Array, counts: Array, *, scale: bool, metric: bool) -
     `values` are the column's distinct numbers in ascending order, and `counts` their frequencies.
     """
     suspect = np.isin(values, _CODES)
-    minus_one = _is_stray_minus_one(values[~suspect], counts[~suspect], scale, metric)
-    suspect |= minus_one & (values == -1)
+    stray = (values < 0) & _has_stray_negatives(values[~suspect], counts[~suspect], scale, metric)
+    suspect |= stray
     if not suspect.any() or (~suspect).sum() < 2:
         return []
     # A code that continues the run of other values, as 8 and 9 do after 7, is one of them.
@@ -36,7 +38,7 @@ def find_sentinels(values: Array, counts: Array, *, scale: bool, metric: bool) -
     rest, rest_counts = values[~suspect], counts[~suspect]
     span = rest[-1] - rest[0]
     gap = np.maximum(values - rest[-1], rest[0] - values)
-    found = minus_one & (values == -1)
+    found = stray.copy()
     if scale and _is_short_scale(rest, holes=metric):
         # Counts thin out, so that a gap before 8 or 9 is natural.
         thins_out = rest[0] == 0 and len(rest) > 3 and rest_counts[-1] < 0.02 * rest_counts.sum()
@@ -44,6 +46,9 @@ def find_sentinels(values: Array, counts: Array, *, scale: bool, metric: bool) -
     if metric:
         found |= (np.abs(values) > 90) & (gap > np.where(np.abs(values) < 100, 2.5, 1.0) * span)
         found |= (rest[0] >= 0) & (values < 0) & ((values < -90) | (counts > 2))
+        # A plausible value is data, unless a crowd has it and nobody comes near.
+        crowd = counts >= max(10, 0.05 * counts.sum(), 3 * np.median(counts))
+        found |= crowd & (len(rest) > 20) & (((values > 90) & (gap > span / 2)) | (values > 99_990))
     return [int(code) for code in values[suspect & found]]
 
 
@@ -53,13 +58,19 @@ def foreign_codes(low: float, high: float) -> list[int]:
     return [int(code) for code in _CODES[far | ((low >= 0) & (_CODES < -90))]]
 
 
-def _is_stray_minus_one(values: Array, counts: Array, scale: bool, metric: bool) -> bool:
-    """Whether -1 stands alone below 1 to 5, 0 to 10 or a positive quantity."""
-    if len(values) < 4 or values[0] != -1 or values[1] < 0:
+def _has_stray_negatives(values: Array, counts: Array, scale: bool, metric: bool) -> bool:
+    """Whether a few codes such as -1 and -2 stand below 1 to 5, 0 to 10 or a positive quantity."""
+    below = np.searchsorted(values, 0)
+    codes, rest = values[:below], values[below:]
+    if not 0 < below <= min(3, len(rest) - 2) or codes[0] < -9 or (codes % 1).any():
         return False
-    if _is_short_scale(values[1:], holes=True):
-        return scale and (values[1] == 1 or (len(values) == 12 and values[-1] == 10))
-    return bool(metric and values[1] > 2 and counts[0] > 2)
+    if _is_short_scale(rest, holes=True):
+        return bool(scale and (rest[0] == 1 or (below == 1 and len(rest) == 11 and rest[-1] == 10)))
+    return bool(
+        metric
+        and counts[:below].max() > 2
+        and (rest[0] > 2 or 2 * np.count_nonzero(rest % 1) > len(rest) > 20)
+    )
 
 
 def _is_short_scale(values: Array, holes: bool) -> bool:

@@ -1,5 +1,7 @@
 """Awkward answers: how they are coded, what marks a gap, and what is no answer at all."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -205,3 +207,24 @@ def test_all_problems_are_reported_together(survey, fit):
     with pytest.raises(bs.DataError) as error:
         fit(survey.assign(who=range(300)), *ITEMS, "x", "who", "absent")
     assert all(repr(name) in str(error.value) for name in ("x", "a", "who", "absent"))
+
+
+@pytest.mark.parametrize(
+    ("answers", "codes"),
+    [
+        (np.arange(1, 6), [-3, -2, -1]),
+        (np.arange(1, 6), [-77]),
+        (np.linspace(0, 99, 200) ** 2, [-1]),
+        (np.arange(18, 66), [99]),
+        (np.arange(10_000, 200_000, 1000), [99999]),
+    ],
+)
+def test_other_usual_codes_are_refused(survey, fit, answers, codes):
+    survey["q"] = np.r_[np.resize(codes, 30), np.resize(answers, 270)]
+    with pytest.raises(bs.DataError, match=re.escape(f"missing={{'q': {codes}}}")):
+        fit(survey, "q", "x")
+
+
+def test_bands_made_with_cut_are_ratings(survey, fit, same):
+    bands = pd.cut(survey["x"], 4)
+    same(fit(survey.assign(x=bands), *ITEMS, "x"), fit(survey.assign(x=bands.cat.codes + 1), *ITEMS, "x"))
