@@ -235,7 +235,12 @@ def _of_few_numbers(values: Array, counts: Array, whole: bool) -> tuple[str, str
     even = len(values) >= 5 and np.ptp(steps) == 0 and values[0] in (0, 1, steps[0])
     if even and short and steps[0] % 0.25 == 0:
         return "rating", _BARE_SCALE
-    if even and values[0] == steps[0] == 1 and span < 30 and 8 * counts[-len(counts) // 4 :].sum() > counts.sum():
+    if (
+        even
+        and values[0] == steps[0] == 1
+        and span < 30
+        and 8 * counts[-len(counts) // 4 :].sum() > counts.sum()
+    ):
         return "nominal", "numbered from 1, and not thinning out as a count would"
     if short and not (whole and _thins_out(counts)):
         return "nominal", f"{len(values)} different numbers that form no scale"

@@ -42,7 +42,7 @@ def usable_measures(
                 numbers = column.numbers if table.fitted is None else column.numbers[table.fitted]
                 varies = np.fmax.reduce(numbers, initial=-np.inf) > np.fmin.reduce(numbers, initial=np.inf)
                 (usable if varies else idle).append(name)
-                _note_wild_values(table, column)
+                _note_wild_values(table, column, skewed=not scale)
     if idle:
         table.note(f"Set aside as constant or empty: column {some(idle, 20)}.")
     return usable
@@ -74,13 +74,17 @@ def rounding_step(column: Column) -> float:
     return float(gaps[(len(gaps) - 1) // (2 if heaped else 4)])
 
 
-def _note_wild_values(table: Table, column: Column) -> None:
+def _note_wild_values(table: Table, column: Column, skewed: bool) -> None:
     values, counts = column.tally
     if (total := counts.sum()) < 10:
         return
     trimmed = max(1, total // 100)
     low, high = values[np.searchsorted(counts.cumsum(), [trimmed + 1, total - trimmed])]
     reach = 4 * (high - low)
+    if skewed and high > 0:
+        # About five standard deviations on the log scale.
+        passed = (counts * (values > 0)).cumsum()
+        reach = max(reach, high * (high / values[passed.searchsorted(passed[-1] / 2)]) ** 1.3 - high)
     if reach and (values[0] < low - reach or values[-1] > high + reach):
         wild = np.flatnonzero((column.numbers < low - reach) | (column.numbers > high + reach))
         table.note(

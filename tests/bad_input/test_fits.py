@@ -33,6 +33,14 @@ def test_a_wild_outlier_is_named(survey, fit):
     assert "respondent 123" in said(fit(survey, "x", "y"))
 
 
+def test_a_long_tail_is_no_outlier_among_amounts(survey, fit):
+    survey["spend"] = np.random.default_rng(0).lognormal(3, 1.5, 300)
+    survey.loc[7, "spend"] = 5000
+    assert "outliers" not in said(fit(survey, *ITEMS, bs.Amount(["spend"])))
+    survey.loc[7, "spend"] = 5e7
+    assert "respondent 7" in said(fit(survey, *ITEMS, bs.Amount(["spend"])))
+
+
 def test_two_thousand_columns_do_not_underflow(fit):
     rng = np.random.default_rng(0)
     second = np.arange(60) < 20
