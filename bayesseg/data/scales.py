@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -38,14 +38,44 @@ _PERIOD = re.compile(r"(?i)\b(second|minute|hour|day|week|month|year)s?\b")
 class Scale(Levels, kind="rating_scale"):
     """The points of one rating, equally spaced and in order, whether or not anyone used them."""
 
+    def encode(self, table: Table) -> Array:
+        column = table.column(self.column)
+        codes = Levels.encode(replace(self, labels=_respelled(self.labels, column.distinct.values)), table)
+        if (off := self._off(table, column)).any():
+            counts = column.distinct.counts()
+            codes[column.distinct.spread(off, False)] = -1
+            for i in np.flatnonzero(off & (counts > 0)):
+                answers = f"{counted(counts[i], 'answer')} of {some([column.distinct.values[i]])}"
+                table.note(
+                    f"Column {self.column!r} has {answers}, which is off the scale; treated as missing."
+                )
+        return codes
+
     def _report_unseen(self, table: Table, column: Column, unseen: Array) -> None:
-        off, counts = unseen & _off_scale(table, column), column.distinct.counts()
-        for i in np.flatnonzero(off & (counts > 0)):
-            table.note(
-                f"Column {self.column!r} has {counted(counts[i], 'answer')} of {some([column.distinct.values[i]])}, "
-                "which is off the scale; treated as missing."
-            )
-        super()._report_unseen(table, column, unseen & ~off)
+        super()._report_unseen(table, column, unseen & ~self._off(table, column))
+
+    def _off(self, table: Table, column: Column) -> Array:
+        """Such as "Don't know", unless those very words are a point."""
+        off, points = _off_scale(table, column), {answer_key(x) for x in self.labels if isinstance(x, str)}
+        for i in np.flatnonzero(off):
+            off[i] = answer_key(column.distinct.values[i]) not in points
+        return off
+
+
+def _respelled(labels: Sequence[Any], values: Sequence[Any]) -> tuple[Any, ...]:
+    """The labels as a column spells them, where one side has ``5`` and the other ``5 - Agree``."""
+    if not any(isinstance(each, str) for each in (*labels, *values)):
+        return tuple(labels)
+    keys = {answer_key(value) for value in values}
+    spellings = {pair[0]: (value, pair[1]) for value in values if (pair := _numbered(value))}
+
+    def spelled(label: Any) -> Any:
+        if answer_key(label) in keys or (own := _numbered(label)) is None or own[0] not in spellings:
+            return label
+        # With words on both sides, the scale may have been reversed.
+        return label if own[1] and spellings[own[0]][1] else spellings[own[0]][0]
+
+    return tuple(map(spelled, labels))
 
 
 class _Battery(NamedTuple):
@@ -140,7 +170,7 @@ def _given(table: Table, name: Name) -> dict[Any, float]:
 
 
 def _stated(table: Table, name: Name, levels: Sequence[Any], given: Mapping[Any, float]) -> Sequence[Any]:
-    keys, codes = {answer_key(level) for level in levels}, table.codes_of(name)
+    keys, codes = {answer_key(level) for level in _respelled(levels, list(given))}, table.codes_of(name)
     if stray := [value for value in given if not {answer_key(value), answer_key(codes.get(value))} & keys]:
         raise DataError(
             f"Column {name!r} has answers that are not among its levels: {some(stray)}. "

@@ -16,7 +16,7 @@ from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.data.terms import Term, aliased, columns_of
 from bayesseg.families.contract import Family, Learned, canonical
-from bayesseg.families.regression_model import LinearRegression, LogisticRegression, Source
+from bayesseg.families.regression_model import LinearRegression, LogisticRegression, Outcomes, Source
 
 _LEAST_VARIANCE = 1e-8
 
@@ -102,6 +102,7 @@ class Regression(Family, kind="regression"):
             else LogisticRegression(source, self.outcome, tuple(terms), *unscaled, levels)
         )
         answers = part.encode(study)
+        _refuse_repeated_outcome(self.outcome, answers)
         weights = np.ones(len(answers.answer)) if study.weights is None else study.weights[answers.person]
         values = np.concatenate([answers.design["x"], answers.answer], axis=1).T
         centre, scale = moments(values, weights)
@@ -154,6 +155,15 @@ def _varying(table: Table, terms: list[Term]) -> list[Term]:
     if idle := [term.name for term in terms if not varies(term)]:
         table.note(f"Set aside as constant or empty: predictor {some(idle, 20)}.")
     return [term for term in terms if varies(term)]
+
+
+def _refuse_repeated_outcome(outcome: Name, answers: Outcomes) -> None:
+    again = np.diff(answers.person) == 0
+    if again.sum() >= 20 and not np.diff(answers.answer[:, 0])[again].any():
+        raise DataError(
+            f"The outcome {outcome!r} is the same in all of a respondent's rows, so it would count many times. "
+            "Move it to the data, with one row a person."
+        )
 
 
 def _scales(terms: list[Term], sds: Array) -> Array:

@@ -135,3 +135,22 @@ def test_stated_levels_and_missing_codes_are_obeyed():
 @pytest.mark.parametrize("given", [["1. North", "2. South", "3. East"], [0, 1], [20, 21, 22], ["Yes", "No"]])
 def test_other_columns_are_not_taken_for_ratings(given):
     assert rating_points(table({"q": given}), "q") is None
+
+
+def test_numbers_match_with_or_without_their_words_but_not_with_other_words():
+    worded = ["1 - Poor", "2", "3 - Good"]
+    for fitted, new, expected in (
+        (worded, [3, 2, 1], [2, 1, 0]),
+        ([1, 2, 3], worded, [0, 1, 2]),
+        (worded, ["1 - Good", "2", "3 - Poor"], [-1, 1, -1]),
+    ):
+        (scale,) = learn_scales(table({"q": fitted}), ["q"], {})
+        assert scale.encode(table({"q": new})).tolist() == expected
+    assert points(worded, [1, 2, 3, 4]) == [1, 2, 3, 4]
+
+
+def test_a_no_answer_is_a_point_only_if_its_words_are_among_the_levels():
+    codes = {"Bad": 1, "Good": 2, "Never used": 3}
+    people = table({"q": pd.Categorical(list(codes), list(codes))}, {"q": codes})
+    for levels, expected in (([1, 2, 3], [0, 1, -1]), (["Never used", "Bad", "Good"], [1, 2, 0])):
+        assert learn_scales(people, ["q"], {"q": levels})[0].encode(people).tolist() == expected

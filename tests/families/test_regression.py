@@ -104,3 +104,15 @@ def test_two_regressions_join_choices_and_can_be_scored_in_part():
     assert {"y: x", "z: x"} < set(fit.params.predictor.values)
     repeated = fitted(data=PEOPLE, predictors=["price", "age"])
     np.testing.assert_allclose(repeated.predict_proba(PEOPLE.head(1), partial=True).iloc[0], repeated.sizes)
+
+
+def test_two_outcomes_of_one_task_table_are_simulated_together():
+    families = [bs.Regression("score", ["price"]), bs.Regression("buys", ["brand"])]
+    fit = bs.LatentClass(families).fit(tasks=ROWS, k=2, starts=3)
+    data, tasks = fit.simulate(300)
+    assert (fit.predict(tasks=tasks).to_numpy() == data.segment).mean() > 0.9
+
+
+def test_an_outcome_copied_down_each_respondents_rows_is_refused():
+    with pytest.raises(bs.DataError, match="Move it to the data"):
+        fitted(rows=ROWS.assign(score=ROWS.groupby("id").score.transform("mean")))
