@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
+from tests.saved_files.cases import RESULTS
+from tests.saved_files.write import write
 
 
 @pytest.fixture
@@ -118,3 +120,15 @@ def test_scoring_imports_nothing_heavy(people, fit, tmp_path):
     line = ["score", tmp_path / "model.nc", tmp_path / "people.csv", "--out", tmp_path / "out.csv"]
     done = subprocess.run([sys.executable, "-c", code, *line], capture_output=True, text=True)
     assert not done.returncode and done.stdout.endswith("set()\n")
+
+
+@pytest.mark.parametrize("saving", RESULTS, ids=lambda saving: saving.name)
+def test_every_kind_of_result_scores(run, tmp_path, saving):
+    write(saving, tmp_path / "case")
+    files = [
+        f"{'--tasks' * (path.stem != 'data')} {path}" for path in sorted(tmp_path.glob("case/*.parquet"))
+    ]
+    run(f"score case/result.nc {' '.join(files)} --out out.csv --chunk-rows 3")
+    np.testing.assert_allclose(
+        pd.read_csv("out.csv").iloc[:, 2:], np.loadtxt("case/membership.txt", ndmin=2), atol=1e-9
+    )

@@ -21,6 +21,14 @@ def latent_class(data, _, k=2, **options):
     return bs.LatentClass(["channel", "brand", "region", "cups"], id="id").fit(data, k=k, starts=3, **options)
 
 
+def larger_survey():
+    return bs.datasets.coffee(400), None
+
+
+def typing_tool_with_tasks(_, tasks):
+    return bs.typing_tool(bs.LatentClass([bs.MaxDiff()]).fit(tasks=tasks, k=2, starts=3), questions=2)
+
+
 def distances(method):
     return lambda data, _: method(["cups", "spend", "age"]).fit(data, k=2)
 
@@ -40,6 +48,8 @@ RESULTS = [
         "search", lambda data, _: bs.LatentClass(["origin_matters", "spend"]).search(data, k=[1, 2], starts=3)
     ),
     Saving("segment", lambda data, _: bs.segment(data, k=[1, 2], starts=3)),
+    Saving("typing_tool", lambda *inputs: bs.typing_tool(latent_class(*inputs), questions=2), larger_survey),
+    Saving("typing_tool_with_tasks", typing_tool_with_tasks, lambda: (None, bs.datasets.coffee_maxdiff(150))),
     Saving("kcentroids", distances(bs.KCentroids)),
     Saving("hierarchical", distances(bs.Hierarchical)),
     Saving("ensemble", distances(bs.Ensemble)),
@@ -49,7 +59,7 @@ RESULTS = [
     Saving(
         "chaid",
         lambda data, _: bs.Chaid("brand", ["channel", "spend"]).fit(data),
-        lambda: (bs.datasets.coffee(400), None),
+        larger_survey,
     ),
 ]
 
