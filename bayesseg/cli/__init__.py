@@ -8,6 +8,7 @@ import typer
 
 import bayesseg
 from bayesseg.cli.arguments import spread_lists
+from bayesseg.cli.check import check
 from bayesseg.cli.demo import demo
 from bayesseg.cli.score import score
 from bayesseg.cli.segment import segment
@@ -15,7 +16,7 @@ from bayesseg.cli.segment import segment
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
 )
-for command in (demo, segment, score):
+for command in (demo, check, segment, score):
     app.command()(command)
 
 

@@ -38,11 +38,15 @@ def outputs(folder: Path) -> list[Path]:
     return [folder / MEMBERSHIP, folder / MODEL]
 
 
+def print_types(types: pd.DataFrame) -> None:
+    rows = [("column", "type", "family", "reason"), *types.rename(index=str).itertuples()]
+    widths = [min(max(len(row[i]) for row in rows), 40) for i in range(3)]
+    show("\n".join("  ".join([*map(str.ljust, row, widths), row[3]]) for row in rows))
+
+
 def print_fit(fit: LatentClassFit) -> None:
     if fit.inferred:
-        rows = [("column", "type", "family", "reason"), *fit.types.rename(index=str).itertuples()]
-        widths = [min(max(len(row[i]) for row in rows), 40) for i in range(3)]
-        show("\n".join("  ".join([*map(str.ljust, row, widths), row[3]]) for row in rows))
+        print_types(fit.types)
     if (search := fit.search) is not None and len(search) > 1:
         summary = search.describe()
         others = [name for name in _CRITERIA if name != search.criterion]

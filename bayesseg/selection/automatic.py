@@ -12,6 +12,7 @@ from bayesseg.segmentation.result import issue
 from bayesseg.segmentation.search import segment_counts
 from bayesseg.selection.specify import Levels, specify
 from bayesseg.selection.task_family import OPTIONS
+from bayesseg.selection.variables.select import preselected
 
 
 def segment(
@@ -19,6 +20,7 @@ def segment(
     columns: Sequence[Name | Family] | None = None,
     *,
     k: int | Iterable[int] = range(1, 9),
+    select: bool = False,
     tasks: Any = None,
     types: Mapping[Name, Any] | None = None,
     levels: Levels = None,
@@ -43,6 +45,8 @@ def segment(
         What to segment on. By default, every column that holds answers and is no covariate: ids, weights,
         dates, free text and export metadata are left out. ``[]`` segments on the tasks alone.
         Families may stand beside the names.
+    select
+        Whether to run `select_variables` first, and leave out the masking and redundant columns.
     tasks
         A long table of choices or MaxDiff tasks, the path of one, or a dict of them.
     types
@@ -67,7 +71,7 @@ def segment(
         Its ``types`` is the table of `column_types`, and its ``search`` holds the fits at every k.
     """
     counts = segment_counts(k)
-    model, data, tasks, inferred, notes = specify(
+    found = specify(
         data,
         columns,
         tasks=tasks,
@@ -84,6 +88,9 @@ def segment(
         prior_strength=prior_strength,
         **{name: options.pop(name) for name in OPTIONS if name in options},
     )
+    if select:
+        found, counts = preselected(found, counts, options.get("seed", 0))
+    model, data, tasks, inferred, notes = found
     search = model.search(data, tasks=tasks, k=counts, **options)
     issue(notes)
     fits = {

@@ -1,0 +1,1 @@
+"""A first look at whether the data has segments, and at how to find them."""

@@ -1,0 +1,1 @@
+"""Choosing the variables to segment on."""

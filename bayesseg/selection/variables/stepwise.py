@@ -1,0 +1,107 @@
+"""Dropping, adding and swapping columns, one at a time, while BIC over all the columns improves."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesseg.data.arrays import Array
+from bayesseg.data.progress import Progress
+from bayesseg.selection.candidates import Candidates
+from bayesseg.selection.variables.classes import Classes, Model
+from bayesseg.selection.variables.regression import Explained, Regressions
+
+# A column can only repeat one with which it correlates this much. Without a limit, regressions on many
+# weakly related columns mimic the segments, and relevant columns are lost.
+REPEATS_FROM = 0.4
+_ROUNDS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Stepwise:
+    """Scores are gains in log-likelihood less their penalty. `counts` are the values of k to try."""
+
+    regressions: Regressions
+    counts: Sequence[int]
+    rng: np.random.Generator
+    progress: Progress
+
+    @property
+    def candidates(self) -> Candidates:
+        return self.regressions.association.candidates
+
+    def start(self, columns: Iterable[int]) -> Classes:
+        return Model(self.candidates, frozenset(columns)).search(self.counts, self.rng)
+
+    def run(self, classes: Classes, pool: Iterable[int], searched: bool = True) -> Classes | None:
+        """The columns of `pool` and the k that are best near `classes`; None if no classes are needed."""
+        pool, visited = frozenset(pool), {classes.chosen} if searched else set()
+        for _ in range(_ROUNDS):
+            if classes.k > 1:
+                classes = self._drop(self._add(self._swap(self._drop(classes), pool), pool))
+            if classes.k == 1 or len(classes.chosen) < 2:
+                return None
+            if classes.chosen in visited:
+                break
+            visited.add(classes.chosen)
+            classes = classes.model.search(self.counts, self.rng, classes)
+        return classes if classes.k > 1 else None
+
+    def rival(self, j: int, chosen: Iterable[int]) -> Explained:
+        return self.regressions.best(j, chosen, REPEATS_FROM)
+
+    def inside(self, classes: Classes) -> dict[int, float]:
+        """The score of class-specific parameters for each chosen column."""
+        return {j: classes.gain(j) - self._penalty(j, classes.k) for j in classes.model.columns}
+
+    def outside(self, membership: Array, columns: Iterable[int]) -> dict[int, float]:
+        """The same for columns that have no say in the `membership`."""
+        model = Model(self.candidates, frozenset(columns))
+        gains = model.gains_given(membership) if model.chosen else {}
+        return {j: gain - self._penalty(j, len(membership)) for j, gain in gains.items()}
+
+    def _penalty(self, j: int, k: int) -> float:
+        """BIC's or, where that would let one of many candidates in by chance, a Bonferroni test's."""
+        from scipy.special import chdtri
+
+        parameters = (k - 1) * self.candidates.widths[j]
+        return float(
+            max(self.candidates.price * parameters, chdtri(parameters, 0.05 / len(self.candidates)) / 2)
+        )
+
+    def _margins(self, scores: dict[int, float], chosen: frozenset[int]) -> dict[int, float]:
+        return {j: score - self.rival(j, chosen).score for j, score in scores.items()}
+
+    def _drop(self, classes: Classes) -> Classes:
+        while len(classes.chosen) > 1:
+            self.progress.advance(0)
+            margins = self._margins(self.inside(classes), classes.chosen)
+            if margins[worst := min(margins, key=margins.__getitem__)] > 0:
+                break
+            classes = classes.on(classes.chosen - {worst})
+        return classes
+
+    def _add(self, classes: Classes, pool: frozenset[int]) -> Classes:
+        """The memberships are held while columns join, but each newcomer is a regressor for the next."""
+        scores, chosen = self.outside(classes.membership, pool - classes.chosen), classes.chosen
+        for j in sorted(scores, key=scores.__getitem__, reverse=True):
+            if scores[j] > 0 and scores[j] > self.rival(j, chosen).score:
+                chosen |= {j}
+        return classes if chosen == classes.chosen else classes.on(chosen)
+
+    def _swap(self, classes: Classes, pool: frozenset[int]) -> Classes:
+        """Of a column and those that repeat it, keep the one that leaves the best score for them all."""
+        repeats: dict[int, list[int]] = {}
+        for j in sorted(pool - classes.chosen):
+            if regressors := self.rival(j, classes.chosen).regressors:
+                repeats.setdefault(regressors[0], []).append(j)
+        chosen = classes.chosen
+        for kept, others in repeats.items():
+            scores, rest = self.outside(classes.without(kept), [kept, *others]), chosen - {kept}
+            totals = {
+                j: score + sum(self.rival(other, rest | {j}).score for other in scores if other != j)
+                for j, score in scores.items()
+                if score >= scores[kept]
+            }
+            chosen = rest | {max(totals, key=totals.__getitem__)}
+        return classes if chosen == classes.chosen else classes.on(chosen)
