@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from . import sklearn as sklearn
 from .analysis.comparison import compare as compare
 from .analysis.profile import Profile as Profile
 from .analysis.profile import profile as profile
@@ -31,6 +32,8 @@ from .scoring.typing.tool import TypingTool as TypingTool
 from .segmentation.result import Segmentation as Segmentation
 from .segmentation.search import Search as Search
 from .selection.automatic import segment as segment
+from .selection.preview.result import preview as preview
 from .selection.specify import column_types as column_types
+from .selection.variables.select import select_variables as select_variables
 
 __version__: str
