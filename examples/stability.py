@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 
 import bayesseg as bs
-from bayesseg.analysis.stability import stability
-from bayesseg.clustering import KCentroids
 
 
 def simulated_motives(n: int = 1400) -> pd.DataFrame:
@@ -24,8 +22,8 @@ def simulated_motives(n: int = 1400) -> pd.DataFrame:
 people = bs.read(sys.argv[1]) if len(sys.argv) > 1 else simulated_motives()
 ticks = [name for name in people if set(people[name].dropna()) == {0, 1}]
 
-model = KCentroids(ticks, distance="jaccard")
-result = stability(model, people, k=range(2, 11), runs=300)
+model = bs.KCentroids(ticks, distance="jaccard")
+result = bs.stability(model, people, k=range(2, 11), runs=300)
 print(result)
 
 k = result.best_k or result.single_peak_k

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 import bayesseg as bs
-from bayesseg.clustering import Chaid
 
 
 def simulated_customers(n: int = 20_000) -> pd.DataFrame:
@@ -33,7 +32,7 @@ if len(sys.argv) > 1:
 else:
     data, target, predictors = simulated_customers(), "responded", ["age", "region", "channel", "orders"]
 
-tree = Chaid(target, predictors).fit(data)
+tree = bs.Chaid(target, predictors).fit(data)
 print(tree)
 print("\nFrom the most responsive segment down:")
 print(tree.gains().round(3).to_string())

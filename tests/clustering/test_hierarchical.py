@@ -37,3 +37,9 @@ def test_large_data_gets_a_tree_on_a_sample(monkeypatch):
     assert (fit.leaf_of >= 0).sum() == 300
     assert "sample of 300" in fit.warnings[0]
     assert adjusted_rand_score(truth, fit.labels) > 0.9
+
+
+def test_merged_segments_still_predict_the_fitted_respondents():
+    data, _ = study(1, n=300, spread=2.0)
+    merged = Hierarchical(list(data)).fit(data, k=4).merge([2, 4])
+    assert merged.predict(data).equals(merged.labels)
