@@ -112,7 +112,7 @@ class Column:
             values = [
                 value if seen else np.nan for value, seen in zip(self.distinct.values, used, strict=True)
             ]
-            elsewhere = [] if self.whole is None else self.whole.number_forms.get(self.name, [])
+            elsewhere = [] if self.whole is None else self.whole.number_forms.get(self.series.name, [])
             elsewhere = [text for text in elsewhere if text not in self.missing]
             numbers = self.distinct.spread(
                 parse_numbers(values + elsewhere, self.name)[: len(values)], np.nan

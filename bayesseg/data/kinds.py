@@ -214,8 +214,8 @@ def _of_numbers(table: Table, column: Column) -> tuple[str, str]:
     whole, words = (values == np.round(values)).all(), bookkeeping.words_of(column.name)
     if whole and _POSTAL.fullmatch(words) and len(values) > _SCALE_POINTS and values[-1] > 999:
         return "id", "named like a postal code or telephone number"
-    if whole and values[0] > 19e6 and values[-1] < 21e6 and _are_dates(values):
-        return "date", "dates written as digits"
+    if _are_dates(values, words):
+        return "date", "dates stored as numbers"
     if len(values) == 2:
         return "binary", "two answers"
     if whole and _CODED.fullmatch(words) and len(values) <= min(_MOST_LEVELS, counts.sum() / 2):
@@ -267,9 +267,13 @@ def _of_quantity(values: Array, counts: Array, whole: bool) -> tuple[str, str]:
     return "metric", f"{len(values):,} different numbers"
 
 
-def _are_dates(values: Array) -> bool:
-    day, month = values % 100, values // 100 % 100
-    return bool(((day >= 1) & (day <= 31) & (month >= 1) & (month <= 12)).all())
+def _are_dates(values: Array, words: str) -> bool:
+    """As 20240131, or as the days of a spreadsheet or the seconds of a clock."""
+    if values[0] > 19e6 and values[-1] < 21e6:
+        day, month = values % 100, values // 100 % 100
+        return bool(((day % 1 == 0) & (day >= 1) & (day <= 31) & (month >= 1) & (month <= 12)).all())
+    fieldwork = values[0] > 36_000 and values[-1] < 55_000 and values[-1] - values[0] < 400
+    return bool(fieldwork or (values[0] > 10_000 and re.search(r"\b(date|datetime|timestamp)\b", words)))
 
 
 def _thins_out(counts: Array) -> bool:

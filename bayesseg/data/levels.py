@@ -17,7 +17,11 @@ from bayesseg.data.table import Table
 
 NOT_TICKED = "(not ticked)"
 _EMAIL = re.compile(r"\S+@\S+\.\S+")
-_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([ T]\d.*)?")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    r"(?i)(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
+    rf"|([a-z]+,? )?(\d\d?(st|nd|rd|th|\.)?[- ]?{_MONTH}|{_MONTH} \d\d?(st|nd|rd|th)?),?[- ]?\d{{2,4}})(,?[ T]\d.*)?"
+)
 
 
 @dataclass(frozen=True)

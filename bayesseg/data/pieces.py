@@ -17,6 +17,7 @@ from bayesseg.data.arrays import Name
 from bayesseg.data.errors import PERSONAL, DataError, Problems, counted, some
 
 _COUNT = re.compile(r"(?<![\w'\".,])(\d[\d,]*) (respondent|answer|value|row|task)s?\b")
+_MANY_ROWS = 20
 _KEPT = 1000
 _BUCKETS = 64
 
@@ -39,7 +40,7 @@ class Unseen:
 
     def verdict(self, name: Name) -> str:
         """The warning, unless so much is unseen that the column must be coded differently."""
-        if self.rows >= 20 and self.unseen > max(self.answers / 2, 4):
+        if self.rows >= _MANY_ROWS and self.unseen > max(self.answers / 2, 4):
             raise DataError(
                 f"Most of column {name!r} holds answers that the fit never saw: {some(self.values)}. "
                 f"It knows {some(self.known)}. Recode the column to these, as it may hold codes for labels."
@@ -50,6 +51,11 @@ class Unseen:
         )
 
 
+def all_blank(name: Name, rows: int) -> str | None:
+    """The warning for a column that nobody answered, which in a few rows is no surprise."""
+    return f"Column {name!r} is blank for everyone. Check that it was exported." if rows >= _MANY_ROWS else None
+
+
 class WholeFile(ExitStack):
     """Travels with each piece in ``attrs["whole"]``. `read` gives the pieces anew each time it is called."""
 
@@ -57,6 +63,7 @@ class WholeFile(ExitStack):
         super().__init__()
         self._read, self._id = read, id
         self.in_piece: dict[Name, Unseen] = {}
+        self.blank: dict[Name, bool] = {}
         self._unseen: dict[Name, Unseen] = {}
         self._notes: dict[tuple[str, ...], tuple[Counter[int], str]] = {}
 
@@ -65,7 +72,9 @@ class WholeFile(ExitStack):
 
     def pieces(self) -> Iterator[pd.DataFrame]:
         """After the last piece, whatever is wrong with the file as a whole is raised."""
+        rows = 0
         for piece in self._read():
+            rows += len(piece)
             piece.attrs["whole"] = self
             yield piece
             self._spill_ids(piece)
@@ -73,6 +82,9 @@ class WholeFile(ExitStack):
                 name, found = self.in_piece.popitem()
                 self._unseen.setdefault(name, Unseen(found.known)).add(found)
         self._refuse_repeats()
+        for name, blank in self.blank.items():
+            if blank and (message := all_blank(name, rows)):
+                self.note(message)
         with Problems() as problems:
             for name, found in self._unseen.items():
                 with problems.gather():

@@ -1,6 +1,7 @@
 """A table of the user's, of people or of task rows, from which columns are read by name."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,7 @@ import pandas as pd
 from bayesseg.data.arrays import Array, Name
 from bayesseg.data.column import Column, answer_key
 from bayesseg.data.errors import DataError, counted, some
-from bayesseg.data.pieces import WholeFile
+from bayesseg.data.pieces import WholeFile, all_blank
 from bayesseg.data.roles import Roles
 
 
@@ -64,7 +65,7 @@ class Table:
         return len(self.frame)
 
     def __contains__(self, name: Name) -> bool:
-        return name in self.frame.columns
+        return self._own_name(name) in self.frame.columns
 
     @property
     def fitted(self) -> Array | None:
@@ -87,6 +88,8 @@ class Table:
             if self.scoring and not trusted:
                 missing += self._foreign(name, series, missing)
             self._columns[name] = Column(name, series, self.rows, missing, trusted, self.whole)
+            if self.scoring and name in self and name not in self._design:
+                self._note_if_blank(self._columns[name])
             if missing and not self.scoring and listed_for_all:
                 self._note_codes_in_range(self._columns[name])
         return self._columns[name]
@@ -101,7 +104,7 @@ class Table:
 
     def codes_of(self, name: Name) -> dict[str, float]:
         """The numbers behind a column's value labels, where its file gave them."""
-        return self.frame.attrs.get("codes", {}).get(name, {})
+        return self.frame.attrs.get("codes", {}).get(self._own_name(name), {})
 
     def has_rows(self, name: Name) -> Array:
         """Where a blank in the column was left by the respondent, not by our joining of tables."""
@@ -136,9 +139,25 @@ class Table:
                     "If those are real answers too, give the codes by column."
                 )
 
+    def _own_name(self, name: Name) -> Name:
+        """A later wave may write ``Q1_a`` as ``q1 A``. Only one clear match is taken, and the user is told."""
+        if not self.scoring or name in self.frame.columns:
+            return name
+        matches = [column for column in self.frame.columns if _spelling(column) == _spelling(name)]
+        if len(matches) != 1 or matches[0] in self._columns:
+            return name
+        self.note(f"Column {matches[0]!r} was taken for {name!r}.")
+        return matches[0]
+
+    def _note_if_blank(self, column: Column) -> None:
+        if self.whole is not None:
+            self.whole.blank[column.name] = self.whole.blank.get(column.name, True) and not column.series.count()
+        elif not column.series.count() and (message := all_blank(column.name, len(self))):
+            self.note(message)
+
     def _series(self, name: Name) -> pd.Series:
         if name in self:
-            return self.frame[name]
+            return self.frame[self._own_name(name)]
         if self.partial:
             self.note(f"Column {name!r} is absent, so everyone was scored without it.")
             return pd.Series(np.nan, self.frame.index)
@@ -152,3 +171,7 @@ class Table:
         raise DataError(
             f"Column {name!r} is not in {self.title}. {hint[0] if hint else f'It has {some(names, 8)}.'}"
         )
+
+
+def _spelling(name: Name) -> str:
+    return re.sub(r"[\s_.]+", " ", str(name)).strip().casefold()

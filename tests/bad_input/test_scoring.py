@@ -29,6 +29,18 @@ def test_order_extras_and_dtypes_do_not_matter(survey, mixed, same):
     assert mixed.predict_proba(survey[:0]).shape == (0, 2)
 
 
+def test_a_name_in_another_case_is_found_if_it_is_the_only_match(survey, mixed, same):
+    with pytest.warns(bs.SegmentationWarning, match="'REGION' was taken for 'region'"):
+        same(mixed, mixed.predict_proba(survey.rename(columns=str.upper)))
+    with pytest.raises(bs.DataError, match="'region' is not in"):
+        mixed.predict(survey.rename(columns=str.upper).assign(Region="north"))
+
+
+def test_a_column_that_came_empty_is_pointed_out(survey, mixed):
+    with pytest.warns(bs.SegmentationWarning, match="'x' is blank for everyone"):
+        mixed.predict(survey.assign(x=np.nan))
+
+
 def test_an_unseen_level_is_missing(survey, mixed, same):
     few = survey.index < 5
     with pytest.warns(bs.SegmentationWarning, match=r"'region' has 5 answers.*'west'"):

@@ -52,7 +52,9 @@ def test_warnings_count_the_whole_file(run, people, fit):
     people.loc[:39, "channel"] = "Kiosk"
     people.loc[::10, "age"] = np.nan
     people.loc[::50, "cups"] = 999
-    said, _ = in_any_chunks(run, people)
+    people.loc[:100, "origin_matters"] = None
+    said, _ = in_any_chunks(run, people.assign(income=None))
+    assert said.count("blank for everyone") == 1
     assert (
         "40 answers that the fit never saw" in said
         and "15 respondents" in said
