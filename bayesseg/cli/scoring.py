@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayesseg.cli import arguments
 from bayesseg.cli.inputs import Inputs
-from bayesseg.data.bookkeeping import likely_id
+from bayesseg.data.bookkeeping import is_respondent_id, likely_id
 from bayesseg.data.errors import DataError, some
 from bayesseg.data.files import read_chunks
 from bayesseg.data.files.reading import first_rows
@@ -60,8 +60,10 @@ def scored(
     columns = list(head.columns)
     if id is not None and columns and id not in columns:
         raise DataError(f"--id names {id!r}, but the columns are {some(columns, 12)}.")
-    if id is None:
-        id = fit.roles.id if fit.roles.id in columns or not columns else likely_id(head.iloc[:0], fit.columns)
+    if id is None and (fit.roles.id in columns or not columns):
+        id = fit.roles.id
+    elif id is None:
+        id = likely_id(head, fit.columns) or next(filter(is_respondent_id, columns), None)
     by_column, general = arguments.assignments(missing, columns)
     roles = fit.roles.also_missing(by_column, general, [*fit.columns, *getattr(fit, "task_columns", ())])
     fit = replace(fit, roles=replace(roles, id=id))

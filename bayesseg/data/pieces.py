@@ -53,7 +53,9 @@ class Unseen:
 
 def all_blank(name: Name, rows: int) -> str | None:
     """The warning for a column that nobody answered, which in a few rows is no surprise."""
-    return f"Column {name!r} is blank for everyone. Check that it was exported." if rows >= _MANY_ROWS else None
+    return (
+        f"Column {name!r} is blank for everyone. Check that it was exported." if rows >= _MANY_ROWS else None
+    )
 
 
 class WholeFile(ExitStack):

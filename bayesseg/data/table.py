@@ -151,7 +151,9 @@ class Table:
 
     def _note_if_blank(self, column: Column) -> None:
         if self.whole is not None:
-            self.whole.blank[column.name] = self.whole.blank.get(column.name, True) and not column.series.count()
+            self.whole.blank[column.name] = (
+                self.whole.blank.get(column.name, True) and not column.series.count()
+            )
         elif not column.series.count() and (message := all_blank(column.name, len(self))):
             self.note(message)
 

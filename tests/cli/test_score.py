@@ -92,7 +92,9 @@ def test_kept_columns_come_first(run, people, fit):
 
 
 def test_a_file_without_ids_gets_row_numbers(run, people, fit):
-    assert list(in_any_chunks(run, people.drop(columns="id"))[1]["row"]) == list(range(1, 151))
+    assert list(in_any_chunks(run, people.drop(columns="id").assign(shop_id=1))[1]["row"]) == list(
+        range(1, 151)
+    )
 
 
 def test_inputs_and_earlier_results_survive(run, people, fit):

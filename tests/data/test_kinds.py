@@ -62,7 +62,9 @@ COLUMNS = {
     "date ": [
         lambda rng: pd.date_range("2024", periods=N).date,
         drawn(["01/02/2024", "02/02/2024"]),
-        drawn(["1.2.2024", "3.2.2024"]), drawn(["5 Jan 2024", "March 10, 2024", "07-Feb-24"]), drawn(range(45300, 45330)),
+        drawn(["1.2.2024", "3.2.2024"]),
+        drawn(["5 Jan 2024", "March 10, 2024", "07-Feb-24"]),
+        drawn(range(45300, 45330)),
         drawn(range(20240101, 20240129)),
     ],
     "text ": [
