@@ -10,7 +10,7 @@ from bayesseg.data.arrays import Array
 from bayesseg.data.errors import DataError
 from bayesseg.data.study import Study
 from bayesseg.inference.em import climb
-from bayesseg.inference.starts import _screening_sample, random_starts
+from bayesseg.inference.starts import screening_sample, random_starts
 from bayesseg.inference.sweep import Tile, visit
 from bayesseg.latent_class.fitting import Options, fit_problem
 from bayesseg.latent_class.model import LatentClass
@@ -76,7 +76,7 @@ class _LatentClassRuns:
 
     def _batches(self, k: int, seeds: Array, weights: Array | None, starts: int) -> Iterator[Array]:
         mixture, whole = self.problem.mixture(k), self.problem.sample
-        sample = _screening_sample(mixture, whole) if weights is None else whole
+        sample = screening_sample(mixture, whole) if weights is None else whole
         size = max(200 // starts, 1)
         for some in (slice(r, r + size) for r in range(0, len(seeds), size)):
             # Seeded as a fit seeds itself, so that a run can be repeated with starts=1.

@@ -78,7 +78,7 @@ def best_optimum(
 
     `also_from` holds further starting points. Without `exact`, only the height of the mode is settled.
     """
-    screen = _screening_sample(mixture, sample)
+    screen = screening_sample(mixture, sample)
     batch, needed, most = (1, 1, 1) if mixture.has_one_mode else _budget(mixture, screen)
     if starts is not None and not mixture.has_one_mode:
         batch, needed, most = min(starts, _LARGEST_BATCH), starts + 1, starts
@@ -162,7 +162,7 @@ def _budget(mixture: Mixture, sample: Sample) -> tuple[int, int, int]:
     return batch, 5 if batch > 50 else 3, (5 if batch > 50 else 4) * batch
 
 
-def _screening_sample(mixture: Mixture, sample: Sample) -> Sample:
+def screening_sample(mixture: Mixture, sample: Sample) -> Sample:
     """On large data, a systematic sample of the patterns, drawn in proportion to their weight."""
     size = max(_SCREENING_PATTERNS, 20 * mixture.n_parameters, 1000 * mixture.k)
     sample = sample.local

@@ -24,7 +24,7 @@ def simulate_tables(
     columns: dict[Name, Any] = {
         name: study.frame[name].array.take(people) for name in mixture.parts[0].person_columns
     }
-    tables = {}
+    tables: dict[str, pd.DataFrame] = {}
     for part, own in zip(mixture.parts, answers, strict=True):
         columns |= part.decode(own)
         for name, (frame, person) in part.decode_tasks(own, study).items():

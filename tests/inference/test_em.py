@@ -54,7 +54,7 @@ def test_starts_screened_on_a_subsample_reach_the_same_optimum(monkeypatch):
     whole = model.fit(data, k=3, starts=6)
     monkeypatch.setattr(starts, "_SCREENING_PATTERNS", 1000)
     problem = model.problem(data, None)
-    assert len(starts._screening_sample(problem.mixture(3), problem.sample)) <= 3000
+    assert len(starts.screening_sample(problem.mixture(3), problem.sample)) <= 3000
     assert model.fit(data, k=3, starts=6).log_likelihood == pytest.approx(whole.log_likelihood, abs=1e-4)
 
 
