@@ -50,7 +50,7 @@ class Segmentation(Saved, Displayed, ABC):
     study, probabilities
         The input and the memberships as an array; None if saved without respondents.
     search, inferred
-        For a result of `bayesseg.segment`: the search that chose it, and the rows of `types`.
+        The search that it came from, if any, and the rows of `types`.
     """
 
     roles: Roles
@@ -251,7 +251,8 @@ class Segmentation(Saved, Displayed, ABC):
         return replace(self.roles, foreign=self.study.foreign_codes(self.columns))
 
     def _bare_search(self) -> "Search[Any] | None":
-        return None if self.search is None else self.search.to_save(respondents=False)
+        """Without the other fits, whose tiny segments or medoids would give away more respondents."""
+        return None if self.search is None else replace(self.search, fits={}).to_save(respondents=False)
 
     def _likeliest(self, membership: pd.DataFrame) -> pd.Series:
         return pd.Series(

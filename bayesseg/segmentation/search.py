@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from typing import Any, Self
 
@@ -59,12 +60,21 @@ class Search[Fit: Segmentation](Saved, Displayed, kind="search"):
     @property
     def best(self) -> Fit:
         """The chosen fit."""
-        return self.fits[self.best_k]
+        return self[self.best_k]
 
     def __getitem__(self, k: int) -> Fit:
         if k not in self.fits:
-            raise KeyError(f"The search has no fit with k={k!r}. It has {some(self.fits, 20)}.")
-        return self.fits[k]
+            held = (
+                f"It has {some(self.fits, 20)}" if self.fits else "A saved fit keeps only its search's table"
+            )
+            raise KeyError(f"The search has no fit with k={k!r}. {held}.")
+        return self._linked[k]
+
+    @cached_property
+    def _linked(self) -> dict[int, Fit]:
+        """The fits, each knowing this search, so that its report can say why this k."""
+        search = replace(self)  # a copy, since a cycle would keep large data alive
+        return {k: replace(fit, search=search) for k, fit in self.fits.items()}
 
     def __iter__(self) -> Iterator[int]:
         return iter(self.fits)

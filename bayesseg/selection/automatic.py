@@ -96,5 +96,4 @@ def segment(
     fits = {
         k: replace(fit, inferred=inferred, warnings=(*notes, *fit.warnings)) for k, fit in search.fits.items()
     }
-    search = replace(search, fits=fits, warnings=(*notes, *search.warnings))
-    return replace(search.best, search=search)
+    return replace(search, fits=fits, warnings=(*notes, *search.warnings)).best

@@ -76,9 +76,7 @@ def test_a_loaded_fit_is_the_same(fit, people, tmp_path):
         fit.predict_proba(people)
     )
     assert loaded.warnings == fit.warnings and repr(loaded) == repr(fit) and loaded.types.equals(fit.types)
-    assert loaded.search.table.equals(fit.search.table) and loaded.search[3].predict(people).equals(
-        fit.search[3].predict(people)
-    )
+    assert loaded.search.table.equals(fit.search.table) and not loaded.search.fits
     assert loaded.params.identical(fit.params) and "email" not in loaded.typical()
     loaded.save(tmp_path / "fit.nc")
     with xr.open_dataset(tmp_path / "fit.nc") as file:
