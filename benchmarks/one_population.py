@@ -28,7 +28,7 @@ STUDIES: dict[str, tuple[Any, Draw]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=20)
+    parser.add_argument("--replicates", type=int, default=10)
     parser.add_argument("--respondents", type=int, default=1000)
     parser.add_argument("--columns", type=int, default=4)
     options = parser.parse_args()

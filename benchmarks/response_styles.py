@@ -44,15 +44,15 @@ def trial(study: Ratings, largest: int, starts: int | None) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=20)
+    parser.add_argument("--replicates", type=int, default=10)
     parser.add_argument("--respondents", type=int, default=1000)
     parser.add_argument("--items", type=int, default=12)
     parser.add_argument("--points", type=int, default=5)
     parser.add_argument("--largest", type=int, default=5, help="the largest k to search")
-    parser.add_argument("--starts", type=int, default=16, help="0 for the default of a fit")
+    parser.add_argument("--starts", type=int, default=10, help="0 for the default of a fit")
     options = parser.parse_args()
     warnings.simplefilter("ignore", bs.SegmentationWarning)
-    for styles in ("classes", "continuous"):
+    for styles in ("classes", "continuous", "linked"):
         studies = (
             ratings(options.respondents, np.random.default_rng(seed), styles, options.items, options.points)
             for seed in range(options.replicates)

@@ -39,7 +39,10 @@ def ratings(
     points: int = 5,
     content: float = 0.55,
 ) -> Ratings:
-    """Three segments on an adjacent-category logit. `styles` is ``"classes"``, ``"continuous"`` or None."""
+    """Three segments on an adjacent-category logit.
+
+    `styles` is None, ``"classes"``, ``"continuous"``, or ``"linked"`` for continuous ones that correlate.
+    """
     score = np.linspace(-1, 1, points) / np.linspace(-1, 1, points).std()
     shapes = np.stack([score, (score**2 - 1) / (score**2).std()])
     location = rng.normal(0, 1, (len(SIZES), items))
@@ -47,10 +50,12 @@ def ratings(
     location *= content / location.std()
     logits = (rng.normal(0.2, 0.3, items) + location)[..., None] * score - 0.35 * score**2
     segment = rng.choice(len(SIZES), n, p=SIZES)
-    if styles == "continuous":
+    if styles in ("continuous", "linked"):
+        correlation = 0.7 * (styles == "linked")
+        root = np.array([[1, correlation], [0, np.sqrt(1 - correlation**2)]]) * _STYLE_SDS
         nodes = np.stack(np.meshgrid(np.linspace(-4, 4, 33), np.linspace(-4, 4, 17)), axis=-1).reshape(-1, 2)
-        support, shares = nodes * _STYLE_SDS, np.exp(-0.5 * (nodes**2).sum(axis=1))
-        style = rng.normal(0, _STYLE_SDS, (n, 2))
+        support, shares = nodes @ root, np.exp(-0.5 * (nodes**2).sum(axis=1))
+        style = rng.normal(size=(n, 2)) @ root
     else:
         support, shares = (_STYLE_CLASSES, _STYLE_SHARES) if styles else (np.zeros((1, 2)), np.ones(1))
         style = support[rng.choice(len(shares), n, p=shares)]

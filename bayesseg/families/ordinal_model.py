@@ -13,7 +13,7 @@ from bayesseg.families.coded import CodedPart, Group, by_feature, by_group, grou
 from bayesseg.families.contract import Estimate, Params, Priors, draw_from
 from bayesseg.families.priors import Dirichlet, Normal, Prior, by_segment, spread
 
-LONGEST_STEP = 1.5
+_LONGEST_STEP = 1.5
 
 
 def scores(points: int) -> Array:
@@ -89,7 +89,7 @@ class OrdinalPart(CodedPart, kind="ordinal_part"):
         slope = score @ (observed - expected) + priors["location"].gradient(location) + pull
         curvature = score**2 @ expected - (answered * mean**2).sum(axis=-2)
         curvature += priors["location"].precision + score**2 @ pseudo_counts / location.shape[1] + 1e-9
-        step = np.clip(slope / curvature, -LONGEST_STEP, LONGEST_STEP)
+        step = np.clip(slope / curvature, -_LONGEST_STEP, _LONGEST_STEP)
         common = step.mean(axis=1, keepdims=True)
         odds *= np.exp(step[:, :, None] * score[:, None])
         baseline = baseline * np.exp(common * score[:, None])

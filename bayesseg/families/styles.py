@@ -19,7 +19,7 @@ from bayesseg.data.levels import Levels
 from bayesseg.families import crossed
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
 from bayesseg.families.contract import Estimate, Nuisance, Params, Priors, Work
-from bayesseg.families.ordinal_model import LONGEST_STEP, OrdinalPart, scores
+from bayesseg.families.ordinal_model import OrdinalPart, scores
 from bayesseg.families.priors import Gamma, Normal, Prior, newton_step, spread
 
 EFFECTS = ("shift", "extremity")
@@ -125,6 +125,9 @@ class StyledPart(OrdinalPart):
     def _tilt(self, xp: Backend, params: Params) -> Tensor:
         return xp.exp(xp.dot(self._styles(xp, params)[1], self._shapes))[..., None, :, :]
 
+    def _draw_tilts(self, params: Params, people: int, rng: np.random.Generator) -> Array:
+        return self._tilt(NUMPY, params)[0, crossed.draw_classes(self._styles(NUMPY, params)[0], people, rng)]
+
     def _answered(self, statistics: Params, observed: Array) -> Array:
         return statistics["styles"][..., :-3]
 
@@ -168,9 +171,6 @@ class StyleClasses(StyledPart, kind="style_classes_part"):
     def _styles(self, xp: Backend, params: Params) -> tuple[Tensor, Tensor]:
         return params["style_share"], params["style_effect"]
 
-    def _draw_tilts(self, params: Params, people: int, rng: np.random.Generator) -> Array:
-        return self._tilt(NUMPY, params)[0, crossed.draw_classes(params["style_share"], people, rng)]
-
     def _style_update(
         self, params: Params, counts: Array, score: Array, curvature: Array, priors: Priors
     ) -> Params:
@@ -189,7 +189,11 @@ class StyleClasses(StyledPart, kind="style_classes_part"):
 
 @dataclass(frozen=True, eq=False)
 class ContinuousStyles(StyledPart, kind="continuous_styles_part"):
-    """Shift and extremity are independent normals, integrated over `nodes` with weights `masses`."""
+    """Styles over a grid of `nodes` (z1, z2), whose `masses` are those of two standard normals.
+
+    ``shift = scale_1 z1`` and ``extremity = link z1 + scale_2 z2``. Without the link, a tie between the two
+    would become a segment.
+    """
 
     nodes: Array
     masses: Array
@@ -215,37 +219,67 @@ class ContinuousStyles(StyledPart, kind="continuous_styles_part"):
     def _count(self) -> int:
         return len(self.masses)
 
+    @cached_property
+    def _loadings(self) -> Array:
+        """Nodes by effects by the two scales and the link."""
+        (z1, z2), zero = self.nodes.T, np.zeros(self._count)
+        return np.array([[z1, zero, zero], [zero, z2, z1]]).transpose(2, 0, 1)
+
     def priors(self, k: int, strength: float) -> dict[str, Prior]:
-        sd = Gamma({"effect": EFFECTS}, strength * _USUAL_SD, strength, start=_USUAL_SD)
-        return {**super().priors(k, strength), "style_sd": sd}
+        return {
+            **super().priors(k, strength),
+            "style_scale": Gamma({"effect": EFFECTS}, strength * _USUAL_SD, strength, start=_USUAL_SD),
+            "style_link": Normal({"link": ["extremity on shift"]}, spread(strength)),
+        }
 
     def nuisance(self, params: Params) -> Nuisance:
-        effects = self._styles(NUMPY, params)[1]
-        share = np.broadcast_to(self.masses, effects.shape[:-1])
+        share, effects = self._styles(NUMPY, params)
         return Nuisance("style", share, {name: effects[..., i] for i, name in enumerate(EFFECTS)}, None)
 
     def estimates(self, params: Params) -> list[Estimate]:
-        sd = Estimate("style_sd", "effect", params["style_sd"], ["effect"] * 2, EFFECTS, (0, math.inf))
-        return [*super().estimates(params), *_sourced([sd], self.items)]
+        styles = self.nuisance(params)
+        shift, extremity = styles.effects.values()
+        sd = np.sqrt(np.stack([np.vecdot(styles.share, own**2) for own in (shift, extremity)], axis=-1))
+        correlation = np.vecdot(styles.share, shift * extremity) / sd.prod(axis=-1)
+        own = [
+            Estimate("style_sd", "effect", sd, ["effect"] * 2, EFFECTS, (0, math.inf)),
+            Estimate(
+                "style_correlation", "effects", correlation[:, None], ["shift x extremity"], None, (-1, 1)
+            ),
+        ]
+        return [*super().estimates(params), *_sourced(own, self.items)]
 
     def _styles(self, xp: Backend, params: Params) -> tuple[Tensor, Tensor]:
-        effects = params["style_sd"][..., None, :] * self.nodes
-        return self.masses + 0 * effects[..., 0], effects
-
-    def _draw_tilts(self, params: Params, people: int, rng: np.random.Generator) -> Array:
-        return np.exp(rng.normal(0, params["style_sd"], (people, 2)) @ self._shapes)
+        effects = xp.dot(
+            xp.concat([params["style_scale"], params["style_link"]]), self._loadings.reshape(-1, 3).T
+        )
+        return self.masses + 0 * effects[..., :1], xp.reshape(effects, 1, [self._count, 2])
 
     def _style_update(
         self, params: Params, counts: Array, score: Array, curvature: Array, priors: Priors
     ) -> Params:
-        sd, prior = params["style_sd"], priors["style_sd"]
-        slope = self._style_gradient(params, counts, score)["style_sd"] + prior.gradient(sd)
-        curvature = (curvature * self.nodes[:, :, None] * self.nodes[:, None]).sum(axis=1)
-        step = newton_step(slope, curvature, prior.events / sd**2)
-        return {"style_sd": sd + np.clip(step, -sd / 2, LONGEST_STEP / _REACH)}
+        gradient, scale = self._style_gradient(params, counts, score), params["style_scale"]
+        slope = np.hstack(
+            [gradient[name] + priors[name].gradient(params[name]) for name in ("style_scale", "style_link")]
+        )
+        precision = np.hstack(
+            [
+                priors["style_scale"].events / scale**2,
+                np.full((len(scale), 1), priors["style_link"].precision),
+            ]
+        )
+        curvature = np.tensordot(
+            curvature, self._loadings[:, :, None, :, None] * self._loadings[:, None, :, None], 3
+        )
+        step = newton_step(slope, curvature, precision).clip(-_USUAL_SD, _USUAL_SD)
+        return {
+            "style_scale": np.maximum(scale + step[:, :2], scale / 2),
+            "style_link": params["style_link"] + step[:, 2:],
+        }
 
     def _style_gradient(self, params: Params, counts: Array, score: Array) -> Params:
-        return {"style_sd": (score * self.nodes).sum(axis=1)}
+        slope = np.tensordot(score, self._loadings, 2)
+        return {"style_scale": slope[:, :2], "style_link": slope[:, 2:]}
 
 
 def _sourced(estimates: list[Estimate], items: tuple[Levels, ...]) -> list[Estimate]:

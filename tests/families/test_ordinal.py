@@ -81,7 +81,7 @@ def test_styles_need_a_battery():
         fitted(DATA[["r1", "r2"]], styles=2)
 
 
-@pytest.mark.parametrize("truth", ["classes", "continuous"])
+@pytest.mark.parametrize("truth", ["classes", "continuous", "linked"])
 def test_styles_take_scale_use_out_of_the_segments(truth):
     study = ratings(1000, np.random.default_rng(2), truth)
     plain, styled = fitted(study.data, 3), fitted(study.data, 3, styles="continuous")
@@ -99,7 +99,7 @@ def test_the_grid_is_close_to_the_integral_over_styles():
     fit = fitted(data[list(cases.POINTS)], 1, styles="continuous")
     params, axis = fit.params.sel(segment=1), np.linspace(-5, 5, 41)
     nodes = np.stack(np.meshgrid(axis, axis)).reshape(2, -1)
-    masses, effects = stats.norm.pdf(nodes).prod(axis=0) / 16, nodes * params.style_sd.values[:, None]
+    masses, effects = stats.norm.pdf(nodes).prod(axis=0) / 16, cases.style_effects(params, *nodes)
     exact = sum(logsumexp(cases.ordinal(params, row, None, *effects), b=masses) for _, row in data.iterrows())
     assert fit.log_likelihood == pytest.approx(exact, abs=0.01 * len(data))
 

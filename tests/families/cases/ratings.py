@@ -52,9 +52,14 @@ def grid():
     return part.nodes, part.masses
 
 
+def style_effects(params, z1, z2):
+    (shift, extremity), r = params.style_sd.values, params.style_correlation.item()
+    return shift * z1, extremity * (r * z1 + np.sqrt(1 - r**2) * z2)
+
+
 def continuous_styles(params, person, rows):
     nodes, masses = grid()
-    return logsumexp(ordinal(params, person, rows, *(nodes * params.style_sd.values).T), b=masses)
+    return logsumexp(ordinal(params, person, rows, *style_effects(params, *nodes.T)), b=masses)
 
 
 def quantities(n=300):
