@@ -60,6 +60,8 @@ class DistanceFit(Segmentation):
     centres: Array
     distance_sum: float
     n_respondents: float
+    seed: int = 0
+    starts: int | None = None
     spread: Array
     within: Array
     total: Array

@@ -142,7 +142,8 @@ class Prepared[Fit: DistanceFit]:
         fits = []
         with threads(), Progress("Fitting", len(ks)) as progress:
             for fit in self.method.solve(self.sample, ks, starts, checked_seed(seed)):
-                fits.append(replace(fit, warnings=(*self.study.notes, *fit.warnings, *self._doubts(fit))))
+                warnings = (*self.study.notes, *fit.warnings, *self._doubts(fit))
+                fits.append(replace(fit, warnings=warnings, seed=int(seed), starts=starts))
                 progress.advance()
         return fits
 
