@@ -28,10 +28,13 @@ def people_with_outcomes(n: int, rng: np.random.Generator) -> tuple[pd.DataFrame
     return people, segment
 
 
-def replicate(seed: int, weighted: bool) -> tuple[list[dict], dict]:
-    rng = np.random.default_rng([seed, weighted])
+def replicate(seed: int, weighted: bool, many: bool) -> tuple[list[dict], dict]:
+    rng = np.random.default_rng([seed, weighted, many])
     people, segment = people_with_outcomes(1000, rng)
     people["weight"] = rng.lognormal(0, 0.5, len(people))
+    if many:
+        # Splitting each answer at random into three adds parameters and no information.
+        people[ITEMS] = 3 * people[ITEMS] + rng.integers(3, size=(len(people), len(ITEMS)))
     fit, place = fit_in_order(people, segment, weights="weight" if weighted else None)
     found = profile(fit, ["number", "owns"])
     rows = []
@@ -67,9 +70,14 @@ def speed(n: int) -> None:
 
 
 def main(replicates: int) -> None:
-    for weighted, count in ((False, replicates), (True, replicates // 2)):
-        results = [replicate(seed, weighted) for seed in range(count)]
-        print(f"\n{count} surveys of 1,000, {'with' if weighted else 'without'} survey weights")
+    settings = {
+        "two answers an item": (False, False, replicates),
+        "survey weights": (True, False, replicates // 2),
+        "six answers an item": (False, True, replicates // 4),
+    }
+    for name, (weighted, many, count) in settings.items():
+        results = [replicate(seed, weighted, many) for seed in range(count)]
+        print(f"\n{count} surveys of 1,000, {name}")
         rows = pd.DataFrame([row for own, _ in results for row in own])
         print(rows.groupby(["variable", "pair"]).mean().round(3))
         print(pd.DataFrame([summary for _, summary in results]).mean().round(3).to_dict())

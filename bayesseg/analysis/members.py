@@ -20,7 +20,7 @@ from bayesseg.segmentation.result import Merged, Segmentation
 
 _COMPARED_ROWS = 200
 # The estimates' uncertainty moves averages smoothly, so this many people show how far.
-_PERTURBED_ROWS = 3000
+_PERTURBED_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +82,14 @@ class Members:
         return replace(members, study=with_weights(study, members.notes))
 
     @classmethod
+    def by_rule(cls, fit: Segmentation) -> Self:
+        """The fit's respondents as strangers with their answers would be placed, which may not be as fitted."""
+        members = cls.of(fit)
+        if members.model is not None:
+            return members
+        return cls._from(fit.without_respondents(), members.study, members.frame, None, [])
+
+    @classmethod
     def _from(
         cls, fit: Segmentation, study: Study, frame: pd.DataFrame, known: Array | None, notes: list[str]
     ) -> Self:
@@ -135,8 +143,12 @@ class Members:
     def membership(self, *, by_answers: bool) -> Array:
         """Memberships at these people's own shares; `by_answers` leaves out what their covariates say."""
         if by_answers and len(self.prior) > 1:
-            return normalised(self.likelihood * self.shares)
+            return self.at_shares(self.shares)
         return self.posterior if (self._tilt == 1).all() else normalised(self.posterior * self._tilt)
+
+    def at_shares(self, shares: Array) -> Array:
+        """Memberships from the answers alone, under a prior of these `shares`."""
+        return self.posterior if self.model is None else normalised(self.likelihood * shares)
 
     def perturbed(self, rows: Array) -> Perturbed | None:
         """How the estimates' uncertainty moves these rows' probabilities; None where that cannot matter."""

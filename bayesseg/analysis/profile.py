@@ -11,7 +11,7 @@ from scipy import special
 
 from bayesseg.analysis.members import Members, spaced_rows
 from bayesseg.analysis.profile_marks import marks
-from bayesseg.analysis.profile_means import Means, segment_means
+from bayesseg.analysis.profile_means import Means, segment_means, softening
 from bayesseg.analysis.profile_tests import Tests
 from bayesseg.analysis.unmixing import unmixing
 from bayesseg.analysis.variables import Features, Variable, learn_variables, read_variables, study_of
@@ -113,7 +113,7 @@ def profile(
         raise DataError(f'method must be "auto" or "membership", not {method!r}.')
     require_level(alpha, "alpha")
     members = Members.of(fit, data, tasks)
-    variables, values, notes = read_members(fit, members, columns, missing, categorical)
+    variables, values, notes = read_members(members, columns, missing, categorical)
     features = Features(variables, values)
     limits.check(
         len(features) * fit.k**2, _MOST_COMPARISONS, "Rows times segments squared", "Name fewer columns."
@@ -152,7 +152,7 @@ def require_level(value: Any, name: str) -> None:
 
 
 def read_members(
-    fit: Segmentation, members: Members, columns: Any, missing: Missing = (), categorical: Sequence[Name] = ()
+    members: Members, columns: Any, missing: Missing = (), categorical: Sequence[Name] = ()
 ) -> tuple[list[Variable], list[Array], list[str]]:
     """These columns' variables and values, and what the user should know of them."""
     roles, frame = members.study.roles, members.frame
@@ -184,17 +184,17 @@ def read_members(
 
 def _means(members: Members, features: Features, correct: Array) -> tuple[Means, list[str]]:
     """The means of all features, and each variable's method."""
-    matrix = None
+    rows, matrix = spaced_rows(members.weights), None
+    perturbed = members.perturbed(rows)
     if members.model is not None and correct.any():
-        matrix = unmixing(members.membership(by_answers=True), members.weights)
+        softer = None if perturbed is None else softening(members, rows, perturbed)
+        matrix = unmixing(members.membership(by_answers=True), members.weights, softer)
         if matrix is None:
             members.notes.append(
                 "The answers cannot tell some of the segments apart, so the differences were not corrected for "
                 "classification error and are too small. Fit fewer segments."
             )
     correct = correct & (matrix is not None)
-    rows = spaced_rows(members.weights)
-    perturbed = members.perturbed(rows)
     parts, positions = [], []
     for group, own in ((correct, matrix), (~correct, None)):
         if chosen := np.flatnonzero(group).tolist():

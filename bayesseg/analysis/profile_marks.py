@@ -50,7 +50,12 @@ def _phrase(mark: Any, labels: Sequence[Any]) -> str:
     higher, subject = mark.estimate > mark.total, mark.question
     if mark.level is not None:
         figures = f"{mark.estimate:.0f}% against {mark.total:.0f}% overall"
-        return f'{subject}: {"more" if higher else "less"} often "{mark.level}" ({figures})'
+        answer = (
+            ""
+            if len(labels) == 2 and labels[0] in (0, NOT_TICKED) and mark.level in (1, "x", "X")
+            else f' "{mark.level}"'
+        )
+        return f"{subject}: {'more' if higher else 'less'} often{answer} ({figures})"
     digits = int(np.clip(1 - math.floor(math.log10(max(abs(mark.estimate - mark.total), 1e-300))), 0, 15))
     figures = f"{mark.estimate:,.{digits}f} against {mark.total:,.{digits}f} overall"
     end = labels[-1 if higher else 0] if labels else None

@@ -10,6 +10,9 @@ from bayesseg.analysis.variables import Features
 from bayesseg.data.arrays import Array
 from bayesseg.segmentation.probabilistic import Perturbed
 
+# Beyond this, a second-order approximation is not to be trusted.
+_MOST_SOFTENING = 0.25
+
 
 @dataclass(frozen=True)
 class Means:
@@ -67,7 +70,7 @@ def segment_means(
     mean = sums @ joining / divisor
 
     # BCH regresses on the memberships, so only what they leave unexplained is noise.
-    sizes = np.maximum(weights @ membership, 1e-300)
+    sizes = np.maximum(weights @ membership @ mixing, 1e-300)
     fitted = (sums / sizes, bases / sizes) if corrected else None
     (own, both, gaps), unit = _noise(features, membership, squares, mixing @ joining, fitted)
     across, down = np.nan_to_num(mean)[:, None, :], np.nan_to_num(mean)[:, :, None]
@@ -81,6 +84,28 @@ def segment_means(
     mean[~(np.diagonal(unit, axis1=1, axis2=2) <= 1 + 1e-9)] = np.nan
     leaning = leaning / np.maximum(leaning_base, 1e-300)[owner]
     return Means(mean, covariance / products, unit, np.maximum(base, 0), total, spread, leaning)
+
+
+def softening(members: Members, rows: Array, perturbed: Perturbed) -> Array:
+    """The matrix that takes the memberships to their average over the model's uncertainty.
+
+    Memberships at the best-fitting estimates are a little too sure, which alone shrinks differences by several
+    per cent in a survey of 1,000.
+    """
+    moved = members.moved_membership(perturbed, members.weights[rows], by_answers=True)
+    change = _projection(moved[0], members.weights[rows]) @ perturbed.bend(moved)
+    if (size := np.abs(np.linalg.eigvals(change)).max()) > _MOST_SOFTENING:
+        members.notes.append(
+            "The data barely determine some of the segments, so their differences may still be too small. "
+            "Try fewer segments."
+        )
+        change *= _MOST_SOFTENING / size
+    return np.eye(len(change)) + change
+
+
+def _projection(membership: Array, weights: Array) -> Array:
+    """Takes any values to the coefficients of their regression on the memberships."""
+    return np.linalg.pinv(membership.T @ (membership * weights[:, None])) @ (membership.T * weights)
 
 
 def _sums(features: Features, membership: Array, weights: Array, squares: Array) -> tuple[Array, ...]:
@@ -144,7 +169,6 @@ def _model_errors(
         effect = (change @ members.joining).mT * weights
     else:
         values, seen = fitted
-        projection = np.linalg.pinv(moved[0].T @ (moved[0] * weights[:, None])) @ (moved[0].T * weights)
-        effect = (members.joining.T * sizes) @ (projection @ change)
+        effect = (members.joining.T * sizes) @ (_projection(moved[0], weights) @ change)
     values, seen = (np.tensordot(each, effect, (1, 2)) for each in (values, seen))
     return values - mean[:, None, :] * seen[features.owner]

@@ -51,11 +51,13 @@ def likeliest_shares(likelihood: Array, weights: Array) -> Array:
     return likeliest_table(likelihood, np.ones((len(likelihood), 1)), weights)[:, 0]
 
 
-def unmixing(membership: Array, weights: Array) -> Array | None:
+def unmixing(membership: Array, weights: Array, softening: Array | None = None) -> Array | None:
     """The matrix that turns memberships into BCH weights; None if the segments cannot be told apart.
 
     With proportional assignment the error matrix is ``D = P'WP / N``, and the weights are ``P D⁻¹``. Given a
-    person's true segment, their expectation is 1 for it and 0 for the others.
+    person's true segment, their expectation is 1 for it and 0 for the others. Where the memberships are too
+    sure, ``P @ softening`` are those that are not.
     """
-    errors = normalised(membership.T @ (membership * weights[:, None]))
+    products = membership.T @ (membership * weights[:, None])
+    errors = normalised(products if softening is None else softening.T @ products)
     return np.linalg.inv(errors) if np.linalg.cond(errors) < _WORST_CONDITION else None

@@ -20,6 +20,7 @@ from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 
 _NUMBERS = {"metric", "count", "amount", "weight", "frequency"}
+_TICKS = {"yes", "y", "checked", "selected"}
 _IDLE = {"constant", "empty"}
 _WHAT = {"id": "ids", "date": "dates", "text": "free text", "metadata": "the survey software's records"}
 # Entries of a features by people array, such that a few of them stay in cache.
@@ -85,7 +86,7 @@ def learn_variables(
             with problems.gather():
                 table.column(name)
     types = infer_types(study, [name for name in names if name not in found], named=True)
-    types = [replace(each, type="ticks") if _is_lone_tick(table, each) else each for each in types]
+    types = [_for_description(table, each) for each in types]
     with Problems() as problems:
         with problems.gather():
             for scale in learn_scales(table, [each.column for each in types if each.type == "rating"], {}):
@@ -115,13 +116,15 @@ def learn_variables(
     return [found[name] for name in names if name in found]
 
 
-def _is_lone_tick(table: Table, found: ColumnType) -> bool:
-    """A model would set it aside as a constant with gaps. As a description, it can only be a tick."""
-    if found.type != "constant":
-        return False
+def _for_description(table: Table, found: ColumnType) -> ColumnType:
     column = table.column(found.column)
-    answer = column.distinct.values[column.distinct.counts().argmax()]
-    return answer_key(answer) in ("yes", "y", "checked", "selected") and bool(column.blank.any())
+    if found.type == "nominal" and np.count_nonzero(column.distinct.counts()) > limits.LEVELS:
+        return replace(found, type="text", reason=f"more than {limits.LEVELS} different answers")
+    if found.type != "constant" or not column.blank.any():
+        return found
+    # A model takes a lone column of "Yes" and blanks for a constant with gaps, which would describe nothing.
+    answer = answer_key(column.distinct.values[column.distinct.counts().argmax()])
+    return replace(found, type="ticks") if answer in _TICKS else found
 
 
 def read_variables(variables: Sequence[Variable], table: Table) -> list[Array]:
@@ -189,8 +192,8 @@ class Features:
                 row += levels
         return features, seen
 
-    def blocks(self, width: int = 0) -> Iterator[tuple[slice, Array, Array]]:
-        """`at` for everyone, a few people at a time. `width` is that of the caller's own arrays."""
-        size = max(512, _TILE // max(len(self), width))
-        for start in range(0, len(self.values[0]), size):
-            yield slice(start, start + size), *self.at(slice(start, start + size))
+    def blocks(self, width: int = 0, within: slice = slice(None)) -> Iterator[tuple[slice, Array, Array]]:
+        """`at` for those `within`, counted from the first, a few at a time. `width` is that of the caller's arrays."""
+        size, (first, end, _) = max(512, _TILE // max(len(self), width)), within.indices(len(self.values[0]))
+        for start in range(first, end, size):
+            yield slice(start - first, start - first + size), *self.at(slice(start, min(start + size, end)))

@@ -24,9 +24,9 @@ if TYPE_CHECKING:
     from bayesseg.latent_class.fit import LatentClassFit
 
 _MOST_PARAMETERS = 2000
-_MOST_MOVES = 200
+_MOST_MOVES = 150
 _PATTERNS = 5000
-_STEP = 1e-3
+_STEP = 1e-2
 # A direction flatter than this is at a boundary, where moving along it changes no membership.
 _FLATTEST = 1e-2
 
@@ -62,10 +62,10 @@ class Evidence:
             if len(moves) > _MOST_MOVES:
                 signs = np.random.default_rng(0).choice([-1.0, 1.0], (_MOST_MOVES, len(moves)))
                 moves = signs @ moves / math.sqrt(_MOST_MOVES)
-            params = fit.mixture.constrain(np.vstack([free, free + _STEP * moves]))
+            params = fit.mixture.constrain(np.vstack([free, free + _STEP * moves, free - _STEP * moves]))
             some = sample.subset(sample.pattern[rows])
             posterior = memberships(fit.mixture, params, some)[0].mT
-            return Perturbed(posterior, _priors(fit.mixture, params, some), _STEP)
+            return Perturbed(posterior, _priors(fit.mixture, params, some), _STEP, fit.method != "em")
 
     def person_fit(self, study: Study) -> tuple[Array, float]:
         """The log-likelihood per answer. Each parameter adds one unit to the fitted respondents' total."""
@@ -96,9 +96,10 @@ def _priors(mixture: Mixture, params: Params, sample: Sample) -> Array:
 
 def _information(fit: "LatentClassFit", sample: Sample, free: Array) -> Array:
     """The estimates' precision, reduced by the design effect of any survey weights."""
-    if len(sample) <= _PATTERNS and math.isclose(sample.n, fit.n_respondents):
-        curvature = LogPosterior(fit.mixture, sample, jacobian=False).curvature(free)
-        return curvature / sample.design_effect
+    if len(sample) <= _PATTERNS:
+        log_likelihood = pointwise(fit.mixture, fit.mode, sample)[0] @ sample.weight
+        if math.isclose(log_likelihood, fit.log_likelihood, rel_tol=1e-7):
+            return LogPosterior(fit.mixture, sample, jacobian=False).curvature(free) / sample.design_effect
     # Away from the fitted sample the curvature need not be positive, but the scores' products are.
     some = sample.subset(sample.systematic(max(_PATTERNS, 5 * len(free))))
     weight = np.full(len(some), fit.n_respondents / sample.design_effect / len(some))

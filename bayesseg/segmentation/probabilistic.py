@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
+import numpy as np
+
 from bayesseg.data.arrays import Array, Name
 from bayesseg.data.levels import Levels
 from bayesseg.data.study import Study
@@ -11,15 +13,24 @@ from bayesseg.data.study import Study
 
 @dataclass(frozen=True)
 class Perturbed:
-    """Probabilities at the estimates and then at small moves from them, as moves by respondents by segments."""
+    """Probabilities as moves by respondents by segments: at the estimates, after small moves, and their opposites.
+
+    `averaged` says whether the result's own memberships are already averaged over this uncertainty.
+    """
 
     posterior: Array
     prior: Array
     step: float
+    averaged: bool
 
     def errors(self, statistic: Array) -> Array:
         """From a statistic at every move, deviations whose summed squares are its variance (the delta method)."""
-        return (statistic[1:] - statistic[0]) / self.step
+        up, down = np.split(statistic[1:], 2)
+        return (up - down) / (2 * self.step)
+
+    def bend(self, statistic: Array) -> Array:
+        """What averaging over the uncertainty would still add to a statistic, to second order."""
+        return (statistic[1:] - statistic[0]).sum(axis=0) / (2 * self.step**2) * (not self.averaged)
 
 
 @runtime_checkable
@@ -28,6 +39,14 @@ class Probabilistic(Protocol):
 
     Of any other result they take the labels for the truth: nothing lies behind them to be in error about.
     """
+
+    @property
+    def shares(self) -> Array:
+        """The mean prior probabilities of those who were fitted."""
+
+    @property
+    def n_respondents(self) -> float:
+        """How many were fitted."""
 
     @property
     def prior_columns(self) -> tuple[Name, ...]:

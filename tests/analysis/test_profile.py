@@ -89,7 +89,8 @@ def test_frequencies_are_copies_and_weights_have_no_scale(grouped):
     assert (weighted.table.se > copies.table.se).all()
 
 
-def test_bch_follows_its_formula(people, fit):
+def test_bch_follows_its_formula(people):
+    fit = bs.LatentClass([bs.Categorical(ITEMS)], id="id").fit(people[0], k=3, starts=6, method="vi")
     frame = people[0].assign(number=people[0].number.mask(people[0].id % 5 == 0))
     p, seen = fit.membership.to_numpy(), frame.number.notna().to_numpy()
     weights = (p @ np.linalg.inv(p.T @ p / p.sum(axis=0)[:, None]))[seen]
@@ -97,6 +98,15 @@ def test_bch_follows_its_formula(people, fit):
     np.testing.assert_allclose(found.table.estimate[:3], frame.number[seen] @ weights / weights.sum(axis=0))
     np.testing.assert_allclose(found.table.estimate[-3:], 100 * frame.q0.to_numpy(float) @ p / p.sum(axis=0))
     assert found.tests.method.tolist() == ["bch", "membership"]
+
+
+def test_a_fit_at_the_mode_is_softened_as_its_posterior_would_be(people, fit):
+    frame, p = people[0], fit.membership.to_numpy()
+    averaged = fit.model.fit(frame, k=3, starts=6, method="vi").membership.to_numpy()
+    plain, exact = (np.linalg.solve(p.T @ truth, p.T @ frame.number) for truth in (p, averaged))
+    found = profile(fit, "number").table.estimate
+    assert np.ptp(plain) < np.ptp(found)
+    assert np.ptp(found) == pytest.approx(np.ptp(exact), rel=0.02)
 
 
 def test_errors_of_the_models_own_columns_are_those_of_its_parameters(fit):
@@ -170,7 +180,9 @@ def test_words_letters_and_marks(people, fit):
     assert found.wide().loc["view"].index.tolist() == ["mean", "Disagree", "Neutral", "Agree"]
     high = found.marks[found.marks.segment == "High"]
     assert high.variable.tolist() == ["view", "owns"]
-    assert high.phrase.iloc[1].startswith('Owns a <b>grinder</b>: more often "1" (7')
+    assert high.phrase.iloc[1] == (
+        f"Owns a <b>grinder</b>: more often ({high.estimate.iloc[1]:.0f}% against 43% overall)"
+    )
     assert found.letters["Low"] in found.wide("above").loc[("owns", 1), "High"]
     assert "constant" in found.warnings[0]
     rows = found.table[found.table.variable == "owns"]
