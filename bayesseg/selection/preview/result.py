@@ -20,7 +20,7 @@ from bayesseg.selection.basis import Basis
 from bayesseg.selection.candidates import Candidates
 from bayesseg.selection.preview.advice import recommend, rules_of_thumb
 from bayesseg.selection.preview.structure import judge
-from bayesseg.selection.preview.styles import style_signs
+from bayesseg.selection.style_signs import style_caution, style_signs
 
 _RESPONDENTS = 2_000
 _FEWEST = 10
@@ -106,10 +106,7 @@ class Preview(Displayed):
                 f"{counted(len(self.correlated), 'pair')} of columns may count one thing twice, such as {pairs}. "
                 "Select among them; do not replace them by factor scores."
             )
-        if self.response_styles:
-            yield " ".join(
-                [*self.response_styles, 'Ordinal with styles="continuous" allows for response styles.']
-            )
+        yield from style_caution(self.response_styles)
 
 
 def preview(

@@ -1,4 +1,4 @@
-"""Model-based selection. `docs/variable-selection.md` describes the steps.
+"""Model-based selection, after Raftery and Dean (2006). `docs/variable-selection.md` describes the steps.
 
 Correlated noise would take over a model of all the columns. So each group of related columns must first
 show segments by itself, against a continuum; the stepwise search then starts from those that do.

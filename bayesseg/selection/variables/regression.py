@@ -30,6 +30,13 @@ class Logit:
         logits = (self._expand @ (self._free + step)).reshape(-1, len(design)) @ design
         return logits - NUMPY.softmax(logits, 0)[1]
 
+    def maximise(self, design: Array, counts: Array) -> Array:
+        """Fit to `counts`, and return the `log_probabilities`."""
+        for _ in range(40):
+            if self.improve(design, counts) < 0.1:
+                break
+        return self.log_probabilities(design)
+
     def improve(self, design: Array, counts: Array) -> float:
         """Take a Newton step on `counts`, levels by cases, and return the rise in log-likelihood."""
         before, totals = self.log_probabilities(design), counts.sum(axis=0)
@@ -116,9 +123,6 @@ class Regressions:
             ]
             design = np.vstack([np.ones(len(first)), *terms])
             logit = Logit(candidates.scores[j], counts.sum(axis=1), len(design) - 1)
-            for _ in range(40):
-                if logit.improve(design, counts) < 0.1:
-                    break
-            gain = np.vdot(counts, logit.log_probabilities(design)) - saturated(counts.sum(axis=1))
+            gain = np.vdot(counts, logit.maximise(design, counts)) - saturated(counts.sum(axis=1))
             self._scores[j, regressors] = gain - candidates.price * candidates.widths[j] * (len(design) - 1)
         return self._scores[j, regressors]

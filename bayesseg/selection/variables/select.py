@@ -20,9 +20,11 @@ from bayesseg.selection.basis import Basis, basis_columns
 from bayesseg.selection.candidates import Candidates
 from bayesseg.selection.narrowing import kept_families
 from bayesseg.selection.specify import Specified
+from bayesseg.selection.style_signs import style_caution, style_signs
 from bayesseg.selection.variables import forest
 from bayesseg.selection.variables.bic import by_bic
 from bayesseg.selection.variables.bicluster import by_biclusters
+from bayesseg.selection.variables.destyling import without_styles
 from bayesseg.selection.variables.result import Selection
 from bayesseg.selection.variables.target import Predictive
 from bayesseg.selection.variables.verdict import Findings, Verdict, by_rank
@@ -117,12 +119,16 @@ def select(
             findings = predictive.run(problem, Candidates.read(problem, _RESPONDENTS, basis.outcome))
         elif method == "bicluster":
             findings = by_biclusters(problem, min_size)
-        elif not len(candidates := Candidates.read(problem, _RESPONDENTS)):
-            findings = Findings({})
-        elif method == "forest":
-            findings = _by_forest(candidates, limit, most, np.random.default_rng(seed))
         else:
-            findings = by_bic(Association(candidates), counts, np.random.default_rng(seed))
+            rng = np.random.default_rng(seed)
+            candidates = without_styles(problem, Candidates.read(problem, _RESPONDENTS), rng)
+            if not len(candidates):
+                findings = Findings({})
+            elif method == "forest":
+                findings = _by_forest(candidates, limit, most, rng)
+            else:
+                findings = by_bic(Association(candidates), counts, rng)
+            findings = replace(findings, notes=(*findings.notes, *style_caution(style_signs(candidates))))
     return _labelled(basis, method, findings)
 
 

@@ -95,6 +95,17 @@ def test_the_model_keeps_the_options_of_the_families_that_remain():
     assert categorical.columns == ("x1", ("x3", "x5"), "x7")
 
 
+def test_response_styles_are_flagged_and_then_allowed_for():
+    rng = np.random.default_rng(0)
+    opinions = np.c_[rng.normal(size=(4, 8)), np.zeros((4, 12))][rng.integers(4, size=800)]
+    answers = rng.normal(0, 0.7, (800, 1)) + rng.lognormal(0, 0.3, (800, 1)) * rng.normal(opinions)
+    data = pd.DataFrame(np.digitize(answers, [-1.6, -0.5, 0.5, 1.6]) + 1)
+    assert any('styles="continuous"' in note for note in select_variables(data).warnings)
+    selection = select_variables(data, styles="continuous")
+    assert selection.selected == list(range(8))
+    assert selection.model.families[0].styles == "continuous"
+
+
 def test_the_forest_passes_over_noise_with_any_number_of_levels():
     study = simulate(500, "mixed", masking=0, redundant=0, separation=1.3)
     rng = np.random.default_rng(0)

@@ -1,6 +1,6 @@
 """Signs, before any fit, that people differ in how they use a rating scale."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -35,6 +35,15 @@ def style_signs(candidates: Candidates) -> Iterator[str]:
     enough = np.count_nonzero(~np.isnan(places), axis=0) >= max(2 * _FEWEST_RATINGS, len(points) / 2)
     if (straight := np.mean(enough & (np.fmin.reduce(places) == np.fmax.reduce(places)))) >= _STRAIGHT_LINERS:
         yield f"{straight:.0%} of the respondents gave the same answer to every rating."
+
+
+def style_caution(signs: Iterable[str]) -> Iterator[str]:
+    """The signs with their remedy, if there are any."""
+    if text := " ".join(signs):
+        yield (
+            f"{text} If that is how they use the scale, and not what they think, selection and fit should "
+            'allow for it: pass styles="continuous", or give it to the Ordinal family.'
+        )
 
 
 def _correlations(values: Array) -> Array:
