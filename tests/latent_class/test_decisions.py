@@ -225,6 +225,11 @@ def test_random_answering_is_found(scales):
     assert marked[:50].mean() > 0.85 and marked[50:].mean() < 0.05
 
 
+def test_too_few_tasks_to_find_random_answering_are_pointed_out(conjoint):
+    with pytest.warns(bs.SegmentationWarning, match="do not drop"):
+        conjoint.root_likelihood()
+
+
 def test_holdout(table):
     fit = fitted(bs.Choice(["brand", "price"]), table[(table.task > 0) & (table.id > 104)])
     held = table[table.task == 0]
@@ -261,6 +266,16 @@ def test_every_kind_of_answer_is_checked(kind):
     assert result.log_likelihood > result.chance_log_likelihood
     assert result.table.chance.item() == pytest.approx(1 / 3) and result.hit_rate > 0.45
     assert fits.rlh.mean() > fits.chance.mean()
+
+
+def test_weights_and_covariates_reach_the_overall_shares(table):
+    table = table.rename(columns={"id": "who"}).assign(age=table.id % 7 * 1.5, weight=table.id % 3)
+    model = bs.LatentClass([bs.Choice(["brand", "price"])], covariates=["age"], weights="weight", id="who")
+    fit = model.fit(tasks=table[table.task > 0], k=2, starts=4)
+    shares = fit.market_shares(PRODUCTS).estimate
+    np.testing.assert_allclose(shares["overall"], shares[[1, 2]] @ fit.sizes)
+    assert fit.holdout(table[table.task == 0].drop(columns=["age", "weight"])).hit_rate > 0.5
+    assert fit.root_likelihood().rlh.notna().all()
 
 
 def test_a_joint_model_asks_which_table_only_when_it_must(table):

@@ -19,9 +19,10 @@ from bayesseg.latent_class.choices.preferences import Preferences
 from bayesseg.segmentation.display import Displayed, Summary
 from bayesseg.segmentation.result import issue
 
-# Imaginary respondents who answer at random, of whom this share is caught.
-_RANDOM_RESPONDENTS = 4000
+# Imaginary respondents answer about this many tasks at random, and this share of them is caught.
+_RANDOM_TASKS = 50_000
 _CAUGHT = 0.95
+_TOO_MANY = 0.25
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,15 +69,24 @@ def root_likelihood(preferences: Preferences) -> pd.DataFrame:
 
     own, evidence = against_chance(answers, chance)
     rng, answered = np.random.default_rng(fit.seed), np.flatnonzero(answers.lengths)
+    people = int(np.clip(_RANDOM_TASKS / answers.lengths[answered].mean(), 500, 4000))
     # Ordered by content, so that the order of rows cannot matter.
-    like = answers.take(rng.choice(answered[answers.fingerprint()[answered].argsort()], _RANDOM_RESPONDENTS))
+    like = answers.take(rng.choice(answered[answers.fingerprint()[answered].argsort()], people))
     random = part.simulate(select(part.indifferent(mode), 0), like, np.zeros(len(like), int), rng)
     cutoff = np.quantile(against_chance(random, _chance(preferences, random))[1], _CAUGHT)
+    like_random = (evidence <= cutoff) & (answers.lengths > 0)
+    if (marked := like_random[answered].mean()) > _TOO_MANY:
+        issue(
+            [
+                f"{marked:.0%} of the respondents cannot be told from random answering. With few tasks or mild "
+                "preferences that includes honest ones, so do not drop anybody on like_random alone."
+            ]
+        )
     columns = {
         "picks": np.nan_to_num(picks).astype(int),
         "rlh": np.exp(own / picks),
         "chance": np.exp(chance / picks),
-        "like_random": (evidence <= cutoff) & (answers.lengths > 0),
+        "like_random": like_random,
     }
     return pd.DataFrame(columns, fit.respondents.index)
 
