@@ -12,8 +12,6 @@ import pandas as pd
 
 import bayesseg as bs
 from bayesseg.analysis.comparison import adjusted_rand, cross_table
-from bayesseg.selection.preview.result import preview
-from bayesseg.selection.variables.select import select_variables
 from benchmarks.selection_studies import KINDS, SIZES, Simulated, cloud, simulate
 
 _SHAPES = ("metric", "skewed", "heavy-tailed", "rating", "binary", "nominal", "count", "mixed")
@@ -32,7 +30,7 @@ def _scores(study: Simulated, rivals: bool) -> Iterator[dict[str, Any]]:
     for method in ("bic", "forest", "none") if rivals else ("bic",):
         chosen: list[Any] = everything
         if method != "none":
-            chosen = select_variables(study.data, study.families(), method=method).selected
+            chosen = bs.select_variables(study.data, study.families(), method=method).selected
         kept = len(set(chosen) & set(study.relevant))
         rand = truth if set(chosen) == set(study.relevant) else _recovery(study, chosen)
         dropped = 1 - (len(chosen) - kept) / (len(everything) - len(study.relevant))
@@ -73,7 +71,7 @@ def _seconds(job: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
 
 
 def speed(options: argparse.Namespace) -> None:
-    select_variables(simulate(200).data)
+    bs.select_variables(simulate(200).data)
     sizes = [
         *((2000, kind, 12, 36, 12) for kind in KINDS),
         (2000, "mixed", 30, 240, 30),
@@ -83,11 +81,11 @@ def speed(options: argparse.Namespace) -> None:
         study = simulate(
             n, kind, relevant=relevant, masking=masking, redundant=redundant, noise_correlation=0.35
         )
-        seconds, selection = _seconds(select_variables, study.data, study.families())
+        seconds, selection = _seconds(bs.select_variables, study.data, study.families())
         right = len(set(selection.selected) & set(study.relevant))
         line = f"{n:7,} x {len(study.kinds):3} {kind:11} selection {seconds:5.2f} s"
         line += f" ({right} of {relevant} relevant, {len(selection.selected) - right} others)"
-        line += f"  preview {_seconds(preview, study.data, study.families())[0]:5.2f} s"
+        line += f"  preview {_seconds(bs.preview, study.data, study.families())[0]:5.2f} s"
         if study.data.shape == (2000, 60):
             plain = _seconds(bs.LatentClass(study.families()).search, study.data)[0]
             line += f"  search {plain:5.2f} s  selection / search {seconds / plain:.2f}"
@@ -108,8 +106,8 @@ def structure(options: argparse.Namespace) -> None:
         ]
         for label, study in studies:
             found, selected = (
-                preview(study.data, study.families()),
-                select_variables(study.data, study.families()).selected,
+                bs.preview(study.data, study.families()),
+                bs.select_variables(study.data, study.families()).selected,
             )
             verdicts = {name: found.structure == name for name in ("natural", "reproducible", "constructive")}
             measures = {

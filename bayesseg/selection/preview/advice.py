@@ -43,9 +43,10 @@ def recommend(
     """`metric` says whether all the columns hold numbers, and `natural` whether segments are evident."""
     columns, tables = basis_columns(model), [f for f in model.families if not isinstance(f, ColumnFamily)]
     families, options = f"[{', '.join(map(_call, model.families))}]", "".join(_options(model, _READING))
+    modelled = "".join(_options(model, (*_READING, "covariates", "prior_strength")))
     if tables:
         search = "search(data, tasks=tasks)" if any(f.task_table for f in tables) else "search(data)"
-        code = f"model = bs.LatentClass({families}{options})\nfit = model.{search}.best"
+        code = f"model = bs.LatentClass({families}{modelled})\nfit = model.{search}.best"
         if columns:
             return Recommendation(
                 "joint latent class", "one model can use the tasks and the other answers", code
@@ -55,7 +56,7 @@ def recommend(
         code = f"fit = bs.Chaid({target!r}, {columns!r}{options}).fit(data)"
         return Recommendation("CHAID tree", "there is an outcome to split on, and enough respondents", code)
     aim = "" if target is None else f", target={target!r}"
-    code = f"selection = bs.select_variables(data, {families}{aim}{options})\n"
+    code = f"selection = bs.select_variables(data, {families}{aim}{modelled})\n"
     # Without evident segments nothing may be selected, and the code should run all the same.
     if metric and target is None:
         chosen = "selection.selected" + ("" if natural else " or list(selection.table.index)")

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from bayesseg.selection.variables.select import select_variables
 from benchmarks.selection_studies import cloud, simulate
 
 
@@ -15,7 +14,7 @@ def study():
 @pytest.mark.parametrize(("kind", "noise"), [("metric", 0.35), ("categorical", 0.6), ("mixed", 0.0)])
 def test_each_column_gets_its_true_role(kind, noise):
     study = simulate(600, kind, noise_correlation=noise, gaps=0.05, seed=3)
-    selection = select_variables(study.data, list(study.kinds))
+    selection = bs.select_variables(study.data, list(study.kinds))
     roles = {"x": "relevant", "m": "masking", "r": "redundant"}
     assert selection.table.role.to_dict() == {name: roles[name[0]] for name in study.kinds}
     assert selection.selected == study.relevant
@@ -30,7 +29,7 @@ def test_each_column_gets_its_true_role(kind, noise):
 def test_noise_and_a_continuum_give_nothing(shape, correlation):
     noise = cloud(400, shape, correlation, columns=6)
     with pytest.warns(bs.SegmentationWarning, match="Nothing was selected"):
-        selection = select_variables(noise.data, noise.families())
+        selection = bs.select_variables(noise.data, noise.families())
     assert (selection.selected, selection.k) == ([], 1)
     with pytest.raises(bs.DataError, match="No variable was selected"):
         _ = selection.model
@@ -44,14 +43,14 @@ def test_amounts_and_overdispersed_counts_are_judged_by_their_segments_not_their
     counts = rng.negative_binomial(3, 3 / (3 + np.exp(1.5 + z[1::2])))
     data = pd.DataFrame(np.vstack([amounts, counts]).T, columns=list("abcdeABCDE"))
     families = [bs.Amount(list("abcde")), bs.NegativeBinomial(list("ABCDE"))]
-    assert select_variables(data, families).selected == list("abcABC")
+    assert bs.select_variables(data, families).selected == list("abcABC")
 
 
 def test_two_unrelated_segmentations_are_both_kept_and_named():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(3 * rng.integers(2, size=(600, 2)).repeat(4, axis=1) + rng.normal(size=(600, 8)))
     with pytest.warns(bs.SegmentationWarning, match="Consider two segmentations"):
-        selection = select_variables(data)
+        selection = bs.select_variables(data)
     assert (selection.selected, selection.k) == (list(range(8)), 4)
 
 
@@ -59,8 +58,8 @@ def test_two_unrelated_segmentations_are_both_kept_and_named():
 def test_the_order_of_rows_and_columns_changes_nothing(study, options):
     data = study.data.iloc[:250].assign(w=np.arange(250) % 4)
     before = data.copy()
-    first = select_variables(data, weights="w", **options)
-    second = select_variables(data.sample(frac=1, random_state=1).iloc[:, ::-1], weights="w", **options)
+    first = bs.select_variables(data, weights="w", **options)
+    second = bs.select_variables(data.sample(frac=1, random_state=1).iloc[:, ::-1], weights="w", **options)
     pd.testing.assert_frame_equal(first.table.sort_index(), second.table.sort_index())
     assert str(first.held_out) == str(second.held_out)
     pd.testing.assert_frame_equal(data, before)
@@ -68,20 +67,20 @@ def test_the_order_of_rows_and_columns_changes_nothing(study, options):
 
 def test_missing_codes_ids_and_idle_columns(study):
     data = study.data.fillna(-99).assign(who=np.arange(500), same=1)
-    selection = select_variables(data, [*study.families(), "same"], id="who", missing=[-99])
+    selection = bs.select_variables(data, [*study.families(), "same"], id="who", missing=[-99])
     assert sorted(selection.selected) == study.relevant
     assert selection.table.reason["same"] == "is constant or empty"
     assert selection.model.fit(data, k=4, starts=2).labels.index.name == "who"
     with pytest.raises(bs.DataError, match="missing="):
-        select_variables(data, study.families())
+        bs.select_variables(data, study.families())
 
 
 def test_a_frequency_counts_as_that_many_rows():
     study = simulate(600, "categorical", relevant=5, masking=1, redundant=0, separation=1.5)
     table = study.data.value_counts().reset_index()
     pd.testing.assert_frame_equal(
-        select_variables(table, study.families(), frequency="count").table,
-        select_variables(study.data, study.families()).table,
+        bs.select_variables(table, study.families(), frequency="count").table,
+        bs.select_variables(study.data, study.families()).table,
     )
 
 
@@ -90,7 +89,7 @@ def test_the_model_keeps_the_options_of_the_families_that_remain():
     ratings = [name for name, kind in study.kinds.items() if kind == "rating"]
     others = [("x1", "m1"), ("x3", "x5"), "x7", "m3"]
     families = [bs.Ordinal(ratings, levels=dict.fromkeys(ratings, range(1, 8))), bs.Categorical(others)]
-    ordinal, categorical = select_variables(study.data, families).model.families
+    ordinal, categorical = bs.select_variables(study.data, families).model.families
     assert ordinal.levels == dict.fromkeys(["x0", "x2", "x4", "x6"], (1, 2, 3, 4, 5, 6, 7))
     assert categorical.columns == ("x1", ("x3", "x5"), "x7")
 
@@ -100,8 +99,8 @@ def test_response_styles_are_flagged_and_then_allowed_for():
     opinions = np.c_[rng.normal(size=(4, 8)), np.zeros((4, 12))][rng.integers(4, size=800)]
     answers = rng.normal(0, 0.7, (800, 1)) + rng.lognormal(0, 0.3, (800, 1)) * rng.normal(opinions)
     data = pd.DataFrame(np.digitize(answers, [-1.6, -0.5, 0.5, 1.6]) + 1)
-    assert any('styles="continuous"' in note for note in select_variables(data).warnings)
-    selection = select_variables(data, styles="continuous")
+    assert any('styles="continuous"' in note for note in bs.select_variables(data).warnings)
+    selection = bs.select_variables(data, styles="continuous")
     assert selection.selected == list(range(8))
     assert selection.model.families[0].styles == "continuous"
 
@@ -112,11 +111,11 @@ def test_the_forest_passes_over_noise_with_any_number_of_levels():
     noise = {"two": rng.integers(2, size=500), "many": rng.integers(30, size=500), "fine": rng.random(500)}
     data = study.data.assign(**noise, twin=study.data.x0 + rng.normal(0, 0.2, 500))
     families = [*study.families(), bs.Categorical(["two", "many"]), "fine", "twin"]
-    selection = select_variables(data, families, method="forest", max_correlation=0.9)
+    selection = bs.select_variables(data, families, method="forest", max_correlation=0.9)
     assert selection.table.index[selection.table.role == "masking"].tolist() == list(noise)
     assert {selection.table.repeats["twin"], selection.table.repeats["x0"]} in ({"x0", None}, {"twin", None})
     assert (selection.table.score[selection.selected] > selection.cutoff).all()
-    assert select_variables(cloud(300, "mixed", 0).data, method="forest").selected == []
+    assert bs.select_variables(cloud(300, "mixed", 0).data, method="forest").selected == []
 
 
 def planted_ticks(n=900):
@@ -139,7 +138,7 @@ def test_planted_biclusters_are_found_in_any_coding(coding):
     ticks, group = planted_ticks()
     data = ticks.apply(coding)
     rated = data.a.nunique() == 5
-    selection = select_variables(data, [bs.Ordinal(list(data))] if rated else None, method="bicluster")
+    selection = bs.select_variables(data, [bs.Ordinal(list(data))] if rated else None, method="bicluster")
     assert selection.selected == list("abcdefgh")
     assert [each.variables for each in selection.biclusters] == [list("defgh"), list("abcd")]
     for each, true in zip(selection.biclusters, (1, 0), strict=True):
@@ -152,14 +151,14 @@ def test_planted_biclusters_are_found_in_any_coding(coding):
 
 def test_too_many_candidates_are_refused():
     with pytest.raises(bs.DataError, match="past the limit of 1,000"):
-        select_variables(pd.DataFrame(np.eye(3, 1001)), [bs.Categorical(range(1001))])
+        bs.select_variables(pd.DataFrame(np.eye(3, 1001)), [bs.Categorical(range(1001))])
 
 
 def test_independent_ticks_have_no_biclusters():
     for seed in range(10):
         rng = np.random.default_rng(seed)
         data = pd.DataFrame(rng.random((500, 20)) < rng.uniform(0.05, 0.8, 20))
-        assert select_variables(data, method="bicluster").biclusters == ()
+        assert bs.select_variables(data, method="bicluster").biclusters == ()
 
 
 @pytest.mark.parametrize("method", ["correlation", "forest"])
@@ -169,7 +168,7 @@ def test_a_target_keeps_its_predictors_and_is_judged_on_held_out_rows(method):
     data = pd.DataFrame(rng.normal(size=(600, 8)), columns=list("abcdefgh"))
     data[list("abc")] += 2 * group[:, None] * 0.9
     data = data.assign(twin=data.a + rng.normal(0, 0.8, 600), intent=10 + 2 * group + rng.normal(size=600))
-    selection = select_variables(data, target="intent", method=method, k=range(1, 4))
+    selection = bs.select_variables(data, target="intent", method=method, k=range(1, 4))
     assert selection.selected == list("abc")
     assert selection.table.repeats["twin"] == "a"
     held_out = selection.held_out
@@ -181,7 +180,7 @@ def test_a_target_keeps_its_predictors_and_is_judged_on_held_out_rows(method):
 
 def test_a_target_of_noise_is_not_predicted_and_a_nominal_one_gets_shares(study):
     bought = np.random.default_rng(1).choice(["Aa", "Bb", "Cc", None], 500)
-    selection = select_variables(study.data.assign(bought=bought), study.families(), target="bought")
+    selection = bs.select_variables(study.data.assign(bought=bought), study.families(), target="bought")
     assert selection.selected == []
     assert selection.held_out.p_value == 1
     assert selection.held_out.table[["Aa", "Bb", "Cc"]].sum(axis=1).tolist() == pytest.approx([1])
@@ -217,11 +216,13 @@ def test_segment_can_select_first(study):
 )
 def test_refusals(study, options, message):
     with pytest.raises(bs.DataError, match=message):
-        select_variables(study.data.assign(same=1), **options)
+        bs.select_variables(study.data.assign(same=1), **options)
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "forest"}])
 @pytest.mark.parametrize(("rows", "columns"), [(2, 6), (12, 19), (100, 1)])
 def test_tiny_data_selects_little_and_does_not_fail(study, rows, columns, options):
     names = list(study.kinds)[:columns]
-    assert len(select_variables(study.data.dropna()[:rows], study.families(names), **options).selected) <= 3
+    assert (
+        len(bs.select_variables(study.data.dropna()[:rows], study.families(names), **options).selected) <= 3
+    )
