@@ -27,6 +27,10 @@ from .families.regression import Regression as Regression
 from .latent_class.fit import LatentClassFit as LatentClassFit
 from .latent_class.model import LatentClass as LatentClass
 from .loading import load as load
+from .scoring.bridge import bridge as bridge
+from .scoring.bridge_result import Bridge as Bridge
+from .scoring.drift import drift as drift
+from .scoring.migration import migration as migration
 from .scoring.typing.building import typing_tool as typing_tool
 from .scoring.typing.tool import TypingTool as TypingTool
 from .segmentation.result import Segmentation as Segmentation

@@ -10,7 +10,7 @@ from bayesseg.data.arrays import Array
 from bayesseg.data.errors import DataError
 from bayesseg.data.study import Study
 from bayesseg.inference.em import climb
-from bayesseg.inference.starts import screening_sample, random_starts
+from bayesseg.inference.starts import random_starts, screening_sample
 from bayesseg.inference.sweep import Tile, visit
 from bayesseg.latent_class.fitting import Options, fit_problem
 from bayesseg.latent_class.model import LatentClass

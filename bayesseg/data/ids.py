@@ -29,7 +29,7 @@ def id_column(frame: pd.DataFrame, name: Name, title: str) -> pd.Index:
 
 def keys(ids: pd.Index) -> pd.Index:
     """What makes two ids of one table the same."""
-    return ids if ids.dtype.kind in "biufM" else _as_text(ids)
+    return ids if ids.dtype.kind in "biufM" else as_text(ids)
 
 
 def refuse_repeats(ids: pd.Index) -> None:
@@ -45,7 +45,7 @@ def factorize(ids: pd.Index) -> tuple[Array, pd.Index]:
     codes, distinct = ids.factorize()
     if distinct.dtype.kind in "biufM":
         return codes, distinct.rename(ids.name)
-    merged, _ = _as_text(distinct).factorize()
+    merged, _ = as_text(distinct).factorize()
     return merged[codes], distinct[np.unique(merged, return_index=True)[1]].rename(ids.name)
 
 
@@ -54,12 +54,13 @@ def locate(wanted: pd.Index, known: pd.Index) -> Array:
     numeric = [ids.dtype.kind in "biuf" for ids in (wanted, known)]
     if all(numeric):
         return known.get_indexer(wanted)
-    texts = [_as_text(wanted), _as_text(known)]
+    texts = [as_text(wanted), as_text(known)]
     # A table that ever stored its ids as numbers has lost their leading zeros.
     bare = [text.str.replace(r"^0+(\d+)$", r"\1", regex=True) for text in texts]
     texts = bare if all(text.is_unique for text in bare) else texts
     return texts[1].get_indexer(texts[0])
 
 
-def _as_text(ids: pd.Index) -> pd.Index:
+def as_text(ids: pd.Index) -> pd.Index:
+    """The same text for ``7``, ``7.0`` and ``" 7"``."""
     return ids.astype("str").str.strip().str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)

@@ -1,8 +1,6 @@
 """What must be judged on a whole file, although the file is scored in pieces."""
 
-import re
 import tempfile
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -14,9 +12,9 @@ import pandas as pd
 
 from bayesseg.data import ids
 from bayesseg.data.arrays import Name
-from bayesseg.data.errors import PERSONAL, DataError, Problems, counted, some
+from bayesseg.data.errors import DataError, Problems, counted, some
+from bayesseg.data.notes import MergedNotes
 
-_COUNT = re.compile(r"(?<![\w'\".,])(\d[\d,]*) (respondent|answer|value|row|task)s?\b")
 _MANY_ROWS = 20
 _KEPT = 1000
 _BUCKETS = 64
@@ -67,7 +65,7 @@ class WholeFile(ExitStack):
         self.in_piece: dict[Name, Unseen] = {}
         self.blank: dict[Name, bool] = {}
         self._unseen: dict[Name, Unseen] = {}
-        self._notes: dict[tuple[str, ...], tuple[Counter[int], str]] = {}
+        self.notes = MergedNotes()
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # pandas copies attrs with every column taken
@@ -86,27 +84,12 @@ class WholeFile(ExitStack):
         self._refuse_repeats()
         for name, blank in self.blank.items():
             if blank and (message := all_blank(name, rows)):
-                self.note(message)
+                self.notes.add(message)
         with Problems() as problems:
             for name, found in self._unseen.items():
                 with problems.gather():
                     if found.unseen:
-                        self.note(found.verdict(name))
-
-    def note(self, message: str) -> None:
-        """Warnings that differ only in their counts become one, with the totals."""
-        general, mark, people = message.partition(PERSONAL)
-        parts = _COUNT.split(general)
-        key = tuple(part for i, part in enumerate(parts) if i % 3 != 1)
-        if key in self._notes or len(self._notes) < _KEPT:
-            totals, _ = self._notes.setdefault(key, (Counter(), mark + people))
-            totals.update(dict(enumerate(int(count.replace(",", "")) for count in parts[1::3])))
-
-    @property
-    def notes(self) -> Iterator[str]:
-        for key, (totals, people) in self._notes.items():
-            rest = (counted(totals[i], noun) + key[2 * i + 2] for i, noun in enumerate(key[1::2]))
-            yield key[0] + "".join(rest) + people
+                        self.notes.add(found.verdict(name))
 
     @cached_property
     def number_forms(self) -> dict[Name, list[str]]:

@@ -17,6 +17,7 @@ from bayesseg.data.sentinels import foreign_codes
 from bayesseg.data.table import Table, as_frame
 
 ONLY_TABLE = "tasks"
+_WEIGHT_REMEDY = "Give everyone a weight; 0 scores a respondent without fitting them."
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,15 +190,19 @@ class Study(Saved, kind="study"):
     def _table(self, frame: pd.DataFrame, rows: pd.Index, title: str, weights: Array | None) -> Table:
         return Table(frame, rows, self.roles, self.notes, title, weights, None, self.scoring, self.partial)
 
-    def _weight_column(self, name: Name | None) -> Array | None:
-        if name is None or self.scoring:
+    def given_weights(self, name: Name | None) -> Array | None:
+        """A column of weights or frequencies as the user gave it, checked."""
+        if name is None:
             return None
         column = self._table(self.frame, self.index, "the data", None).key(name)
-        remedy = "Give everyone a weight; 0 scores a respondent without fitting them."
-        column.refuse(~(column.numbers >= 0), "has missing or negative weights", remedy)
-        if not column.numbers.any():
-            raise DataError(f"Every weight in column {name!r} is zero. {remedy}")
+        column.refuse(~(column.numbers >= 0), "has missing or negative weights", _WEIGHT_REMEDY)
         return column.numbers
+
+    def _weight_column(self, name: Name | None) -> Array | None:
+        weights = None if self.scoring else self.given_weights(name)
+        if weights is not None and not weights.any():
+            raise DataError(f"Every weight in column {name!r} is zero. {_WEIGHT_REMEDY}")
+        return weights
 
     def _refuse_unknown_names(self) -> None:
         by_column = self.roles.missing if isinstance(self.roles.missing, dict) else ()

@@ -114,11 +114,11 @@ class Sample:
         cumulative = self.weight.cumsum()
         return cumulative.searchsorted((np.arange(size) + 0.5) / size * cumulative[-1])
 
-    def subset(self, rows: Array) -> Self:
+    def subset(self, rows: Array) -> "Sample":
         """Some of the patterns, each as one respondent."""
         answers = tuple(each.take(rows) for each in self.answers)
         weights = self.weight[rows], self.count[rows], self.square[rows]
-        return type(self)(self.parts, answers, *weights, np.arange(len(rows)))
+        return Sample(self.parts, answers, *weights, np.arange(len(rows)))
 
     @cached_property
     def spans(self) -> list[slice]:

@@ -168,7 +168,7 @@ def segment_sizes(mixture: Mixture, params: Params, sample: Sample) -> Array:
         return {"size": prior[..., 0] * weight.sum() if prior.shape[-1] == 1 else prior @ weight}
 
     if not sample.answers[0].nbytes:  # without covariates, anyone's prior will do
-        sample = sample.local.subset(np.arange(1)).with_weight(np.ones(1))
+        sample = sample.subset(np.arange(1)).with_weight(np.ones(1))
     sizes = sample.total(lambda part: visit(mixture, params, part, action))["size"]
     return sizes / sizes.sum(axis=1, keepdims=True)
 

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -67,6 +67,8 @@ class LatentClassFit(Segmentation, Criteria, Decisions, Diagnostics, Evidence, k
         How far below this optimum lies the next with other segments; infinite if none is near.
     method, posterior
         How it was fitted, and its draws. An EM fit gets variational ones when first asked for them.
+    remote
+        For a fit in partitions, their encoded form, over which errors and posteriors are added up.
     """
 
     model: "LatentClass"
@@ -80,6 +82,7 @@ class LatentClassFit(Segmentation, Criteria, Decisions, Diagnostics, Evidence, k
     seed: int
     method: str = "em"
     posterior: Posterior | None = None
+    remote: Problem | None = None
 
     @property
     def columns(self) -> tuple[Name, ...]:
@@ -265,6 +268,9 @@ class LatentClassFit(Segmentation, Criteria, Decisions, Diagnostics, Evidence, k
                 return memberships(self.mixture, self.mode, sample)[0][0].T[sample.pattern]
             return self._posterior().membership(self.mixture, sample).T[sample.pattern]
 
+    def without_respondents(self) -> Self:
+        return replace(super().without_respondents(), remote=None)
+
     def typicality(self) -> Array:
         # Memberships near 1 round to it; the runner-up's keeps its precision.
         return -np.sort(self.membership.to_numpy())[:, -min(2, self.k)]
@@ -299,7 +305,7 @@ class LatentClassFit(Segmentation, Criteria, Decisions, Diagnostics, Evidence, k
             return self.posterior
         require_prior(self.mixture.strength)
         with threads():
-            posterior = bayesian.variational(self, self.problem())
+            posterior = bayesian.variational(self, self.remote or self.problem())
         # A field rather than a cache, so that renamed and saved copies keep it.
         object.__setattr__(self, "posterior", posterior)
         issue(posterior.warnings)
@@ -317,8 +323,10 @@ class LatentClassFit(Segmentation, Criteria, Decisions, Diagnostics, Evidence, k
 
     @cached_property
     def _errors(self) -> Array:
-        if self.study is None:
+        if self.study is None and self.remote is None:
             issue(["This fit was saved without its respondents, so it has no standard errors."])
             return np.full(self._estimates.flat().shape[1], np.nan)
         with threads():
-            return standard_errors(self.mixture, self.mode, self.problem().sample, self.variable_order)
+            return standard_errors(
+                self.mixture, self.mode, (self.remote or self.problem()).sample, self.variable_order
+            )

@@ -20,10 +20,14 @@ _DIFFERENT = 0.05
 
 
 def fit_problem(problem: Problem, k: int, options: Options) -> LatentClassFit:
-    if options.method == "em":
-        return _mode(problem, k, options)
-    require_prior(problem.model.prior_strength)
-    return with_posterior(_mode(problem, k, options), problem, options)
+    if options.method != "em":
+        require_prior(problem.model.prior_strength)
+    fit = _mode(problem, k, options)
+    if options.method != "em":
+        fit = with_posterior(fit, problem, options)
+    if problem.partitions is None:
+        return fit
+    return replace(fit, study=None, probabilities=None, partitions=problem.partitions, remote=problem)
 
 
 def _mode(problem: Problem, k: int, options: Options) -> LatentClassFit:

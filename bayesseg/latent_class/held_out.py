@@ -27,6 +27,7 @@ class HeldOut:
     """
 
     def __init__(self, problem: Problem, criterion: str, options: Options) -> None:
+        problem.require_memory(f"criterion={criterion!r}")
         self._refit = problem.sample.is_weighted
         self._problem = problem.unweighted() if self._refit else problem
         self._criterion, self._options = criterion, options

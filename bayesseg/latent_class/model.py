@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from bayesseg.data import limits
 from bayesseg.data.arrays import Name
 from bayesseg.data.errors import DataError
+from bayesseg.data.partitions import is_partitioned
 from bayesseg.data.record import Saved
 from bayesseg.data.roles import Missing, Roles, listed
 from bayesseg.data.study import Study
@@ -17,6 +18,7 @@ from bayesseg.families.contract import Family
 from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.latent_class.fitting import fit_problem
 from bayesseg.latent_class.options import Options
+from bayesseg.latent_class.partitioned import partitioned_problem
 from bayesseg.latent_class.problem import Problem
 from bayesseg.latent_class.search import search_problem
 from bayesseg.segmentation.result import issue
@@ -117,7 +119,7 @@ class LatentClass(Saved, kind="latent_class"):
         Parameters
         ----------
         data
-            One row per respondent.
+            One row per respondent: a pandas, Polars, Arrow or Dask table, or the path of Parquet data.
         tasks
             A long table of choices or MaxDiff tasks, or a dict of them, joined to `data` on `id`.
         method
@@ -185,4 +187,6 @@ class LatentClass(Saved, kind="latent_class"):
 
     def problem(self, data: Any, tasks: Any) -> Problem:
         """The input, checked and encoded once for any number of fits."""
+        if is_partitioned(data, tasks):
+            return partitioned_problem(self, data, tasks)
         return Problem.learn(self, Study.assemble(data, tasks, self.roles, per_person=self.columns))

@@ -9,6 +9,7 @@ import numpy as np
 from bayesseg.data.answers import Answers
 from bayesseg.data.arrays import Array, coordinate, fingerprint
 from bayesseg.data.errors import DataError, Problems, counted, some
+from bayesseg.data.partitions import Partitions
 from bayesseg.data.study import Study
 from bayesseg.families.contract import Family, Part
 from bayesseg.families.inferred import infer_families
@@ -26,9 +27,12 @@ _MOST_UNITS = 10_000_000
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """With `partitions`, the study is their pilot sample."""
+
     model: "LatentClass"
     study: Study
     sample: Sample
+    partitions: Partitions | None = None
 
     @classmethod
     def learn(cls, model: "LatentClass", study: Study) -> Self:
@@ -121,9 +125,17 @@ class Problem:
             )
         return Mixture(self.sample.parts, k, float(self.model.prior_strength))
 
+    def require_memory(self, what: str) -> None:
+        if self.partitions is not None:
+            raise DataError(
+                f"{what} needs the respondents in memory. Use a sample of them, or for partitions "
+                'method="em" or "vi" with an information criterion.'
+            )
+
     def to_pymc(self, mixture: Mixture, priors: "PriorMakers | None") -> Any:
         from bayesseg.inference.pymc_model import build
 
+        self.require_memory("The PyMC model")
         rows = self.fitted
         respondents = coordinate(self.study.index[rows])
         return build(mixture, self.sample, self.sample.pattern[rows], self.weights[rows], respondents, priors)

@@ -14,11 +14,13 @@ import pandas as pd
 from bayesseg.data.arrays import Array, Name
 from bayesseg.data.errors import PERSONAL, DataError, SegmentationWarning, some
 from bayesseg.data.kinds import ColumnType, type_table
+from bayesseg.data.partitions import Partitions, is_partitioned
 from bayesseg.data.record import Saved
 from bayesseg.data.roles import Roles, listed
 from bayesseg.data.study import Study
 from bayesseg.segmentation.assignments import assignments
 from bayesseg.segmentation.display import Displayed, Summary
+from bayesseg.segmentation.lazy import lazy_membership
 
 if TYPE_CHECKING:
     from bayesseg.segmentation.search import Search
@@ -37,6 +39,15 @@ def impersonal(messages: Iterable[str]) -> tuple[str, ...]:
     return tuple(message.partition(PERSONAL)[0] for message in messages)
 
 
+def likeliest(membership: Any) -> pd.Series:
+    """Each row's likeliest segment; lazily, if the memberships are a Dask DataFrame."""
+    if not isinstance(membership, pd.DataFrame):
+        return membership.map_partitions(likeliest, meta=likeliest(membership._meta))
+    return pd.Series(
+        membership.columns[membership.to_numpy().argmax(axis=1)], membership.index, name="segment"
+    )
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Segmentation(Saved, Displayed, ABC):
     """Segments, each respondent's membership of them, and a rule for new respondents.
@@ -49,6 +60,8 @@ class Segmentation(Saved, Displayed, ABC):
         What the user should know about this result.
     study, probabilities
         The input and the memberships as an array; None if saved without respondents.
+    partitions
+        In their place, where the respondents lie if they were fitted in partitions.
     search, inferred
         The search that it came from, if any, and the rows of `types`.
     """
@@ -59,6 +72,7 @@ class Segmentation(Saved, Displayed, ABC):
     warnings: tuple[str, ...]
     study: Study | None
     probabilities: Array | None
+    partitions: Partitions | None = None
     search: "Search[Any] | None" = None
     inferred: tuple[ColumnType, ...] = ()
 
@@ -102,6 +116,11 @@ class Segmentation(Saved, Displayed, ABC):
     @property
     def respondents(self) -> Study:
         """The input that was fitted."""
+        if self.partitions is not None:
+            raise DataError(
+                "This result was fitted in partitions, and this needs its respondents in memory. Pass a sample of "
+                "them as data=, or use membership, labels and predict, which are lazy."
+            )
         if self.study is None:
             raise DataError(
                 "This result was saved without its respondents. Use predict or predict_proba on their data."
@@ -111,12 +130,14 @@ class Segmentation(Saved, Displayed, ABC):
     @property
     def membership(self) -> pd.DataFrame:
         """Every respondent's probability of belonging to each segment, in input order."""
+        if self.partitions is not None:
+            return lazy_membership(self, self.partitions)
         return pd.DataFrame(self.probabilities, self.respondents.index, self.segments, copy=True)
 
     @property
     def labels(self) -> pd.Series:
         """Every respondent's likeliest segment."""
-        return self._likeliest(self.membership)
+        return likeliest(self.membership)
 
     def predict_proba(self, data: Any = None, *, tasks: Any = None, partial: bool = False) -> pd.DataFrame:
         """Membership probabilities of new respondents.
@@ -124,10 +145,14 @@ class Segmentation(Saved, Displayed, ABC):
         Parameters
         ----------
         data, tasks
-            As for the fit. Columns are found by name, and others are ignored.
+            As for the fit. Columns are found by name, and others are ignored. Dask DataFrames and Parquet
+            paths give a lazy result.
         partial
             Score on what is there, when columns or task tables are absent.
         """
+        if is_partitioned(data, tasks):
+            names = (*self.columns, *self.task_columns)
+            return lazy_membership(self, Partitions.of(data, tasks, self.roles, names), partial)
         study = self.read(data, tasks, partial=partial)
         probabilities = self.score(study)
         issue(study.notes)
@@ -135,7 +160,7 @@ class Segmentation(Saved, Displayed, ABC):
 
     def predict(self, data: Any = None, *, tasks: Any = None, partial: bool = False) -> pd.Series:
         """The likeliest segment of new respondents. See `predict_proba`."""
-        return self._likeliest(self.predict_proba(data, tasks=tasks, partial=partial))
+        return likeliest(self.predict_proba(data, tasks=tasks, partial=partial))
 
     def read(self, data: Any, tasks: Any, *, partial: bool = False) -> Study:
         """New respondents as a study to score; the fitted ones if there are neither data nor tasks."""
@@ -181,16 +206,19 @@ class Segmentation(Saved, Displayed, ABC):
             warnings=self.warnings,
             study=self.study,
             probabilities=None if self.probabilities is None else self.probabilities @ joining,
+            partitions=self.partitions,
             search=self.search,
             inferred=self.inferred,
-            source=replace(self, search=None),
+            source=replace(self, search=None, partitions=None),
             joining=joining,
         )
 
     def without_respondents(self) -> Self:
         """A copy that holds no row of data and names no respondent. It still predicts."""
         roles, kept, search = self._scoring_roles, impersonal(self.warnings), self._bare_search()
-        return replace(self, roles=roles, study=None, probabilities=None, warnings=kept, search=search)
+        return replace(
+            self, roles=roles, study=None, probabilities=None, partitions=None, warnings=kept, search=search
+        )
 
     def save(self, path: str | PathLike[str], respondents: bool = True) -> None:
         """Write a netCDF file that `bayesseg.load` opens.
@@ -253,11 +281,6 @@ class Segmentation(Saved, Displayed, ABC):
     def _bare_search(self) -> "Search[Any] | None":
         """Without the other fits, whose tiny segments or medoids would give away more respondents."""
         return None if self.search is None else replace(self.search, fits={}).to_save(respondents=False)
-
-    def _likeliest(self, membership: pd.DataFrame) -> pd.Series:
-        return pd.Series(
-            self.segments[membership.to_numpy().argmax(axis=1)], membership.index, name="segment"
-        )
 
     def _positions(self, names: Iterable[Name]) -> list[int]:
         if unknown := [name for name in names if name not in self.names]:

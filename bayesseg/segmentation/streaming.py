@@ -24,6 +24,6 @@ def scored_pieces(
                 warnings.simplefilter("always", SegmentationWarning)
                 membership = model.predict_proba(piece, partial=partial)
             for warning in caught:
-                whole.note(str(warning.message))
+                whole.notes.add(str(warning.message))
             yield piece, membership
         issue(whole.notes)

@@ -1,0 +1,78 @@
+"""Encoding respondents that lie in partitions, with levels and scaling that all of them share."""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesseg.data.arrays import Array
+from bayesseg.data.notes import MergedNotes
+from bayesseg.data.partitions import Partitions, Piece, reduced
+from bayesseg.data.study import Study
+from bayesseg.inference.partitioned import Partitioned
+from bayesseg.inference.sample import Sample
+from bayesseg.latent_class.problem import Problem, encode_parts
+
+if TYPE_CHECKING:
+    from bayesseg.latent_class.model import LatentClass
+
+# Without a cluster to hold them, encoded partitions beyond this are read again for every pass.
+_HELD_BYTES = 2**30
+
+
+def partitioned_problem(model: "LatentClass", data: Any, tasks: Any) -> Problem:
+    """A problem whose study is the pilot sample, and whose sums go over all the partitions."""
+    import dask
+
+    source = Partitions.of(data, tasks, model.roles, set(_mentioned(model)))
+    if tasks is None:
+        source.refuse_repeated_ids()
+    people, task_tables = source.pilot()
+    pilot = model.problem(people, task_tables or None)
+    parts, roles = pilot.sample.parts, source.roles
+
+    def encode(piece: Piece) -> tuple[Sample, Array, list[str]]:
+        study = Study.assemble(piece[0], piece[1] or None, roles, per_person=model.columns, scoring=True)
+        if not len(study):
+            return Sample(parts, (), *np.zeros((4, 0))), np.zeros(4), []
+        survey, frequency = (study.given_weights(name) for name in (roles.weights, roles.frequency))
+        sample = Sample.merged(parts, encode_parts(parts, study), survey, frequency, rescaled=False)
+        size = sum(each.nbytes for each in sample.answers) + 3 * sample.weight.nbytes
+        totals = np.array([sample.count.sum(), sample.weight.sum(), sample.square.sum(), size])
+        return replace(sample, pattern=np.empty(0, int)), totals, study.notes
+
+    encoded = source.map(encode)
+    if on_cluster := _has_cluster():
+        encoded = list(dask.persist(*encoded))
+    totals, notes = reduced(
+        [each[1:] for each in encoded],
+        lambda pieces: (
+            sum(piece[0] for piece in pieces),
+            list(MergedNotes(m for piece in pieces for m in piece[1])),
+        ),
+    )
+    samples = [each[0] for each in encoded]
+    if on_cluster or totals[3] < _HELD_BYTES:
+        samples = list(dask.persist(*samples))
+    pilot.study.notes[:] = [*MergedNotes(notes).besides(pilot.study.notes, len(pilot.study)), *notes]
+    own = {field.name: getattr(pilot.sample, field.name) for field in dataclasses.fields(Sample)}
+    return Problem(model, pilot.study, Partitioned(**own, partitions=samples, totals=totals[:3]), source)
+
+
+def _has_cluster() -> bool:
+    import dask.base
+
+    return "Client" in type(getattr(dask.base.get_scheduler(), "__self__", None)).__name__
+
+
+def _mentioned(value: Any) -> Iterator[Any]:
+    """Everything in a specification that could be a column's name."""
+    if dataclasses.is_dataclass(value):
+        value = [getattr(value, field.name) for field in dataclasses.fields(value)]
+    if isinstance(value, list | tuple | dict):
+        for item in [*value, *(value.values() if isinstance(value, dict) else ())]:
+            yield from _mentioned(item)
+    elif isinstance(value, str | int):
+        yield value
