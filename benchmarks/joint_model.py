@@ -42,7 +42,7 @@ def joint_study(n: int, rng: np.random.Generator, contrast: float = 0.9) -> Join
     picks = log_softmax(utility, -1) * best + log_softmax(np.where(best, -1e9, -utility), -1) * worst
     truth = np.log(true_membership(probabilities, SIZES, people)) + picks.sum(axis=(2, 3)).T
     person, task, _ = np.indices(item.shape)
-    columns = {"id": person, "task": task, "item": item, "best": best, "worst": worst}
+    columns = {"id": person, "task": task, "item": item, "best": best * 1, "worst": worst * 1}
     tasks = pd.DataFrame({name: values.ravel() for name, values in columns.items()})
     return JointStudy(people, tasks, segment, float((truth.argmax(axis=1) == segment).mean()))
 

@@ -91,8 +91,9 @@ def main() -> None:
     parser.add_argument("--only", default="", help="run the cases whose name holds this")
     only = parser.parse_args().only
     warnings.simplefilter("ignore")
-    table = {name: compare(*case) for name, *case in cases() if only in name}
-    print(pd.DataFrame(table).round(3).to_string())
+    for name, *case in cases():
+        if only in name:
+            print(name, pd.Series(compare(*case)).round(3).to_string(), sep="\n", end="\n\n", flush=True)
 
 
 if __name__ == "__main__":
