@@ -1,8 +1,10 @@
 """Simulated studies for the benchmarks, and the timing that they share."""
 
+import ctypes
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,20 @@ def timed[Result](work: Callable[[], Result], seconds: float = 1.5) -> tuple[flo
         result = work()
         times.append(time.perf_counter() - began)
     return statistics.median(times), result
+
+
+def measured[Result](work: Callable[[], Result]) -> tuple[float, float, Result]:
+    """One run's wall time, its peak memory in MB beyond what was in use before, and its result. Needs Linux."""
+
+    def megabytes(field: str) -> float:
+        return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) / 1024
+
+    # Hand back freed memory, which the run could otherwise reuse unseen, and reset the peak.
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before, began = megabytes("VmRSS:"), time.perf_counter()
+    result = work()
+    return time.perf_counter() - began, megabytes("VmHWM:") - before, result
 
 
 def nominal_answers(probabilities: Array, segment: Array, rng: np.random.Generator) -> pd.DataFrame:
