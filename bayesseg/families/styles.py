@@ -191,8 +191,8 @@ class StyleClasses(StyledPart, kind="style_classes_part"):
 class ContinuousStyles(StyledPart, kind="continuous_styles_part"):
     """Styles over a grid of `nodes` (z1, z2), whose `masses` are those of two standard normals.
 
-    ``shift = scale_1 z1`` and ``extremity = link z1 + scale_2 z2``. Without the link, a tie between the two
-    would become a segment.
+    ``shift = scale_1 z1`` and ``extremity = link_1 z1 + link_2 (z1² - 1) / 2 + scale_2 z2``. Without the links,
+    a tie between the two would become a segment.
     """
 
     nodes: Array
@@ -221,15 +221,16 @@ class ContinuousStyles(StyledPart, kind="continuous_styles_part"):
 
     @cached_property
     def _loadings(self) -> Array:
-        """Nodes by effects by the two scales and the link."""
+        """Nodes by effects by the two scales and the two links."""
         (z1, z2), zero = self.nodes.T, np.zeros(self._count)
-        return np.array([[z1, zero, zero], [zero, z2, z1]]).transpose(2, 0, 1)
+        bend = (z1**2 - 1) / 2
+        return np.array([[z1, zero, zero, zero], [zero, z2, z1, bend]]).transpose(2, 0, 1)
 
     def priors(self, k: int, strength: float) -> dict[str, Prior]:
         return {
             **super().priors(k, strength),
             "style_scale": Gamma({"effect": EFFECTS}, strength * _USUAL_SD, strength, start=_USUAL_SD),
-            "style_link": Normal({"link": ["extremity on shift"]}, spread(strength)),
+            "style_link": Normal({"link": ("linear", "quadratic")}, spread(strength)),
         }
 
     def nuisance(self, params: Params) -> Nuisance:
@@ -242,6 +243,7 @@ class ContinuousStyles(StyledPart, kind="continuous_styles_part"):
         sd = np.sqrt(np.stack([np.vecdot(styles.share, own**2) for own in (shift, extremity)], axis=-1))
         correlation = np.vecdot(styles.share, shift * extremity) / sd.prod(axis=-1)
         own = [
+            Estimate("style_link", "link", params["style_link"], ["link"] * 2, ("linear", "quadratic")),
             Estimate("style_sd", "effect", sd, ["effect"] * 2, EFFECTS, (0, math.inf)),
             Estimate(
                 "style_correlation", "effects", correlation[:, None], ["shift x extremity"], None, (-1, 1)
@@ -251,7 +253,7 @@ class ContinuousStyles(StyledPart, kind="continuous_styles_part"):
 
     def _styles(self, xp: Backend, params: Params) -> tuple[Tensor, Tensor]:
         effects = xp.dot(
-            xp.concat([params["style_scale"], params["style_link"]]), self._loadings.reshape(-1, 3).T
+            xp.concat([params["style_scale"], params["style_link"]]), self._loadings.reshape(-1, 4).T
         )
         return self.masses + 0 * effects[..., :1], xp.reshape(effects, 1, [self._count, 2])
 
@@ -265,7 +267,7 @@ class ContinuousStyles(StyledPart, kind="continuous_styles_part"):
         precision = np.hstack(
             [
                 priors["style_scale"].events / scale**2,
-                np.full((len(scale), 1), priors["style_link"].precision),
+                np.full((len(scale), 2), priors["style_link"].precision),
             ]
         )
         curvature = np.tensordot(

@@ -53,8 +53,12 @@ def grid():
 
 
 def style_effects(params, z1, z2):
-    (shift, extremity), r = params.style_sd.values, params.style_correlation.item()
-    return shift * z1, extremity * (r * z1 + np.sqrt(1 - r**2) * z2)
+    (shift, extremity), link, (nodes, masses) = params.style_sd.values, params.style_link.values, grid()
+
+    def linked(z):
+        return link[0] * z + link[1] * (z**2 - 1) / 2
+
+    return shift * z1, linked(z1) + np.sqrt(extremity**2 - masses @ linked(nodes[:, 0]) ** 2) * z2
 
 
 def continuous_styles(params, person, rows):
