@@ -18,6 +18,7 @@ from bayesseg.scoring.bridge_design import Design
 FOLDS = 5
 INSTALL = 'Install it with pip install "bayesseg[boosting]"'
 _PRIOR_SDS = (0.03, 0.1, 0.3, 1.0, 3.0)
+_INTERCEPT_PRECISION, _REWEIGHTINGS = 0.01, 3
 _MOST_ROUNDS, _PATIENCE = 400, 12
 _TREES = {"max_depth": 3, "eta": 0.25, "lambda": 10.0, "min_child_weight": 3.0, "max_bin": 64}
 
@@ -59,7 +60,9 @@ class Target:
     @cached_property
     def constant(self) -> Array:
         """The logits of the users' own shares, as a column."""
-        return _regress(self, np.ones((1, len(self.weights))), np.zeros((1, len(self.values), 1)), 0.01)[0]
+        return _regress(
+            self, np.ones((1, len(self.weights))), np.zeros((1, len(self.values), 1)), _INTERCEPT_PRECISION
+        )[0]
 
     def held_out(self, logits: Any) -> Array:
         """From every fold's logits, each user's under the fold that left them out."""
@@ -120,15 +123,25 @@ def has_boosting() -> bool:
 
 
 def train_linear(design: Design, codes: Array, target: Target) -> Trained:
-    """A multinomial logit, with the ridge penalty that validates best."""
+    """A multinomial logit with a ridge penalty: one for all columns, then one each while that validates better."""
     terms = np.vstack([np.ones(codes.shape[1]), design.terms(codes)])
-    coefficients = np.zeros((FOLDS + 1, len(target.values), len(terms)))
-    coefficients[..., :1], best, best_fit = target.constant, coefficients, -np.inf
+    best, best_fit = np.zeros((FOLDS + 1, len(target.values), len(terms))), -np.inf
+    best[..., :1], precision = target.constant, np.empty(0)
+
+    def improves(trial: Array) -> bool:
+        nonlocal best, best_fit, precision
+        coefficients = _regress(target, terms, best, np.insert(trial, 0, _INTERCEPT_PRECISION, axis=-1))
+        if (fit := target.mean_fit(target.held_out(coefficients @ terms))) <= best_fit + 1e-4:
+            return False
+        best, best_fit, precision = coefficients, fit, trial
+        return True
+
     for sd in _PRIOR_SDS:
-        coefficients = _regress(target, terms, coefficients, np.r_[0.01, np.full(len(terms) - 1, sd**-2)])
-        if (fit := target.mean_fit(target.held_out(coefficients @ terms))) < best_fit:
+        if not improves(np.full((FOLDS + 1, 1, len(terms) - 1), sd**-2)):
             break
-        best, best_fit = coefficients, fit
+    for _ in range(_REWEIGHTINGS):
+        if not improves(_precision_by_column(design, terms, best, precision, target)):
+            break
 
     def replay(codes: Array) -> Array:
         return target.held_out(best[:FOLDS, :, 1:] @ design.terms(codes))
@@ -179,6 +192,22 @@ def train_boosted(design: Design, codes: Array, target: Target) -> Trained:
 
     trees = np.frombuffer(bytes(kept[-1].save_raw("ubj")), np.uint8)
     return _calibrated(Boosted(trees=trees, offset=target.constant), replay, codes, target)
+
+
+def _precision_by_column(
+    design: Design, terms: Array, coefficients: Array, precision: Array, target: Target
+) -> Array:
+    """MacKay's update, within each fold: a column that explains nothing is penalised until it drops out."""
+    probability = softmax(coefficients @ terms)
+    spread = (
+        probability * (1 - probability) if target.soft else (target.judge(probability)[1] - probability) ** 2
+    )
+    free = len(target.values) - 1
+    information = (spread.sum(axis=1) / free * target.training) @ (terms[1:] ** 2).T
+    starts = np.flatnonzero(np.diff(design.owner, prepend=-1))
+    determined = np.add.reduceat(free * information / (information + precision[:, 0]), starts, axis=1)
+    size = np.add.reduceat((coefficients[..., 1:] ** 2).sum(axis=1), starts, axis=1)
+    return (determined / np.maximum(size, 1e-300)).clip(0.1, 1e4)[:, None, design.owner]
 
 
 def _margins(booster: Any, people: Array) -> Array:

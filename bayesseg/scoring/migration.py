@@ -131,7 +131,8 @@ def migration(before: Any, after: Any) -> Migration:
         for likelihood, label, axis in zip(likelihoods, labels, (1, 0), strict=True)
     ]
     expected = errors[0].T * true.sum(axis=1) @ errors[1] * weights.sum()
-    notes += _cautions(table, expected, all(labelled))
+    sure = any(np.mean(np.count_nonzero(own, axis=1) == 1) > 0.95 for own in likelihoods)
+    notes += _cautions(table, expected, sure and len(segments) > 1)
     issue(notes)
     axes = segments.rename("before"), segments.rename("after")
     counts = table.round().astype(int) if first.weights is None else table
@@ -150,7 +151,7 @@ def _matched(first: pd.Index, second: pd.Index, notes: list[str]) -> tuple[Array
             "The scorings differ in length, or are empty, and have no ids. Give both the id as their index."
         )
     for index in (first, second):
-        ids.refuse_repeats(index.to_flat_index())
+        ids.refuse_repeats(index.to_flat_index().rename(index.name or "index"))
     places = ids.locate(first.to_flat_index(), second.to_flat_index())
     if not len(rows := np.flatnonzero(places >= 0)):
         raise DataError(
@@ -179,11 +180,12 @@ def _segments(first: pd.Index, second: pd.Index, labelled: list[bool]) -> pd.Ind
     return segments
 
 
-def _cautions(table: Array, expected: Array, labelled: bool) -> list[str]:
+def _cautions(table: Array, expected: Array, sure: bool) -> list[str]:
     total, cautions = table.sum(), []
-    if labelled:
+    if sure:
         cautions.append(
-            "Labels say nothing of classification error, so every move counts as real. Pass probabilities."
+            "A scoring gives only labels, which say nothing of its error, so its chance moves count as real. "
+            "The probabilities of a latent-class fit or a bridge do."
         )
     if table[matching(table)].sum() - np.trace(table) > 0.2 * total:
         cautions.append(

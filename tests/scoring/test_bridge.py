@@ -160,6 +160,12 @@ def test_dates_flags_and_text_in_a_database(study):
         found.predict(base.assign(joined="1/2/2020"))
 
 
+def test_idle_columns_cost_the_linear_model_little(study, linear):
+    noise = pd.DataFrame(np.random.default_rng(8).normal(size=(len(study.customers), 80)))
+    wide = bridge(study.fit, study.customers.join(noise), on="id", model="linear")
+    assert wide.validation.gain["linear"] > 0.88 * linear.validation.gain["linear"]
+
+
 def test_no_skill_is_said(study):
     found = bridge(
         study.fit, study.customers, on="id", columns=["region", "score_0", "score_1"], model="linear"
