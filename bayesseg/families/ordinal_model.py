@@ -112,7 +112,7 @@ class OrdinalPart(CodedPart, kind="ordinal_part"):
     def estimates(self, params: Params) -> list[Estimate]:
         probability, names = self._probabilities(params), self.person_columns
         means = [
-            own @ _values(item.labels)
+            own @ point_values(item.labels)
             for own, item in zip(self._by_item(probability).values(), self.items, strict=True)
         ]
         steps = np.array([np.diff(scores(len(item.labels)))[0] for item in self.items])
@@ -171,7 +171,7 @@ class OrdinalPart(CodedPart, kind="ordinal_part"):
         return cells[..., self._layout.row, self._layout.item]
 
 
-def _values(labels: tuple[Any, ...]) -> Array:
+def point_values(labels: tuple[Any, ...]) -> Array:
     """The points as numbers: their own, or 1, 2, ... if they are words."""
     worded = any(isinstance(label, str) for label in labels)
     return np.arange(1.0, len(labels) + 1) if worded else np.array(labels, float)

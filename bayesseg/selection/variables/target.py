@@ -10,7 +10,7 @@ import pandas as pd
 from bayesseg.data.arrays import Array, Name
 from bayesseg.data.errors import DataError, SegmentationWarning, counted
 from bayesseg.families.contract import ColumnFamily
-from bayesseg.families.ordinal_model import _values
+from bayesseg.families.ordinal_model import point_values
 from bayesseg.latent_class.problem import Problem
 from bayesseg.segmentation.display import Displayed, Summary
 from bayesseg.selection.association import Association
@@ -133,7 +133,7 @@ class Predictive:
         if levels is None or (both.ordered[-1] and len(levels) > 2):
             columns, outcome = (
                 ["mean"],
-                _values(levels)[values.astype(int), None] if levels else values[:, None],
+                point_values(levels)[values.astype(int), None] if levels else values[:, None],
             )
         else:
             columns, outcome = list(levels), np.eye(len(levels))[values.astype(int)]
