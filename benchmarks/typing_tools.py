@@ -1,6 +1,7 @@
 """Typing tools against exhaustive search, fresh respondents and random tasks: ``python -m benchmarks.typing_tools``.
 
 The populations are simulated here, and the rivals are scored by plain Bayes' rule or by scikit-learn.
+"Hindsight" is the subset that proves best on the fresh people, which no search could know.
 """
 
 import argparse
@@ -17,7 +18,6 @@ import pandas as pd
 import bayesseg as bs
 from bayesseg.data.arrays import Array
 from bayesseg.families.contract import draw_from
-from bayesseg.scoring.typing.building import typing_tool
 from benchmarks.reference import FOLDER
 
 FRESH = 20_000
@@ -52,24 +52,30 @@ class Survey:
 
 
 def latent_class_survey(rng: np.random.Generator, n: int, length: int, gaps: float) -> Row:
-    """The rival scores every subset by the fit's own Bayes' rule, and takes the best on the fresh people."""
+    """The rival scores every subset by the fit's own Bayes' rule, and takes the best in the study."""
     survey = Survey.random(rng, gaps)
     data, fresh = survey.sample(n, rng), survey.sample(FRESH, rng)
     columns = list(data.columns)
     model = bs.LatentClass([bs.Categorical(columns)], weights="weight" if gaps else None)
     fit = model.fit(data.assign(weight=rng.lognormal(0, 0.4, n)), k=4, starts=20)
-    tool, full = typing_tool(fit, questions=length, longest=length), fit.predict(fresh).to_numpy() - 1
+    tool, full = bs.typing_tool(fit, questions=length, longest=length), fit.predict(fresh).to_numpy() - 1
     prior = np.log(fit.sizes.to_numpy())
-    evidence = [np.log(fit.predict_proba(fresh[[name]], partial=True).to_numpy()) - prior for name in columns]
-    best = max(
-        ((prior + sum(subset)).argmax(axis=1) == full).mean()
-        for subset in itertools.combinations(evidence, length)
-    )
-    return {"stated": tool.accuracy, "fresh": (tool.predict(fresh) - 1 == full).mean(), "rival": best}
+
+    def accuracies(people: pd.DataFrame, weights: Array | None) -> Array:
+        alone = (fit.predict_proba(people[[name]], partial=True).to_numpy() for name in columns)
+        subsets = itertools.combinations([np.log(own) - prior for own in alone], length)
+        labels = fit.predict(people).to_numpy() - 1
+        return np.array(
+            [np.average((prior + sum(own)).argmax(axis=1) == labels, weights=weights) for own in subsets]
+        )
+
+    studied, later = accuracies(data, fit.respondents.weights), accuracies(fresh, None)
+    found = {"stated": tool.accuracy, "fresh": (tool.predict(fresh) - 1 == full).mean()}
+    return found | {"rival": later[studied.argmax()], "hindsight": later.max()}
 
 
 def k_means_survey(rng: np.random.Generator, n: int, length: int) -> Row:
-    """Correlated ratings. The rival fits a multinomial logit to every subset, and takes the best on fresh people."""
+    """Correlated ratings. The rival fits a multinomial logit to every subset, and takes the best in the study."""
     from sklearn.linear_model import LogisticRegression
 
     means, loadings = rng.normal(0, 0.8, (4, 8)), rng.normal(0, 0.5, (2, 8))
@@ -82,13 +88,17 @@ def k_means_survey(rng: np.random.Generator, n: int, length: int) -> Row:
 
     data, fresh = sample(n), sample(FRESH)
     fit = bs.KCentroids(list(data.columns)).fit(data, k=4)
-    tool, full = typing_tool(fit, questions=length, longest=length), fit.predict(fresh)
+    tool, full = bs.typing_tool(fit, questions=length, longest=length), fit.predict(fresh)
     x, new = data.to_numpy() - 4, fresh.to_numpy() - 4
-    best = max(
-        (LogisticRegression().fit(x[:, subset], fit.labels).predict(new[:, subset]) == full).mean()
-        for subset in itertools.combinations(range(8), length)
-    )
-    return {"stated": tool.accuracy, "fresh": (tool.predict(fresh) == full).mean(), "rival": best}
+    subsets = []
+    for subset in itertools.combinations(range(8), length):
+        rule = LogisticRegression().fit(x[:, subset], fit.labels)
+        subsets.append((rule.score(x[:, subset], fit.labels), (rule.predict(new[:, subset]) == full).mean()))
+    found = {"stated": tool.accuracy, "fresh": (tool.predict(fresh) == full).mean()}
+    return found | {
+        "rival": max(subsets, key=lambda own: own[0])[1],
+        "hindsight": max(own[1] for own in subsets),
+    }
 
 
 @dataclass
@@ -180,7 +190,7 @@ def designed_tasks(
     fit = bs.LatentClass([world.family]).fit(
         tasks=world.table(world.random_tasks((n, 12), rng), segment, rng), k=4, starts=10
     )
-    tool, truth = typing_tool(fit, questions=length, longest=length), matched(fit, segment)
+    tool, truth = bs.typing_tool(fit, questions=length, longest=length), matched(fit, segment)
     tasks = world.positions(tool.questions)
     typed = tool.predict(tasks=world.table(np.broadcast_to(tasks, (fresh, *tasks.shape)), new, rng))
     random = [world.accuracy(own, fit, truth, 3000, rng) for own in world.random_tasks((rivals, length), rng)]
@@ -214,8 +224,8 @@ def joint(rng: np.random.Generator, n: int, length: int, adaptive: bool) -> Row:
             return float((truth[tool.predict(fresh, tasks=answered) - 1] == new).mean())
         return float((truth[_interviewed(tool, fresh, answered)] == new).mean())
 
-    tool = typing_tool(fit, questions=length, longest=length, adaptive=adaptive)
-    rival = typing_tool(fit, questions=length, longest=length, new_tasks=None if adaptive else 0)
+    tool = bs.typing_tool(fit, questions=length, longest=length, adaptive=adaptive)
+    rival = bs.typing_tool(fit, questions=length, longest=length, new_tasks=None if adaptive else 0)
     return {"stated": tool.accuracy, "fresh": recovered(tool), "rival": recovered(rival)}
 
 
@@ -255,9 +265,45 @@ def real_surveys() -> None:
                 bs.LatentClass([bs.Categorical(list(data))]).fit(half, k=k, starts=20),
                 data.drop(half.index),
             )
-            tool = typing_tool(fit, questions=5, longest=5)
+            tool = bs.typing_tool(fit, questions=5, longest=5)
             rows.append([tool.accuracy, (tool.predict(rest) == fit.predict(rest)).mean()])
         print(f"{file}, 5 questions, 5 splits: stated %.3f, other half %.3f" % tuple(np.mean(rows, axis=0)))
+
+
+def flattery(family: Any, tasks: pd.DataFrame, rng: np.random.Generator) -> float:
+    """How much more often simulated answers to four held-out tasks give a person's segment than their own."""
+    tasks = tasks.sort_values(["id", "task"], kind="stable")
+    lot = (
+        pd.Series(rng.random(len(tasks)), tasks.index)
+        .groupby([tasks["id"], tasks["task"]])
+        .transform("first")
+    )
+    late = lot.groupby(tasks["id"]).rank(method="dense") <= 4
+    fit, held = bs.LatentClass([family]).fit(tasks=tasks[~late], k=4, starts=10), tasks[late]
+    shown = np.arange(len(held)).reshape(len(fit.labels), 4, -1)
+    world, simulated = (
+        Picking(held, fit.preferences().utilities(held).to_numpy().T, shown.shape[-1], family),
+        [],
+    )
+    for _ in range(10):
+        picks = world.picks(shown, draw_from(fit.membership.to_numpy(), rng), rng)
+        again = held.assign(**{name: own.ravel() * 1 for name, own in picks.items()})
+        simulated.append((fit.predict(tasks=again) == fit.labels).mean())
+    return float(np.mean(simulated) - (fit.predict(tasks=held) == fit.labels).mean())
+
+
+def real_tasks() -> None:
+    """The control is the same test on people drawn from the fit, for whom the model is true."""
+    features = ["canon", "sony", "nikon", "panasonic", "pixels", "zoom", "video", "swivel", "wifi", "price"]
+    rng = np.random.default_rng(0)
+    for file, family in (("maxdiff_issues", bs.MaxDiff()), ("camera", bs.Choice(features))):
+        tasks = pd.read_csv(FOLDER / f"{file}.csv")
+        fit = bs.LatentClass([family]).fit(tasks=tasks, k=4, starts=10)
+        real = np.mean([flattery(family, tasks, rng) for _ in range(5)])
+        control = np.mean(
+            [flattery(family, fit.simulate(len(fit.labels), seed)[1], rng) for seed in range(5)]
+        )
+        print(f"{file}, 4 held-out tasks: simulated - real {real:+.3f}; in the control {control:+.3f}")
 
 
 def timings() -> None:
@@ -266,7 +312,7 @@ def timings() -> None:
         data = Survey.random(rng, items=items).sample(n, rng)
         fit = bs.LatentClass([bs.Categorical(list(data))]).fit(data, k=4, starts=3)
         began = time.process_time()
-        tool = typing_tool(fit, questions=8)
+        tool = bs.typing_tool(fit, questions=8)
         built = time.process_time()
         tool.predict_proba(data)
         scored = time.process_time()
@@ -286,15 +332,17 @@ def main() -> None:
             rows = pd.DataFrame(
                 [study(np.random.default_rng([7, seed])) for seed in range(options.replicates)]
             )
-            error, lead = rows["stated"] - rows["fresh"], rows["fresh"] - rows["rival"]
-            print(
-                f"{name}: fresh {rows['fresh'].mean():.3f}; stated - fresh {error.mean():+.3f} (worst "
-                f"{error.abs().max():.3f}, within 0.03 in {(error.abs() <= 0.03).sum()} of {len(rows)}); fresh - rival "
-                f"{lead.mean():+.3f} (least {lead.min():+.3f}, above -0.01 in {(lead >= -0.01).sum()})",
-                flush=True,
-            )
+            error = rows["stated"] - rows["fresh"]
+            print(f"{name}: {rows['fresh'].mean():.3f} on fresh people")
+            close = f"within 0.03 in {(error.abs() <= 0.03).sum()} of {len(rows)}"
+            print(f"  stated - fresh {error.mean():+.3f}, worst {error.abs().max():.3f}, {close}")
+            for rival in rows.columns[2:]:
+                lead = rows["fresh"] - rows[rival]
+                close = f"above -0.01 in {(lead >= -0.01).sum()}"
+                print(f"  fresh - {rival} {lead.mean():+.3f}, least {lead.min():+.3f}, {close}", flush=True)
     if options.only in "real" and FOLDER.is_dir():
         real_surveys()
+        real_tasks()
     if options.only in "timings":
         timings()
 

@@ -16,10 +16,10 @@ from bayesseg.families.contract import canonical
 from bayesseg.scoring.typing.candidates import survey_questions
 from bayesseg.scoring.typing.design import telling_pairs
 from bayesseg.scoring.typing.panel import Panel
-from bayesseg.scoring.typing.picks import pick_models
+from bayesseg.scoring.typing.picks import Studied, pick_models
 from bayesseg.scoring.typing.planner import MOST_QUESTIONS, Brief, Planner
 from bayesseg.scoring.typing.questions import Closed
-from bayesseg.scoring.typing.task_pool import MOST_CLASSES, MOST_PLACES, Profiles, TaskPool
+from bayesseg.scoring.typing.task_pool import MOST_PLACES, Profiles, TaskPool
 from bayesseg.scoring.typing.tool import TypingTool
 from bayesseg.scoring.typing.validation import cross_validate
 from bayesseg.segmentation.result import Merged, Segmentation, issue
@@ -100,14 +100,17 @@ def typing_tool(
         raise DataError(f"include= names {some(idle)}, which is constant or empty. Leave it out.")
     with threads():
         scored = study if data is None and tasks is None else source.read(data, tasks)
-        panel = Panel.of(study, survey, source.score(scored), joining, seed)
+        # Without its respondents, so that a method that remembers them treats them as it will new people.
+        membership = source.without_respondents().score(scored)
+        panel = Panel.of(study, survey, membership, joining, seed)
         if scored is study:
             panel = replace(panel, fitted_shares=source.shares)
         if len(panel) < _FEWEST_RESPONDENTS:
             raise DataError(
                 f"A typing tool needs {_FEWEST_RESPONDENTS} respondents or more, not {len(panel)}."
             )
-        pools = [] if new_tasks == 0 else _pools(source, study, joining, task_size, seed)
+        models = [] if new_tasks == 0 else pick_models(source, study)
+        pools = _pools(models, study, joining, task_size, seed)
         brief = Brief(length, longest, tuple(numbers[name] for name in include), pools, new_tasks, seed)
         brief = _feasible(brief, len(survey), task_size, adaptive)
         planner = Planner(panel, brief)
@@ -166,13 +169,14 @@ def _names(
     return canonical([name for name in names if name not in exclude])
 
 
-def _pools(fit: Segmentation, study: Study, joining: Array, size: int | None, seed: int) -> list[TaskPool]:
-    pools, rng = [], np.random.default_rng([seed, 4])
-    for model, worlds, answers in pick_models(fit, study):
-        limits.check(fit.k, MOST_CLASSES, "Segments to design tasks for", "Use fewer, or pass new_tasks=0.")
-        pools.append(
-            TaskPool(model, worlds, Profiles(model, study, answers), size, telling_pairs(joining), rng)
-        )
+def _pools(
+    models: Sequence[Studied], study: Study, joining: Array, size: int | None, seed: int
+) -> list[TaskPool]:
+    pairs, rng = telling_pairs(joining), np.random.default_rng([seed, 4])
+    pools = (
+        TaskPool(model, worlds, Profiles(model, study, answers), size, pairs, rng)
+        for model, worlds, answers in models
+    )
     return [pool for pool in pools if len(pool.tasks)]
 
 

@@ -17,8 +17,9 @@ from bayesseg.scoring.typing.questions import Closed, Numeric, Question, rounded
 from bayesseg.segmentation.result import Segmentation
 
 _QUANTILES = (0.005, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.995)
-# How many times its own range a number may lie beyond the study's.
-_REACH = 3
+# How many times its own range a number may lie beyond the study's. Once rounded, this is 2 to 3, so
+# that every code that the segmentation itself would reject is rejected.
+_REACH = 2.5
 
 
 def survey_questions(fit: Segmentation, table: Table, names: Sequence[Name]) -> list[Question]:
@@ -106,5 +107,5 @@ def _numeric(table: Table, column: Column, text: str) -> Numeric | None:
     gaps = np.diff(exact, prepend=-np.inf, append=np.inf)
     knots = tuple(map(rounded, exact, np.minimum(gaps[:-1], gaps[1:]) / 1.5))
     span = high - low
-    least = 0.0 if 0 <= low < _REACH * span else rounded(low - _REACH * span, span)
+    least = 0.0 if 0 <= low < 3 * span else rounded(low - _REACH * span, span)
     return Numeric(column.name, text, knots, (least, rounded(high + _REACH * span, span)))

@@ -91,7 +91,7 @@ class Working:
         length = self.layout.tool.length
         return (
             f'=IF({self.used},IF({self.faults}>0,{self.faults}&" not recognised",'
-            f'IF({self.answered}<{length},{self.answered}&" of {length} answered","OK")),"")'
+            f'IF({self.answered}<{length},{self.answered}&" of {length} answered","")),"")'
         )
 
     def next_question(self) -> str:

@@ -17,16 +17,32 @@ from bayesseg.scoring.typing.scorecard import Scorecard, centred, softmax
 
 # Prior standard deviations: of the points for answering at all, and of a slope per standard deviation.
 _ANSWERED, _SLOPE = 5.0, 2.0
+_BENDS = (1.0, 0.1)
 _LEAST_PENALTY = 0.01
 _COPIES, _COPIES_WEIGHT = 2000, 0.25
 
 
 class Fitted(NamedTuple):
-    """`probabilities` are of the classes, and `noise` is their error as a share of that of certain labels."""
+    """A logit of some questions.
+
+    Attributes
+    ----------
+    probabilities
+        Classes by respondents.
+    bend
+        The factor on the prior of ordered answers' departures from a straight line.
+    noise
+        The probabilities' squared error, as a share of what certain labels would give.
+    loss, freedom
+        The negative log-likelihood, and the effective number of parameters.
+    """
 
     coefficients: Array
     probabilities: Array
+    bend: float
     noise: float
+    loss: float
+    freedom: float
 
 
 class Logit:
@@ -53,26 +69,46 @@ class Logit:
             self._features[number] = looked_up(self.basis(number), self.panel.positions[number])
         return self._features[number]
 
-    def fit(self, subset: Sequence[int], tolerance: float, earlier: Fitted | None = None) -> Fitted:
+    def fit(
+        self, subset: Sequence[int], bend: float, earlier: Fitted | None = None, tolerance: float = 1e-3
+    ) -> Fitted:
         """After an `earlier` fit, the prior weakens as far as the answers determine the memberships."""
-        panel, x = self.panel, np.concatenate([self.features(number) for number in subset])
+        panel, weights = self.panel, self.panel.evidence
+        blocks = [self.features(number) for number in subset]
+        ordered = (panel.questions[number].scale is not None for number in subset)
+        bends = np.concatenate(
+            [own & (np.arange(len(b)) > 1) for own, b in zip(ordered, blocks, strict=True)]
+        )
+        scale = np.where(bends, bend, 1.0)
+        x, offset = np.concatenate(blocks) * scale[:, None], self.start[:, None]
         penalty = 1.0 if earlier is None else max(earlier.noise, _LEAST_PENALTY)
-        begin = None if earlier is None else earlier.coefficients
-        offset = self.start[:, None]
-        coefficients = _maximise(x, offset, panel.membership, panel.evidence, penalty, tolerance, begin)
+        begin = None if earlier is None else earlier.coefficients / scale
+        coefficients = _maximise(x, offset, panel.membership, weights, penalty, tolerance, begin)
         fitted = softmax(offset + coefficients @ x)
-        error = ((panel.membership - fitted) ** 2).sum(axis=0) @ panel.evidence
-        expected = (1 - (fitted**2).sum(axis=0)) @ panel.evidence
-        return Fitted(coefficients, fitted, min(error / max(expected, 1e-9), 1.0))
+        spread = (fitted * (1 - fitted)).sum(axis=0) * weights
+        noise = ((panel.membership - fitted) ** 2).sum(axis=0) @ weights / max(spread.sum(), 1e-9)
+        loss = -(panel.membership * np.log(fitted)).sum(axis=0) @ weights
+        information = np.linalg.eigvalsh((x * spread) @ x.T / len(fitted)).clip(0)
+        freedom = (len(fitted) - 1) * (information / (information + penalty)).sum()
+        return Fitted(coefficients * scale, fitted, bend, min(noise, 1.0), float(loss), freedom)
+
+    def tuned(self, subset: Sequence[int]) -> Fitted:
+        """Straight or supple, by AIC. Distances between ratings give straight lines, and trees give steps."""
+        bendable = any(
+            (question := self.panel.questions[number]).scale is not None and len(question.labels) > 2
+            for number in subset
+        )
+        fits = [self.fit(subset, bend) for bend in (_BENDS if bendable else _BENDS[:1])]
+        return min(fits, key=lambda fit: fit.loss + fits[0].noise * fit.freedom)
 
     def scorecard(self, subset: Sequence[int], *, final: bool) -> Scorecard:
         panel = self.panel
         card = Scorecard((), (), self.start, panel.joining)
         if not subset:
             return card
-        fitted = self.fit(subset, 1e-3)
+        fitted = self.tuned(subset)
         for _ in range(1 + final):
-            fitted = self.fit(subset, 1e-7 if final else 1e-3, fitted)
+            fitted = self.fit(subset, fitted.bend, fitted, 1e-7 if final else 1e-3)
         bases = [self.basis(number) for number in subset]
         pieces = np.split(fitted.coefficients, np.cumsum([basis.shape[1] for basis in bases])[:-1], axis=1)
         points = [basis @ piece.T for basis, piece in zip(bases, pieces, strict=True)]

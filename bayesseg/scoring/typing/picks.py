@@ -6,6 +6,7 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 import pandas as pd
 
+from bayesseg.data import limits
 from bayesseg.data.answers import Ragged
 from bayesseg.data.arrays import Array, Name
 from bayesseg.data.record import Saved
@@ -18,7 +19,10 @@ from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.scoring.typing.questions import pick_places
 from bayesseg.segmentation.result import Segmentation
 
+MOST_CLASSES = 30
 _DRAWS = 200
+# Past this a posterior would take far longer than the tool, so the estimates stand in for it.
+_MOST_PARAMETERS = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +66,14 @@ class PickModel(Saved, kind="pick_model"):
         total = np.zeros((self.coefficients.shape[1], len(study)))
         for span in self.source.spans(answers) if len(answers.answer) else ():
             own = answers.take(span)
-            utility = self.source.place_utilities(own, self.coefficients[:, :, None, :])
-            counts = [picks.times for picks in self.source.first_picks(own).values()][: len(self.columns)]
-            by_task = self._log_chance(utility, own.shown, counts)
-            total[:, span] = [np.bincount(own.person, row, len(own)) for row in by_task]
+            total[:, span] = [np.bincount(own.person, row, len(own)) for row in self.by_task(own)]
         return total
+
+    def by_task(self, answers: Ragged) -> Array:
+        """Classes by tasks: the log probability of the picks."""
+        utility = self.source.place_utilities(answers, self.coefficients[:, :, None, :])
+        counts = [picks.times for picks in self.source.first_picks(answers).values()]
+        return self._log_chance(utility, answers.shown, counts[: len(self.columns)])
 
     def points(self, utility: Array) -> Array:
         """Rows by classes, for one task whose `utility` is scale classes by classes by places."""
@@ -110,16 +117,27 @@ class Worlds(NamedTuple):
     shares: Array
 
 
-def pick_models(fit: Segmentation, study: Study) -> list[tuple[PickModel, Worlds, Ragged]]:
-    """Each of the fit's models of picks, with the study's answers to it. Most methods have none."""
+class Studied(NamedTuple):
+    """A model of picks with what no tool keeps."""
+
+    model: PickModel
+    worlds: Worlds
+    answers: Ragged
+
+
+def pick_models(fit: Segmentation, study: Study) -> list[Studied]:
+    """Each of the fit's models of picks. Most methods have none."""
     if not isinstance(fit, LatentClassFit) or not any(isinstance(p, LogitPart) for p in fit.mixture.parts):
         return []
-    # A copy, so that the user's fit does not gain a posterior that it would then save.
-    draws, found = replace(fit, study=fit.study or study).parameter_draws(_DRAWS), []
+    limits.check(fit.k, MOST_CLASSES, "Segments to design tasks for", "Use fewer, or pass new_tasks=0.")
+    draws, found = fit.mode, []
+    if fit.posterior is not None or fit.n_parameters <= _MOST_PARAMETERS:
+        # A copy, so that the user's fit does not gain a posterior that it would then save.
+        draws = replace(fit, study=fit.study or study).parameter_draws(_DRAWS)
     for part, mode, drawn in zip(fit.mixture.parts, *map(fit.mixture.split, (fit.mode, draws)), strict=True):
         if isinstance(part, LogitPart):
             answers = cast(Ragged, part.encode(study))
-            found.append((PickModel.of(part, mode, answers), _worlds(part, drawn), answers))
+            found.append(Studied(PickModel.of(part, mode, answers), _worlds(part, drawn), answers))
     return found
 
 

@@ -51,8 +51,10 @@ class Brief:
 
 
 class Planner:
-    def __init__(self, panel: Panel, brief: Brief) -> None:
-        self._panel, self._brief = panel, brief
+    """A fold keeps to the numbers of tasks of the `whole` panel's planner, so that it tests the same kind of tool."""
+
+    def __init__(self, panel: Panel, brief: Brief, whole: "Planner | None" = None) -> None:
+        self._panel, self._brief, self._whole = panel, brief, whole
         self._search, self._logit = SubsetSearch(panel, brief.forced), Logit(panel)
         self._surveys: dict[tuple[int, bool], Scorecard] = {}
         self._designers: dict[tuple[int, bool], Designer] = {}
@@ -79,6 +81,8 @@ class Planner:
         return adaptive.bank(self._panel, self._search.best(size, 1), designed, brief.length, forced)
 
     def _task_count(self, length: int) -> int:
+        if self._whole is not None:
+            return self._whole._task_count(length)
         brief = self._brief
         least = max(length - len(self._search.pool), 0)
         most = min(length - len(brief.forced), brief.possible_tasks)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayesseg.data.arrays import Array
-from bayesseg.scoring.typing.logit import Logit
+from bayesseg.scoring.typing.logit import Fitted, Logit
 from bayesseg.scoring.typing.panel import Panel
 from bayesseg.scoring.typing.questions import totals
 
@@ -24,10 +24,9 @@ class SubsetSearch:
 
     def __init__(self, panel: Panel, forced: Sequence[int]) -> None:
         self._panel = panel = panel.take(slice(_MOST_RESPONDENTS))
-        self._logit, self._forced = Logit(panel), tuple(sorted(forced))
+        self._logit, self._forced = Logit(panel), tuple(forced)
         self.pool = sorted({*forced, *_promising(panel)})
         self._beams: dict[int, list[Subset]] = {len(forced): [self._forced]}
-        self._merits: dict[Subset, float] = {}
         if not self.pool:
             return
         blocks = [self._logit.features(number) for number in self.pool]
@@ -52,7 +51,11 @@ class SubsetSearch:
     def best(self, size: int, finalists: int) -> Subset:
         """The subset of this size, in the order of a questionnaire: forced first, then the most telling."""
         shortlist = self._beam(size)[:finalists]
-        chosen = shortlist[0] if len(shortlist) == 1 else max(shortlist, key=self._merit)
+        chosen = shortlist[0]
+        if len(shortlist) > 1:
+            first = self._logit.tuned(chosen)
+            fits = [first, *(self._logit.fit(subset, first.bend) for subset in shortlist[1:])]
+            chosen = shortlist[int(np.argmax([self._merit(fitted) for fitted in fits]))]
         order = list(self._forced)
         while left := [number for number in chosen if number not in order]:
             order.append(max(left, key=self._extensions(tuple(order)).__getitem__))
@@ -86,16 +89,13 @@ class SubsetSearch:
                 values[number] = gain - 2 * variance * (spent + self._freedom[number])
         return values
 
-    def _merit(self, subset: Subset) -> float:
+    def _merit(self, fitted: Fitted) -> float:
         """The logit's accuracy. Its own confidence is the steadier measure, and its hits the more honest."""
-        if subset not in self._merits:
-            panel, fitted = self._panel, self._logit.fit(subset, 1e-3)
-            segments = panel.joining.T @ fitted.probabilities
-            hits = np.take_along_axis(panel.segments, segments.argmax(axis=0)[None], axis=0)[0]
-            parameters = sum(self._freedom[number] for number in subset) * (len(segments) - 1)
-            right = (2 * segments.max(axis=0) + hits) / 3 @ panel.evidence - 0.2 * fitted.noise * parameters
-            self._merits[subset] = round(right / panel.evidence.sum(), 9)
-        return self._merits[subset]
+        panel = self._panel
+        segments = panel.joining.T @ fitted.probabilities
+        hits = np.take_along_axis(panel.segments, segments.argmax(axis=0)[None], axis=0)[0]
+        right = (3 * segments.max(axis=0) + hits) / 4 @ panel.evidence - 0.2 * fitted.noise * fitted.freedom
+        return round(right / panel.evidence.sum(), 9)
 
 
 def _promising(panel: Panel) -> Sequence[int]:

@@ -18,7 +18,6 @@ from bayesseg.scoring.typing.questions import Task
 from bayesseg.scoring.typing.scorecard import centred
 
 MOST_PLACES = 20
-MOST_CLASSES = 30
 _STUDIED_TASKS = 5000
 _LINEAGES, _MUTANTS, _GENERATIONS = 64, 20, 12
 

@@ -45,7 +45,7 @@ def cross_validate(
     fold, repeats = panel.folds(folds), -(-_SIMULATED // len(panel))
     tables = np.zeros((2, 2, len(brief.lengths), segments, segments))
     for number in range(folds):
-        planner = Planner(panel.take(fold != number), brief) if folds > 1 else whole
+        planner = Planner(panel.take(fold != number), brief, whole) if folds > 1 else whole
         test = _Test(panel.take(fold == number), repeats if brief.pools else 1, rng)
         for i, length in enumerate(brief.lengths):
             card = planner.scorecard(length)

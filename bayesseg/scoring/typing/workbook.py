@@ -21,6 +21,7 @@ from bayesseg.segmentation.search import whole_number
 
 MOST_ROWS = 20_000
 _FORMULA_CHARACTERS = 8192
+_RESULTS_TOP = 6
 _INK, _RULE = "#1F3A5F", "#D0D7E1"
 _LINED = {"bottom": 1, "bottom_color": _RULE, "valign": "vcenter"}
 _INPUT = {"bg_color": "#FFF9E5", "border": 1, "border_color": "#E3D5A3", "valign": "vcenter", "align": "left"}
@@ -32,8 +33,15 @@ _STYLES: dict[str, dict[str, Any]] = {
     "over_numbers": {**_HEADING, "align": "right"},
     "text": {**_LINED, "text_wrap": True, "align": "left"},
     "result": {**_LINED, "bold": True, "font_color": _INK, "align": "left", "indent": 1},
-    "verdict": {"bold": True, "font_size": 14, "font_color": _INK, "align": "left", "valign": "vcenter"},
-    "status": {**_LINED, "font_color": "#B3541E", "indent": 1},
+    "verdict": {
+        "bold": True,
+        "font_size": 14,
+        "font_color": _INK,
+        "bg_color": "#EAF1F9",
+        **_LINED,
+        "align": "left",
+    },
+    "alert": {"font_color": "#B3541E", "indent": 1, "valign": "vcenter"},
     "percent": {**_LINED, "num_format": "0.0%"},
     "points": {**_LINED, "num_format": "0.000"},
     "number_input": _INPUT,
@@ -108,7 +116,6 @@ class _Writer:
             low, high = question.plausible
             rule = {"validate": "decimal", "criteria": "between", "minimum": low, "maximum": high}
         else:
-            # A task's picks alone are the first rows of its points, but its list stands on Spellings.
             count = len(field.levels.labels) if field.levels else 0
             rule = {
                 "validate": "list",
@@ -118,35 +125,39 @@ class _Writer:
         sheet.data_validation(rows[0], column, rows[-1], column, rule | warning)
 
     def _respondent(self, sheet: Any) -> None:
-        tool, inputs, top = self.tool, self.layout.inputs, 4
-        for column, width in enumerate([4, 62, 26, 17, 2, 26, 20]):
+        tool, inputs = self.tool, self.layout.inputs
+        top = _RESULTS_TOP + tool.k + 2
+        last = top + len(inputs) - 1
+        for column, width in enumerate([4, 72, 30, 18]):
             sheet.set_column(column, column, width)
         self._put(sheet, 0, 0, ["Typing tool"], "title")
-        advice = (
-            "Answer the question marked next; type #N/A to skip it." if tool.adaptive else "A gap is allowed."
-        )
+        advice = "Follow 'ask next', and type #N/A to skip." if tool.adaptive else "A gap is allowed."
         self._put(sheet, 1, 0, [f"Enter one person's answers in the yellow cells. {advice}"], "note")
-        self._put(sheet, top - 1, 0, ["", "Question", "Answer", ""], "heading")
-        last = top + len(inputs) - 1
+        self._put(sheet, top - 1, 0, ["", "Question", "Answer"], "heading")
         cells = [xl_rowcol_to_cell(row, 2) for row in range(top, last + 1)]
-        working = Working(self.layout, 1, 8, cells, xl_range(top, 2, last, 2))
+        working = Working(self.layout, 1, 5, cells, xl_range(top, 2, last, 2))
         coming = working.next_question() if tool.adaptive else None
         for number, (question, field) in enumerate(inputs):
             row, place, wording = top + number, tool.card.questions.index(question), _wording(question, field)
             self._put(sheet, row, 0, [place + 1 if field.column == question.columns[0] else "", wording])
-            sheet.set_row(row, 7 + 15 * sum(math.ceil(len(line) / 64) for line in wording.split("\n")))
+            sheet.set_row(row, 7 + 15 * sum(math.ceil(len(line) / 72) for line in wording.split("\n")))
             self._inputs(sheet, number, 2, range(row, row + 1))
             otherwise = f'IF({coming}={place + 1},"ask next","")' if coming else '""'
             status = f'IF({working.rows[place]}<0,"picked twice",{otherwise})'
-            self._formula(
-                sheet, row, 3, f'=IF({working.codes[number]}<0,"not recognised",{status})', "status"
-            )
-        self._put(sheet, top - 1, 5, ["Segment"], "heading")
-        self._put(sheet, top - 1, 6, ["Probability"], "over_numbers")
-        for segment, name in enumerate(tool.names):
-            self._put(sheet, top + segment, 5, [name])
-            self._formula(sheet, top + segment, 6, working.probability(segment), "percent")
-        names, probabilities = (xl_range_abs(top, column, top + tool.k - 1, column) for column in (5, 6))
+            self._formula(sheet, row, 3, f'=IF({working.codes[number]}<0,"not recognised",{status})', "alert")
+        self._results(sheet, working)
+        self._working(sheet, working)
+        self._hide(sheet, working)
+        sheet.set_selection(top, 2, top, 2)
+        sheet.print_area(0, 0, last, 3)
+
+    def _results(self, sheet: Any, working: Working) -> None:
+        top, last = _RESULTS_TOP, _RESULTS_TOP + self.tool.k - 1
+        self._put(sheet, top - 1, 0, ["", "Segment"], "heading")
+        self._put(sheet, top - 1, 2, ["Probability"], "over_numbers")
+        for segment, name in enumerate(self.tool.names):
+            self._put(sheet, top + segment, 0, ["", name])
+            self._formula(sheet, top + segment, 2, working.probability(segment), "percent")
         bar = {
             "type": "data_bar",
             "bar_color": "#9DC3E6",
@@ -154,15 +165,12 @@ class _Writer:
             "min_type": "num",
             "max_type": "num",
         }
-        sheet.conditional_format(top, 6, top + tool.k - 1, 6, bar | {"min_value": 0, "max_value": 1})
-        self._put(sheet, 0, 5, ["Likeliest segment"], "note")
-        self._formula(sheet, 1, 5, working.likeliest(names, probabilities), "verdict")
-        self._formula(sheet, 2, 5, working.check(), "note")
-        self._working(sheet, working)
-        self._hide(sheet, working)
-        sheet.set_row(1, 24)
-        sheet.set_selection(top, 2, top, 2)
-        sheet.print_area(0, 0, max(last, top + tool.k), 6)
+        sheet.conditional_format(top, 2, last, 2, bar | {"min_value": 0, "max_value": 1})
+        names, probabilities = (xl_range_abs(top, column, last, column) for column in (1, 2))
+        self._put(sheet, top - 3, 1, ["Likeliest segment"], "verdict")
+        self._formula(sheet, top - 3, 2, working.likeliest(names, probabilities), "verdict")
+        self._formula(sheet, top - 3, 3, working.check(), "alert")
+        sheet.set_row(top - 3, 26)
 
     def _batch(self, sheet: Any, rows: int) -> None:
         tool, columns = self.tool, [field.column for _, field in self.layout.inputs]
@@ -193,7 +201,7 @@ class _Writer:
             )
             for segment in range(tool.k):
                 self._formula(sheet, row, result + 1 + segment, working.probability(segment), "percent")
-            self._formula(sheet, row, check, working.check(), "status")
+            self._formula(sheet, row, check, working.check(), "alert")
             self._working(sheet, working)
         self._hide(sheet, working)
         end = "The formulas end here. For more people, insert rows above and copy a whole row into them."
@@ -219,7 +227,7 @@ class _Writer:
         self._put(sheet, 0, 0, [f"{word}: {tool.accuracy:.0%}"], "title")
         notes = [tool.basis, f"Putting everyone in the largest segment would get {tool.baseline:.0%} right."]
         notes += [
-            "Real people are less consistent than simulated ones, so expect less in the field."
+            "Simulated people are all alike within a segment, so real ones may be typed less well."
         ] * tool.simulated
         for row, note in enumerate([*notes, *tool.warnings], 1):
             self._put(sheet, row, 0, [note], "note")
@@ -303,7 +311,7 @@ def _wording(question: Question, field: Field) -> str:
         return f"Task {question.name}: {pick} of " + "; ".join(map(_shown, question.shown.iloc[:, 0]))
     lines = (
         f"{place}) "
-        + (", ".join(f"{name} {_shown(value)}" for name, value in row.dropna().items()) or "None of these")
+        + ("; ".join(f"{name}: {_shown(value)}" for name, value in row.dropna().items()) or "None of these")
         for place, (_, row) in enumerate(question.shown.iterrows(), 1)
     )
     return "\n".join([f"Task {question.name}: {pick}", *lines])

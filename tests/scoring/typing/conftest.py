@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from bayesseg.scoring.typing.building import typing_tool
 
 ODD_LABELS = {"Takeaway": "=1+1", "Cafe": "O'Brien's \"café\"", "At home": "a*"}
 ODD_COLUMN = 'where "now"?\'; --'
@@ -28,17 +27,17 @@ def joint_fit(people):
 
 @pytest.fixture(scope="session")
 def survey_tool(joint_fit):
-    return typing_tool(joint_fit, questions=4, new_tasks=0, longest=5)
+    return bs.typing_tool(joint_fit, questions=4, new_tasks=0, longest=5)
 
 
 @pytest.fixture(scope="session")
 def mixed_tool(joint_fit):
-    return typing_tool(joint_fit, questions=6, longest=6)
+    return bs.typing_tool(joint_fit, questions=6, longest=6)
 
 
 @pytest.fixture(scope="session")
 def adaptive_tool(joint_fit):
-    return typing_tool(joint_fit, questions=3, adaptive=True, longest=3, include=["region"])
+    return bs.typing_tool(joint_fit, questions=3, adaptive=True, longest=3, include=["region"])
 
 
 @pytest.fixture(scope="session")
@@ -81,7 +80,7 @@ def awkward(people, answer_tasks):
     fit = bs.LatentClass(families, id="id", missing=[99]).fit(data, tasks=tasks, k=4, starts=3)
     fit = fit.merge([2, 4]).rename({1: "=SUM(A1)", 2: "O'Brien", 3: "<r>b</r>"})
     asked = ["origin_matters", "spend", ODD_COLUMN, "owns", "daily", "size"]
-    tool = typing_tool(fit, questions=12, new_tasks=6, include=asked, longest=12, folds=2)
+    tool = bs.typing_tool(fit, questions=12, new_tasks=6, include=asked, longest=12, folds=2)
     new = data[["id", *asked]].head(40).astype(object).join(answer_tasks(tool, range(40))[1])
     spelled = {
         "origin_matters": [" AGREE ", "strongly  disagree", "Don't know", "Agre", None, 99, "Neutral\xa0"],

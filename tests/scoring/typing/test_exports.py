@@ -14,7 +14,6 @@ from python_calamine import CalamineWorkbook
 from xlsxwriter.utility import xl_rowcol_to_cell
 
 import bayesseg as bs
-from bayesseg.scoring.typing.building import typing_tool
 
 needs_libreoffice = pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
 
@@ -124,7 +123,7 @@ def test_the_workbook_reproduces_the_probabilities_of_awkward_answers(awkward, t
     tool.to_excel(tmp_path / "tool.xlsx", rows=45)
     table = answers[["id", *answer_columns(tool)]].to_numpy()
     cells = {(2, row + 1, column): value for (row, column), value in np.ndenumerate(table)}
-    cells |= {(1, 4 + row, 2): value for row, value in enumerate(table[1, 1:])}
+    cells |= {(1, 8 + tool.k + row, 2): value for row, value in enumerate(table[1, 1:])}
     first, width = table.shape[1], tool.k
     twice = 1 + answer_columns(tool).index("task_6_best")
     cells |= {(2, 41, twice): table[0, twice], (2, 41, twice + 1): table[0, twice]}
@@ -138,14 +137,14 @@ def test_the_workbook_reproduces_the_probabilities_of_awkward_answers(awkward, t
     assert batch.iloc[1:41, first].tolist() == tool.predict(answers).tolist()
     assert batch.iloc[[2, 39, 41, 42, 43], first + 1 + width].tolist() == [
         "1 not recognised",
-        "OK",
+        "",
         *["1 not recognised"] * 2,
         "",
     ]
     single = pd.DataFrame(sheets["Respondent"])
-    np.testing.assert_allclose(single.iloc[4 : 4 + width, 6].astype(float), expected.iloc[1], atol=1e-10)
-    assert single.iloc[4 : 4 + width, 5].tolist() == list(tool.names)
-    assert single.iloc[1, 5] == tool.predict(answers).iloc[1]
+    np.testing.assert_allclose(single.iloc[6 : 6 + width, 2].astype(float), expected.iloc[1], atol=1e-10)
+    assert single.iloc[6 : 6 + width, 1].tolist() == list(tool.names)
+    assert single.iloc[3, 2] == tool.predict(answers).iloc[1]
     assert "=1+1" in [row[1] for row in sheets["Points"]]
 
 
@@ -155,13 +154,13 @@ def test_the_workbook_asks_the_same_next_question(adaptive_tool, tmp_path):
     tool.to_excel(tmp_path / "tool.xlsx", rows=2)
     columns = answer_columns(tool)
     sheets = recalculated(
-        tmp_path / "tool.xlsx", {(1, 4 + columns.index(c), 2): v for c, v in answers.items()}
+        tmp_path / "tool.xlsx", {(1, 12 + columns.index(c), 2): v for c, v in answers.items()}
     )
     single, coming = pd.DataFrame(sheets["Respondent"]), tool.next_question(answers)
-    marked = columns[single[3].tolist().index("ask next") - 4]
+    marked = columns[single[3].tolist().index("ask next") - 12]
     assert marked == (coming if isinstance(coming, str) else f"task_{coming['task'].iloc[0]}_best")
     np.testing.assert_allclose(
-        single.iloc[4:8, 6].astype(float), tool.probabilities_after(answers), atol=1e-10
+        single.iloc[6:10, 2].astype(float), tool.probabilities_after(answers), atol=1e-10
     )
 
 
@@ -201,7 +200,7 @@ def test_exports_hold_no_respondent(people, tmp_path):
     fit = bs.LatentClass([bs.Amount(["spend"]), bs.Categorical(["channel"])], id="id").fit(
         data, k=2, starts=2
     )
-    tool = typing_tool(fit, questions=2)
+    tool = bs.typing_tool(fit, questions=2)
     tool.to_excel(tmp_path / "tool.xlsx", rows=2)
     tool.save(tmp_path / "tool.nc")
     with zipfile.ZipFile(tmp_path / "tool.xlsx") as book:

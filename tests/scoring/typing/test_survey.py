@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from bayesseg.scoring.typing.building import typing_tool
 from benchmarks.typing_tools import Survey, latent_class_survey
 
 
@@ -24,12 +23,12 @@ def fit(answers):
 
 def test_it_matches_exhaustive_search_and_fresh_respondents():
     found = latent_class_survey(np.random.default_rng(1), 2000, 3, gaps=0.1)
-    assert found["fresh"] > found["rival"] - 0.01
+    assert found["fresh"] > found["hindsight"] - 0.01
     assert found["stated"] == pytest.approx(found["fresh"], abs=0.03)
 
 
 def test_with_every_question_it_is_the_model_even_across_gaps_it_never_saw(fit, answers):
-    tool = typing_tool(fit, questions=7)
+    tool = bs.typing_tool(fit, questions=7)
     assert (tool.predict_proba(answers) - fit.predict_proba(answers)).abs().to_numpy().mean() < 0.003
     gappy = answers.mask(np.random.default_rng(0).random(answers.shape) < 0.4)
     assert (tool.predict_proba(gappy) - fit.predict_proba(gappy)).abs().to_numpy().mean() < 0.02
@@ -39,7 +38,7 @@ def test_with_every_question_it_is_the_model_even_across_gaps_it_never_saw(fit, 
 def test_choosing_among_noise_is_not_taken_for_accuracy(fit, answers):
     noise = pd.DataFrame(np.random.default_rng(0).integers(1, 6, (200, 150))).add_prefix("noise")
     with pytest.warns(bs.SegmentationWarning, match="largest segment"):
-        tool = typing_tool(
+        tool = bs.typing_tool(
             fit, questions=5, longest=5, candidates=noise.columns, data=answers.head(200).join(noise)
         )
     assert tool.accuracy < tool.baseline + 0.03
@@ -49,22 +48,22 @@ def test_choosing_among_noise_is_not_taken_for_accuracy(fit, answers):
 def test_very_many_candidates_are_screened(fit, answers):
     noise = pd.DataFrame(np.random.default_rng(0).integers(1, 6, (800, 300))).add_prefix("noise")
     data = answers.join(noise)
-    tool = typing_tool(fit, questions=3, longest=3, folds=2, candidates=data.columns, data=data)
-    assert tool.questions == typing_tool(fit, questions=3, longest=3, folds=2).questions
+    tool = bs.typing_tool(fit, questions=3, longest=3, folds=2, candidates=data.columns, data=data)
+    assert tool.questions == bs.typing_tool(fit, questions=3, longest=3, folds=2).questions
 
 
 def test_a_copy_of_a_question_is_not_asked_too(fit, answers):
     data = answers.join(answers.add_suffix(" again"))
-    tool = typing_tool(fit, questions=4, longest=4, candidates=data.columns, data=data)
+    tool = bs.typing_tool(fit, questions=4, longest=4, candidates=data.columns, data=data)
     assert len({name.split()[0] for name in tool.questions}) == 4
 
 
 def test_questions_can_be_forced_in_and_out(joint_fit, survey_tool):
-    tool = typing_tool(
+    tool = bs.typing_tool(
         joint_fit, questions=3, include=["region", "income"], exclude="spend", new_tasks=0, longest=4
     )
     assert "spend" in survey_tool.questions
-    assert set(tool.questions[:2]) == {"income", "region"}
+    assert tool.questions[:2] == ["region", "income"]
     assert list(tool.curve.index) == [2, 3, 4]
     assert all("region" in own and "spend" not in own for own in tool.curve["columns"])
 
@@ -87,14 +86,35 @@ def test_the_tables_agree_with_each_other_and_with_fresh_people(joint_fit, surve
     assert "Cheap" in tool.rename({"Bargain hunters": "Cheap"}).confusion.index
 
 
+@pytest.mark.parametrize(
+    "method",
+    [
+        lambda data, columns: bs.KCentroids(columns, weights="weight").fit(data, k=4),
+        lambda data, columns: bs.KCentroids([*columns, "channel"], distance="gower", center="medoid").fit(
+            data, k=3
+        ),
+        lambda data, columns: bs.Hierarchical(columns).fit(data, k=4),
+        lambda data, columns: bs.Ensemble(columns).fit(data.head(300), k=3),
+        lambda data, columns: bs.Chaid("brand", [*columns, "channel"], max_depth=2).fit(data),
+    ],
+    ids=["k-means", "medoids", "ward", "ensemble", "chaid"],
+)
+def test_any_method_gets_a_tool_that_nearly_reproduces_it(people, method):
+    fit, fresh = method(people, [*people.columns[1:5], "cups", "spend"]), bs.datasets.coffee(3000, seed=1)
+    tool = bs.typing_tool(fit, questions=len(fit.columns))
+    agreement = (tool.predict(fresh) == fit.predict(fresh)).mean()
+    assert agreement > 0.9
+    assert tool.accuracy == pytest.approx(agreement, abs=0.04)
+
+
 def test_order_and_scale_of_the_input_do_not_matter(joint_fit, people):
     before, state = people.copy(), np.random.get_state()[1].copy()  # noqa: NPY002
     shuffled = (
         people.sample(frac=1, random_state=0).iloc[:, ::-1].assign(weight=lambda d: d["weight"] * 2**20)
     )
     tasks = bs.datasets.coffee_maxdiff(600)
-    plain = typing_tool(joint_fit, questions=4, new_tasks=0, longest=5, data=people, tasks=tasks)
-    tool = typing_tool(
+    plain = bs.typing_tool(joint_fit, questions=4, new_tasks=0, longest=5, data=people, tasks=tasks)
+    tool = bs.typing_tool(
         joint_fit.without_respondents(), questions=4, new_tasks=0, longest=5, data=shuffled, tasks=tasks
     )
     pd.testing.assert_frame_equal(tool.predict_proba(people), plain.predict_proba(people), atol=1e-6)
@@ -106,21 +126,21 @@ def test_order_and_scale_of_the_input_do_not_matter(joint_fit, people):
 def test_weights_decide_whose_accuracy_counts(fit, answers):
     weighted = replace(fit, roles=replace(fit.roles, weights="w"))
     favoured = fit.labels == 4
-    tool = typing_tool(weighted, questions=2, longest=2, data=answers.assign(w=np.where(favoured, 10, 1)))
+    tool = bs.typing_tool(weighted, questions=2, longest=2, data=answers.assign(w=np.where(favoured, 10, 1)))
     assert tool.by_segment.loc[4, "size"] == pytest.approx(10 * favoured.sum() / (9 * favoured.sum() + 800))
     assert tool.by_segment.loc[4, "accuracy"] > 0.9
-    kept = typing_tool(weighted, questions=2, longest=2, data=answers.assign(w=(answers.index < 400) * 1))
+    kept = bs.typing_tool(weighted, questions=2, longest=2, data=answers.assign(w=(answers.index < 400) * 1))
     assert kept.accuracy == pytest.approx(
-        typing_tool(fit, questions=2, longest=2, data=answers.head(400)).accuracy
+        bs.typing_tool(fit, questions=2, longest=2, data=answers.head(400)).accuracy
     )
 
 
 def test_a_frequency_is_that_many_people(fit, answers):
     patterns = answers.value_counts().rename("n").reset_index()
-    counted = typing_tool(
+    counted = bs.typing_tool(
         replace(fit, roles=replace(fit.roles, frequency="n")), questions=3, longest=3, data=patterns
     )
-    plain = typing_tool(fit, questions=3, longest=3)
+    plain = bs.typing_tool(fit, questions=3, longest=3)
     assert counted.validation.respondents == pytest.approx(800)
     pd.testing.assert_frame_equal(counted.predict_proba(answers), plain.predict_proba(answers), atol=0.01)
 
@@ -133,7 +153,7 @@ def test_a_merged_segment_of_opposites_is_found_in_any_units(unit, offset):
     )
     data = data * unit + offset
     merged = bs.LatentClass([bs.Gaussian(["x", "y"])]).fit(data, k=3, starts=3).merge([2, 3])
-    tool = typing_tool(merged, questions=2)
+    tool = bs.typing_tool(merged, questions=2)
     assert tool.accuracy > 0.98
     assert list(tool.points.columns) == [2, "1 (part 1)", "1 (part 2)"]
 
@@ -149,7 +169,7 @@ def test_scoring_takes_other_layouts_and_reports_what_it_cannot_use(survey_tool,
     blank = survey_tool.predict_proba(without, partial=True)
     with pytest.warns(bs.SegmentationWarning, match="outside"):
         pd.testing.assert_frame_equal(
-            survey_tool.predict_proba(people.head(2).assign(spend=[-99, 9999])), blank.head(2)
+            survey_tool.predict_proba(people.head(2).assign(spend=[-99, 999])), blank.head(2)
         )
     with pytest.raises(bs.DataError, match="units"):
         survey_tool.predict(people.assign(spend=people["spend"] * 100))
@@ -177,7 +197,7 @@ def test_scoring_takes_other_layouts_and_reports_what_it_cannot_use(survey_tool,
 )
 def test_impossible_requests_are_refused(joint_fit, options, message):
     with pytest.raises(bs.DataError, match=message):
-        typing_tool(joint_fit, **options)
+        bs.typing_tool(joint_fit, **options)
 
 
 def test_unusable_fits_are_refused(fit, answers):
@@ -191,4 +211,4 @@ def test_unusable_fits_are_refused(fit, answers):
         (fit, {"data": answers.assign(row=range(800)), "include": "row"}, "row numbers"),
     ]:
         with pytest.raises(bs.DataError, match=message):
-            typing_tool(unusable, questions=2, **options)
+            bs.typing_tool(unusable, questions=2, **options)

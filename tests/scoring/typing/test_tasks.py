@@ -8,7 +8,6 @@ import pytest
 
 import bayesseg as bs
 from bayesseg.scoring.typing.adaptive import interviews
-from bayesseg.scoring.typing.building import typing_tool
 from benchmarks.typing_tools import Picking, designed_tasks
 
 
@@ -65,7 +64,7 @@ def test_designed_tasks_beat_random_ones_and_keep_their_promise(make, length):
 def test_every_format_is_scored_by_the_fits_own_bayes_rule(make, kind, answer_tasks):
     tasks, family = make(kind)
     fit = bs.LatentClass([family]).fit(tasks=tasks, k=2, starts=2)
-    tool = typing_tool(fit, questions=2, longest=2)
+    tool = bs.typing_tool(fit, questions=2, longest=2)
     long, wide = answer_tasks(tool, range(1, 21))
     typed = tool.predict_proba(tasks=long)
     np.testing.assert_allclose(tool.predict_proba(wide), typed, atol=1e-10)
@@ -84,7 +83,7 @@ def test_every_format_is_scored_by_the_fits_own_bayes_rule(make, kind, answer_ta
 
 
 def test_tasks_do_not_repeat_each_other_and_can_be_resized(joint_fit):
-    tool = typing_tool(joint_fit, questions=4, longest=4, candidates=[], task_size=3)
+    tool = bs.typing_tool(joint_fit, questions=4, longest=4, candidates=[], task_size=3)
     sets = tool.questions.groupby("task")["item"].agg(set)
     assert list(tool.questions.columns) == ["task", "alternative", "item"]
     assert sets.map(len).tolist() == [3] * 4
@@ -165,7 +164,7 @@ def test_adapting_wins_where_the_first_answer_says_what_to_ask():
     for own, copy in itertools.product((0, 1), range(3)):
         data[f"detail_{own}_{copy}"] = np.where(side == own, sure(detail), rng.integers(2, size=1500))
     data["side_again"] = sure(side)
-    tool = typing_tool(
+    tool = bs.typing_tool(
         bs.LatentClass([bs.Categorical(list(data))]).fit(data, k=4, starts=10),
         questions=2,
         longest=2,
