@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3 python3.12 python3.13 python3.14 python; do \
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test benchmark
+.PHONY: demo test docs benchmark
 
 demo: $(VENV)/.package
 	$(BIN)/bayesseg demo
@@ -16,8 +16,11 @@ test: $(VENV)/.dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto
 
+docs: $(VENV)/.dev
+	$(BIN)/mkdocs build --strict
+
 benchmark: $(VENV)/.peers
-	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.matrix --peer-python $(BIN)/python
 
 $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "bayesseg needs Python 3.12 or newer. Install it, or run: make PYTHON=/path/to/python"; exit 1; }
