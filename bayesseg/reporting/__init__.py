@@ -1,0 +1,1 @@
+"""Plots, and the report as a web page and as a workbook."""

@@ -1,0 +1,31 @@
+"""One colour for each segment, and shades for values above and below the total."""
+
+# Okabe and Ito's colours, then Paul Tol's muted ones: both sets are made for colour-blind readers.
+_SEGMENTS = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
+    *("#332288", "#999933", "#882255", "#44aa99", "#ddcc77", "#117733"),
+)
+INK, MUTED, FAINT, RULE = "#1d2733", "#5d6875", "#c3c9d0", "#e6e9ed"
+ABOVE, BELOW = "#5a9fd4", "#eda05a"
+# The difference from the total, in standard deviations, that gets the fullest shade.
+FULL_SHADE = 1.25
+
+
+def segment_colour(position: int) -> str:
+    """Past twelve segments the colours come round again, paler each time."""
+    lap, place = divmod(position, len(_SEGMENTS))
+    return tint(_SEGMENTS[place], 0.4 + 0.6 * 0.4**lap)
+
+
+def tint(colour: str, strength: float) -> str:
+    """From white at 0 to `colour` at 1."""
+    return "#" + bytes(round(255 - (255 - part) * strength) for part in bytes.fromhex(colour[1:])).hex()
+
+
+def shade(effect: float) -> str:
+    return tint(ABOVE if effect > 0 else BELOW, min(abs(effect) / FULL_SHADE, 1))
+
+
+def text_on(colour: str) -> str:
+    red, green, blue = ((part / 255) ** 2.2 for part in bytes.fromhex(colour[1:]))
+    return INK if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.28 else "#ffffff"

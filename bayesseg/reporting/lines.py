@@ -1,0 +1,71 @@
+"""One quantity across the segments: a row of a table, or of a panel of bars."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from bayesseg.data.arrays import Array, Name
+from bayesseg.reporting.wording import number
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Line:
+    """The arrays are by segment, with NaN for what is unknown or withheld.
+
+    Attributes
+    ----------
+    answer
+        Which answer or level of the question; None for a mean.
+    low, high
+        The ends of the axis.
+    effect, marked
+        The distance from `total` in standard deviations, and whether it stands out from chance.
+    above
+        The letters of the segments that each is significantly above.
+    detail
+        Whether a summary can do without the line, as it can without each point of a rating.
+    """
+
+    variable: Name
+    question: str
+    answer: str | None
+    estimate: Array
+    lower: Array
+    upper: Array
+    total: float
+    low: float
+    high: float
+    digits: int
+    unit: str = ""
+    effect: Array
+    marked: Array
+    above: Sequence[str] = ()
+    base: Array | None = None
+    scale: str = ""
+    detail: bool = False
+
+    @property
+    def label(self) -> str:
+        if self.answer is None or not self.question:
+            return self.answer or self.question
+        return f"{self.question}{'' if self.question.endswith(('?', ':')) else ':'} {self.answer}"
+
+    def text(self, value: float) -> str:
+        return number(value, self.digits, self.unit)
+
+    def place(self, value: Array | float) -> Array:
+        """From 0 to 1 along the axis."""
+        return np.clip((np.asarray(value) - self.low) / ((self.high - self.low) or 1), 0, 1)
+
+
+def with_headings(lines: Sequence[Line]) -> Iterator[tuple[str, Line | None, bool]]:
+    """Each row's label, its line, and whether it stands under a heading. A heading has no line."""
+    for (_, question), group in groupby(lines, lambda line: (line.variable, line.question)):
+        own = list(group)
+        if len(own) == 1 or not question:
+            yield from ((line.label, line, False) for line in own)
+        else:
+            yield question, None, False
+            yield from ((line.answer or "Average", line, True) for line in own)

@@ -1,0 +1,109 @@
+"""The look that all figures share, applied without leaving a trace in matplotlib's settings."""
+
+import io
+import re
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import matplotlib.style
+from matplotlib import font_manager
+from matplotlib.figure import Figure
+
+from bayesseg.data.errors import DataError
+from bayesseg.reporting.colours import FAINT, INK, MUTED, RULE
+
+FONT_SIZE = 9
+# In inches, at that size: the height of a line of text, and a generous width of a character.
+LINE, CHARACTER = 0.155, 0.074
+_STYLE = {
+    "text.parse_math": False,
+    "font.size": FONT_SIZE,
+    "text.color": INK,
+    "axes.edgecolor": FAINT,
+    "axes.labelcolor": MUTED,
+    "axes.titlesize": FONT_SIZE + 0.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": RULE,
+    "xtick.color": FAINT,
+    "ytick.color": FAINT,
+    "xtick.labelcolor": MUTED,
+    "ytick.labelcolor": MUTED,
+    "legend.frameon": False,
+    "savefig.dpi": 150,
+    "svg.hashsalt": "bayesseg",
+}
+# For the scripts that matplotlib's own font lacks, whichever of these is installed.
+_FALLBACKS = ("Noto Sans CJK JP", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS")
+_PAGE_FONT = 'text{font-family:system-ui,"Segoe UI",Roboto,Arial,sans-serif!important}'
+_UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Also a decorator, as ``@styled()``."""
+    with matplotlib.style.context(["default", {**_STYLE, "font.family": _fonts()}]):
+        yield
+
+
+@cache
+def _fonts() -> list[str]:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    return ["DejaVu Sans", *(name for name in _FALLBACKS if name in installed)]
+
+
+class Chart(Figure):
+    """A figure that keeps its look when saved, gives the same bytes each time, and shows in a notebook."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        kind = options.get("format") or str(fname).rpartition(".")[2].lower()
+        if kind in _UNDATED:
+            options["metadata"] = _UNDATED[kind] | (options.get("metadata") or {})
+        settings: Any = matplotlib.rcParams
+        own: Any = {name: settings[name] for name in ("svg.fonttype", "pdf.fonttype")}
+        with styled(), matplotlib.rc_context(own):
+            super().savefig(fname, **options)
+
+    def as_svg(self) -> str:
+        """For a web page, whose browser sets the text and so has every script's glyphs."""
+        text = io.StringIO()
+        with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            self.savefig(text, format="svg", metadata={"Creator": None, "Format": None, "Type": None})
+        svg = text.getvalue()
+        return svg[svg.index("<svg") :].replace("</style>", f"{_PAGE_FONT}</style>", 1)
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi=100)
+        return image.getvalue()
+
+
+def chart(width: float, height: float) -> Chart:
+    return Chart((width, height), layout="constrained")
+
+
+def wrapped(text: str, width: int, most_lines: int = 3) -> str:
+    """Too long a text loses its middle, since the items of a battery often differ only at the end."""
+    lines = textwrap.wrap(_CONTROLS.sub("", text), width)
+    if len(lines) > most_lines:
+        lines = [*lines[: most_lines - 1], "…" + " ".join(lines)[2 - width :].lstrip()]
+    return "\n".join(lines)
+
+
+def extent(texts: Sequence[str]) -> tuple[float, float]:
+    """The inches that the widest and the tallest of these texts take."""
+    lines = [text.split("\n") for text in texts]
+    return CHARACTER * max(len(line) for own in lines for line in own), LINE * max(map(len, lines))
+
+
+def require(result: Any, kind: type, source: str) -> None:
+    if not isinstance(result, kind):
+        raise DataError(f"This plot needs the result of {source}, not a {type(result).__name__}.")

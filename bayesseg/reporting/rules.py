@@ -1,0 +1,32 @@
+"""A tree's conditions in the words of its questions."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from bayesseg.clustering.chaid.fit import ChaidFit
+from bayesseg.reporting.subject import Subject
+
+
+def branch_answers(nodes: pd.DataFrame, node: int) -> str:
+    """The answers that lead to a node from its parent."""
+    return nodes.condition[node].removeprefix(f"{nodes.column[nodes.parent[node]]} is ")
+
+
+def leaf_rules(subject: Subject) -> list[list[str]]:
+    """For each segment, a sentence for each of its leaves."""
+    tree = subject.require(ChaidFit, "Chaid")
+    nodes = tree.nodes
+    rules: list[list[str]] = [[] for _ in subject.titles]
+    for leaf, joined in zip(tree.leaves, subject.joining, strict=True):
+        own = rules[joined.argmax()]
+        if path := list(_path(subject, nodes, leaf)):
+            own.append(f"{'Also those' if own else 'Those'} who answered: {'; and '.join(path)}.")
+    return rules
+
+
+def _path(subject: Subject, nodes: pd.DataFrame, node: int) -> Iterator[str]:
+    if node:
+        parent = nodes.parent[node]
+        yield from _path(subject, nodes, parent)
+        yield f"“{subject.question(nodes.column[parent])}” {branch_answers(nodes, node)}"

@@ -1,0 +1,94 @@
+"""What a report holds only when asked: further results, and the respondents' memberships."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, overload
+
+import pandas as pd
+
+from bayesseg.analysis.stability import Stability
+from bayesseg.data.errors import DataError, counted
+from bayesseg.data.roles import listed
+from bayesseg.reporting import plot
+from bayesseg.reporting.document import Block, Cell, Column, Picture, Row, Section, Table
+from bayesseg.reporting.sections.tables import plain_cell
+from bayesseg.reporting.subject import Subject
+from bayesseg.reporting.wording import answer_text, heading_of, percent
+from bayesseg.scoring.drift import Drift
+from bayesseg.scoring.migration import Migration
+from bayesseg.scoring.typing.tool import TypingTool
+from bayesseg.selection.variables.result import Selection
+
+
+def further_results(subject: Subject, results: Any) -> Section:
+    blocks = [block for each in listed(results) for block in _blocks(subject, each)]
+    return Section("further", "Further results", blocks)
+
+
+def _blocks(subject: Subject, result: Any) -> list[Block]:
+    if isinstance(result, TypingTool):
+        words = (
+            f"A short questionnaire with {counted(result.length, 'question')} places {percent(result.accuracy)} of new "
+            f"people correctly, against {percent(result.baseline)} by guessing the largest segment. {result.basis}"
+        )
+        return _shown(
+            "Typing tool", words, result.curve[["accuracy", "se"]], lambda: plot.typing_accuracy(result)
+        )
+    if isinstance(result, Stability):
+        words = (
+            f"The analysis was repeated from other starts and on other samples. {result.describe().heading}"
+        )
+        draws = (lambda: plot.stability(result), lambda: plot.bootstrap(result))
+        return _shown("Stability", words, result.table, *draws)
+    if isinstance(result, Selection):
+        frame, table = subject.members.frame if subject.has_people else None, result.table[["role", "score"]]
+        return _shown("Variable selection", result.headline, table, lambda: plot.selection(result, frame))
+    if isinstance(result, Drift):
+        words = "The segments' shares in the earlier wave and in the new one."
+        return _shown("Drift", words, result.sizes, lambda: plot.drift(result))
+    if isinstance(result, Migration):
+        words = "The same people, by their segment before and after."
+        return _shown("Migration", words, result.table, lambda: plot.migration(result))
+    raise DataError(
+        "include= takes results of stability, typing_tool, select_variables, drift and migration, "
+        f"not a {type(result).__name__}."
+    )
+
+
+def _shown(title: str, words: str, table: pd.DataFrame, *draws: Callable[[], Any]) -> list[Block]:
+    """The plots for the page, and the table for the workbook."""
+    pictures = [Picture(title, words, draws[0]), *(Picture("", "", draw) for draw in draws[1:])]
+    rows = [Row(answer_text(label), list(map(plain_cell, own))) for label, *own in table.itertuples()]
+    columns = [
+        Column(heading_of(name) if table.columns.name is None else str(name)) for name in table.columns
+    ]
+    corner = heading_of(str(table.index.name or ""))
+    return [*pictures, Table(title, corner, columns, rows, words, title, on_page=False)]
+
+
+def respondent_rows(subject: Subject) -> Section:
+    columns = [Column("Segment"), *map(Column, subject.titles)]
+    corner = str(subject.members.study.index.name or "Row")
+    note = "Everyone's likeliest segment, and their probability of each."
+    table = Table("Respondents", corner, columns, _Respondents(subject), note, "Respondents", on_page=False)
+    return Section("respondents", "Respondents", [table])
+
+
+class _Respondents(Sequence[Row]):
+    """Rows that are made as they are read, since there may be a million."""
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject, self._ids = subject, subject.members.study.index
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    @overload
+    def __getitem__(self, row: int) -> Row: ...
+    @overload
+    def __getitem__(self, row: slice) -> list[Row]: ...
+    def __getitem__(self, row: int | slice) -> Row | list[Row]:
+        if isinstance(row, slice):
+            return [self[each] for each in range(len(self))[row]]
+        subject = self._subject
+        cells = [Cell(subject.titles[subject.labels[row]]), *(Cell(p, 3) for p in subject.membership[row])]
+        return Row(str(self._ids[row]), cells)

@@ -1,0 +1,115 @@
+"""Why this number of segments."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bayesseg.clustering.chaid.fit import ChaidFit
+from bayesseg.data.errors import counted
+from bayesseg.reporting import plot
+from bayesseg.reporting.document import Block, Cell, Column, Picture, Row, Section, Table
+from bayesseg.reporting.sections.tables import plain_cell
+from bayesseg.reporting.subject import Subject
+from bayesseg.reporting.wording import decimals_of, heading_of, listing, percent
+from bayesseg.segmentation.search import Search
+
+_MEANING = {
+    "silhouette": "the silhouette, which is higher when people are close to their own segment and far from the next",
+    "loo": "how well they predict each respondent when that one is left out, preferring fewer segments in a near tie",
+    "cv": "how well they predict respondents who were held out, preferring fewer segments in a near tie",
+}
+_ON_PAGE = (
+    *("n_parameters", "entropy", "classification_error", "calinski_harabasz", "reproducibility"),
+    *("smallest_segment", "smallest_size"),
+)
+_SHARES = ("classification_error", "smallest_segment", "smallest_size")
+# A larger tree is too small to read at the width of a page, and the segments' rules say the same.
+_MOST_LEAVES = 30
+
+
+def why_this_number(subject: Subject) -> Section:
+    source, search = subject.source, subject.search
+    blocks: list[Block] = []
+    if isinstance(source, ChaidFit):
+        blocks.append(" ".join(_tree_words(subject, source)))
+        if 1 < source.k <= _MOST_LEAVES and not subject.withheld.any():
+            caption = "Read from left to right. Each bar shows the outcome among the people who get that far."
+            blocks.append(Picture("The tree", caption, lambda: plot.tree(subject.fit)))
+    elif search is None or len(search.table) == 1:
+        blocks.append(
+            f"The model was fitted with {counted(source.k, 'segment')}. "
+            "This report holds no comparison with other numbers."
+        )
+    else:
+        blocks += [
+            " ".join(_search_words(search, source.k)),
+            Picture(
+                "Fit against the number of segments",
+                "The ring marks the solution in this report.",
+                lambda: plot.criteria(search, k=source.k),
+            ),
+            *_search_tables(search, source.k),
+        ]
+    if getattr(source, "merges", None) is not None:
+        caption = (
+            "Groups that join higher up differ more. The dashed line is the cut that gives the segments."
+        )
+        blocks.append(Picture("How the groups join", caption, lambda: plot.dendrogram(subject.fit)))
+    if source is not subject.fit:
+        blocks.append(f"Those {source.k} segments were then merged into the {subject.fit.k} shown here.")
+    return Section("number", f"Why {counted(subject.fit.k, 'segment')}", blocks)
+
+
+def _search_words(search: Search[Any], k: int) -> Iterator[str]:
+    tried, name = sorted(search.table.index), heading_of(search.criterion)
+    span = f"{tried[0]} to {tried[-1]}" if len(tried) == tried[-1] - tried[0] + 1 > 2 else listing(tried)
+    meaning = _MEANING.get(search.criterion, f"{name}, which weighs fit against complexity (lower is better)")
+    yield f"Solutions with {span} segments were compared by {meaning}."
+    yield f"That favours {counted(search.best_k, 'segment')}."
+    if k != search.best_k:
+        yield f"The analyst chose {k} instead."
+    if others := [count for count in search.shortlist if count not in (k, search.best_k)]:
+        yield f"{'Solutions' if len(others) > 1 else 'The solution'} with {listing(others)} would also be worth a look."
+
+
+def _search_tables(search: Search[Any], k: int) -> Iterator[Table]:
+    table = search.table
+    brief = [search.criterion, *(name for name in _ON_PAGE if name in table)]
+    note = ""
+    if "entropy" in table:
+        note = (
+            "Entropy is 1 when everyone's segment is certain. "
+            "Classification error is the share expected to be placed in the wrong segment."
+        )
+    for names, sheet in ((brief, None), (list(table.columns), "Search")):
+        columns = [_search_cells(name, table[name].to_numpy()) for name in names]
+        rows = [
+            Row(str(count), cells, tone="chosen" if count == k else "")
+            for count, *cells in zip(table.index, *columns, strict=True)
+        ]
+        headings = [Column(heading_of(name)) for name in names]
+        yield Table("The solutions compared", "Segments", headings, rows, note, sheet, on_page=sheet is None)
+
+
+def _search_cells(name: str, values: np.ndarray) -> list[Cell]:
+    if values.dtype.kind not in "iuf":
+        return list(map(plain_cell, values))
+    if name in _SHARES:
+        return [Cell(100 * value, 1, "%") for value in values]
+    digits = 0 if values.dtype.kind != "f" else min(decimals_of(values), 3)
+    return [Cell(float(value), digits) for value in values]
+
+
+def _tree_words(subject: Subject, tree: ChaidFit) -> Iterator[str]:
+    yield (
+        f"A tree split the respondents by the answers that best predict “{subject.question(tree.model.target)}”. "
+        f"It stopped at {counted(tree.k, 'group')}, where no further split was significant or within its limits."
+    )
+    if tree.classes:
+        yield (
+            f"On respondents who were held out, it predicts {percent(tree.accuracy)} right, against "
+            f"{percent(tree.baseline_accuracy)} for always guessing the commonest answer."
+        )
+    else:
+        yield f"On respondents who were held out, it explains {percent(max(tree.skill, 0))} of the variance."

@@ -1,0 +1,90 @@
+"""Names and numbers as a reader wants them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from bayesseg.data.arrays import Array, Name
+
+CRITERIA = {
+    "bic": "BIC",
+    "aic": "AIC",
+    "aic3": "AIC3",
+    "caic": "CAIC",
+    "sabic": "SABIC",
+    "icl": "ICL",
+    "loo": "Leave-one-out score",
+    "cv": "Cross-validated score",
+    "silhouette": "Silhouette",
+    "within_ss": "Sum of squares within segments",
+    "calinski_harabasz": "Calinski-Harabasz",
+    "log_likelihood": "Log-likelihood",
+    "n_parameters": "Parameters",
+    "smallest_size": "Smallest segment",
+}
+
+
+def segment_title(name: Name) -> str:
+    return f"Segment {name}" if isinstance(name, int | np.integer) else str(name)
+
+
+def answer_text(label: Any) -> str:
+    if isinstance(label, tuple):
+        return ", ".join(map(answer_text, label))
+    return f"{label:.12g}" if isinstance(label, float) else str(label)
+
+
+def sentence_case(text: str) -> str:
+    """With a capital first letter, unless the first word has a spelling of its own, as "iPhone" has."""
+    return text[0].upper() + text[1:] if text.partition(" ")[0].islower() else text
+
+
+def heading_of(key: str) -> str:
+    """The heading for one of the package's own column names."""
+    return CRITERIA.get(key) or sentence_case(key.replace("_", " "))
+
+
+class Questions:
+    """Each column's question, or else its name. Where columns share a question, their names are added."""
+
+    def __init__(self, texts: Mapping[Name, Any]) -> None:
+        self._texts = {name: " ".join(str(text).split()) for name, text in texts.items() if text}
+        self._uses = Counter(self._texts.values())
+
+    def __call__(self, name: Name) -> str:
+        if (text := self._texts.get(name)) is not None:
+            return sentence_case(text) + (f" ({name})" if self._uses[text] > 1 else "")
+        if isinstance(name, tuple):
+            return " \N{MULTIPLICATION SIGN} ".join(map(self, name))
+        words = str(name).split("_")
+        return sentence_case(" ".join(words)) if all(map(str.isalpha, words)) else str(name)
+
+
+def listing(items: Iterable[Any], last: str = "and") -> str:
+    """``"3, 4 and 8"``."""
+    *head, tail = map(str, items)
+    return f"{', '.join(head)} {last} {tail}" if head else tail
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% for a share that is neither."""
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def decimals(spread: float) -> int:
+    """The decimals that show differences of a tenth of `spread`."""
+    return int(np.clip(1 - math.floor(math.log10(spread)), 0, 15)) if 0 < spread < math.inf else 2
+
+
+def decimals_of(values: Array) -> int:
+    """The decimals that give the largest of these values three digits."""
+    return decimals(np.abs(values[np.isfinite(values)]).max(initial=0) / 10)
+
+
+def number(value: float, digits: int, unit: str = "") -> str:
+    if not math.isfinite(value):
+        return "\N{EN DASH}"
+    return f"{value:z,.{digits}f}{unit}".replace("-", "\N{MINUS SIGN}")

@@ -1,0 +1,157 @@
+"""A report as an Excel workbook, with a sheet for each table."""
+
+import math
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from bayesseg.data.files.limits import EXCEL_ROWS
+from bayesseg.data.limits import check
+from bayesseg.reporting.colours import INK, MUTED, RULE, text_on
+from bayesseg.reporting.document import Bullets, Cell, Code, Document, Row, Table
+
+_SIGNATURE = "Report written by bayesseg"
+# A fixed date, so that the same input gives the same bytes.
+_CREATED = datetime(2000, 1, 1, tzinfo=UTC)
+_TOP = 3
+_WIDEST, _LINE_HEIGHT = 70, 15
+_MEASURED_ROWS = 2000
+
+
+def write(document: Document, path: Path) -> None:
+    import xlsxwriter
+
+    tables = list(_tables(document))
+    for table in tables:
+        check(
+            len(table.rows), EXCEL_ROWS - _TOP, "Rows in an Excel sheet", "Use fit.write for the respondents."
+        )
+    with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
+        book.set_properties({"title": document.title, "comments": _SIGNATURE, "created": _CREATED})
+        styles, uses = _Styles(book), Counter[str | None]()
+        for table in tables:
+            uses[table.sheet] += 1
+            name = table.sheet if uses[table.sheet] == 1 else f"{table.sheet} {uses[table.sheet]}"
+            _Sheet(book.add_worksheet(name), styles, table).write()
+
+
+def is_report(path: Path) -> bool:
+    """Whether `write` made this file."""
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open("docProps/core.xml") as properties:
+            return _SIGNATURE.encode() in properties.read(100_000)
+    except (zipfile.BadZipFile, KeyError):
+        return False
+
+
+def _tables(document: Document) -> Iterator[Table]:
+    for block in (block for section in document.sections for block in section.blocks):
+        if isinstance(block, Table) and block.sheet:
+            yield block
+        elif isinstance(block, Bullets | Code) and block.sheet:
+            texts = block.items if isinstance(block, Bullets) else block.text.split("\n")
+            yield Table(block.title, "", [], [Row(text, [Cell(None)]) for text in texts], sheet=block.sheet)
+
+
+class _Styles:
+    """Each combination of properties as one format."""
+
+    def __init__(self, book: Any) -> None:
+        self._book, self._known = book, dict[tuple[Any, ...], Any]()
+
+    def __call__(self, **properties: Any) -> Any:
+        key = tuple(item for item in properties.items() if item[1])
+        if key not in self._known:
+            self._known[key] = self._book.add_format({"valign": "top", **dict(key)})
+        return self._known[key]
+
+
+class _Sheet:
+    """Text goes through ``write_string`` alone, so that none becomes a formula or a link."""
+
+    def __init__(self, sheet: Any, styles: _Styles, table: Table) -> None:
+        self.sheet, self.style, self.table = sheet, styles, table
+        # Significance letters get a column of their own, so that the figures stay numbers.
+        self.places = [1]
+        for column in table.columns:
+            self.places.append(self.places[-1] + 1 + bool(column.letter))
+
+    def write(self) -> None:
+        sheet, table = self.sheet, self.table
+        width = self._set_widths()
+        sheet.hide_gridlines(2)
+        sheet.set_landscape()
+        sheet.fit_to_pages(1, 0)
+        sheet.write_string(0, 0, table.title, self.style(bold=True, font_size=14, font_color=INK))
+        if table.note:
+            sheet.set_row(1, _LINE_HEIGHT * math.ceil(1.1 * len(table.note) / width))
+            style = self.style(font_color=MUTED, text_wrap=True)
+            sheet.merge_range(1, 0, 1, self.places[-1] - 1, "", style)
+            sheet.write_string(1, 0, table.note, style)
+        if table.columns:
+            self._write_headings()
+        for line, row in enumerate(table.rows, _TOP + 1 if table.columns else 2):
+            self._write_row(line, row)
+
+    def _set_widths(self) -> float:
+        table, rows = self.table, self.table.rows[:_MEASURED_ROWS]
+        longest = max([len(table.corner), *(len(_label(row)) for row in rows)])
+        widths: list[float] = [min(max(longest + 4, 14), _WIDEST if table.columns else 130)]
+        for i, column in enumerate(table.columns):
+            cells = [row.cells[i] for row in rows if row.cells]
+            texts = [len(cell.text) for cell in cells] + [len(word) for word in column.title.split()]
+            widths.append(min(max([9 if column.letter else 12, *texts]) + 2, _WIDEST))
+            if column.letter:
+                widths.append(min(1.3 * max([2, *(len(cell.letters) for cell in cells)]) + 1, _WIDEST))
+        for place, width in enumerate(widths):
+            self.sheet.set_column(place, place, width)
+        return sum(widths)
+
+    def _write_headings(self) -> None:
+        sheet, table = self.sheet, self.table
+        first = next((row.cells for row in table.rows if row.cells and row.cells[0].value is not None), ())
+        sheet.write_string(_TOP, 0, table.corner, self.style(bold=True, bg_color=RULE))
+        for i, (column, place) in enumerate(zip(table.columns, self.places, strict=False)):
+            fill = column.colour or RULE
+            look = {"bold": True, "bg_color": fill, "font_color": text_on(fill), "text_wrap": True}
+            align = "left" if first and first[i].is_text else "right"
+            sheet.write_string(_TOP, place, column.title, self.style(**look, align=align))
+            if column.letter:
+                sheet.write_string(_TOP, place + 1, f"({column.letter})", self.style(**look))
+        sheet.freeze_panes(_TOP + 1, 1)
+        sheet.repeat_rows(_TOP)
+
+    def _write_row(self, line: int, row: Row) -> None:
+        sheet = self.sheet
+        look = {
+            "bold": row.tone == "chosen" or not row.cells,
+            "font_color": MUTED if row.tone == "muted" else None,
+            "top": 0 if row.nested or not self.table.columns else 1,
+            "top_color": RULE,
+        }
+        sheet.write_string(line, 0, _label(row), self.style(**look, text_wrap=True, indent=int(row.nested)))
+        cells = row.cells or [Cell(None)] * len(self.table.columns)
+        for cell, column, place in zip(cells, self.table.columns, self.places, strict=False):
+            own = {**look, "bg_color": cell.fill}
+            if isinstance(cell.value, str):
+                sheet.write_string(line, place, cell.value, self.style(**own, text_wrap=True))
+            elif cell.value is None or not math.isfinite(cell.value):
+                sheet.write_string(line, place, cell.text, self.style(**own, align="right"))
+            else:
+                value = cell.value / 100 if cell.unit else cell.value
+                sheet.write_number(line, place, value, self.style(**own, num_format=_number_format(cell)))
+            if column.letter:
+                sheet.write_string(line, place + 1, cell.letters, self.style(**own, font_size=9))
+
+
+def _label(row: Row) -> str:
+    return f"{row.label} ({row.aside})" if row.aside else row.label
+
+
+def _number_format(cell: Cell) -> str:
+    if cell.digits is None:
+        return "General"
+    return "#,##0" + ("." + "0" * cell.digits) * bool(cell.digits) + cell.unit
