@@ -59,7 +59,7 @@ def report(
 
     paths = [Path(each) for each in ([path] if isinstance(path, str | PathLike) else path)]
     for each in paths:
-        _check(each)
+        check_target(each)
     subject = Subject.of(fit, data, tasks, 0 if respondents else FEWEST)
     if search is not None:
         if not isinstance(search, Search) or subject.source.k not in search.table.index:
@@ -73,7 +73,8 @@ def report(
             (workbook if each.suffix.lower() == _WORKBOOK else page).write(document, temporary)
 
 
-def _check(path: Path) -> None:
+def check_target(path: Path) -> None:
+    """Refuse a name of another format, or of a workbook that is no report."""
     from bayesseg.reporting.workbook import is_report
 
     if path.suffix.lower() not in (*_PAGES, _WORKBOOK):
