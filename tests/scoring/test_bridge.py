@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -227,6 +230,13 @@ def test_any_segmentation_can_be_bridged(study, linear):
     assert found.accuracy == pytest.approx(
         (found.predict(study.customers) == means.predict(study.customers)).mean(), abs=0.02
     )
+
+
+def test_the_example(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["customer_base.py", "--customers", "8000"])
+    found = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "customer_base.py"))
+    np.testing.assert_allclose(found["sizes"].estimate, found["truth"], atol=0.05)
+    assert "scored 8,000 customers" in capsys.readouterr().out
 
 
 def test_without_xgboost(study, curved, monkeypatch, tmp_path):
