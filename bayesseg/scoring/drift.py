@@ -82,7 +82,7 @@ def drift(
 ) -> Drift:
     """Test new people for changed segment sizes, changed profiles within segments, and a worse fit.
 
-    Both waves count as samples, and unchanged waves raise an alarm with probability `alpha` at most.
+    Both waves count as samples, and unchanged waves raise an alarm with a probability of about `alpha` or less.
 
     Parameters
     ----------
