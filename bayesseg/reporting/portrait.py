@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayesseg.analysis.profile import Profile, profile, read_members
-from bayesseg.analysis.profile_marks import _NEGATIVE
+from bayesseg.analysis.profile_marks import NEGATIVE
 from bayesseg.analysis.variables import Variable
 from bayesseg.data.arrays import Array, Name
 from bayesseg.data.errors import DataError
@@ -152,7 +152,7 @@ def _scale(labels: Sequence[Any], scores: Array) -> str:
 
 
 def _is_the_no(level: Any, labels: Sequence[Any]) -> bool:
-    negative = [label for label in labels if str(label).casefold() in _NEGATIVE]
+    negative = [label for label in labels if str(label).casefold() in NEGATIVE]
     return len(labels) == 2 and negative == [level]
 
 
