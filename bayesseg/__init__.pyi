@@ -27,6 +27,8 @@ from .families.regression import Regression as Regression
 from .latent_class.fit import LatentClassFit as LatentClassFit
 from .latent_class.model import LatentClass as LatentClass
 from .loading import load as load
+from .reporting import plot as plot
+from .reporting.writing import report as report
 from .scoring.bridge import bridge as bridge
 from .scoring.bridge_result import Bridge as Bridge
 from .scoring.drift import drift as drift

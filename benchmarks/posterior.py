@@ -7,6 +7,7 @@ import argparse
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -30,20 +31,25 @@ def cases() -> Iterator[tuple[str, bs.LatentClass, dict[str, Any], int]]:
     yield "joint_k4", JOINT, {"data": people, "tasks": tasks}, 4
 
 
-def clocked(work: Callable[[], Any]) -> tuple[Any, float, float]:
-    """The result, its seconds, and how many of those went on compiling."""
-    compile_model, compiling = nutpie.compile_pymc_model, []
+def clocked(work: Callable[[], Any]) -> tuple[Any, dict[str, float]]:
+    """The result, and the seconds spent compiling, sampling, and on everything else."""
+    seconds = {"compiling": 0.0, "sampling": 0.0}
 
-    def counted(*arguments: Any, **options: Any) -> Any:
+    def counted(stage: str, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         began = time.perf_counter()
-        compiled = compile_model(*arguments, **options)
-        compiling.append(time.perf_counter() - began)
-        return compiled
+        result = function(*arguments, **options)
+        seconds[stage] += time.perf_counter() - began
+        return result
 
     began = time.perf_counter()
-    with mock.patch.object(nutpie, "compile_pymc_model", counted):
+    with (
+        mock.patch.object(
+            nutpie, "compile_pymc_model", partial(counted, "compiling", nutpie.compile_pymc_model)
+        ),
+        mock.patch.object(nutpie, "sample", partial(counted, "sampling", nutpie.sample)),
+    ):
         result = work()
-    return result, time.perf_counter() - began, sum(compiling)
+    return result, seconds | {"other": time.perf_counter() - began - sum(seconds.values())}
 
 
 def least_ess(posterior: Any) -> float:
@@ -52,37 +58,35 @@ def least_ess(posterior: Any) -> float:
 
 def compare(model: bs.LatentClass, inputs: dict[str, Any], k: int) -> dict[str, float]:
     model.fit(**inputs, k=k, method="vi")
-    vi, vi_seconds, _ = clocked(lambda: model.fit(**inputs, k=k, method="vi"))
+    vi, vi_seconds = clocked(lambda: model.fit(**inputs, k=k, method="vi"))
     with mock.patch.object(variational, "FULL_COVARIANCE_UP_TO", 0):
         structured = model.fit(**inputs, k=k, method="vi")
-    nuts, seconds, compiling = clocked(lambda: model.fit(**inputs, k=k, method="nuts"))
+    nuts, seconds = clocked(lambda: model.fit(**inputs, k=k, method="nuts"))
 
     def theirs() -> Any:
         written, start = hand_written(model.fit(**inputs, k=k), inputs.get("data"), inputs.get("tasks"))
         compiled = nutpie.compile_pymc_model(written, initial_points=start, jitter_rvs=set())
         return nutpie.sample(compiled, chains=4, seed=0, progress_bar=False, save_warmup=False)
 
-    trace, their_seconds, their_compiling = clocked(theirs)
+    trace, their_seconds = clocked(theirs)
     row = {"parameters": vi.n_parameters}
     for name, fit in (("vi", vi), ("structured vi", structured)):
         ratio = fit.summary().se / nuts.summary().se
         row[f"{name}: sds within 0.8 to 1.25"] = ratio.between(0.8, 1.25).mean()
         row[f"{name}: LOO gap per parameter"] = (fit.loo().elpd - nuts.loo().elpd) / fit.n_parameters
-    rates = (
-        nuts.diagnostics.ess_bulk / (seconds - compiling),
-        least_ess(trace.posterior) / (their_seconds - their_compiling),
-    )
+    ess, their_ess = nuts.diagnostics.ess_bulk, least_ess(trace.posterior)
+    rate = ess / their_ess * their_seconds["sampling"] / seconds["sampling"]
+    whole = [each["sampling"] + each["other"] for each in (seconds, their_seconds)]
     return row | {
-        "vi: seconds": vi_seconds,
-        "nuts: seconds without compiling": seconds - compiling,
-        "nuts: seconds compiling": compiling,
+        "vi: seconds": vi_seconds["other"],
+        **{f"nuts: seconds {stage}": value for stage, value in seconds.items()},
         "nuts: largest R-hat": nuts.diagnostics.r_hat,
         "nuts: divergences": nuts.diagnostics.divergences,
-        "nuts: least ESS": nuts.diagnostics.ess_bulk,
-        "by hand: seconds without compiling": their_seconds - their_compiling,
-        "by hand: seconds compiling": their_compiling,
-        "by hand: least ESS": least_ess(trace.posterior),
-        "ESS per second, ours over theirs": rates[0] / rates[1],
+        "nuts: least ESS": ess,
+        **{f"by hand: seconds {stage}": value for stage, value in their_seconds.items()},
+        "by hand: least ESS": their_ess,
+        "ESS per second of sampling, ours over theirs": rate,
+        "ESS per second of all but compiling, ours over theirs": ess / their_ess * whole[1] / whole[0],
     }
 
 
