@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesseg.data.arrays import Name
-from bayesseg.data.errors import some
+from bayesseg.data.errors import DataError, some
 from bayesseg.data.progress import Progress
 from bayesseg.selection.association import Association
 from bayesseg.selection.variables.classes import Classes
@@ -34,6 +34,8 @@ class _Trial(NamedTuple):
 
 
 def by_bic(association: Association, counts: Sequence[int], rng: np.random.Generator) -> Findings:
+    if max(counts) < 2:
+        raise DataError("Selection asks which columns tell segments apart, so k must reach 2 or more.")
     names, classes = association.candidates.names, None
     with Progress("Selecting variables") as progress:
         stepwise, groups = Stepwise(Regressions(association), counts, rng, progress), _groups(association)
@@ -139,7 +141,7 @@ def _verdicts(
     verdicts = {}
     for j, name in enumerate(names):
         rival = stepwise.rival(j, chosen)
-        score = 2 * (scores[j] - rival.score)
+        score = 2 * (scores[j] - stepwise.to_beat(j, chosen, classes.k if classes else 1))
         if j in chosen:
             verdicts[name] = Verdict("relevant", score, "differs between the segments")
         elif rival.regressors:

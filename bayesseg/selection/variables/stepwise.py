@@ -31,11 +31,17 @@ class Stepwise:
         return self.regressions.association.candidates
 
     def start(self, columns: Iterable[int]) -> Classes:
-        return Model(self.candidates, frozenset(columns)).search(self.counts, self.rng)
+        """Repeats go first: classes that follow a column and its copy make every other column look idle."""
+        chosen = frozenset(columns)
+        while True:
+            classes = Model(self.candidates, chosen).search(self.counts, self.rng)
+            if classes.k == 1 or (left := self._drop(classes, only_repeats=True).chosen) == chosen:
+                return classes
+            chosen = left
 
-    def run(self, classes: Classes, pool: Iterable[int], searched: bool = True) -> Classes | None:
+    def run(self, classes: Classes, pool: Iterable[int]) -> Classes | None:
         """The columns of `pool` and the k that are best near `classes`; None if no classes are needed."""
-        pool, visited = frozenset(pool), {classes.chosen} if searched else set()
+        pool, visited = frozenset(pool), {classes.chosen}
         for _ in range(_ROUNDS):
             if classes.k > 1:
                 classes = self._drop(self._add(self._swap(self._drop(classes), pool), pool))
@@ -69,23 +75,29 @@ class Stepwise:
             max(self.candidates.price * parameters, chdtri(parameters, 0.05 / len(self.candidates)) / 2)
         )
 
-    def _margins(self, scores: dict[int, float], chosen: frozenset[int]) -> dict[int, float]:
-        return {j: score - self.rival(j, chosen).score for j, score in scores.items()}
+    def to_beat(self, j: int, chosen: frozenset[int], k: int) -> float:
+        """Classes can copy a regression on one column exactly, so against one they also pay for their shares."""
+        rival = self.rival(j, chosen)
+        return rival.score + (k - 1) * self.candidates.price if rival.regressors else 0.0
 
-    def _drop(self, classes: Classes) -> Classes:
+    def _drop(self, classes: Classes, only_repeats: bool = False) -> Classes:
         while len(classes.chosen) > 1:
             self.progress.advance(0)
-            margins = self._margins(self.inside(classes), classes.chosen)
-            if margins[worst := min(margins, key=margins.__getitem__)] > 0:
+            margins = {
+                j: score - bar
+                for j, score in self.inside(classes).items()
+                if (bar := self.to_beat(j, classes.chosen, classes.k)) or not only_repeats
+            }
+            if min(margins.values(), default=1) > 0:
                 break
-            classes = classes.on(classes.chosen - {worst})
+            classes = classes.on(classes.chosen - {min(margins, key=margins.__getitem__)})
         return classes
 
     def _add(self, classes: Classes, pool: frozenset[int]) -> Classes:
         """The memberships are held while columns join, but each newcomer is a regressor for the next."""
         scores, chosen = self.outside(classes.membership, pool - classes.chosen), classes.chosen
         for j in sorted(scores, key=scores.__getitem__, reverse=True):
-            if scores[j] > 0 and scores[j] > self.rival(j, chosen).score:
+            if scores[j] > 0 and scores[j] > self.to_beat(j, chosen, classes.k):
                 chosen |= {j}
         return classes if chosen == classes.chosen else classes.on(chosen)
 

@@ -46,6 +46,23 @@ def test_amounts_and_overdispersed_counts_are_judged_by_their_segments_not_their
     assert bs.select_variables(data, families).selected == list("abcABC")
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_nominal_column_and_its_copy_are_no_segments(seed):
+    rng = np.random.default_rng(seed)
+    answers = rng.integers(4, size=(500, 4))
+    answers[:, 1] = np.where(rng.random(500) < 0.85, answers[:, 0], answers[:, 1])
+    data = pd.DataFrame(answers).mask(rng.random((500, 4)) < 0.1)
+    assert bs.select_variables(data, [bs.Categorical(range(4))]).selected == []
+
+
+@pytest.mark.parametrize("k", [2, 3])
+def test_ticks_that_go_together_only_through_the_segments_are_no_repeats(k):
+    rng = np.random.default_rng(0)
+    chances = np.where(np.arange(k)[:, None] == np.arange(8) % k, 0.9, 0.1)
+    data = pd.DataFrame(rng.random((300, 8)) < chances[rng.integers(k, size=300)])
+    assert bs.select_variables(data).selected == list(range(8))
+
+
 def test_two_unrelated_segmentations_are_both_kept_and_named():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(3 * rng.integers(2, size=(600, 2)).repeat(4, axis=1) + rng.normal(size=(600, 8)))
@@ -212,6 +229,7 @@ def test_segment_can_select_first(study):
         ({"max_variables": 5}, "Leave max_variables out"),
         ({"max_correlation": 60}, "at most 1"),
         ({"k": 0}, "whole number"),
+        ({"k": 1}, "k must reach 2"),
     ],
 )
 def test_refusals(study, options, message):
