@@ -15,9 +15,10 @@ class Progress:
 
     _outermost: ClassVar["Progress | None"] = None
 
-    def __init__(self, description: str, total: float | None = None) -> None:
+    def __init__(self, description: str, total: float | None = None, *, slow: bool = False) -> None:
+        """Work that is known to be `slow` shows its bar at the first `advance`."""
         self._description, self._total, self._done = description, total, 0.0
-        self._began = time.monotonic()
+        self._began = time.monotonic() - slow * _PATIENCE
         self._bar: Bar | None = None
 
     def __enter__(self) -> Self:

@@ -75,7 +75,8 @@ def nuts(model: Any, draws: int, chains: int, seed: int, tailored: bool) -> Any:
     """Draws of a `whitened` model. If it is `tailored` to the posterior, there is little left to adapt."""
     import nutpie
 
-    with Progress("Compiling", chains * draws) as progress:
+    with Progress("Compiling", chains * draws, slow=True) as progress:
+        progress.advance(0)
         compiled = nutpie.compile_pymc_model(model)
         done = 0
 
@@ -107,7 +108,8 @@ def advi(model: Any, draws: int, seed: int) -> tuple[Any, Array]:
     size, rate = model[_WHITENED].type.shape[0], pytensor.shared(0.0)
     # Each step jiggles every entry of the factor, so a wide one needs smaller steps.
     caution = min(1.0, 5 / size**0.5)
-    with model, Progress("ADVI", len(_ADVI_STAGES)) as progress:
+    with model, Progress("ADVI", len(_ADVI_STAGES), slow=True) as progress:
+        progress.advance(0)
         inference = pm.FullRankADVI(random_seed=seed)
         step = inference.objective.step_function(score=True, obj_optimizer=pm.adam(learning_rate=rate))
         for steps, learning_rate in _ADVI_STAGES:
