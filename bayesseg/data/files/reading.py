@@ -79,7 +79,7 @@ def read_chunks(
 ) -> Iterator[pd.DataFrame]:
     """Read a file in consecutive pieces of at most `rows` rows, which together are the table of `read`.
 
-    CSV, TSV and Parquet files take constant memory. Other formats are read whole and then cut.
+    Text, SPSS, Stata and Parquet files take constant memory. Workbooks are read whole and then cut.
     The other parameters are those of `read`.
     """
     if rows < 1:
@@ -145,7 +145,7 @@ def _frames(
         raise DataError(f"separator= must be one character, not {separator!r}.")
     suffix = Path(path).suffix.lower()
     options: dict[str, Any] = {"text": text, "lines": lines, "decimal": decimal, "peek": peek}
-    with opening(path, whole=rows is None or suffix not in _TEXT + PARQUET) as file:
+    with opening(path, whole=rows is None or suffix not in _TEXT + _LABELLED + PARQUET) as file:
         if suffix in _TEXT:
             grid = Delimited(file, encoding, separator, max(lines, default=0))
             frames = read_grid(grid, rows=rows, **options)
@@ -157,7 +157,7 @@ def _frames(
         elif suffix in _LABELLED:
             from bayesseg.data.files.labelled import read_labelled
 
-            frames = iter([read_labelled(file, encoding)])
+            frames = read_labelled(file, encoding, rows, peek)
         elif suffix in PARQUET:
             from bayesseg.data.files.parquet import read_parquet
 

@@ -7,7 +7,7 @@ import pyreadstat
 import pytest
 
 from bayesseg.data.errors import SegmentationWarning
-from bayesseg.data.files import read
+from bayesseg.data.files import read, read_chunks
 
 
 @pytest.fixture
@@ -96,3 +96,24 @@ def test_real_spss_files(reference):
     assert json.loads(json.dumps(carers.attrs)) == carers.attrs
     eggs = read(reference / "formats" / "eggs_responses.sav")
     assert list(eggs.attrs["tick_sets"].values()) == [[f"Q1_{letter}" for letter in "BCDEFGHI"]]
+
+
+@pytest.mark.parametrize("rows", [1, 4, 5, 12])
+@pytest.mark.parametrize("name", ["a.sav", "packed.sav", "a.zsav", "a.dta"])
+def test_blocks_are_typed_by_the_whole_file(tmp_path, monkeypatch, name, rows):
+    monkeypatch.setattr("bayesseg.data.files.labelled._BLOCK_CELLS", 1)
+    late = {
+        "quantity": [1.0] * 10 + [57, 99],
+        "scale": [1.0, 5] * 5 + [3, 1],
+        "gap": [2.0] * 11 + [np.nan],
+        "text": [""] * 11 + ["x"],
+        "date": pd.to_datetime([None] * 11 + ["2020-02-03"]),
+    }
+    labels = {"quantity": {1: "One"}, "scale": {1: "Low", 5: "High"}}
+    options = {"packed.sav": {"row_compress": True}, "a.zsav": {"compress": True}}.get(name, {})
+    write = pyreadstat.write_dta if name.endswith("dta") else pyreadstat.write_sav
+    write(pd.DataFrame(late), tmp_path / name, variable_value_labels=labels, **options)
+    whole, pieces = read(tmp_path / name), list(read_chunks(tmp_path / name, rows=rows))
+    assert list(whole["quantity"]) == late["quantity"] and len(whole["scale"].cat.categories) == 5
+    assert all(piece.dtypes.equals(whole.dtypes) and piece.attrs == whole.attrs for piece in pieces)
+    pd.testing.assert_frame_equal(pd.concat(pieces), whole)
