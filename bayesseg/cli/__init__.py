@@ -7,9 +7,11 @@ from typing import Annotated
 import typer
 
 import bayesseg
+from bayesseg.cli import interruption
 from bayesseg.cli.arguments import spread_lists
 from bayesseg.cli.check import check
 from bayesseg.cli.demo import demo
+from bayesseg.cli.help import GroupedHelp
 from bayesseg.cli.score import score
 from bayesseg.cli.segment import segment
 
@@ -17,7 +19,7 @@ app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
 )
 for command in (demo, check, segment, score):
-    app.command()(command)
+    app.command(cls=GroupedHelp)(command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -33,17 +35,25 @@ def _options(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
     ] = False,
 ) -> None:
-    """Find market segments in surveys, conjoint and MaxDiff."""
+    """Find market segments in surveys, conjoint and MaxDiff.
+
+    \b
+    A study, step by step:
+      bayesseg check survey.sav
+      bayesseg segment survey.sav --columns q1:q20 --out results
+      bayesseg score results/model.nc next-wave.sav --out scored.csv
+    """
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command and exit: with 1 for input that cannot be used, and 2 for a mistyped command."""
+    """Run a command and exit: with 1 for input that cannot be used, 2 for a mistyped command, 130 on Ctrl-C."""
     arguments = spread_lists(sys.argv[1:] if arguments is None else arguments)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a label must not fail on a terminal that lacks its letters
             stream.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="bayesseg")
+        with interruption.handled():
+            app(arguments, prog_name="bayesseg")
     except Exception as error:  # naming DataError here would import NumPy for --help
         from bayesseg.cli.printing import say
 

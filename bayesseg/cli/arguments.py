@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,41 +21,55 @@ _LISTS = (
     "--keep",
     "--missing",
     "--type",
+    "--profile",
+    "--name",
+    "--typing-include",
+    "--typing-exclude",
 )
 
 
-def option(help: str, metavar: str, *names: str) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
+def option(help: str, metavar: str, *names: str, group: str | None = None) -> Any:
+    """`group` is its heading in the help."""
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False, rich_help_panel=group)
 
 
-Id = Annotated[str | None, option("The respondents' id.", "COLUMN")]
-Weights = Annotated[str | None, option("Survey weights.", "COLUMN")]
-Frequency = Annotated[str | None, option("How many respondents each row stands for.", "COLUMN")]
+in_columns = partial(option, group="What the columns hold")
+in_tasks = partial(option, group="Choices and MaxDiff")
+in_reading = partial(option, group="Reading files")
+
+
+Id = Annotated[str | None, in_columns("The respondents' id.", "COLUMN")]
+Weights = Annotated[str | None, in_columns("Survey weights.", "COLUMN")]
+Frequency = Annotated[str | None, in_columns("How many respondents each row stands for.", "COLUMN")]
 Types = Annotated[
-    list[str] | None, option("nominal, rating, count, amount, metric, or ignore.", "COLUMN=FAMILY")
+    list[str] | None, in_columns("nominal, rating, count, amount, metric, or ignore.", "COLUMN=FAMILY")
 ]
 Missing = Annotated[
-    list[str] | None, option("Codes for no answer. COLUMN= alone says it has none.", "[COLUMN=]CODES")
+    list[str] | None, in_columns("Codes for no answer. COLUMN= alone says it has none.", "[COLUMN=]CODES")
 ]
-Levels = Annotated[list[str] | None, option("A rating's points, low to high.", "[COLUMN=]LEVELS")]
-Categorical = Annotated[list[str] | None, option("Columns whose numbers are only codes.", "COLUMNS")]
-Asked = Annotated[str | None, option("Says who saw the tick-all-that-apply questions.", "COLUMN")]
+Levels = Annotated[list[str] | None, in_columns("A rating's points, low to high.", "[COLUMN=]LEVELS")]
+Categorical = Annotated[list[str] | None, in_columns("Columns whose numbers are only codes.", "COLUMNS")]
+Asked = Annotated[str | None, in_columns("Says who saw the tick-all-that-apply questions.", "COLUMN")]
 Tasks = Annotated[
-    list[Path] | None, option("Choice or MaxDiff tasks of the same people. Repeat for several.", "FILE")
+    list[Path] | None, in_tasks("Choice or MaxDiff tasks of the same people. Repeat for several.", "FILE")
 ]
-Design = Annotated[Path | None, option("The design to which FILE, or --tasks, holds the responses.", "FILE")]
-Sheet = Annotated[str | None, option("The sheet of a workbook.", "NAME")]
-Header = Annotated[str | None, option("The line of the column names, and then of any questions.", "LINES")]
-Decimal = Annotated[str | None, option("The decimal mark, where the file does not show it.", "MARK")]
-Separator = Annotated[str | None, option("The character between columns, or 'tab'.", "CHARACTER")]
-Encoding = Annotated[str | None, option("The text encoding, such as cp1252.", "NAME")]
+Design = Annotated[
+    Path | None, in_tasks("The design to which FILE, or --tasks, holds the responses.", "FILE")
+]
+Sheet = Annotated[str | None, in_reading("The sheet of a workbook.", "NAME")]
+Header = Annotated[
+    str | None, in_reading("The line of the column names, and then of any questions.", "LINES")
+]
+Decimal = Annotated[str | None, in_reading("The decimal mark, where the file does not show it.", "MARK")]
+Separator = Annotated[str | None, in_reading("The character between columns, or 'tab'.", "CHARACTER")]
+Encoding = Annotated[str | None, in_reading("The text encoding, such as cp1252.", "NAME")]
 TaskColumn = Annotated[
-    list[str] | None, option("The tasks' column for id, task, alt, item, chosen, best, ...", "ROLE=COLUMN")
+    list[str] | None, in_tasks("The tasks' column for id, task, alt, item, chosen, best, ...", "ROLE=COLUMN")
 ]
-Answers = Annotated[list[str] | None, option("The responses to --design, in task order.", "COLUMNS")]
-Picks = Annotated[str | None, option("Whether MaxDiff responses are 'positions' or 'items'.", "KIND")]
-Best = Annotated[str | None, option("The code for best in a Qualtrics MaxDiff.", "CODE")]
-NoneOffered = Annotated[bool | None, option("Whether tasks also offered None.", "", "--none/--no-none")]
+Answers = Annotated[list[str] | None, in_tasks("The responses to --design, in task order.", "COLUMNS")]
+Picks = Annotated[str | None, in_tasks("Whether MaxDiff responses are 'positions' or 'items'.", "KIND")]
+Best = Annotated[str | None, in_tasks("The code for best in a Qualtrics MaxDiff.", "CODE")]
+NoneOffered = Annotated[bool | None, in_tasks("Whether tasks also offered None.", "", "--none/--no-none")]
 
 
 def spread_lists(arguments: Sequence[str]) -> list[str]:
@@ -93,13 +108,38 @@ def value(text: str) -> int | float | str:
 
 
 def names(given: Iterable[str] | None, columns: Sequence[Any]) -> list[str]:
-    """Columns from names, lists of names and patterns such as ``q1_*``. An exact name always wins."""
+    """Columns from names, lists, patterns such as ``q1_*`` and ranges such as ``q1:q9``. An exact name wins."""
     found = []
     for text in given or ():
         for item in [text] if text in columns else items(text):
-            pattern = item.replace("[", "[[]")
-            found += [item] if item in columns else [c for c in columns if fnmatchcase(c, pattern)] or [item]
+            found += [item] if item in columns else _between(item, columns) or _like(item, columns) or [item]
     return list(dict.fromkeys(found))
+
+
+def _between(text: str, columns: Sequence[Any]) -> list[str]:
+    """``FIRST:LAST`` in the order of the file. Either name may hold a colon of its own."""
+    for colon in re.finditer(":", text):
+        ends = text[: colon.start()].strip(), text[colon.end() :].strip()
+        if all(name in columns for name in ends):
+            first, last = map(columns.index, ends)
+            if first > last:
+                raise bayesseg.DataError(f"{ends[0]!r} comes after {ends[1]!r} in the file. Swap them.")
+            return list(columns[first : last + 1])
+    return []
+
+
+def _like(pattern: str, columns: Sequence[Any]) -> list[str]:
+    return [name for name in columns if fnmatchcase(name, pattern.replace("[", "[[]"))]
+
+
+def present(given: Iterable[str] | None, columns: Sequence[Any], option: str) -> list[str]:
+    """`names`, all of which must be there."""
+    from bayesseg.data.errors import some
+
+    found = names(given, columns)
+    if absent := [name for name in found if name not in columns]:
+        raise bayesseg.DataError(f"{option} names {some(absent)}, but the columns are {some(columns, 12)}.")
+    return found
 
 
 def assignments(

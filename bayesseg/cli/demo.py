@@ -7,21 +7,23 @@ import typer
 
 
 def demo(
-    out: Annotated[Path | None, typer.Option(help="Write the results to this folder.", metavar="DIR")] = None,
+    out: Annotated[Path, typer.Option(help="Write the results to this folder.", metavar="DIR")] = Path(
+        "demo-output"
+    ),
 ) -> None:
     """Segment a simulated study of coffee drinkers, on its survey and its MaxDiff together."""
     from bayesseg import datasets
-    from bayesseg.cli import results
+    from bayesseg.cli import outputs, results
     from bayesseg.cli.printing import show, warnings_last
     from bayesseg.selection.automatic import segment
 
-    if out is not None:
-        results.outputs(out)
-    people = datasets.coffee()
+    outputs.refuse_foreign_report(out)
+    people, files = datasets.coffee(), outputs.Outputs()
     basis = list(people.loc[:, "origin_matters":"spend"].columns)
     show(f"A simulated study of {len(people)} coffee drinkers in four segments: a survey and a MaxDiff.")
     with warnings_last():
         fit = segment(people, basis, tasks=datasets.coffee_maxdiff(), k=range(1, 7))
         results.print_fit(fit)
-        if out is not None:
-            results.write_fit(fit, out)
+        files.add_fit(fit, out, {"title": "Coffee drinkers", "profile": ["age", "region", "income", "brand"]})
+        files.write(out)
+    outputs.point_at_report(out)

@@ -15,8 +15,11 @@ _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _OPTIONS = (
     "missing levels types categorical id weights frequency tasks columns covariates asked attributes styles "
     "partial invalid_tasks sheet header decimal separator encoding design answers picks best none answer "
-    "anchor anchoring convention scales method prior_strength criterion starts"
+    "anchor anchoring convention scales method prior_strength criterion starts target select max_variables "
+    "min_size draws chains distance center trim standardize linkage alpha max_depth min_parent min_child exhaustive "
+    "include exclude new_tasks profile"
 )
+_RENAMED = {"types": "--type", "include": "--typing-include", "exclude": "--typing-exclude"}
 _PHRASES = {
     "Categorical(columns, asked=...)": "--asked COLUMN",
     "Rename them, or open the file with bayesseg.read_tasks": "Name them with --task-column ROLE=COLUMN",
@@ -28,7 +31,9 @@ _PHRASES = {
     "model the column with Categorical": "pass --type COLUMN=nominal",
     "model it with Gaussian": "pass --type COLUMN=metric",
     "Raise starts": "Raise --starts",
-    "min_size": "--min-size",
+    "min_size ": "--min-size ",
+    "Lower max_depth, or raise min_child": "Lower --max-depth, or raise --min-child",
+    "use KCentroids with trim=": "use --method kcentroids with --trim",
     "prior_strength must": "--prior-strength must",
     "a prior_strength": "a --prior-strength",
     "criterion must": "--criterion must",
@@ -78,13 +83,15 @@ def _as_option(found: re.Match[str]) -> str:
     if not found["option"]:
         return _PHRASES.get(found["phrase"], found[0])
     name, text = found["option"], found["value"]
-    option = "--type" if name == "types" else "--" + name.replace("_", "-")
+    option = _RENAMED.get(name, "--" + name.replace("_", "-"))
     value = ...
     with suppress(ValueError, SyntaxError):
         value = ast.literal_eval(text or "...")
     if isinstance(value, dict) and name != "tasks":
         option = "--task-column" if name == "columns" else option
         return " ".join(f"{option} {shlex.quote(f'{key}={_joined(codes)}')}" for key, codes in value.items())
+    if name == "select" and isinstance(value, str):
+        option = "--select-by"
     if isinstance(value, str | list | int) and not isinstance(value, bool) and name != "partial":
         return f"{option} {shlex.quote(_joined(value))}"
     return f"--no-{name}" if value is False else option

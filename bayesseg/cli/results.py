@@ -1,20 +1,16 @@
-"""What `demo` and `segment` print and write."""
+"""What `demo` and `segment` print."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from bayesseg.cli.printing import show
-from bayesseg.data.errors import DataError
-from bayesseg.data.files import write
 from bayesseg.latent_class.estimates import Estimates
 from bayesseg.latent_class.fit import LatentClassFit
-from bayesseg.segmentation.assignments import assignments
 from bayesseg.segmentation.display import Summary
+from bayesseg.segmentation.result import Segmentation
 
-MEMBERSHIP, MODEL = "membership.csv", "model.nc"
 _CRITERIA = (
     "aic",
     "aic3",
@@ -29,29 +25,33 @@ _CRITERIA = (
 _SHOWN = ("mean_rating", "mean_amount", "mean", "rate", "probability", "utility", "partworth")
 
 
-def outputs(folder: Path) -> list[Path]:
-    """The files that will be written. A folder that cannot be made is refused before the work is done."""
-    folder = folder.expanduser()
-    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise DataError(f"--out names a folder, but {nearest} is a file. Choose another name.")
-    return [folder / MEMBERSHIP, folder / MODEL]
-
-
 def print_types(types: pd.DataFrame) -> None:
     rows = [("column", "type", "family", "reason"), *types.rename(index=str).itertuples()]
     widths = [min(max(len(row[i]) for row in rows), 40) for i in range(3)]
     show("\n".join("  ".join([*map(str.ljust, row, widths), row[3]]) for row in rows))
 
 
-def print_fit(fit: LatentClassFit) -> None:
+def print_fit(fit: Segmentation) -> None:
     if fit.inferred:
         print_types(fit.types)
     if (search := fit.search) is not None and len(search) > 1:
         summary = search.describe()
         others = [name for name in _CRITERIA if name != search.criterion]
         show(Summary(summary.heading, search.table.drop(columns=others, errors="ignore")))
-    show(replace(fit.describe(), warnings=()), _estimates(fit).to_string(float_format="{:,.2f}".format))
+    print_result(fit)
+    if isinstance(fit, LatentClassFit):
+        print_table(_estimates(fit))
+    elif (centroids := getattr(fit, "centroids", None)) is not None:
+        print_table(centroids.T)
+
+
+def print_result(result: Any) -> None:
+    """Its summary, without the warnings, which come last."""
+    show(replace(result.describe(), warnings=()))
+
+
+def print_table(table: pd.DataFrame) -> None:
+    show(table.to_string(float_format="{:,.2f}".format))
 
 
 def _estimates(fit: LatentClassFit) -> pd.DataFrame:
@@ -70,11 +70,3 @@ def _estimates(fit: LatentClassFit) -> pd.DataFrame:
     return pd.DataFrame(
         list(flat.values()), pd.MultiIndex.from_tuples(flat, names=[None, None]), fit.segments
     )
-
-
-def write_fit(fit: LatentClassFit, folder: Path) -> None:
-    membership, model = outputs(folder)
-    membership.parent.mkdir(parents=True, exist_ok=True)
-    write(assignments(fit.membership), membership)
-    fit.save(model, respondents=False)
-    show(f"Wrote {membership} and {model}.")

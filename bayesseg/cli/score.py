@@ -11,7 +11,9 @@ from bayesseg.cli.arguments import option
 
 
 def score(
-    model: Annotated[Path, typer.Argument(help="A saved model, such as model.nc.")],
+    model: Annotated[
+        Path, typer.Argument(help="A saved segmentation, typing tool or bridge, such as model.nc.")
+    ],
     out: Annotated[Path, option("The .csv, .tsv, .xlsx, .sav or .parquet file to write.", "FILE")],
     file: Annotated[Path | None, typer.Argument(help="New respondents, or a file of their tasks.")] = None,
     id: Annotated[str | None, option("The respondents' id. Default: the model's.", "COLUMN")] = None,
@@ -23,7 +25,9 @@ def score(
     chunk_rows: Annotated[int, typer.Option(min=1, metavar="N", help="Rows held at once.")] = 50_000,
     tasks: arguments.Tasks = None,
     design: arguments.Design = None,
-    invalid_tasks: Annotated[str | None, option("'drop' leaves out contradictory tasks.", "POLICY")] = None,
+    invalid_tasks: Annotated[
+        str | None, arguments.in_tasks("'drop' leaves out contradictory tasks.", "POLICY")
+    ] = None,
     sheet: arguments.Sheet = None,
     header: arguments.Header = None,
     decimal: arguments.Decimal = None,
@@ -35,12 +39,20 @@ def score(
     best: arguments.Best = None,
     none: arguments.NoneOffered = None,
 ) -> None:
-    """Assign the people in FILE to the segments of MODEL."""
-    from bayesseg.cli import scoring
+    """Assign the people in FILE to the segments of MODEL.
+
+    \b
+    Examples:
+      bayesseg score results/model.nc wave2.sav --keep '*' --out scored.sav
+      bayesseg score results/typing-tool.nc screener.csv --out typed.csv
+      bayesseg score bridge.nc customers.parquet --out scored.parquet
+    """
+    from bayesseg.cli import interruption, scoring
     from bayesseg.cli.inputs import Inputs, refuse_overwriting
     from bayesseg.cli.printing import show, warnings_last
     from bayesseg.data.errors import counted
     from bayesseg.data.files import write_chunks
+    from bayesseg.data.progress import Progress
     from bayesseg.segmentation.assignments import assignments
 
     inputs = Inputs(
@@ -66,10 +78,13 @@ def score(
         fit = scoring.opened(model, invalid_tasks)
         for kept, membership in scoring.scored(fit, inputs, id, keep, missing, partial, chunk_rows):
             tally += scoring.count_segments(membership)
+            progress.advance(0, f"Scored {counted(tally.sum(), 'respondent')}")
             yield assignments(membership, kept)
+            interruption.check()
 
     with warnings_last():
-        write_chunks(tables(), out)
+        with interruption.unwinding(), Progress("Scoring") as progress:
+            write_chunks(tables(), out)
         show(
             tally.to_frame("respondents").to_string(), f"Wrote {counted(tally.sum(), 'respondent')} to {out}."
         )

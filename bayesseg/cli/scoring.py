@@ -27,7 +27,7 @@ def opened(path: Path, invalid_tasks: str | None) -> Any:
     fit = saved.best if isinstance(saved, Search) else saved
     if not hasattr(fit, "predict_proba"):
         raise DataError(
-            f"{path} holds a {type(fit).__name__}, which assigns nobody. Give a saved segmentation."
+            f"{path} holds a {type(fit).__name__}, which assigns nobody. Give a segmentation, typing tool or bridge."
         )
     if invalid_tasks is not None:
         refuse_unknown_policy(invalid_tasks)
@@ -67,11 +67,7 @@ def scored(
     by_column, general = arguments.assignments(missing, columns)
     roles = fit.roles.also_missing(by_column, general, [*fit.columns, *getattr(fit, "task_columns", ())])
     fit = replace(fit, roles=replace(roles, id=id))
-    kept = (
-        list(dict.fromkeys([*([] if id is None else [id]), *arguments.names(keep, columns)])) if keep else []
-    )
-    if absent := [name for name in kept if name not in columns]:
-        raise DataError(f"--keep names {some(absent)}, but the columns are {some(columns, 12)}.")
+    kept = arguments.present([*([] if id is None else [id]), *keep], columns, "--keep") if keep else []
     if (
         inputs.file is None
         or inputs.tasks

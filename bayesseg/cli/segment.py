@@ -1,26 +1,58 @@
-"""``bayesseg segment``."""
+"""``bayesseg segment``: its options. `study_run` carries them out."""
 
+from functools import partial as bound
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from bayesseg.cli import arguments
-from bayesseg.cli.arguments import option
+from bayesseg.cli.arguments import in_tasks, option
+
+_results = bound(option, group="Results")
+_selecting = bound(option, group="Selecting variables")
+_latent = bound(option, group="Latent class")
+_distances = bound(option, group="K-centroids, hierarchical and ensemble")
+_tree = bound(option, group="CHAID")
+_METHODS = "Latent class by em (default), vi, advi or nuts; or kcentroids, hierarchical, ensemble or chaid."
 
 
 def segment(
+    context: typer.Context,
     file: Annotated[
         Path | None,
-        typer.Argument(help="Respondents (CSV, Excel, SPSS, Stata, Parquet), or a file of tasks."),
+        typer.Argument(
+            help="Respondents (CSV, Excel, SPSS, Stata, Parquet), tasks, or a saved study (.toml)."
+        ),
     ] = None,
-    out: Annotated[Path | None, option("Write membership.csv and model.nc to this folder.", "DIR")] = None,
+    out: Annotated[Path | None, option("Write memberships, model, reports and study here.", "DIR")] = None,
     columns: Annotated[
         list[str] | None, option("What to segment on. Default: all answers.", "COLUMNS")
     ] = None,
-    covariates: Annotated[list[str] | None, option("What predicts membership.", "COLUMNS")] = None,
-    k: Annotated[str, option("The numbers of segments to try. Default: 1-8.", "RANGE", "--k", "-k")] = "1-8",
-    select: Annotated[bool, option("First leave out masking and redundant columns.", "", "--select")] = False,
+    method: Annotated[str, option(_METHODS, "NAME")] = "em",
+    k: Annotated[
+        str | None, option("The numbers of segments to try. Default: 1-8.", "RANGE", "--k", "-k")
+    ] = None,
+    target: Annotated[str | None, option("The outcome for chaid or for --select.", "COLUMN")] = None,
+    starts: Annotated[int | None, option("Random starts. Default: until the best repeats.", "N")] = None,
+    seed: Annotated[int, option("The same seed gives the same segments.", "N")] = 0,
+    profile: Annotated[
+        list[str] | None, _results("Describe the segments by these too; '*' is all.", "COLUMNS")
+    ] = None,
+    merge: Annotated[str | None, _results("Join these segments, such as 4,5.", "NUMBERS")] = None,
+    name: Annotated[list[str] | None, _results("Name segments, after any merging.", "NUMBER=NAME")] = None,
+    title: Annotated[str | None, _results("The reports' title.", "TEXT")] = None,
+    report: Annotated[
+        bool, _results("Whether --out gets reports. Default: yes.", "", "--report/--no-report")
+    ] = True,
+    stability: Annotated[int | None, _results("Refit this often to see what comes back.", "RUNS")] = None,
+    typing_tool: Annotated[int | None, _results("Build a typing tool of this many questions.", "N")] = None,
+    typing_include: Annotated[list[str] | None, _results("What the tool must ask.", "COLUMNS")] = None,
+    typing_exclude: Annotated[list[str] | None, _results("What the tool must not ask.", "COLUMNS")] = None,
+    new_tasks: Annotated[int | None, _results("How many of its questions are tasks.", "N")] = None,
+    save_study: Annotated[
+        Path | None, _results("Save these options as a .toml file to rerun.", "FILE")
+    ] = None,
     id: arguments.Id = None,
     weights: arguments.Weights = None,
     frequency: arguments.Frequency = None,
@@ -29,23 +61,59 @@ def segment(
     levels: arguments.Levels = None,
     categorical: arguments.Categorical = None,
     asked: arguments.Asked = None,
-    styles: Annotated[str, option("Response styles of ratings: a number, or 'continuous'.", "STYLES")] = "1",
+    select: Annotated[
+        bool, _selecting("First leave out masking and redundant columns.", "", "--select")
+    ] = False,
+    select_by: Annotated[
+        str | None, _selecting("The same, by bic, forest, bicluster or correlation.", "NAME")
+    ] = None,
+    max_variables: Annotated[
+        int | None, _selecting("The most to keep, by forest or for a target.", "N")
+    ] = None,
+    covariates: Annotated[list[str] | None, _latent("What predicts membership.", "COLUMNS")] = None,
+    styles: Annotated[str, _latent("Response styles of ratings: a number, or 'continuous'.", "STYLES")] = "1",
+    criterion: Annotated[
+        str | None, _latent("Chooses k: bic (default), aic3, icl, loo, cv, ...", "NAME")
+    ] = None,
+    min_size: Annotated[float | None, _latent("The least share of a segment, such as 0.05.", "SHARE")] = None,
+    prior_strength: Annotated[float, _latent("0 is plain maximum likelihood. Default: 1.", "NUMBER")] = 1.0,
+    draws: Annotated[int | None, _latent("Posterior draws of vi, advi and nuts.", "N")] = None,
+    chains: Annotated[int | None, _latent("Chains of nuts.", "N")] = None,
+    distance: Annotated[
+        str | None, _distances("euclidean (default), manhattan, gower or jaccard.", "NAME")
+    ] = None,
+    center: Annotated[str | None, _distances("mean (default), median or medoid.", "NAME")] = None,
+    trim: Annotated[float | None, _distances("The share of outliers that centres ignore.", "SHARE")] = None,
+    linkage: Annotated[
+        str | None, _distances("ward (default), average, complete, single or weighted.", "NAME")
+    ] = None,
+    standardize: Annotated[
+        bool | None,
+        _distances("Give columns equal variance. Default: yes.", "", "--standardize/--no-standardize"),
+    ] = None,
+    alpha: Annotated[
+        float | None, _tree("The level for merging and splitting. Default: 0.05.", "LEVEL")
+    ] = None,
+    max_depth: Annotated[int | None, _tree("The most splits above a leaf. Default: 3.", "N")] = None,
+    min_parent: Annotated[int | None, _tree("The smallest node that splits. Default: 100.", "N")] = None,
+    min_child: Annotated[int | None, _tree("The smallest node. Default: 50.", "N")] = None,
+    exhaustive: Annotated[
+        bool, _tree("Merge categories all the way to two groups.", "", "--exhaustive")
+    ] = False,
     tasks: arguments.Tasks = None,
     design: arguments.Design = None,
-    attributes: Annotated[list[str] | None, option("Default: what varies within a task.", "COLUMNS")] = None,
-    answer: Annotated[str | None, option("What choices hold: pick, counts, shares or ranks.", "KIND")] = None,
-    partial: Annotated[bool, option("A blank attribute was not shown.", "", "--partial")] = False,
-    convention: Annotated[str | None, option("MaxDiff's worst: full_set or sequential.", "NAME")] = None,
-    anchor: Annotated[str | None, option("Says which MaxDiff items matter at all.", "COLUMN")] = None,
-    anchoring: Annotated[str | None, option("How --anchor was asked: direct or dual.", "KIND")] = None,
-    scales: Annotated[int | None, option("Classes of consistency in the tasks.", "N")] = None,
-    invalid_tasks: Annotated[str, option("'drop' leaves out contradictory tasks.", "POLICY")] = "refuse",
-    criterion: Annotated[str, option("How to choose k. Default: bic.", "NAME")] = "bic",
-    min_size: Annotated[float, option("The least share of a segment, such as 0.05.", "SHARE")] = 0.0,
-    method: Annotated[str, option("How to fit. Default: em.", "NAME")] = "em",
-    prior_strength: Annotated[float, option("0 is plain maximum likelihood. Default: 1.", "NUMBER")] = 1.0,
-    starts: Annotated[int | None, option("Random starts. Default: until the best repeats.", "N")] = None,
-    seed: Annotated[int, option("The same seed gives the same segments.", "N")] = 0,
+    attributes: Annotated[
+        list[str] | None, in_tasks("Default: what varies within a task.", "COLUMNS")
+    ] = None,
+    answer: Annotated[
+        str | None, in_tasks("What choices hold: pick, counts, shares or ranks.", "KIND")
+    ] = None,
+    partial: Annotated[bool, in_tasks("A blank attribute was not shown.", "", "--partial")] = False,
+    convention: Annotated[str | None, in_tasks("MaxDiff's worst: full_set or sequential.", "NAME")] = None,
+    anchor: Annotated[str | None, in_tasks("Says which MaxDiff items matter at all.", "COLUMN")] = None,
+    anchoring: Annotated[str | None, in_tasks("How --anchor was asked: direct or dual.", "KIND")] = None,
+    scales: Annotated[int | None, in_tasks("Classes of consistency in the tasks.", "N")] = None,
+    invalid_tasks: Annotated[str | None, in_tasks("'drop' leaves out contradictory tasks.", "POLICY")] = None,
     sheet: arguments.Sheet = None,
     header: arguments.Header = None,
     decimal: arguments.Decimal = None,
@@ -57,71 +125,27 @@ def segment(
     best: arguments.Best = None,
     none: arguments.NoneOffered = None,
 ) -> None:
-    """Find the segments in FILE, and write everyone's membership and the model.
+    """Find the segments in FILE, and write memberships, model and reports.
 
-    COLUMNS are separated by commas or spaces, and may be patterns such as 'q1_*'.
+    COLUMNS are separated by commas or spaces. They may be patterns such as 'q1_*', and ranges such as q1:q9.
+
+    \b
+    Examples:
+      bayesseg segment survey.sav --columns q1:q20 --profile '*' --out results
+      bayesseg segment people.csv --tasks maxdiff.csv --covariates age --k 2-6
+      bayesseg segment survey.csv --select --typing-tool 6 --out results
+      bayesseg segment ticks.csv --method kcentroids --distance jaccard
+      bayesseg segment customers.csv --method chaid --target bought
+      bayesseg segment results/study.toml --k 4 --name 1=Savers --out final
     """
-    from bayesseg.cli import results
-    from bayesseg.cli.inputs import Inputs, refuse_overwriting
-    from bayesseg.cli.printing import warnings_last
-    from bayesseg.data.bookkeeping import likely_id
-    from bayesseg.selection import automatic
+    options = dict(locals())
+    from bayesseg.cli.study_file import Settings
 
-    counts = arguments.whole_numbers(k, "--k")
-    inputs = Inputs(
-        file,
-        tasks,
-        design,
-        sheet,
-        header,
-        decimal,
-        separator,
-        encoding,
-        task_column,
-        answers,
-        picks,
-        best,
-        none,
-    )
-    refuse_overwriting([] if out is None else results.outputs(out), inputs.paths)
-    with warnings_last():
-        data, tables = inputs.open(id)
-        own = [] if data is None else list(data.columns)
-        known = list(dict.fromkeys([*own, *(name for table in tables.values() for name in table.columns)]))
-        basis = arguments.names(columns, own or known) if columns or inputs.file_holds_tasks else None
-        fit = automatic.segment(
-            data,
-            basis,
-            k=counts,
-            select=select,
-            tasks=tables or None,
-            types=arguments.pairs(type, basis or own, "--type", "COLUMN=FAMILY"),
-            levels=arguments.levels(levels, basis or own),
-            covariates=arguments.names(covariates, known),
-            categorical=arguments.names(categorical, known),
-            id=likely_id(data) if id is None and data is not None and not tables else id,
-            weights=weights,
-            frequency=frequency,
-            missing=arguments.missing_codes(
-                missing, known, [name for name in own if name not in (id, weights, frequency)]
-            ),
-            asked=asked,
-            styles=int(styles) if styles.isdecimal() else styles,
-            attributes=arguments.names(attributes, known) or None,
-            answer=answer,
-            partial=partial or None,
-            convention=convention,
-            anchor=anchor,
-            anchoring=anchoring,
-            scales=scales,
-            invalid_tasks=invalid_tasks,
-            prior_strength=prior_strength,
-            criterion=criterion,
-            min_size=min_size,
-            method=method,
-            starts=starts,
-            seed=seed,
-        )
-        results.print_fit(fit)
-        if out is not None:
-            results.write_fit(fit, out)
+    del options["context"]
+    sources = {key: context.get_parameter_source(key) for key in options}
+    typed = {key: options[key] for key, source in sources.items() if source and source.name == "COMMANDLINE"}
+    settings = Settings.of(segment, typed)
+
+    from bayesseg.cli.study_run import run
+
+    run(settings)

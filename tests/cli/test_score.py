@@ -136,3 +136,19 @@ def test_every_kind_of_result_scores(run, tmp_path, saving):
     np.testing.assert_allclose(
         pd.read_csv("out.csv").iloc[:, 2:], np.loadtxt("case/membership.txt", ndmin=2), atol=1e-9
     )
+
+
+def test_a_bridge(run, people, fit):
+    customers = people[["id", "spend", "brand", "region"]]
+    bridge = bs.bridge(fit, customers, on="id", model="linear")
+    bridge.save("model.nc")
+    _, table = in_any_chunks(run, customers, options="--keep region")
+    assert table["id"].equals(people["id"])
+    np.testing.assert_allclose(table.iloc[:, 3:], bridge.predict_proba(customers), atol=1e-9)
+
+
+def test_spss_in_blocks(run, people, fit, monkeypatch):
+    monkeypatch.setattr("bayesseg.data.files.labelled._BLOCK_CELLS", 1)
+    bs.write(people, "people.sav")
+    run("score model.nc people.sav --keep '*' --out out.parquet --chunk-rows 37")
+    np.testing.assert_allclose(bs.read("out.parquet").iloc[:, -2:], fit.membership, atol=1e-9)

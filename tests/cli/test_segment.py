@@ -8,13 +8,15 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
+from bayesseg.cli.arguments import names
 from bayesseg.cli.printing import in_options
 
-QUICK = "--k 2 --starts 4"
+QUICK = "--k 2 --starts 4 --no-report"
 
 
 def test_demo(run):
     shown = run("demo --out demo").out
+    assert Path(shown.strip().rpartition(": ")[2]).samefile("demo/report.html")
     assert "Best by bic: k = 4" in shown and "Single-origin beans" in shown
     assert bs.load("demo/model.nc").k == 4
 
@@ -95,6 +97,25 @@ def test_tasks_alone_or_with_people(run, people):
         "people.csv --tasks people.csv",
         "people.csv --design people.csv",
         "people.csv --out people.csv/results",
+        "people.csv --columns cups:channel",
+        "people.csv --profile wealth",
+        "people.csv --name Savers",
+        "people.csv --distance gower",
+        "people.csv --draws 100",
+        "people.csv --target brand",
+        "people.csv --max-variables 3",
+        "people.csv --select-by lasso",
+        "people.csv --typing-include cups",
+        "people.csv --save-study people.csv",
+        "people.csv --method chaid",
+        "people.csv --method chaid --target bran",
+        "people.csv --method chaid --target brand --k 3",
+        "people.csv --method chaid --target brand --columns brand",
+        "people.csv --method kcentroids --covariates age",
+        "people.csv --method kcentroids --linkage ward",
+        "people.csv --method kcentroids --type channel=metric",
+        "people.csv --method ensemble --criterion aic",
+        "absent.toml",
     ],
 )
 def test_bad_input_gets_one_message(run, people, line):
@@ -140,8 +161,96 @@ def test_remedies_are_worded_as_options(message, expected):
 )
 def test_real_files_are_segmented_and_scored_alike(run, reference, files, people):
     files = f"{{}}/{files}".replace("{}", str(reference / "formats"))
-    run(f"segment {files} --k 2 --starts 2 --out .")
+    run(f"segment {files} --k 2 --starts 2 --no-report --out .")
     run(f"score model.nc {files} --out scored.csv")
     fitted, scored = pd.read_csv("membership.csv"), pd.read_csv("scored.csv")
     assert len(fitted) == people and fitted["segment"].value_counts().min() > 0.2 * people
     pd.testing.assert_frame_equal(fitted, scored)
+
+
+def test_ranges_and_patterns():
+    columns = ["id", "q1", "q2", "q10", "a:b", "a", "b", "z"]
+    assert names(["q2:a:b"], columns) == ["q2", "q10", "a:b"]
+    assert names(["a:b"], columns) == ["a:b"]
+    assert names(["z,q1 : q2", "q?"], columns) == ["z", "q1", "q2"]
+
+
+COLUMNS = ["channel", "cups", "spend"]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("vi --draws 200 --k 3", lambda d: bs.LatentClass(COLUMNS).fit(d, k=3, method="vi", draws=200)),
+        (
+            "kcentroids --distance manhattan --center median --k 2-4",
+            lambda d: bs.KCentroids(COLUMNS, "manhattan", "median").search(d, k=[2, 3, 4]).best,
+        ),
+        ("hierarchical --linkage complete --k 3", lambda d: bs.Hierarchical(COLUMNS, "complete").fit(d, k=3)),
+        ("ensemble --starts 14 --k 3", lambda d: bs.Ensemble(COLUMNS).fit(d, k=3, starts=14)),
+        ("chaid --target brand --min-child 20", lambda d: bs.Chaid("brand", COLUMNS, min_child=20).fit(d)),
+    ],
+)
+def test_every_method_equals_the_library_and_reruns(run, people, options, expected):
+    run(f"segment people.csv --columns channel:spend --method {options} --no-report --out a")
+    fit = expected(people)
+    assert fit.k > 1
+    np.testing.assert_allclose(pd.read_csv("a/membership.csv").iloc[:, 2:], fit.membership, atol=1e-6)
+    run("segment a/study.toml --out b")
+    assert Path("a/membership.csv").read_bytes() == Path("b/membership.csv").read_bytes()
+
+
+def test_stated_types_and_levels_reach_a_distance_method(run, people):
+    metals = ["tin", "bronze", "silver", "gold", "platinum"]
+    rating, codes = people["origin_matters"], people["channel"].factorize()[0] + 1
+    people.assign(q=rating.cat.rename_categories(metals), c=codes).to_csv("own.csv", index=False)
+    stated = f"--levels q={','.join(metals)} --type c=nominal"
+    run(f"segment own.csv --columns q c cups {stated} --method kcentroids --k 3 --no-report --out .")
+    fit = bs.KCentroids(["origin_matters", "channel", "cups"]).fit(people, k=3)
+    assert bs.load("model.nc").distance_sum == pytest.approx(fit.distance_sum)
+    run("score model.nc own.csv --out scored.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("scored.csv"), pd.read_csv("membership.csv"))
+
+
+def test_selection_for_a_target(run, people):
+    line = "segment people.csv --columns channel:region --target income --select --max-variables 2"
+    shown = run(f"{line} {QUICK} --out .").out
+    columns = list(people.loc[:, "channel":"region"])
+    selected = bs.select_variables(people, columns, target="income", max_variables=2, k=2).selected
+    assert sorted(bs.load("model.nc").columns) == sorted(selected)
+    assert re.search(r"income .* the target", shown) and re.search("region .* left out as masking", shown)
+
+
+def test_a_whole_study(run, people):
+    line = "segment people.csv --columns origin_matters:spend --k 4 --starts 4 --merge 3,4 --name '1=Early birds'"
+    shown = run(
+        f"{line} --profile brand --typing-tool 3 --typing-include cups --stability 10 --title Beans --out ."
+    ).out
+    page, tool = Path("report.html").read_text("utf-8"), bs.load("typing-tool.nc")
+    assert all(word in page for word in ("Beans", "Early birds", "Supermarket")) and "Supermarket" in shown
+    assert tool.names == ("Early birds", 2, 3) and len(tool.questions) == 3 and "cups" in tool.questions
+    people[["id", *tool.questions]].to_csv("short.csv", index=False)
+    run("score typing-tool.nc short.csv --out typed.csv --chunk-rows 40")
+    np.testing.assert_allclose(pd.read_csv("typed.csv").iloc[:, 2:], tool.predict_proba(people), atol=1e-9)
+    assert "typing-tool.xlsx" in run(f"segment people.csv {QUICK} --out .").err.partition("earlier run")[2]
+
+
+def test_a_failure_after_the_fit_loses_nothing(run, people):
+    assert "only one segment" in run("segment people.csv --k 1 --typing-tool 3 --no-report --out .", 1).err
+    assert len(pd.read_csv("membership.csv")) == 150
+
+
+@pytest.mark.parametrize("name", ["report.xlsx", "study.toml"])
+def test_a_file_of_the_users_own_is_not_replaced(run, people, name):
+    Path(name).write_text("mine")
+    assert name in run("segment people.csv --out .", 1).err
+    assert Path(name).read_text() == "mine" and not Path("model.nc").exists()
+
+
+def test_a_run_imports_only_what_it_needs(people, tmp_path):
+    heavy = {"arviz", "matplotlib", "numba", "pymc", "pytensor", "scipy.stats", "sklearn", "xarray"}
+    heavy |= {"bayesseg.clustering", "bayesseg.selection.variables"}
+    code = f"import sys, bayesseg.cli as c\ntry: c.main(sys.argv[1:])\nfinally: print({heavy} & set(sys.modules))"
+    line = ["segment", tmp_path / "people.csv", *QUICK.split(), "--out", tmp_path]
+    done = subprocess.run([sys.executable, "-c", code, *line], capture_output=True, text=True)
+    assert not done.returncode and done.stdout.endswith("set()\n")

@@ -1,0 +1,64 @@
+"""Ctrl-C.
+
+Compilers and samplers swallow KeyboardInterrupt or print it, and thread pools wait for their jobs. So the
+process just ends, except while it has unfinished files to remove.
+"""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import NoReturn
+
+_STATUS = 130
+_SHOW_CURSOR = "\x1b[?25h\n"  # a progress bar hides it
+_state = SimpleNamespace(unwind=False, interrupted=False)
+
+
+@contextmanager
+def handled() -> Iterator[None]:
+    if (
+        threading.current_thread() is not threading.main_thread()
+        or signal.getsignal(signal.SIGINT) == signal.SIG_IGN
+    ):
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, _interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+@contextmanager
+def unwinding() -> Iterator[None]:
+    """Within this, Ctrl-C is an exception, so that temporary files are removed before the process ends."""
+    _state.unwind = True
+    try:
+        yield
+    finally:
+        _state.unwind = False
+        if _state.interrupted:
+            _exit()
+
+
+def check() -> None:
+    """Call before keeping a file, in case a library swallowed the exception."""
+    if _state.interrupted:
+        raise KeyboardInterrupt
+
+
+def _interrupt(*_: object) -> None:
+    if not _state.unwind:
+        _exit()
+    _state.interrupted = True
+    sys.unraisablehook = lambda _: None
+    raise KeyboardInterrupt
+
+
+def _exit() -> NoReturn:
+    os.write(2, f"{_SHOW_CURSOR * os.isatty(2)}Interrupted.\n".encode())
+    os._exit(_STATUS)

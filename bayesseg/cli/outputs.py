@@ -1,0 +1,90 @@
+"""The files that `demo` and `segment` write. They appear together, or not at all."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from bayesseg.cli import interruption
+from bayesseg.cli.printing import show
+from bayesseg.data.atomic import replacing
+from bayesseg.data.errors import DataError, some
+from bayesseg.data.files import write
+from bayesseg.data.progress import Progress
+from bayesseg.segmentation.assignments import assignments
+from bayesseg.segmentation.result import Segmentation, issue
+
+RESULTS = ("membership.csv", "model.nc")
+REPORTS = ("report.html", "report.xlsx")
+TYPING_TOOL = ("typing-tool.xlsx", "typing-tool.sql", "typing-tool.nc")
+STUDY = "study.toml"
+
+
+def paths_in(folder: Path, names: Iterable[str]) -> list[Path]:
+    """What cannot be written is refused before the work is done."""
+    folder = folder.expanduser()
+    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise DataError(f"Cannot write into {folder}: {nearest} is a file. Choose another name.")
+    if not os.access(nearest, os.W_OK):
+        raise DataError(f"Cannot write into {nearest}: it is read-only. Choose another folder.")
+    paths = [folder / name for name in names]
+    for path in paths:
+        if path.is_dir():
+            raise DataError(f"Cannot write {path}: it is a folder. Choose another name.")
+    return paths
+
+
+@dataclass
+class Outputs:
+    """Collects what is to be written, each job with the files that it makes."""
+
+    jobs: list[tuple[Callable[..., Any], list[Path]]] = field(default_factory=list)
+
+    def add(self, job: Callable[..., Any], *paths: Path) -> None:
+        self.jobs.append((job, list(paths)))
+
+    def add_fit(self, fit: Segmentation, folder: Path, reporting: Mapping[str, Any] | None) -> None:
+        """`reporting` holds the options of `bayesseg.report`, or is None for no reports."""
+        membership, model = paths_in(folder, RESULTS)
+        self.add(lambda path: write(assignments(fit.membership), path), membership)
+        self.add(lambda path: fit.save(path, respondents=False), model)
+        if reporting is not None:
+            from bayesseg.reporting.writing import report
+
+            self.add(lambda *paths: report(fit, paths, **reporting), *paths_in(folder, REPORTS))
+
+    def add_typing_tool(self, tool: Any, folder: Path) -> None:
+        workbook, query, model = paths_in(folder, TYPING_TOOL)
+        self.add(tool.to_excel, workbook)
+        self.add(lambda path: tool.to_sql(path=path), query)
+        self.add(tool.save, model)
+
+    def write(self, folder: Path | None) -> None:
+        written = [path for _, paths in self.jobs for path in paths]
+        with interruption.unwinding(), ExitStack() as staged, Progress("Writing", len(written)) as progress:
+            for job, paths in self.jobs:
+                progress.advance(0, f"Writing {paths[0].name}")
+                paths[0].parent.mkdir(parents=True, exist_ok=True)
+                job(*(staged.enter_context(replacing(path)) for path in paths))
+                progress.advance(len(paths))
+                interruption.check()
+        others = [] if folder is None else [folder.expanduser() / name for name in (*REPORTS, *TYPING_TOOL)]
+        if stale := [str(path) for path in others if path.exists() and path not in written]:
+            issue([f"Left from an earlier run, and not about these segments: {some(stale)}."])
+        if written:
+            show(f"Wrote {', '.join(map(str, written))}.")
+
+
+def refuse_foreign_report(folder: Path) -> None:
+    from bayesseg.reporting.writing import check_target
+
+    for path in paths_in(folder, REPORTS):
+        check_target(path)
+
+
+def point_at_report(folder: Path) -> None:
+    page = paths_in(folder, REPORTS)[0].resolve()
+    show(f"Open the report in a browser: {page}")
