@@ -3,7 +3,7 @@
 # Okabe and Ito's colours, then Paul Tol's muted ones: both sets are made for colour-blind readers.
 _SEGMENTS = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
-    *("#332288", "#999933", "#882255", "#44aa99", "#ddcc77", "#117733"),
+    *("#332288", "#999933", "#882255", "#ddcc77", "#44aa99", "#117733"),
 )
 INK, MUTED, FAINT, RULE = "#1d2733", "#5d6875", "#c3c9d0", "#e6e9ed"
 ABOVE, BELOW = "#5a9fd4", "#eda05a"

@@ -12,6 +12,8 @@ from bayesseg.reporting.wording import percent
 
 # The columns that fit across a printed page.
 _MOST_COLUMNS = 13
+# The letters that fit across the narrowest column. Longer headings are turned on their side.
+_LONGEST_WORD = 8
 
 
 def write(document: Document, path: Path) -> None:
@@ -30,6 +32,7 @@ def write(document: Document, path: Path) -> None:
         "text_on": text_on,
         "image": _image,
         "pieces": _pieces,
+        "has_long_words": _has_long_words,
         "along": lambda place: f"{100 * place:.1f}%",
     }
     sections = [
@@ -47,6 +50,10 @@ def _image(picture: Picture) -> dict[str, str | int]:
     figure = picture.draw()
     source = base64.b64encode(figure.as_svg().encode(errors="replace")).decode()
     return {"source": f"data:image/svg+xml;base64,{source}", "width": round(104 * figure.get_figwidth())}
+
+
+def _has_long_words(table: Table) -> bool:
+    return any(len(word) > _LONGEST_WORD for column in table.columns for word in column.title.split())
 
 
 def _pieces(table: Table) -> Iterator[Table]:

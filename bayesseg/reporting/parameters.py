@@ -12,7 +12,7 @@ from bayesseg.latent_class.estimates import Estimates
 from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.reporting.lines import Line
 from bayesseg.reporting.subject import Subject
-from bayesseg.reporting.wording import answer_text, decimals_of, heading_of
+from bayesseg.reporting.wording import answer_text, decimals, decimals_of, heading_of
 
 PROB = 0.95
 # Errors take two passes over the respondents for each parameter: about a minute at this product.
@@ -39,17 +39,19 @@ def parameter_table(fit: LatentClassFit) -> pd.DataFrame:
 
 
 def parameter_lines(subject: Subject, table: pd.DataFrame, parameters: Collection[str]) -> list[Line]:
-    """The rows of `parameter_table` that belong to these `parameters`, each on its own axis through 0."""
+    """The rows of `parameter_table` that belong to these `parameters`, on an axis through 0 for each variable."""
     rows, k = table[table.parameter.isin(parameters) & table.segment.notna()], subject.source.k
     hidden = subject.joining @ subject.withheld > 0
     values = np.where(hidden, np.nan, rows[["estimate", "lower", "upper"]].to_numpy().T.reshape(3, -1, k))
-    lines = []
-    for row, own in zip(rows.iloc[::k].itertuples(), values.swapaxes(0, 1), strict=True):
+    lines, heads = [], rows.iloc[::k]
+    variables = heads.variable.factorize()[0]
+    for row, own, variable in zip(heads.itertuples(), values.swapaxes(0, 1), variables, strict=True):
         is_share = row.parameter == "probability"
         estimate, lower, upper = own = own * (100 if is_share else 1)
         is_effect = row.parameter in ("slope", "coefficient")
         level = None if is_effect else heading_of(row.parameter)
-        ends = np.append(own[np.isfinite(own)], 0)
+        ends = np.append(np.nan_to_num(values[:, variables == variable], posinf=0, neginf=0), 0)
+        ends = np.append(ends, -ends) if is_effect else ends
         lines.append(
             Line(
                 variable=row.variable,
@@ -61,10 +63,10 @@ def parameter_lines(subject: Subject, table: pd.DataFrame, parameters: Collectio
                 total=np.nan if is_effect else estimate @ subject.source.shares,
                 low=ends.min(),
                 high=100 if is_share else ends.max(),
-                digits=0 if is_share else decimals_of(estimate / 10 if is_effect else estimate) - is_effect,
+                digits=0 if is_share else decimals(np.abs(ends).max() / 3),
                 unit="%" if is_share else "",
                 effect=np.sign(estimate) * 0.6 * is_effect,
-                marked=(lower > 0) | (upper < 0) if np.isfinite(lower).any() else np.ones(k, bool),
+                marked=(lower > 0) | (upper < 0) if np.isfinite(lower).any() else np.full(k, not is_effect),
             )
         )
     return lines

@@ -18,7 +18,7 @@ from bayesseg.reporting.wording import answer_text, decimals
 # The axis of a number leaves out this share of the people at each end, so that outliers do not squash it.
 _TAIL = 0.02
 # Among very many people, even a difference of fewer standard deviations than this is significant.
-SLIGHT = 0.1
+_SLIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,11 @@ class Portrait:
             telling = np.array([name in marked.get(variable.name, ()) for name in fit.names])
             for level, line in list(_lines(subject, variable, own, table, len(lines), telling)):
                 lines[variable.name, level] = line
-        marks = []
+        marks, labels = [], {variable.name: variable.labels for variable in variables}
         for mark in found.marks.itertuples():
             line, segment = lines[mark.variable, mark.level], fit.names.index(mark.segment)
-            if line.marked[segment] and abs(line.effect[segment]) > SLIGHT:
-                marks.append(Mark(segment, line, _verdict(line, segment)))
+            if abs(line.effect[segment]) > _SLIGHT:
+                marks.append(Mark(segment, line, _verdict(line, segment, labels[mark.variable])))
         # Of a question that hardly anyone answered, even the list of answers says too much.
         shown = {
             (name, level if np.isfinite(line.total) else None): line
@@ -106,6 +106,7 @@ def _lines(
             low, high = np.fmin.reduce([low, *estimate]), np.fmax.reduce([high, *estimate])
         else:
             spread, low, high = np.sqrt(np.maximum(total * (100 - total), 0)), 0, 100
+        effect = (estimate - total) / (spread or np.inf)
         yield (
             level,
             Line(
@@ -120,8 +121,8 @@ def _lines(
                 high=high,
                 digits=decimals((high - low) if scores is not None else spread) if level is None else 0,
                 unit="" if level is None else "%",
-                effect=(estimate - total) / (spread or np.inf),
-                marked=marked & ~hidden,
+                effect=effect,
+                marked=marked & (np.abs(effect) > _SLIGHT) & ~((lower < total) & (total < upper)),
                 above=[
                     "" if hide else letters for hide, letters in zip(hidden, table["above"][row], strict=True)
                 ],
@@ -156,8 +157,9 @@ def _is_the_no(level: Any, labels: Sequence[Any]) -> bool:
     return len(labels) == 2 and negative == [level]
 
 
-def _verdict(line: Line, segment: int) -> str:
+def _verdict(line: Line, segment: int, labels: Sequence[Any]) -> str:
     higher = line.estimate[segment] > line.total
     if line.answer is None:
-        return "Higher" if higher else "Lower"
+        end = labels[-1 if higher else 0] if labels else None
+        return f"More towards “{end}”" if isinstance(end, str) else "Higher" if higher else "Lower"
     return f"{'More' if higher else 'Less'} often “{line.answer}”"

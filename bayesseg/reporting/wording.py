@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesseg.data.arrays import Array, Name
 
+_MOST_EXPLAINED = 3
 CRITERIA = {
     "bic": "BIC",
     "aic": "AIC",
@@ -61,6 +62,13 @@ class Questions:
             return " \N{MULTIPLICATION SIGN} ".join(map(self, name))
         words = str(name).split("_")
         return sentence_case(" ".join(words)) if all(map(str.isalpha, words)) else str(name)
+
+    def explained(self, message: str) -> str:
+        """A warning, with the question after the first mention of each column, unless it lists many."""
+        named = [name for name in self._texts if isinstance(name, str) and repr(name) in message]
+        for name in named if len(named) <= _MOST_EXPLAINED else ():
+            message = message.replace(repr(name), f"{name!r} (“{sentence_case(self._texts[name])}”)", 1)
+        return message
 
 
 def listing(items: Iterable[Any], last: str = "and") -> str:

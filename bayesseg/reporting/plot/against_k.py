@@ -110,6 +110,7 @@ def bootstrap(result: Stability) -> Figure:
         own = result.segments.loc[k]
         places, colours = k + np.linspace(-0.25, 0.25, k), list(map(segment_colour, range(k)))
         parts.scatter(places, own.stability, 12 + 150 * own["size"], colours, edgecolors="white", lw=0.5)
+    parts.vlines(np.array(ks[1:]) - 0.5, 0, 1.05, RULE, linewidth=0.8)
     whole.set(title="The whole solution", ylabel="Agreement of samples (adjusted Rand)")
     parts.set(title="Each segment, by size", ylabel="Overlap with its match (Jaccard)")
     for axes in (whole, parts):

@@ -27,7 +27,7 @@ def membership(fit: Any, data: Any = None, *, tasks: Any = None) -> Figure:
         raise DataError("This method gives no membership probabilities. Use plot.separation.")
     ends = np.nan_to_num([subject.average(1.0 * (top > least)) for least in _BANDS.values()])
     widths = np.diff(ends, axis=0, prepend=0)
-    labels, places = [wrapped(title, 26, 2) for title in subject.titles], np.arange(subject.fit.k)
+    labels, places = [wrapped(title, 32, 2) for title in subject.titles], np.arange(subject.fit.k)
     figure = chart(6.4, 0.9 + len(labels) * (extent(labels)[1] + 0.17))
     axes = figure.subplots()
     for end, width, strength in zip(ends, widths, _STRENGTHS, strict=True):

@@ -12,6 +12,7 @@ from typing import Any
 import matplotlib.style
 from matplotlib import font_manager
 from matplotlib.figure import Figure
+from matplotlib.textpath import text_to_path
 
 from bayesseg.data.errors import DataError
 from bayesseg.reporting.colours import FAINT, INK, MUTED, RULE
@@ -74,8 +75,7 @@ class Chart(Figure):
     def as_svg(self) -> str:
         """For a web page, whose browser sets the text and so has every script's glyphs."""
         text = io.StringIO()
-        with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from")
+        with matplotlib.rc_context({"svg.fonttype": "none"}), _any_glyphs():
             self.savefig(text, format="svg", metadata={"Creator": None, "Format": None, "Type": None})
         svg = text.getvalue()
         return svg[svg.index("<svg") :].replace("</style>", f"{_PAGE_FONT}</style>", 1)
@@ -94,14 +94,29 @@ def wrapped(text: str, width: int, most_lines: int = 3) -> str:
     """Too long a text loses its middle, since the items of a battery often differ only at the end."""
     lines = textwrap.wrap(_CONTROLS.sub("", text), width)
     if len(lines) > most_lines:
-        lines = [*lines[: most_lines - 1], "…" + " ".join(lines)[2 - width :].lstrip()]
+        end = " ".join(lines)[1 - width :]
+        lines = [*lines[: most_lines - 1], "…" + (end.partition(" ")[2] or end[1:])]
     return "\n".join(lines)
 
 
-def extent(texts: Sequence[str]) -> tuple[float, float]:
+def extent(texts: Sequence[str], bold: bool = False) -> tuple[float, float]:
     """The inches that the widest and the tallest of these texts take."""
     lines = [text.split("\n") for text in texts]
-    return CHARACTER * max(len(line) for own in lines for line in own), LINE * max(map(len, lines))
+    font = font_manager.FontProperties(_fonts(), size=FONT_SIZE, weight="bold" if bold else "normal")
+    with _any_glyphs():
+        widths = [
+            text_to_path.get_text_width_height_descent(line, font, False)[0] for own in lines for line in own
+        ]
+    # Hinting widens small text a little.
+    return 1.06 * max(widths) / 72, LINE * max(map(len, lines))
+
+
+@contextmanager
+def _any_glyphs() -> Iterator[None]:
+    """For text that is only measured, where a glyph that the font lacks does no harm."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
 
 
 def require(result: Any, kind: type, source: str) -> None:

@@ -55,8 +55,11 @@ def heatmap(
     subject = Subject.of(fit, data, tasks)
     rows, k = _Rows.of(Portrait.of(subject, columns).summary, subject), subject.fit.k
     cell = max(_CELL, CHARACTER * max(len(line.text(line.total)) + 3 for line in rows.lines))
+    cell = max(cell, min(CHARACTER * max(map(len, subject.titles)) / 3, _PANEL))
     headers = [*_headers(subject, int(cell / CHARACTER) - 1, "\n"), "Total"]
-    note = "Blue is above the total and orange below; the deeper, the further."
+    note = " ".join(
+        [*_scale_note(rows.lines), "Blue is above the total and orange below; the deeper, the further."]
+    )
     figure, (axes,) = rows.figure([cell * (k + 1)], headers, note)
     cells, fills = [], []
     for line, y, height in zip(rows.lines, rows.middles, rows.heights, strict=True):
@@ -104,7 +107,7 @@ def covariates(fit: Any) -> Figure:
     subject = replace(subject, fit=source, joining=np.eye(source.k))
     if not (lines := parameter_lines(subject, parameter_table(source), ["slope"])):
         raise DataError("This model has no covariates. Fit it with covariates=, or use plot.profile.")
-    note = f"Log odds against {subject.titles[0]}, for one unit or answer; each row has its own scale. Grey may be 0."
+    note = f"Log odds against {subject.titles[0]}, per unit or answer, each on its own scale. Grey may be 0."
     return _bars(subject, lines, note, first=min(1, source.k - 1))
 
 
@@ -141,10 +144,7 @@ class _Rows:
 
     def figure(self, widths: Sequence[float], headers: Sequence[str], note: str) -> tuple[Chart, list[Axes]]:
         """Panels of these widths side by side, with the labels to their left and the note below."""
-        left = max(
-            extent([label])[0] * (1.1 if bold else 1)
-            for label, bold in zip(self.labels, self.is_heading, strict=True)
-        )
+        left = max(extent([label], bold)[0] for label, bold in zip(self.labels, self.is_heading, strict=True))
         left += 2 * _MARGIN
         width = left + sum(widths) + _GAP * (len(widths) - 1) + _MARGIN
         note = wrapped(note, int((width - 2 * _MARGIN) / CHARACTER * 1.15), 6)
@@ -177,7 +177,12 @@ def _bars(subject: Subject, lines: Sequence[Line], note: str, first: int = 0) ->
     track = _PANEL - 0.4 if len(headers) > 4 else _PANEL
     has_total = any(np.isfinite(line.total) for line in lines)
     has_interval = any(np.isfinite(line.lower).any() for line in lines)
-    notes = [*["The tick is the figure for everyone."] * has_total, note, *[_INTERVAL] * has_interval]
+    notes = [
+        *_scale_note(lines),
+        *["The tick is the figure for everyone."] * has_total,
+        note,
+        *[_INTERVAL] * has_interval,
+    ]
     figure, panels = rows.figure([track + figures] * len(headers), headers, " ".join(notes))
     origin, total = np.transpose([[line.place(0), line.place(line.total)] for line in lines])
     y, right = rows.middles, 1 + figures / track
@@ -203,6 +208,11 @@ def _bars(subject: Subject, lines: Sequence[Line], note: str, first: int = 0) ->
         axes.set(xlim=(-0.01, right), ylim=(rows.height, 0))
         axes.set_title(header, size=9, pad=6, y=1)
     return figure
+
+
+def _scale_note(lines: Sequence[Line]) -> list[str]:
+    scales = {line.scale for line in lines if line.scale}
+    return [f"Ratings run from {scales.pop()}."] if len(scales) == 1 else []
 
 
 def _box(left: float, right: float, middle: float, height: float) -> list[tuple[float, float]]:

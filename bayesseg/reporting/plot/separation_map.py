@@ -37,7 +37,7 @@ def draw_separation(subject: Subject, points: bool) -> Figure:
     shown = np.flatnonzero(~subject.withheld & np.isfinite(plane.centres[:, 0])).tolist()
     names = [_legend_entry(subject, s) for s in shown]
     named = any(not isinstance(name, int) for name in subject.fit.names)
-    across = max(1, min(int(6 / (extent(names)[0] + 0.6)), len(names)))
+    across = max(1, min(int(6.3 / (extent(names)[0] + 0.45)), len(names)))
     figure = chart(6.4, 4.6 + named * -(-len(names) // across) * (extent(names)[1] + 0.06))
     axes = figure.subplots()
     if points:
@@ -68,7 +68,9 @@ def draw_separation(subject: Subject, points: bool) -> Figure:
     axes.set(xlabel=first, ylabel=second, xticks=[], yticks=[])
     if named:
         handles = [Line2D([], [], marker="o", linestyle="", color=subject.colours[s]) for s in shown]
-        figure.legend(handles, names, loc="outside lower center", ncols=across, handletextpad=0.2)
+        figure.legend(
+            handles, names, loc="outside lower center", ncols=across, handletextpad=0.2, columnspacing=1
+        )
     return figure
 
 

@@ -41,7 +41,7 @@ def tree(fit: Any) -> Figure:
         children = y[list(source.splits[node].groups)]
         y[node] = (children.min() + children.max()) / 2
     x, titles = nodes.depth.to_numpy() * _STEP + 0.1, [wrapped(title, 16) for title in subject.titles]
-    width = max(x.max() + _BOX + extent(titles)[0] + 0.45, 4.5)
+    width = max(x.max() + _BOX + extent(titles, bold=True)[0] + 0.3, 4.5)
     classes = [wrapped(answer_text(label), 24, 2) for label in source.classes or ()]
     across = max(int(width / (extent(classes or [""])[0] + 0.7)), 1)
     height = (

@@ -10,7 +10,7 @@ from bayesseg.data import limits
 from bayesseg.data.table import as_frame
 from bayesseg.reporting.colours import ABOVE, BELOW, FAINT, INK, MUTED
 from bayesseg.reporting.plot.canvas import LINE, chart, extent, require, styled, wrapped
-from bayesseg.reporting.wording import Questions
+from bayesseg.reporting.wording import Questions, heading_of
 from bayesseg.selection.variables.result import Selection
 
 _ROLES = {
@@ -36,14 +36,14 @@ def selection(result: Selection, data: Any = None) -> Figure:
     scores, colours = np.nan_to_num(table.score, posinf=0, neginf=0), [_ROLES[role][1] for role in table.role]
     axes.barh(places, scores, 0.15, color=colours)
     # A score near 0 has no bar to show its role by.
-    axes.scatter(scores, places, 28, colours, marker="s", linewidths=0)
+    axes.scatter(np.zeros(len(places)), places, 110, colours, marker="|", linewidths=4)
     axes.axvline(0, color=MUTED, linewidth=0.8)
     roles = [_ROLES[role] for role in _ROLES if role in set(table.role)]
     handles: list[Any] = [Patch(color=colour, label=label) for label, colour in roles]
     if result.cutoff is not None:
         handles.append(axes.axvline(result.cutoff, color=INK, linestyle="--", linewidth=0.8, label="Cutoff"))
     axes.set_yticks(places, labels, color=INK)
-    axes.set(ylim=(heights.sum() + 0.05, -0.05), xlabel=f"Score ({result.method})")
+    axes.set(ylim=(heights.sum() + 0.05, -0.05), xlabel=f"Score by {heading_of(result.method)}")
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")

@@ -45,7 +45,7 @@ def checks(findings: Findings, personal: bool) -> Section:
         blocks.append(Table("Fit statistics", "Statistic", columns, rows, note.strip(), "Fit"))
     if findings.residuals is not None:
         blocks += _residuals(subject, findings.residuals)
-    warnings = findings.warnings(personal)
+    warnings = [subject.question.explained(message) for message in findings.warnings(personal)]
     blocks.append(
         Bullets("Technical notes", warnings, "Warnings") if warnings else "The analysis raised no warnings."
     )

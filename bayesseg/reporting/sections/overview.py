@@ -39,7 +39,9 @@ def overview(findings: Findings) -> Section:
     cards = [_card(findings, s, rules[s]) for s in range(subject.fit.k)]
     blocks: list[Block] = [" ".join(_lead(findings)), Cards(cards), _sizes(findings), _marks(cards)]
     if caveats := list(_caveats(findings)):
-        blocks.append(Bullets("Bear in mind", caveats, "Caveats", is_caution=True))
+        # A doubt about the whole result is read before the segments, and lesser ones after them.
+        place = 1 if caveats[0] in _GRAVE.values() else len(blocks)
+        blocks.insert(place, Bullets("Bear in mind", caveats, "Caveats", is_caution=True))
     return Section("segments", "The segments", blocks)
 
 

@@ -10,7 +10,6 @@ import pandas as pd
 from bayesseg.reporting.colours import shade
 from bayesseg.reporting.document import Cell, Column, Row
 from bayesseg.reporting.lines import Line, with_headings
-from bayesseg.reporting.portrait import SLIGHT
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import answer_text, percent, segment_title
 
@@ -49,7 +48,7 @@ def line_rows(lines: Sequence[Line], *, total: bool = True) -> list[Row]:
                 line.digits,
                 line.unit,
                 line.above[s] if line.above else "",
-                shade(line.effect[s]) if line.marked[s] and abs(line.effect[s]) > SLIGHT else None,
+                shade(line.effect[s]) if line.marked[s] else None,
             )
             for s, value in enumerate(line.estimate)
         ]
