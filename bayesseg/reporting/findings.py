@@ -14,7 +14,8 @@ from bayesseg.clustering.fit import DistanceFit
 from bayesseg.data.arrays import Array
 from bayesseg.data.errors import DataError
 from bayesseg.data.roles import listed
-from bayesseg.reporting.parameters import Tastes, parameter_table, task_tables, tastes
+from bayesseg.reporting.lines import Line
+from bayesseg.reporting.parameters import Tastes, answer_lines, parameter_table, task_tables, tastes
 from bayesseg.reporting.portrait import Portrait, own_columns
 from bayesseg.reporting.subject import Subject
 from bayesseg.segmentation.result import impersonal
@@ -56,6 +57,13 @@ class Findings:
     @cached_property
     def parameters(self) -> pd.DataFrame | None:
         return None if self.subject.latent is None else parameter_table(self.subject.latent)
+
+    @cached_property
+    def estimates(self) -> list[Line]:
+        """What stands in for a portrait where there are no respondents."""
+        if self.portrait is not None or self.parameters is None:
+            return []
+        return answer_lines(self.subject, self.parameters)
 
     @cached_property
     def residuals(self) -> pd.DataFrame | None:

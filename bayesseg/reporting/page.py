@@ -32,6 +32,7 @@ def write(document: Document, path: Path) -> None:
         "text_on": text_on,
         "image": _image,
         "pieces": _pieces,
+        "longest_figure": _longest_figure,
         "has_long_words": _has_long_words,
         "along": lambda place: f"{100 * place:.1f}%",
     }
@@ -50,6 +51,10 @@ def _image(picture: Picture) -> dict[str, str | int]:
     figure = picture.draw()
     source = base64.b64encode(figure.as_svg().encode(errors="replace")).decode()
     return {"source": f"data:image/svg+xml;base64,{source}", "width": round(104 * figure.get_figwidth())}
+
+
+def _longest_figure(table: Table) -> int:
+    return max((len(cell.text) for row in table.rows for cell in row.cells), default=0)
 
 
 def _has_long_words(table: Table) -> bool:

@@ -1,22 +1,28 @@
 """A latent-class model's parameters and preferences as lines to draw."""
 
-from collections.abc import Collection
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array
+from bayesseg.data.arrays import Array, Name
 from bayesseg.families.tasks.logit import HasLevels, LogitPart
 from bayesseg.latent_class.estimates import Estimates
 from bayesseg.latent_class.fit import LatentClassFit
+from bayesseg.reporting.colours import FULL_SHADE
 from bayesseg.reporting.lines import Line
 from bayesseg.reporting.subject import Subject
-from bayesseg.reporting.wording import answer_text, decimals, decimals_of, heading_of
+from bayesseg.reporting.wording import answer_text, decimals, decimals_of
 
 PROB = 0.95
-# Errors take two passes over the respondents for each parameter: about a minute at this product.
-_MOST_WORK, _MOST_PARAMETERS = 5e7, 2500
+# Errors take two passes over the respondents for each parameter: some 20 seconds at this product.
+_MOST_WORK, _MOST_PARAMETERS = 2e7, 2500
+# A variable is shown by the first of these that it has.
+_TELLING = ("mean_rating", "mean_amount", "mean", "rate", "probability")
+# The difference, in standard deviations, that stands out where there is no interval to go by.
+_NOTABLE = 0.25
 
 
 def affords_errors(fit: LatentClassFit) -> bool:
@@ -38,38 +44,79 @@ def parameter_table(fit: LatentClassFit) -> pd.DataFrame:
     )
 
 
-def parameter_lines(subject: Subject, table: pd.DataFrame, parameters: Collection[str]) -> list[Line]:
-    """The rows of `parameter_table` that belong to these `parameters`, on an axis through 0 for each variable."""
-    rows, k = table[table.parameter.isin(parameters) & table.segment.notna()], subject.source.k
-    hidden = subject.joining @ subject.withheld > 0
-    values = np.where(hidden, np.nan, rows[["estimate", "lower", "upper"]].to_numpy().T.reshape(3, -1, k))
-    lines, heads = [], rows.iloc[::k]
-    variables = heads.variable.factorize()[0]
-    for row, own, variable in zip(heads.itertuples(), values.swapaxes(0, 1), variables, strict=True):
-        is_share = row.parameter == "probability"
-        estimate, lower, upper = own = own * (100 if is_share else 1)
-        is_effect = row.parameter in ("slope", "coefficient")
-        level = None if is_effect else heading_of(row.parameter)
-        ends = np.append(np.nan_to_num(values[:, variables == variable], posinf=0, neginf=0), 0)
-        ends = np.append(ends, -ends) if is_effect else ends
+def effect_lines(subject: Subject, table: pd.DataFrame, parameter: str) -> list[Line]:
+    """The slopes or coefficients in `parameter_table`, on an axis around 0 for each variable."""
+    lines = []
+    for row, (estimate, lower, upper), reach in _by_segment(subject, table[table.parameter == parameter]):
         lines.append(
             Line(
                 variable=row.variable,
                 question=subject.question(row.variable),
-                answer=level if pd.isna(row.level) else answer_text(row.level),
+                answer=None if pd.isna(row.level) else answer_text(row.level),
                 estimate=estimate,
                 lower=lower,
                 upper=upper,
-                total=np.nan if is_effect else estimate @ subject.source.shares,
-                low=ends.min(),
-                high=100 if is_share else ends.max(),
-                digits=0 if is_share else decimals(np.abs(ends).max() / 3),
-                unit="%" if is_share else "",
-                effect=np.sign(estimate) * 0.6 * is_effect,
-                marked=(lower > 0) | (upper < 0) if np.isfinite(lower).any() else np.full(k, not is_effect),
+                total=np.nan,
+                low=-reach,
+                high=reach,
+                digits=decimals(reach / 3),
+                effect=np.sign(estimate) * FULL_SHADE / 2,
+                marked=(lower > 0) | (upper < 0),
             )
         )
     return lines
+
+
+def answer_lines(subject: Subject, table: pd.DataFrame) -> list[Line]:
+    """The means and percentages that the model itself gives, for when there are no respondents to profile."""
+    first: dict[Name, str] = {}
+    for parameter in reversed(_TELLING):
+        first |= dict.fromkeys(table.variable[table.parameter == parameter], parameter)
+    deviations = table[table.parameter == "sd"].groupby("variable", sort=False).estimate.mean()
+    lines, shares = [], subject.source.shares
+    for row, values, reach in _by_segment(subject, table[table.variable.map(first) == table.parameter]):
+        is_share = row.parameter == "probability"
+        estimate, lower, upper = values * (100 if is_share else 1)
+        known = shares * np.isfinite(estimate)
+        total = np.nan_to_num(estimate) @ known / (known.sum() or np.nan)
+        # A rough standard deviation, which only ranks and shades the differences.
+        spread = {
+            "probability": np.sqrt(abs(total * (100 - total))),
+            "mean": deviations.get(row.variable, reach),
+            "rate": np.sqrt(abs(total)) + total / 2,
+            "mean_rating": reach / 3.5,
+        }.get(row.parameter, total)
+        effect = (estimate - total) / (spread or np.inf)
+        lines.append(
+            Line(
+                variable=row.variable,
+                question=subject.question(row.variable),
+                answer=answer_text(row.level) if is_share else None,
+                estimate=estimate,
+                lower=lower,
+                upper=upper,
+                total=total,
+                low=np.fmin.reduce([0, *estimate]),
+                high=100 if is_share else np.fmax.reduce([0, *estimate]),
+                digits=0
+                if is_share
+                else decimals(max(spread, 1) if row.parameter == "mean_rating" else spread),
+                unit="%" * is_share,
+                effect=effect,
+                marked=np.abs(effect) > _NOTABLE,
+            )
+        )
+    return lines
+
+
+def _by_segment(subject: Subject, rows: pd.DataFrame) -> Iterator[tuple[Any, Array, float]]:
+    """Each quantity's first row, its estimates and bounds by segment, and the largest of its variable's."""
+    rows, k = rows[rows.segment.notna()], subject.source.k
+    values = rows[["estimate", "lower", "upper"]].to_numpy(float).T.reshape(3, -1, k)
+    values = np.where(subject.withheld_sources, np.nan, values).swapaxes(0, 1)
+    sizes = pd.Series(np.nan_to_num(np.abs(values), posinf=0).max(axis=(1, 2)))
+    reach = sizes.groupby(rows.variable.iloc[::k].factorize()[0]).transform("max")
+    return zip(rows.iloc[::k].itertuples(), values, reach, strict=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +143,7 @@ def tastes(subject: Subject, table: str | None, kind: str | None = None) -> Tast
     return Tastes(part.table, scores, _taste_lines(subject, fit.importance(prob=prob, table=part.table), "%"))
 
 
-def _taste_lines(subject: Subject, found: object, unit: str) -> list[Line]:
+def _taste_lines(subject: Subject, found: Any, unit: str) -> list[Line]:
     """From a table of rows by segments and overall, or from the `Intervals` of one. All share an axis."""
     table: pd.DataFrame = getattr(found, "estimate", found)
     bounds = [getattr(found, end, table * np.nan) for end in ("lower", "upper")]
@@ -125,7 +172,9 @@ def _taste_lines(subject: Subject, found: object, unit: str) -> list[Line]:
                 digits=0 if unit else min(decimals_of(ends), 2),
                 unit=unit,
                 effect=effect,
-                marked=np.where(np.isnan(lower), np.abs(effect) > 0.25, (lower > total) | (upper < total)),
+                marked=np.where(
+                    np.isnan(lower), np.abs(effect) > _NOTABLE, (lower > total) | (upper < total)
+                ),
             )
         )
     return lines

@@ -59,7 +59,7 @@ class Portrait:
         for mark in found.marks.itertuples():
             line, segment = lines[mark.variable, mark.level], fit.names.index(mark.segment)
             if abs(line.effect[segment]) > _SLIGHT:
-                marks.append(Mark(segment, line, _verdict(line, segment, labels[mark.variable])))
+                marks.append(Mark(segment, line, verdict(line, segment, labels[mark.variable])))
         # Of a question that hardly anyone answered, even the list of answers says too much.
         shown = {
             (name, level if np.isfinite(line.total) else None): line
@@ -157,7 +157,7 @@ def _is_the_no(level: Any, labels: Sequence[Any]) -> bool:
     return len(labels) == 2 and negative == [level]
 
 
-def _verdict(line: Line, segment: int, labels: Sequence[Any]) -> str:
+def verdict(line: Line, segment: int, labels: Sequence[Any] = ()) -> str:
     higher = line.estimate[segment] > line.total
     if line.answer is None:
         end = labels[-1 if higher else 0] if labels else None

@@ -14,14 +14,17 @@ def branch_answers(nodes: pd.DataFrame, node: int) -> str:
 
 
 def leaf_rules(subject: Subject) -> list[list[str]]:
-    """For each segment, a sentence for each of its leaves."""
+    """For each segment, the conditions of each of its leaves."""
     tree = subject.require(ChaidFit, "Chaid")
     nodes = tree.nodes
     rules: list[list[str]] = [[] for _ in subject.titles]
     for leaf, joined in zip(tree.leaves, subject.joining, strict=True):
         own = rules[joined.argmax()]
         if path := list(_path(subject, nodes, leaf)):
-            own.append(f"{'Also those' if own else 'Those'} who answered: {'; and '.join(path)}.")
+            own += [
+                f"{'Or else' if own else 'Rule'}: {path[0]}",
+                *(f"and {condition}" for condition in path[1:]),
+            ]
     return rules
 
 
@@ -29,4 +32,4 @@ def _path(subject: Subject, nodes: pd.DataFrame, node: int) -> Iterator[str]:
     if node:
         parent = nodes.parent[node]
         yield from _path(subject, nodes, parent)
-        yield f"“{subject.question(nodes.column[parent])}” {branch_answers(nodes, node)}"
+        yield f"“{subject.question(nodes.column[parent])}” is {branch_answers(nodes, node)}"

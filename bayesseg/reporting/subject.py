@@ -92,6 +92,12 @@ class Subject:
             return self.counts < self.fewest
         return self.shares * getattr(self.source, "n_respondents", np.inf) < self.fewest
 
+    @property
+    def withheld_sources(self) -> Array:
+        """The same of the segments before any merging."""
+        small = self.source.shares * getattr(self.source, "n_respondents", np.inf) < self.fewest
+        return (self.joining @ self.withheld > 0) | (small & (self.source is not self.fit))
+
     @cached_property
     def titles(self) -> list[str]:
         return [segment_title(name) for name in self.fit.names]

@@ -1,9 +1,10 @@
 """A report as an Excel workbook, with a sheet for each table."""
 
 import math
+import textwrap
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,7 @@ class _Styles:
     def __call__(self, **properties: Any) -> Any:
         key = tuple(item for item in properties.items() if item[1])
         if key not in self._known:
-            self._known[key] = self._book.add_format({"valign": "top", **dict(key)})
+            self._known[key] = self._book.add_format({"valign": "vcenter", **dict(key)})
         return self._known[key]
 
 
@@ -75,7 +76,7 @@ class _Sheet:
     def __init__(self, sheet: Any, styles: _Styles, table: Table) -> None:
         self.sheet, self.style, self.table = sheet, styles, table
         # Significance letters get a column of their own, so that the figures stay numbers.
-        self.places = [1]
+        self.places, self.widths = [1], list[float]()
         for column in table.columns:
             self.places.append(self.places[-1] + 1 + bool(column.letter))
 
@@ -108,11 +109,24 @@ class _Sheet:
                 widths.append(min(1.3 * max([2, *(len(cell.letters) for cell in cells)]) + 1, _WIDEST))
         for place, width in enumerate(widths):
             self.sheet.set_column(place, place, width)
+        self.widths = widths
         return sum(widths)
+
+    def _fit_row(self, line: int, texts: Sequence[str]) -> None:
+        """Not every spreadsheet program makes room for wrapped text by itself."""
+        rooms = (self.widths[place] - 1 for place in (0, *self.places[:-1]))
+        counts = [
+            len(textwrap.wrap(text, int(room)))
+            for text, room in zip(texts, rooms, strict=False)
+            if len(text) > room
+        ]
+        if counts:
+            self.sheet.set_row(line, _LINE_HEIGHT * max(counts))
 
     def _write_headings(self) -> None:
         sheet, table = self.sheet, self.table
         first = next((row.cells for row in table.rows if row.cells and row.cells[0].value is not None), ())
+        self._fit_row(_TOP, [table.corner, *(column.title for column in table.columns)])
         sheet.write_string(_TOP, 0, table.corner, self.style(bold=True, bg_color=RULE))
         for i, (column, place) in enumerate(zip(table.columns, self.places, strict=False)):
             fill = column.colour or RULE
@@ -132,7 +146,10 @@ class _Sheet:
             "top": 0 if row.nested or not self.table.columns else 1,
             "top_color": RULE,
         }
-        sheet.write_string(line, 0, _label(row), self.style(**look, text_wrap=True, indent=int(row.nested)))
+        self._fit_row(line, [_label(row), *(cell.text if cell.is_text else "" for cell in row.cells)])
+        sheet.write_string(
+            line, 0, _label(row), self.style(**look, text_wrap=True, align="left", indent=int(row.nested))
+        )
         cells = row.cells or [Cell(None)] * len(self.table.columns)
         for cell, column, place in zip(cells, self.table.columns, self.places, strict=False):
             own = {**look, "bg_color": cell.fill}

@@ -140,7 +140,7 @@ def test_a_long_label_keeps_its_end():
 
 def test_importing_draws_nothing():
     code = (
-        "import sys, bayesseg.reporting.plot, bayesseg.reporting.writing;"
+        "import sys, bayesseg as bs; bs.plot, bs.report;"
         "assert not {'matplotlib', 'jinja2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

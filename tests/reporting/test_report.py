@@ -12,7 +12,6 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 import bayesseg as bs
-from bayesseg.reporting.writing import report
 
 
 @pytest.fixture
@@ -20,7 +19,7 @@ def written(tmp_path):
     """Writes both forms, and gives the page's source and the workbook's sheets."""
 
     def write(result, **options):
-        report(result, [tmp_path / "r.html", tmp_path / "r.xlsx"], **options)
+        bs.report(result, [tmp_path / "r.html", tmp_path / "r.xlsx"], **options)
         with CalamineWorkbook.from_path(tmp_path / "r.xlsx") as book:
             sheets = {
                 name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
@@ -138,6 +137,21 @@ def test_a_loaded_fit_takes_its_people_through_data(fit, people, maxdiff, writte
     np.testing.assert_allclose(row(sheets["Profiles"], "Income")[:8:2], expected, rtol=0.01)
 
 
+def test_a_fit_without_respondents_is_described_by_its_parameters(fit, written):
+    page, sheets = written(fit.without_respondents())
+    rating = fit.params["mean_rating"].to_pandas()["origin_matters"]
+    np.testing.assert_allclose(row(sheets["Estimates"], "Origin matters"), [*rating, rating @ fit.sizes])
+    assert "Origin matters Higher" in words(page.split("<article")[1 + rating.argmax()])
+
+
+def test_segments_too_small_to_show(people, written):
+    fit = bs.LatentClass(["age", "income"]).fit(people.head(12), k=3, starts=3)
+    for result in (fit, fit.without_respondents()):
+        page, sheets = written(result)
+        assert "too small to describe" in page
+        assert [cells[0] for cells in sheets["Parameters"] if cells[3] == "Segment 3"] == ["share"]
+
+
 def test_an_outlier_is_neither_named_nor_described_unless_asked(people, written):
     data = people.assign(income=people["income"].where(people["id"] != "person-7", 7_654_321))
     fit = bs.KCentroids(["income", "age"], id="id").fit(data, k=2)
@@ -179,7 +193,7 @@ def test_further_results_and_every_column(kmeans, extras, written):
 
 def test_same_bytes(fit, tmp_path):
     for name in "ab":
-        report(fit, [tmp_path / f"{name}.html", tmp_path / f"{name}.xlsx"])
+        bs.report(fit, [tmp_path / f"{name}.html", tmp_path / f"{name}.xlsx"])
     for suffix in ("html", "xlsx"):
         assert (tmp_path / f"a.{suffix}").read_bytes() == (tmp_path / f"b.{suffix}").read_bytes()
 
@@ -199,7 +213,7 @@ def test_bad_input_loses_nothing(kmeans, people, tmp_path):
         (kmeans.model, old, {}, "fitted segmentation"),
     ]:
         with pytest.raises(bs.DataError, match=message):
-            report(result, path, **options)
+            bs.report(result, path, **options)
     assert (survey.read_bytes(), old.read_text()) == (before, "earlier")
     assert len(list(tmp_path.iterdir())) == 2
 
@@ -213,7 +227,7 @@ def test_a_labelled_spss_file_reads_in_its_own_words(reference, written):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
 def test_in_a_browser_at_a_phones_width(fit, tmp_path):
-    report(fit.rename({"<b>": "W" * 80}), tmp_path / "r.html", profile=["<i>odd</i>"])
+    bs.report(fit.rename({"<b>": "W" * 80}), tmp_path / "r.html", profile=["<i>odd</i>"])
     probe = (
         "const d = frames[0].document, e = d.documentElement;"
         "document.title = [e.scrollWidth <= e.clientWidth, d.images.length,"

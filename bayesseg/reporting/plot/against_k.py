@@ -11,7 +11,7 @@ from bayesseg.analysis.stability import Stability
 from bayesseg.data.arrays import Array
 from bayesseg.data.errors import DataError, some
 from bayesseg.data.roles import listed
-from bayesseg.reporting.colours import FAINT, INK, MUTED, RULE, segment_colour
+from bayesseg.reporting.colours import INK, MUTED, RULE, segment_colour
 from bayesseg.reporting.plot.canvas import chart, require, styled
 from bayesseg.reporting.wording import heading_of
 from bayesseg.segmentation.search import Search
@@ -95,17 +95,11 @@ def bootstrap(result: Stability) -> Figure:
     require(result, Stability, "stability")
     ks = [k for k in result.table.index if k > 1] or [1]
     figure, (whole, parts) = _grid(2, 2, (max(3.2, 0.3 * len(ks)), 3))
-    whole.boxplot(
-        result.bootstrap[ks].to_numpy(),
-        positions=ks,
-        widths=0.55,
-        patch_artist=True,
-        boxprops={"facecolor": RULE, "edgecolor": MUTED},
-        medianprops={"color": INK, "linewidth": 1.8},
-        whiskerprops={"color": MUTED},
-        showcaps=False,
-        flierprops={"marker": ".", "markeredgecolor": FAINT},
-    )
+    # Not `boxplot`, which makes matplotlib settle on a backend.
+    least, low, median, high, most = np.quantile(result.bootstrap[ks], [0, 0.25, 0.5, 0.75, 1], axis=0)
+    whole.vlines(ks, least, most, MUTED, linewidth=0.9, zorder=1)
+    whole.bar(ks, high - low, 0.55, low, color=RULE, edgecolor=MUTED, zorder=2)
+    whole.hlines(median, np.subtract(ks, 0.275), np.add(ks, 0.275), INK, linewidth=1.8, zorder=3)
     for k in ks:
         own = result.segments.loc[k]
         places, colours = k + np.linspace(-0.25, 0.25, k), list(map(segment_colour, range(k)))

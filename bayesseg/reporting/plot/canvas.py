@@ -102,7 +102,7 @@ def wrapped(text: str, width: int, most_lines: int = 3) -> str:
 def extent(texts: Sequence[str], bold: bool = False) -> tuple[float, float]:
     """The inches that the widest and the tallest of these texts take."""
     lines = [text.split("\n") for text in texts]
-    font = font_manager.FontProperties(_fonts(), size=FONT_SIZE, weight="bold" if bold else "normal")
+    font = font_manager.FontProperties(family=_fonts(), size=FONT_SIZE, weight="bold" if bold else "normal")
     with _any_glyphs():
         widths = [
             text_to_path.get_text_width_height_descent(line, font, False)[0] for own in lines for line in own

@@ -15,7 +15,7 @@ from bayesseg.data.errors import DataError
 from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.reporting.colours import FAINT, INK, MUTED, shade
 from bayesseg.reporting.lines import Line, with_headings
-from bayesseg.reporting.parameters import parameter_lines, parameter_table, tastes
+from bayesseg.reporting.parameters import effect_lines, parameter_table, tastes
 from bayesseg.reporting.plot.canvas import CHARACTER, LINE, Chart, extent, styled, wrapped
 from bayesseg.reporting.portrait import Portrait
 from bayesseg.reporting.subject import Subject
@@ -105,7 +105,7 @@ def covariates(fit: Any) -> Figure:
     subject = Subject.of(fit)
     source = subject.require(LatentClassFit, "LatentClass")
     subject = replace(subject, fit=source, joining=np.eye(source.k))
-    if not (lines := parameter_lines(subject, parameter_table(source), ["slope"])):
+    if not (lines := effect_lines(subject, parameter_table(source), "slope")):
         raise DataError("This model has no covariates. Fit it with covariates=, or use plot.profile.")
     note = f"Log odds against {subject.titles[0]}, per unit or answer, each on its own scale. Grey may be 0."
     return _bars(subject, lines, note, first=min(1, source.k - 1))

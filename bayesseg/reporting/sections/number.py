@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from bayesseg.clustering.chaid.fit import ChaidFit
+from bayesseg.data.arrays import Array
 from bayesseg.data.errors import counted
 from bayesseg.reporting import plot
 from bayesseg.reporting.document import Block, Cell, Column, Picture, Row, Section, Table
@@ -92,7 +91,7 @@ def _search_tables(search: Search[Any], k: int) -> Iterator[Table]:
         yield Table("The solutions compared", "Segments", headings, rows, note, sheet, on_page=sheet is None)
 
 
-def _search_cells(name: str, values: np.ndarray) -> list[Cell]:
+def _search_cells(name: str, values: Array) -> list[Cell]:
     if values.dtype.kind not in "iuf":
         return list(map(plain_cell, values))
     if name in _SHARES:

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bayesseg.clustering.chaid.fit import ChaidFit
+from bayesseg.data.arrays import Array, Name
 from bayesseg.data.errors import counted
 from bayesseg.reporting.document import Block, Bullets, Card, Cards, Cell, Column, Row, Section, Table
 from bayesseg.reporting.findings import Findings
 from bayesseg.reporting.lines import Line
-from bayesseg.reporting.parameters import parameter_lines
-from bayesseg.reporting.portrait import Mark, own_columns
+from bayesseg.reporting.parameters import effect_lines
+from bayesseg.reporting.portrait import Mark, own_columns, verdict
 from bayesseg.reporting.rules import leaf_rules
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import listing, percent
@@ -59,8 +60,8 @@ def _lead(findings: Findings) -> Iterator[str]:
     )
     if subject.latent is not None and findings.certainty is not None:
         right = np.average(subject.membership.max(axis=1), weights=subject.members.weights)
-        verdict = "clear" if right >= _CLEAR else "fairly clear" if right >= _FAIR else "often uncertain"
-        yield f"Membership is {verdict}: the model expects to place {percent(right)} of people correctly."
+        clarity = "clear" if right >= _CLEAR else "fairly clear" if right >= _FAIR else "often uncertain"
+        yield f"Membership is {clarity}: the model expects to place {percent(right)} of people correctly."
     if subject.fit.roles.weights is not None and not subject.is_rescored:
         yield "Shares and averages are weighted, and counts of respondents are not."
 
@@ -93,9 +94,14 @@ def _groups(findings: Findings, s: int) -> Iterator[tuple[str, list[Mark]]]:
         basis = set(own_columns(subject)) - set(
             () if subject.latent is None else subject.latent.prior_columns
         )
+        if isinstance(tree := subject.source, ChaidFit):
+            marks.sort(key=lambda mark: mark.line.variable != tree.model.target)
+    elif findings.estimates and subject.source is subject.fit:
+        marks = _estimated_marks(findings.estimates, s)
+        basis = {mark.line.variable for mark in marks}
     yield "What sets it apart", [mark for mark in marks if mark.line.variable in basis][:_OWN_MARKS]
     if findings.parameters is not None and subject.source is subject.fit:
-        effects = parameter_lines(subject, findings.parameters, ["coefficient"])
+        effects = effect_lines(subject, findings.parameters, "coefficient")
         found = [line for line in effects if line.marked[s] and line.variable != "(intercept)"]
         yield (
             "What drives its outcome",
@@ -114,6 +120,15 @@ def _groups(findings: Findings, s: int) -> Iterator[tuple[str, list[Mark]]]:
     yield "Who is in it", [mark for mark in marks if mark.line.variable not in basis][:_FURTHER_MARKS]
 
 
+def _estimated_marks(lines: Sequence[Line], s: int) -> list[Mark]:
+    """Each variable's most telling line, the strongest first. Of answers, those that the segment does give."""
+    telling = [line for line in lines if line.marked[s] and (line.answer is None or line.effect[s] > 0)]
+    best: dict[Name, Mark] = {}
+    for line in sorted(telling, key=lambda line: -abs(line.effect[s])):
+        best.setdefault(line.variable, Mark(s, line, verdict(line, s)))
+    return list(best.values())
+
+
 def _favourite(attribute: Line, scores: Sequence[Line], s: int) -> str:
     levels = [line for line in scores if line.variable == attribute.variable]
     return f"Prefers “{max(levels, key=lambda line: line.estimate[s]).answer}”. Importance"
@@ -127,7 +142,7 @@ def _caveats(findings: Findings) -> Iterator[str]:
             words for phrase, words in _GRAVE.items() if any(phrase in w for w in warnings)
         )
     if not subject.has_people:
-        yield "This report was made from a saved model without its respondents, so it has no profiles or checks."
+        yield "This report was made from the model without its respondents, so its profiles and checks are partial."
     if subject.is_rescored:
         yield "These respondents were scored with a model that was fitted earlier."
     if (
@@ -153,7 +168,7 @@ def _caveats(findings: Findings) -> Iterator[str]:
         yield f"The analysis raised {counted(len(warnings), 'technical note')}, given in full with the checks."
 
 
-def _small_bases(subject: Subject, counts: np.ndarray) -> Iterator[str]:
+def _small_bases(subject: Subject, counts: Array) -> Iterator[str]:
     if small := [title for title, count in zip(subject.titles, counts, strict=True) if count < _SMALL_BASE]:
         who = listing(small) if len(small) <= 4 else f"{len(small)} segments"
         has, its = ("has", "its") if len(small) == 1 else ("have", "their")

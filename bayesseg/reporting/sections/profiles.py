@@ -8,18 +8,19 @@ import pandas as pd
 from bayesseg.reporting.document import Block, Cell, Column, Row, Section, Table
 from bayesseg.reporting.findings import Findings
 from bayesseg.reporting.lines import Line
-from bayesseg.reporting.parameters import Tastes, parameter_lines
+from bayesseg.reporting.parameters import Tastes, effect_lines
 from bayesseg.reporting.portrait import Portrait, own_columns
 from bayesseg.reporting.sections.tables import line_rows, plain_cell, segment_columns, source_columns
 from bayesseg.reporting.subject import Subject
-from bayesseg.reporting.wording import heading_of, segment_title
+from bayesseg.reporting.wording import decimals_of, heading_of, segment_title
 
 _TOTAL = Column("Total")
-_KEY = (
-    "Blue is above the total and orange below it; the deeper, the further. Grey rows do not tell the segments apart. "
-    "Letters name the segments that a figure is significantly above, at 95% and allowing for the many comparisons."
+_KEY = "Blue is above the total and orange below it; the deeper, the further. Grey rows do not tell the segments apart."
+_LETTERS = (
+    " Letters name the segments that a figure is significantly above, at 95% and allowing for the many tests."
 )
-_TELLING = ("mean_rating", "mean_amount", "mean", "rate", "probability")
+# With more segments than letters, the letters would swamp the figures.
+_MOST_LETTERS = 26
 
 
 def profiles(findings: Findings) -> Section:
@@ -29,9 +30,9 @@ def profiles(findings: Findings) -> Section:
     for own in findings.tastes:
         blocks += _tastes(subject, own, f": {own.table}" if len(findings.tastes) > 1 else "")
     if findings.parameters is not None:
-        blocks += _parameters(subject, findings.parameters, has_profile=findings.portrait is not None)
+        blocks += _parameters(subject, findings.parameters, estimates=findings.estimates)
     elif not subject.has_people and (centres := getattr(subject.source, "centroids", None)) is not None:
-        hidden = subject.joining @ subject.withheld > 0
+        hidden = subject.withheld_sources
         rows = [
             Row(subject.question(name), [Cell(value, 2) for value in np.where(hidden, np.nan, own)])
             for name, own in centres.items()
@@ -43,26 +44,40 @@ def profiles(findings: Findings) -> Section:
 
 
 def _answers(subject: Subject, portrait: Portrait) -> Iterator[Block]:
-    letters = list(portrait.profile.letters) if subject.fit.k > 1 else []
+    letters = list(portrait.profile.letters) if 1 < subject.fit.k <= _MOST_LETTERS else []
     columns, own = [*segment_columns(subject, letters), _TOTAL], set(own_columns(subject))
-    key = _KEY if letters else ""
+    key = _KEY * (subject.fit.k > 1) + _LETTERS * bool(letters)
     if any(np.isnan(line.estimate).any() for line in portrait.lines):
         key += " A dash stands for too few respondents."
     if subject.withheld.any():
         key += " The total leaves out the segments that are too small to describe."
     yield f"Each figure is an average, or the percentage of those who answered. {key}"
     if made := [line for line in portrait.summary if line.variable in own]:
-        note = "The segments were built to differ on these, so their letters describe and do not prove."
-        yield Table("The questions that made the segments", "Question", columns, line_rows(made), note)
+        note = "The segments were built to differ on these, so a test of them describes and does not prove."
+        yield Table(
+            "The questions that made the segments",
+            "Question",
+            columns,
+            line_rows(made, letters=bool(letters)),
+            note,
+        )
     if further := [line for line in portrait.summary if line.variable not in own]:
         note = "These played no part in forming the segments."
         if (portrait.profile.tests.method == "bch").any():
             note += " The figures are corrected for people who may be in the wrong segment (the BCH method)."
-        yield Table("Other characteristics", "Question", columns, line_rows(further), note)
+        yield Table(
+            "Other characteristics", "Question", columns, line_rows(further, letters=bool(letters)), note
+        )
     rated = {line.variable for line in portrait.lines if line.scale}
     if ratings := [line for line in portrait.lines if line.variable in rated]:
-        yield Table("Every point of the ratings", "Question", columns, line_rows(ratings), folded=True)
-    rows = line_rows(portrait.lines)
+        yield Table(
+            "Every point of the ratings",
+            "Question",
+            columns,
+            line_rows(ratings, letters=bool(letters)),
+            folded=True,
+        )
+    rows = line_rows(portrait.lines, letters=bool(letters))
     yield Table("Profiles", "Question", columns, rows, key.strip(), "Profiles", on_page=False)
     yield _bases(subject, portrait)
 
@@ -95,15 +110,13 @@ def _tastes(subject: Subject, tastes: Tastes, suffix: str) -> Iterator[Table]:
         yield table("Scores of the items", "Item", tastes.scores, note, "Scores")
 
 
-def _parameters(subject: Subject, table: pd.DataFrame, *, has_profile: bool) -> Iterator[Table]:
+def _parameters(subject: Subject, table: pd.DataFrame, estimates: Sequence[Line]) -> Iterator[Table]:
     columns = source_columns(subject)
-    if not has_profile:
-        first: dict[object, str] = {}
-        for name, parameter in zip(table.variable, table.parameter, strict=True):
-            if parameter in _TELLING:
-                first.setdefault(name, parameter)
-        if lines := parameter_lines(subject, table[table.variable.map(first) == table.parameter], _TELLING):
-            yield Table("The model's estimates", "Question", [*columns, _TOTAL], line_rows(lines))
+    if estimates:
+        note = "Averages and percentages. Blue is above the total and orange below it."
+        yield Table(
+            "The model's estimates", "Question", [*columns, _TOTAL], line_rows(estimates), note, "Estimates"
+        )
     for parameter, title, note in (
         (
             "coefficient",
@@ -116,7 +129,7 @@ def _parameters(subject: Subject, table: pd.DataFrame, *, has_profile: bool) -> 
             "The change in the log odds of each segment against the first.",
         ),
     ):
-        if lines := parameter_lines(subject, table, [parameter]):
+        if lines := effect_lines(subject, table, parameter):
             note += " Shaded effects have a 95% interval that excludes zero." * bool(table.se.notna().any())
             yield Table(title, "Predictor", columns, line_rows(lines, total=False), note)
     yield _every_parameter(subject, table)
@@ -125,7 +138,7 @@ def _parameters(subject: Subject, table: pd.DataFrame, *, has_profile: bool) -> 
 def _every_parameter(subject: Subject, table: pd.DataFrame) -> Table:
     source = subject.source
     titles = {name: segment_title(name) for name in source.names}
-    hidden = [source.names[s] for s in np.flatnonzero(subject.joining @ subject.withheld)]
+    hidden = [source.names[s] for s in np.flatnonzero(subject.withheld_sources)]
     table = table[~table.segment.isin(hidden) | (table.parameter == "share")]
     figures = table.iloc[:, 4:].dropna(axis="columns", how="all")
     rows = [
@@ -135,7 +148,7 @@ def _every_parameter(subject: Subject, table: pd.DataFrame) -> Table:
                 Cell(None if pd.isna(variable) else str(variable)),
                 Cell(plain_cell(level).text),
                 Cell(titles.get(segment, "All")),
-                *(Cell(value, 3 if value == 0 or abs(value) >= 0.01 else None) for value in values),
+                *(Cell(value, max(decimals_of(values) - 1, 3)) for value in values),
             ],
         )
         for (parameter, variable, level, segment), values in zip(

@@ -35,7 +35,7 @@ def source_columns(subject: Subject) -> list[Column]:
     ]
 
 
-def line_rows(lines: Sequence[Line], *, total: bool = True) -> list[Row]:
+def line_rows(lines: Sequence[Line], *, total: bool = True, letters: bool = False) -> list[Row]:
     """A cell is shaded where its segment stands out, and a line is muted where none does."""
     rows = []
     for label, line, nested in with_headings(lines):
@@ -47,13 +47,13 @@ def line_rows(lines: Sequence[Line], *, total: bool = True) -> list[Row]:
                 value,
                 line.digits,
                 line.unit,
-                line.above[s] if line.above else "",
+                line.above[s] if letters else "",
                 shade(line.effect[s]) if line.marked[s] else None,
             )
             for s, value in enumerate(line.estimate)
         ]
         cells += [Cell(line.total, line.digits, line.unit)] * total
-        muted = len(line.marked) > 1 and not line.marked.any()
+        muted = len(line.marked) > 1 and not line.marked.any() and (total or np.isfinite(line.lower).any())
         rows.append(Row(label, cells, line.scale, nested, "muted" if muted else ""))
     return rows
 
