@@ -16,7 +16,7 @@ from bayesseg.data.errors import DataError, counted, some
 from bayesseg.data.study import Study
 from bayesseg.data.table import as_frame
 from bayesseg.segmentation.probabilistic import Perturbed, Probabilistic
-from bayesseg.segmentation.result import Merged, Segmentation
+from bayesseg.segmentation.result import Segmentation
 
 _COMPARED_ROWS = 200
 # The estimates' uncertainty moves averages smoothly, so this many people show how far.
@@ -93,10 +93,7 @@ class Members:
     def _from(
         cls, fit: Segmentation, study: Study, frame: pd.DataFrame, known: Array | None, notes: list[str]
     ) -> Self:
-        source, joining = fit, np.eye(fit.k)
-        while isinstance(source, Merged):
-            joining = source.joining @ joining
-            source = source.source
+        source, joining = fit.unmerged()
         if isinstance(source, Probabilistic):
             posterior = source.score(study) if known is None or source is not fit else known
             return cls(source, posterior, joining, study, frame, known is not None, notes)

@@ -10,6 +10,7 @@ import pandas as pd
 from bayesseg.analysis.profile_tests import Tests
 from bayesseg.data.arrays import Array
 from bayesseg.data.levels import NOT_TICKED
+from bayesseg.data.ticks import is_unticked
 
 NEGATIVE = {NOT_TICKED, "0", "no", "n", "false"}
 _COLUMNS = ["segment", "variable", "question", "level", "estimate", "total", "index"]
@@ -40,7 +41,7 @@ def _preference(labels: Sequence[Any], is_level: Array, effect: Array) -> Array:
     """Of a variable's rows, a reader wants a rating's mean, the yes of a yes or no, and what people do choose."""
     if not is_level[0]:
         return np.where(is_level[:, None], 0.5, 1.0)
-    negative = np.array([str(label).casefold() in NEGATIVE for label in labels])
+    negative = np.array([is_unticked(label) for label in labels])
     if len(labels) == 2 and negative.sum() == 1:
         return 1.0 * ~negative[:, None]
     return np.where(effect > 0, 1.0, 0.6)

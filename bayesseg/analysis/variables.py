@@ -9,7 +9,6 @@ import pandas as pd
 
 from bayesseg.data import limits
 from bayesseg.data.arrays import Array, Name
-from bayesseg.data.column import answer_key
 from bayesseg.data.errors import Problems, some
 from bayesseg.data.kinds import ColumnType, infer_types
 from bayesseg.data.levels import Levels
@@ -20,7 +19,6 @@ from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 
 _NUMBERS = {"metric", "count", "amount", "weight", "frequency"}
-_TICKS = {"yes", "y", "checked", "selected"}
 _IDLE = {"constant", "empty"}
 _WHAT = {"id": "ids", "date": "dates", "text": "free text", "metadata": "the survey software's records"}
 # Entries of a features by people array, such that a few of them stay in cache.
@@ -120,11 +118,7 @@ def _for_description(table: Table, found: ColumnType) -> ColumnType:
     column = table.column(found.column)
     if found.type == "nominal" and np.count_nonzero(column.distinct.counts()) > limits.LEVELS:
         return replace(found, type="text", reason=f"more than {limits.LEVELS} different answers")
-    if found.type != "constant" or not column.blank.any():
-        return found
-    # A model takes a lone column of "Yes" and blanks for a constant with gaps, which would describe nothing.
-    answer = answer_key(column.distinct.values[column.distinct.counts().argmax()])
-    return replace(found, type="ticks") if answer in _TICKS else found
+    return found
 
 
 def read_variables(variables: Sequence[Variable], table: Table) -> list[Array]:

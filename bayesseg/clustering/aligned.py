@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from bayesseg.data import ids
 from bayesseg.data.arrays import Array
@@ -25,6 +26,8 @@ def rows_in(result: Segmentation, first: Segmentation) -> Array:
         name = theirs.roles.id if ours.roles.id is None else ours.roles.id
         wanted, known = (ids.id_column(study.frame, name, "the data") for study in (ours, theirs))
     if wanted.equals(known):
+        if ours.roles.id is None and theirs.roles.id is None:
+            _refuse_reordered(ours.frame, theirs.frame)
         return np.arange(len(known))
     if not (wanted.is_unique and known.is_unique):
         raise DataError(
@@ -38,3 +41,16 @@ def rows_in(result: Segmentation, first: Segmentation) -> Array:
             "Fit them to the same rows, or use predict to put both on the same people."
         )
     return rows
+
+
+def _refuse_reordered(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
+    """A table that was sorted and numbered anew has the same index for other people."""
+    shared = [name for name in ours.columns if name in theirs.columns and ours[name].dtype != object]
+    if not (moved := [name for name in shared if not ours[name].equals(theirs[name])]):
+        return
+    first, second = (pd.util.hash_pandas_object(f[moved], index=False).to_numpy() for f in (ours, theirs))
+    if (first != second).any() and (np.sort(first) == np.sort(second)).all():
+        raise DataError(
+            "The results hold the same rows in different orders, under the same index. "
+            "Fit each with id= to match people."
+        )

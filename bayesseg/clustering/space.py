@@ -14,8 +14,8 @@ from bayesseg.data.column import answer_key
 from bayesseg.data.errors import DataError, Problems, some
 from bayesseg.data.record import Saved
 from bayesseg.data.table import Table
+from bayesseg.data.ticks import is_unticked
 
-_NOT_TICKED = {"0", "-1", "no", "n", "(not ticked)", "not selected", "unchecked", "not mentioned"}
 # Scaled values are rounded to this, so that a change of units cannot break a tie another way.
 _GRID = 2.0**-34
 
@@ -55,7 +55,7 @@ class Axis(Saved, kind="clustering_axis"):
     @classmethod
     def _learn_tick(cls, variable: Variable, values: Array) -> Self:
         answers = [variable.labels[int(value)] for value in values] if variable.levels else list(values)
-        blank = [answer_key(answer) in _NOT_TICKED for answer in answers]
+        blank = [is_unticked(answer) or answer_key(answer) == "-1" for answer in answers]
         if len(answers) != 2 or sum(blank) != 1:
             raise DataError(
                 f"Column {variable.name!r} has {some(answers)}, and the Jaccard distance needs ticks. "

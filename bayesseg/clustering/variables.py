@@ -7,16 +7,19 @@ from typing import Any, Self
 import numpy as np
 
 from bayesseg.data.arrays import Array, Name
-from bayesseg.data.column import Column, answer_key
-from bayesseg.data.errors import DataError, Problems, counted, some
+from bayesseg.data.column import Column
+from bayesseg.data.errors import DataError, Problems
 from bayesseg.data.levels import Levels, not_an_answer
 from bayesseg.data.measures import usable_measures
+from bayesseg.data.numbers import are_numbers
 from bayesseg.data.record import Saved
 from bayesseg.data.scales import Scale, rating_points
 from bayesseg.data.sentinels import refuse_sentinels
 from bayesseg.data.table import Table
+from bayesseg.data.ticks import learn_ticks
 
 _WEIGHT_STEP = 2.0**-28
+_STRAY = 0.05
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Variable(Saved, kind="clustering_variable"):
             raise DataError(f"Column {name!r} seems to hold {what}, not answers. Leave it out.")
         if len(column.distinct.values) > 2 and (points := rating_points(table, name)):
             return cls(name, Scale(name, points), ordered=True)
+        _refuse_stray_words(column)
         return cls(name, Levels.learn(table, name), bool(column.is_labelled and column.series.cat.ordered))
 
     @property
@@ -72,6 +76,18 @@ class Variable(Saved, kind="clustering_variable"):
             refuse_sentinels(self.name, values, np.ones(len(values)), scale=True, metric=True)
 
 
+def _refuse_stray_words(column: Column) -> None:
+    """A slip in a few cells must not turn a column of numbers into unordered labels."""
+    if column.is_labelled:
+        return
+    words = np.array([not any(map(str.isdigit, str(value))) for value in column.distinct.values], bool)
+    counts = column.distinct.counts()
+    others = [value for value, word in zip(column.distinct.values, words, strict=True) if not word]
+    if len(others) > 2 and counts[words].sum() <= _STRAY * counts.sum() and are_numbers(others):
+        remedy = "Correct them, list them in missing=, or list the column in categorical=."
+        column.refuse(column.distinct.spread(words, False), "has words among its numbers", remedy)
+
+
 def learn_variables(table: Table, names: Iterable[Name]) -> list[Variable]:
     """Read every column, and refuse all their faults together."""
     variables = []
@@ -79,18 +95,8 @@ def learn_variables(table: Table, names: Iterable[Name]) -> list[Variable]:
         for name in names:
             with problems.gather():
                 variables.append(Variable.learn(table, name))
-    ticks = {
-        v.name: replace(v, levels=v.levels.as_ticks()) for v in variables if v.levels and _is_tick(table, v)
-    }
-    # A lone column of one label and blanks could as well be a constant with gaps.
-    if len(ticks) > 1 or any(answer_key(tick.labels[1]) in ("1", "x") for tick in ticks.values()):
-        none = np.count_nonzero(np.all([tick.read(table) == 0 for tick in ticks.values()], axis=0))
-        table.note(
-            f"A blank means not ticked in column {some(ticks)}; {counted(none, 'respondent')} ticked nothing. "
-            "If some were not asked, leave theirs blank and write 0 in the other blanks."
-        )
-        return [ticks.get(variable.name, variable) for variable in variables]
-    return variables
+    ticks = learn_ticks(table, [variable.name for variable in variables if len(variable.labels) == 1])
+    return [replace(v, levels=ticks[v.name]) if v.name in ticks else v for v in variables]
 
 
 def exact_weights(weights: Array | None, n: int) -> Array:
@@ -98,9 +104,3 @@ def exact_weights(weights: Array | None, n: int) -> Array:
     if weights is None:
         return np.ones(n)
     return np.maximum(np.round(weights / _WEIGHT_STEP), weights > 0) * _WEIGHT_STEP
-
-
-def _is_tick(table: Table, variable: Variable) -> bool:
-    if len(variable.labels) != 1 or answer_key(variable.labels[0]) in ("0", "no"):
-        return False
-    return bool((table.column(variable.name).blank & table.has_rows(variable.name)).any())

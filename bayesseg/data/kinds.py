@@ -19,6 +19,7 @@ from bayesseg.data.scales import rating_points
 from bayesseg.data.sentinels import find_sentinels
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
+from bayesseg.data.ticks import are_ticks, is_box
 
 FAMILY_OF = {
     "binary": "Categorical",
@@ -91,9 +92,9 @@ def infer_types(study: Study, names: Sequence[Name], *, named: bool) -> list[Col
         types[name] = ColumnType(
             name, "nominal", "Categorical", "codes whose order the other answers do not follow"
         )
-    lone = [each for each in types.values() if each.type == "ticks"]
-    if len(lone) == 1 and answer_key(_only_answer(table.column(lone[0].column))) not in ("1", "x"):
-        types[lone[0].column] = ColumnType(lone[0].column, "constant", None, "everyone who answered agrees")
+    boxes = [name for name, each in types.items() if each.type == "ticks"]
+    if not are_ticks([_only_answer(table.column(name)) for name in boxes]):
+        types |= {name: ColumnType(name, "constant", None, "everyone who answered agrees") for name in boxes}
     return [_with_gaps(table, each) for each in types.values()]
 
 
@@ -192,12 +193,11 @@ def _no_closed_answer(column: Column, named: bool) -> tuple[str, str] | None:
 def _of_one_answer(table: Table, column: Column, answers: int) -> tuple[str, str]:
     if not answers:
         return "empty", "nobody answered"
-    blank = column.blank & table.has_rows(column.name)
     answer, boxes = _only_answer(column), table.frame.attrs.get("tick_sets", {}).values()
     worded = " " in str(answer) and not column.is_labelled
     if worded and column.distinct.counts().sum() == 1 and not any(column.name in each for each in boxes):
         return "text", "one respondent's own words"
-    if blank.any() and answer_key(answer) not in ("0", "no"):
+    if is_box(table, column.name, answer):
         return "ticks", "one answer and blanks, as when ticked or not"
     return "constant", "everyone who answered agrees"
 

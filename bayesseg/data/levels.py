@@ -47,7 +47,7 @@ class Levels(Saved, kind="levels"):
             f"Different answers in column {name!r}",
             "Leave out an id, a date or free text; otherwise group the answers or treat them as numbers.",
         )
-        if column.is_numeric and len(used):
+        if len(used) and (column.is_numeric or _has_ordered_numbers(column)):
             numbers = np.array(values, float)
             column.refuse(column.distinct.spread(np.isinf(numbers), False), "is infinite", "Correct it.")
             if not (codes or column.trusted or name in table.roles.categorical):
@@ -100,6 +100,11 @@ class Levels(Saved, kind="levels"):
             table.note(found.verdict(self.column))
         else:
             table.whole.in_piece[self.column] = found
+
+
+def _has_ordered_numbers(column: Column) -> bool:
+    ordered = column.is_labelled and column.series.cat.ordered
+    return bool(ordered and column.series.cat.categories.dtype.kind in "iuf")
 
 
 def not_an_answer(column: Column) -> str | None:

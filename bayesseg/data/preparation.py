@@ -16,6 +16,7 @@ from bayesseg.data.roles import Missing, Roles, listed
 from bayesseg.data.scales import learn_scales
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
+from bayesseg.data.ticks import is_unticked
 from bayesseg.data.wordings import NO_ANSWER, worded_scale
 
 _SKIPPED = "No answer"
@@ -144,7 +145,7 @@ def _any_ticked(table: Table, names: Sequence[Name]) -> Any:
         column = table.column(name)
         keys = [answer_key(value) for value in column.distinct.values]
         used = {key for key, count in zip(keys, column.distinct.counts(), strict=True) if count}
-        marks = {key for key in used if key not in _UNTICKED and not key.startswith("no to")}
+        marks = {key for key in used if not is_unticked(key)}
         if len(marks) > 1:
             raise DataError(
                 f"Column {name!r} is no tick box: it has {some(sorted(used))}. Recode it to 1 and 0."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any, Self
 
 from bayesseg.data.arrays import Name
@@ -15,7 +16,7 @@ type Missing = Iterable[Any] | Mapping[Name, Any]
 class Roles(Saved, kind="roles"):
     """The id and weight columns, the codes that mean no answer, and the numbers that are only codes.
 
-    For scoring, `foreign` holds each numeric column's `foreign_codes`.
+    For scoring, `foreign` holds each numeric column's `foreign_codes`, and `usual` its `usual_range`.
     """
 
     id: Name | None = None
@@ -24,10 +25,11 @@ class Roles(Saved, kind="roles"):
     missing: Any = ()
     categorical: tuple[Name, ...] = ()
     foreign: Mapping[Name, Any] = field(default_factory=dict, compare=False, repr=False)
+    usual: Mapping[Name, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for role in ("id", "weights", "frequency"):
-            if not isinstance(getattr(self, role), str | int | None):
+            if not isinstance(getattr(self, role), str | Integral | None):
                 raise DataError(f"{role}= takes the name of a column. Add the values to the data as one.")
         if isinstance(self.missing, Mapping):
             missing: Any = {name: listed(codes) for name, codes in self.missing.items()}

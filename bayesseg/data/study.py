@@ -11,6 +11,7 @@ import pandas as pd
 from bayesseg.data import ids
 from bayesseg.data.arrays import Array, Name
 from bayesseg.data.errors import DataError, Problems, counted, some
+from bayesseg.data.ranges import Range, usual_range
 from bayesseg.data.record import Saved
 from bayesseg.data.roles import Roles
 from bayesseg.data.sentinels import foreign_codes
@@ -44,7 +45,7 @@ class Study(Saved, kind="study"):
     scoring: bool = False
     partial: bool = False
     notes: list[str] = field(default_factory=list, init=False)
-    _foreign: dict[Name, list[int]] = field(default_factory=dict, init=False)
+    _bounds: dict[Name, tuple[list[int], Range | None]] = field(default_factory=dict, init=False)
     _tables: dict[str, Table] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -154,21 +155,27 @@ class Study(Saved, kind="study"):
         parts = [part for part in (self.survey_weights, self.frequency) if part is not None]
         return np.prod(parts, axis=0) if parts else None
 
-    def foreign_codes(self, names: Iterable[Name]) -> dict[Name, list[int]]:
-        """For each of these columns that is numeric, the codes for no answer that its range rules out."""
+    def scoring_roles(self, names: Iterable[Name]) -> Roles:
+        """The roles, with what the numbers in these columns lead us to expect of new respondents."""
         for name in (names := tuple(names)):
-            if name not in self._foreign:
-                self._foreign[name] = []
-                if name in self.frame.columns and self.frame[name].dtype.kind in "iuf":
-                    numbers = self.frame[name].to_numpy(float, na_value=np.nan)
-                    codes: list[Any] = [
-                        code
-                        for code in self.roles.missing_in(name)
-                        if isinstance(code, int | float | np.number)
-                    ]
-                    if len(numbers := numbers[np.isfinite(numbers) & ~np.isin(numbers, codes)]):
-                        self._foreign[name] = foreign_codes(numbers.min(), numbers.max())
-        return {name: self._foreign[name] for name in names if self._foreign[name]}
+            if name not in self._bounds:
+                self._bounds[name] = self._learn_bounds(name)
+        return replace(
+            self.roles,
+            foreign={name: codes for name in names if (codes := self._bounds[name][0])},
+            usual={name: usual for name in names if (usual := self._bounds[name][1])},
+        )
+
+    def _learn_bounds(self, name: Name) -> tuple[list[int], Range | None]:
+        holders = [frame for frame in (self.frame, *self.task_frames.values()) if name in frame.columns]
+        if not holders or any(frame[name].dtype.kind not in "biuf" for frame in holders):
+            return [], None
+        columns = [frame[name].to_numpy(float, na_value=np.nan) for frame in holders]
+        codes: list[Any] = [x for x in self.roles.missing_in(name) if isinstance(x, int | float | np.number)]
+        own, *others = (numbers[np.isfinite(numbers) & ~np.isin(numbers, codes)] for numbers in columns)
+        # A code among the attributes of a task, which the researcher wrote, is no skipped answer.
+        foreign = foreign_codes(own.min(), own.max()) if len(own) and name in self.frame.columns else []
+        return foreign, usual_range(np.concatenate([own, *others]))
 
     def keeping(self, names: Iterable[Name] | None = None) -> Self:
         """A copy with no working arrays and, if `names` are given, no other columns."""

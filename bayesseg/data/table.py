@@ -13,6 +13,7 @@ from bayesseg.data.arrays import Array, Name
 from bayesseg.data.column import Column, answer_key
 from bayesseg.data.errors import DataError, counted, some
 from bayesseg.data.pieces import WholeFile, all_blank
+from bayesseg.data.ranges import strayed
 from bayesseg.data.roles import Roles
 
 
@@ -90,6 +91,8 @@ class Table:
             self._columns[name] = Column(name, series, self.rows, missing, trusted, self.whole)
             if self.scoring and name in self and name not in self._design:
                 self._note_if_blank(self._columns[name])
+            if self.scoring and name in self.roles.usual and self._columns[name].is_numeric:
+                self._note_if_strayed(self._columns[name])
             if missing and not self.scoring and listed_for_all:
                 self._note_codes_in_range(self._columns[name])
         return self._columns[name]
@@ -155,6 +158,12 @@ class Table:
                 self.whole.blank.get(column.name, True) and not column.series.count()
             )
         elif not column.series.count() and (message := all_blank(column.name, len(self))):
+            self.note(message)
+
+    def _note_if_strayed(self, column: Column) -> None:
+        series = column.series.mask(column.series.isin(column.missing)) if column.missing else column.series
+        numbers = series.to_numpy(float, na_value=np.nan)
+        if message := strayed(column.name, numbers, self.roles.usual[column.name]):
             self.note(message)
 
     def _series(self, name: Name) -> pd.Series:

@@ -1,7 +1,7 @@
 """Covariates, attributes and predictors as columns of numbers."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
 from typing import Any, Self
@@ -42,8 +42,12 @@ class Term(Saved, kind="term"):
     levels: tuple[Levels | None, ...]
 
     @classmethod
-    def learn(cls, table: Table, term: Name) -> Self:
+    def learn(cls, table: Table, term: Name, ticks: Mapping[Name, Levels] | None = None) -> Self:
+        """`ticks` are the levels of the columns in which a blank means not ticked."""
+
         def levels(name: Name) -> Levels | None:
+            if ticks and name in ticks:
+                return ticks[name]
             column = table.column(name)
             dates = column.series.dtype.kind in "mM"
             if name not in table.roles.categorical and (dates or column.holds_numbers()):

@@ -10,12 +10,11 @@ import numpy as np
 from bayesseg.data import limits
 from bayesseg.data.answers import Grid
 from bayesseg.data.arrays import Array, Name
-from bayesseg.data.column import answer_key
-from bayesseg.data.errors import DataError, Problems, counted, some
+from bayesseg.data.errors import DataError, Problems, some
 from bayesseg.data.levels import Levels, not_an_answer
 from bayesseg.data.study import Study
-from bayesseg.data.table import Table
 from bayesseg.data.terms import parts_of
+from bayesseg.data.ticks import learn_ticks
 from bayesseg.families.backend import NUMPY, Backend, Tensor
 from bayesseg.families.coded import CodedPart, Group, by_feature, by_group, grouped, one_hot
 from bayesseg.families.contract import (
@@ -69,7 +68,10 @@ class Categorical(ColumnFamily, kind="categorical"):
                             ", not answers to a closed question. Leave it out, or give it another family."
                         )
                     found.append(Levels.learn(table, name))
-        items = _with_ticks(table, found, self.asked)
+        lone = [item.column for item in found if len(item.labels) == 1]
+        remedy = "name a column that says who was, with Categorical(columns, asked=...)"
+        ticks = learn_ticks(table, lone, asked=self.asked is not None, remedy=remedy)
+        items = [ticks.get(item.column, item) for item in found]
         if idle := [item.column for item in items if len(item.labels) < 2]:
             table.note(f"Set aside as constant or empty: column {some(idle, 20)}.")
         usable = {item.column: item for item in items if len(item.labels) > 1}
@@ -90,26 +92,6 @@ class Categorical(ColumnFamily, kind="categorical"):
             for codes, item in zip(answers.values, items, strict=True)
         ]
         return replace(part, overall=np.concatenate([c / max(c.sum(), 1e-300) for c in counts])), answers
-
-
-def _with_ticks(table: Table, items: list[Levels], asked: Name | None) -> list[Levels]:
-    """Columns of one value and blanks as ticks. A lone one could as well be a constant with gaps."""
-    blank = {
-        item.column: table.column(item.column).blank & table.has_rows(item.column)
-        for item in items
-        if len(item.labels) == 1 and answer_key(item.labels[0]) not in ("0", "no")
-    }
-    ticks = [item for item in items if item.column in blank and blank[item.column].any()]
-    if not ticks or (len(ticks) == 1 and asked is None and answer_key(ticks[0].labels[0]) not in ("1", "x")):
-        return items
-    message = f"A blank means not ticked in column {some([item.column for item in ticks])}."
-    if asked is None and (none := np.all([blank[item.column] for item in ticks], axis=0).sum()):
-        message += (
-            f" {counted(none, 'respondent')} ticked nothing. If some were not asked, name a column that says "
-            "who was, with Categorical(columns, asked=...)."
-        )
-    table.note(message)
-    return [item.as_ticks() if item in ticks else item for item in items]
 
 
 @dataclass(frozen=True, eq=False)

@@ -78,6 +78,11 @@ class Family(Saved, ABC):
         return ()
 
     @property
+    def outcomes(self) -> tuple[Name, ...]:
+        """The other columns that it models, from whichever table holds them. No other family may."""
+        return ()
+
+    @property
     def variables(self) -> tuple[Name, ...]:
         """What it has parameters for, in the order the user gave."""
         return self.person_columns
@@ -169,6 +174,10 @@ class Part(Saved, ABC):
     def simulate(self, params: Params, like: Any, segment: Array, rng: np.random.Generator) -> Answers:
         """Complete answers to the questions of `like`, from unbatched `params` and each person's segment."""
         return like
+
+    def shuffled(self, answers: Any, rng: np.random.Generator) -> Answers | None:
+        """The answers with their shape kept and any segments undone; None if they cannot be taken apart."""
+        return None if self.task_columns else answers.shuffled(rng)
 
     def decode(self, answers: Any) -> dict[Name, Any]:
         """Answers as columns of the respondents' table."""

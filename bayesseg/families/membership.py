@@ -1,6 +1,6 @@
 """The prior probability of each segment: the same shares for all, or a logit on covariates."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,11 +10,12 @@ from bayesseg.data import limits
 from bayesseg.data.answers import Grid
 from bayesseg.data.arrays import Array, Name, fingerprint
 from bayesseg.data.errors import DataError, Problems, counted, some
-from bayesseg.data.levels import not_an_answer
+from bayesseg.data.levels import Levels, not_an_answer
 from bayesseg.data.measures import is_serial, moments
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.data.terms import Term, aliased, coefficient_names, columns_of, effects, encode_terms, parts_of
+from bayesseg.data.ticks import learn_ticks
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
 from bayesseg.families.contract import Estimate, LinearPart, Params, Part, Priors, Work, canonical
 from bayesseg.families.priors import Dirichlet, Normal, Prior, by_segment, newton_step, shortened, spread
@@ -23,10 +24,11 @@ from bayesseg.families.priors import Dirichlet, Normal, Prior, by_segment, newto
 def learn_membership(study: Study, covariates: Sequence[Name], weights: Array) -> tuple[Part, Grid]:
     """The membership model and its covariates, scaled on the respondents with these `weights`."""
     table, terms = study.people, []
+    ticks = learn_ticks(table, columns_of(canonical(covariates)))
     with Problems() as problems:
         for covariate in canonical(covariates):
             with problems.gather():
-                terms.append(_learn_term(table, covariate))
+                terms.append(_learn_term(table, covariate, ticks))
     what, remedy = "Covariate coefficients per segment", "Use fewer covariates, or group their levels."
     limits.check(sum(term.width for term in terms), limits.COVARIATE_TERMS, what, remedy)
     while terms:
@@ -48,8 +50,8 @@ def learn_membership(study: Study, covariates: Sequence[Name], weights: Array) -
     return Shares(), Shares().encode(study)
 
 
-def _learn_term(table: Table, covariate: Name) -> Term:
-    term = Term.learn(table, covariate)
+def _learn_term(table: Table, covariate: Name, ticks: Mapping[Name, Levels]) -> Term:
+    term = Term.learn(table, covariate, ticks)
     for name, levels in zip(parts_of(covariate), term.levels, strict=True):
         column = table.column(name)
         what = not_an_answer(column) if levels else is_serial(column) and "row numbers"

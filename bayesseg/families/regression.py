@@ -1,7 +1,8 @@
 """Latent-class regression: reading it. `regression_model.py` has its likelihood."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from bayesseg.data.roles import listed
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.data.terms import Term, aliased, columns_of
+from bayesseg.data.ticks import learn_ticks
 from bayesseg.families.contract import Family, Learned, canonical
 from bayesseg.families.regression_model import LinearRegression, LogisticRegression, Outcomes, Source
 
@@ -45,7 +47,7 @@ class Regression(Family, kind="regression"):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "predictors", listed(self.predictors))
-        if not isinstance(self.outcome, str | int):
+        if not isinstance(self.outcome, str | Integral):
             raise DataError(f"outcome takes the name of one column, not {self.outcome!r}.")
         if odd := [term for term in self.predictors if isinstance(term, list)]:
             raise DataError(f"predictors holds the list {odd[0]!r}. Write an interaction as a tuple.")
@@ -55,6 +57,10 @@ class Regression(Family, kind="regression"):
     @property
     def variables(self) -> tuple[Name, ...]:
         return ("(intercept)", *self.predictors, self.outcome)
+
+    @property
+    def outcomes(self) -> tuple[Name, ...]:
+        return (self.outcome,) if self.table is None else ()
 
     @property
     def task_table(self) -> tuple[str | None, ...]:
@@ -83,12 +89,14 @@ class Regression(Family, kind="regression"):
         rows = source.read(study)
         assert rows is not None
         table, terms = rows[0], []
+        # In a task table a blank may be a row that was never filled in.
+        ticks = {} if source.repeated else learn_ticks(table, [*canonical(names), self.outcome])
         with Problems() as problems:
             for predictor in canonical(self.predictors):
                 with problems.gather():
-                    terms.append(_learn_term(table, predictor))
+                    terms.append(_learn_term(table, predictor, ticks))
             with problems.gather():
-                levels = _two_levels(table, self.outcome)
+                levels = ticks.get(self.outcome) or _two_levels(table, self.outcome)
                 varies = levels is not None or usable_measures(table, [self.outcome])
         if not varies:
             return None
@@ -121,8 +129,8 @@ class Regression(Family, kind="regression"):
         return part, answers
 
 
-def _learn_term(table: Table, predictor: Name) -> Term:
-    term = Term.learn(table, predictor)
+def _learn_term(table: Table, predictor: Name, ticks: Mapping[Name, Levels]) -> Term:
+    term = Term.learn(table, predictor, ticks)
     for name, levels in zip(term.columns, term.levels, strict=True):
         if levels is None:
             table.column(name).refuse_sentinels()

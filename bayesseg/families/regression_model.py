@@ -189,6 +189,8 @@ class RegressionPart(Part):
 class LinearRegression(RegressionPart, kind="linear_regression_part"):
     """`floor` is the least residual variance, in standardised units."""
 
+    assumes_shape = True
+
     floor: float
 
     @property
@@ -248,6 +250,12 @@ class LinearRegression(RegressionPart, kind="linear_regression_part"):
         sd = params["residual_precision"][segment[like.person]] ** -0.5
         values = rng.normal(self._predicted(params, like, segment), sd)
         return replace(like, answer=(values * self.scale[-1] + self.centre[-1])[:, None])
+
+    def shuffled(self, answers: Outcomes, rng: np.random.Generator) -> Outcomes:
+        """One regression for everyone, with its residuals dealt out to the rows anew."""
+        x, y = self._standardised(answers).T, answers.answer - self.centre[-1]
+        residuals = y - x @ np.linalg.lstsq(x, y)[0]
+        return replace(answers, answer=answers.answer - residuals + rng.permutation(residuals))
 
     def collapsed(self, params: Params, priors: Priors) -> Array:
         return (params["residual_precision"] * self.floor > 0.999).any(axis=1) & (self.floor < SPIKE)

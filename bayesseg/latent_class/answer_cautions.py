@@ -56,7 +56,8 @@ def answer_cautions(
             yield (
                 "These segments fit column-shuffled data as well as the real data. So they describe the shape of a "
                 "distribution, such as its skew, and no pattern across answers. A family that suits the shape may "
-                "need fewer segments: NegativeBinomial for counts, or Amount for spend."
+                "need fewer segments: NegativeBinomial for counts, Amount for spend, or the logarithm of a skewed "
+                "outcome."
             )
         yield from _rating_level(checked, problem.study.people)
     if len(set(checked.groups)) > 1:
@@ -66,17 +67,20 @@ def answer_cautions(
 def _only_shape(checked: Checked, sample: Sample, rng: np.random.Generator) -> bool:
     """Whether shuffling each column costs the fit no more than its overfitting and chance explain."""
     mixture, params = checked.mixture, checked.params
-    # Tasks cannot be shuffled, and a respondent's several tasks are a pattern across answers.
-    if not any(part.assumes_shape for part in mixture.parts) or any(
-        part.task_columns for part in mixture.parts
-    ):
+    if not any(part.assumes_shape for part in mixture.parts):
         return False
     size = min(math.ceil(sample.n), _PATTERNS)
     real = sample.subset(sample.unweighted().systematic(size))
-    ours, losses = pointwise(mixture, params, real)[0], []
+    ours, losses = None, []
     overfitting = mixture.n_parameters * size / sample.n
     for _ in range(_SHUFFLES):
-        shuffled = real.with_answers([real.answers[0], *(each.shuffled(rng) for each in real.answers[1:])])
+        own = zip(mixture.parts[1:], real.answers[1:], strict=True)
+        answers = [each for part, given in own if (each := part.shuffled(given, rng)) is not None]
+        # A respondent's several choices are a pattern across answers.
+        if len(answers) < len(mixture.parts) - 1:
+            return False
+        ours = pointwise(mixture, params, real)[0] if ours is None else ours
+        shuffled = real.with_answers([real.answers[0], *answers])
         losses.append(ours.sum() - pointwise(mixture, params, shuffled).sum())
         if losses[0] > overfitting + 3 * math.sqrt(size) * ours.std():
             return False
@@ -87,9 +91,8 @@ def _only_shape(checked: Checked, sample: Sample, rng: np.random.Generator) -> b
 def _independent(checked: Checked) -> bool:
     """Whether, with no segments at all, neither any one pair of columns nor all pairs together show dependence."""
     everything, sample = np.arange(len(checked.indicators)), checked.sample
-    if not 1 < len(everything) <= _LEVELS / 2 or len(everything) < sum(
-        len(p.person_columns) for p in sample.parts
-    ):
+    columns = sum(len(part.person_columns) + len(part.task_columns) for part in sample.parts)
+    if not max(2, columns) <= len(everything) <= _LEVELS / 2:
         return False
     coded = replace(checked.coded(everything), groups=everything)
     found = pairs(coded, lambda rows: np.ones((1, rows.stop - rows.start)), sample.weight, sample.square)

@@ -113,6 +113,10 @@ class Decisions:
         """
         return checks.holdout(self._preferences(table), tasks)
 
+    def task_preferences(self) -> list[Preferences]:
+        """The `preferences` of every task table of choices or MaxDiff; none if the fit has no such table."""
+        return Preferences.all_of(cast("LatentClassFit", self))
+
     def _preferences(self, table: str | None, preferring: type = LogitPart) -> Preferences:
         return Preferences.of(cast("LatentClassFit", self), table, preferring)
 

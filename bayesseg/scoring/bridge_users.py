@@ -82,8 +82,7 @@ class Users:
             )
         # In an order of their own, so that the order of either table cannot change the folds.
         order = fingerprint([*values, members.posterior[rows, 0].round(5)], len(rows)).argsort(kind="stable")
-        foreign = study.foreign_codes(each.name for each in variables if each.levels is None)
-        roles = replace(study.roles, foreign=foreign)
+        roles = study.scoring_roles(each.name for each in variables if each.levels is None)
         return cls(rows[order], variables, [own[order] for own in values], base, dates, roles, notes)
 
 

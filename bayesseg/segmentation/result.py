@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -171,6 +172,8 @@ class Segmentation(Saved, Displayed, ABC):
 
     def typical(self, n: int = 5) -> pd.DataFrame:
         """The input rows of the `n` surest members of each segment, after `segment` and `probability`."""
+        if not isinstance(n, Integral):
+            raise DataError(f"n must be a whole number, not {n!r}.")
         membership = self.membership.to_numpy()
         segment, probability = membership.argmax(axis=1), membership.max(axis=1)
         order = np.lexsort((-self.typicality(), -probability, segment))
@@ -184,7 +187,11 @@ class Segmentation(Saved, Displayed, ABC):
 
     def rename(self, mapping: Mapping[Name, Name]) -> Self:
         """A copy in which the segments in `mapping` have new names."""
-        self._positions(mapping)
+        if not isinstance(mapping, Mapping | pd.Series):
+            raise DataError('rename takes a dict of new names by segment, such as {1: "Loyal"}.')
+        self._positions(mapping.keys())
+        if odd := [name for name in dict(mapping).values() if not isinstance(name, str | Integral)]:
+            raise DataError(f"A segment's name must be text or a whole number, not {odd[0]!r}.")
         names = tuple(mapping.get(name, name) for name in self.names)
         if len({str(name) for name in names}) < self.k:
             raise DataError(f"Two segments would share a name: {some(names, 12)}. To join them, use merge.")
@@ -212,6 +219,10 @@ class Segmentation(Saved, Displayed, ABC):
             source=replace(self, search=None, partitions=None),
             joining=joining,
         )
+
+    def unmerged(self) -> tuple["Segmentation", Array]:
+        """The result from before any `merge`, and a 0/1 table of its segments by this one's."""
+        return self, np.eye(self.k)
 
     def without_respondents(self) -> Self:
         """A copy that holds no row of data and names no respondent. It still predicts."""
@@ -276,7 +287,8 @@ class Segmentation(Saved, Displayed, ABC):
     def _scoring_roles(self) -> Roles:
         if self.study is None:
             return self.roles
-        return replace(self.roles, foreign=self.study.foreign_codes(self.columns))
+        learned = self.study.scoring_roles([*self.columns, *self.task_columns])
+        return replace(self.roles, foreign=learned.foreign, usual=learned.usual)
 
     def _bare_search(self) -> "Search[Any] | None":
         """Without the other fits, whose tiny segments or medoids would give away more respondents."""
@@ -305,6 +317,10 @@ class Merged(Segmentation, kind="merged"):
 
     def score(self, study: Study) -> Array:
         return self.source.score(study) @ self.joining
+
+    def unmerged(self) -> tuple[Segmentation, Array]:
+        source, joining = self.source.unmerged()
+        return source, joining @ self.joining
 
     def without_respondents(self) -> Self:
         return replace(super().without_respondents(), source=self.source.without_respondents())

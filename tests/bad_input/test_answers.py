@@ -228,3 +228,41 @@ def test_other_usual_codes_are_refused(survey, fit, answers, codes):
 def test_bands_made_with_cut_are_ratings(survey, fit, same):
     bands = pd.cut(survey["x"], 4)
     same(fit(survey.assign(x=bands), *ITEMS, "x"), fit(survey.assign(x=bands.cat.codes + 1), *ITEMS, "x"))
+
+
+@pytest.mark.parametrize("mark", [1, "x", "Yes"])
+def test_a_tick_box_may_be_a_covariate_a_predictor_or_an_outcome(survey, fit, same, mark):
+    boxed = survey.assign(a=survey["a"].map({1: mark}))
+    for families, covariates in (
+        ([bs.Categorical(list("bcd"))], ["a"]),
+        ([bs.Regression("x", ["a"]), "b", "c"], []),
+        ([bs.Regression("a", ["age"]), "b", "c", "d"], []),
+    ):
+        with pytest.warns(bs.SegmentationWarning, match="A blank means not ticked in column 'a'"):
+            ticked = fit(boxed, *families, covariates=covariates)
+        same(ticked, fit(survey, *families, covariates=covariates, categorical=["a"]), 1e-4)
+        same(ticked.membership[:9], ticked.predict_proba(boxed[:9]))
+
+
+def test_a_code_among_ordered_categories_is_refused(survey, fit):
+    survey["rating"] = pd.Categorical(np.resize([1, 2, 3, 4, 5, 99], 300), ordered=True)
+    for method in (bs.LatentClass, bs.KCentroids):
+        with pytest.raises(bs.DataError, match=r"'rating'.*99.*missing="):
+            method(["rating", "x"]).fit(survey, k=2)
+
+
+def test_a_slip_does_not_turn_a_rating_into_labels(survey):
+    survey["rating"] = ["x", *np.resize([1, 2, 3, 4, 5], 299).tolist()]
+    with pytest.raises(bs.DataError, match="'rating' has words among its numbers: 'x'"):
+        bs.KCentroids(["rating", "y"]).fit(survey, k=2)
+    assert "rating" in bs.KCentroids(["rating", "y"], missing=["x"]).fit(survey, k=2).centroids
+    assert "rating: x" in bs.KCentroids(["rating", "y"], categorical=["rating"]).fit(survey, k=2).centroids
+
+
+def test_names_may_be_numpy_integers(survey, fit, same):
+    numbered = survey[["x", "y", "age"]].set_axis(np.arange(3), axis=1)
+    x, y, age = np.arange(3)
+    same(
+        fit(numbered, bs.Regression(x, [y]), weights=age),
+        fit(survey, bs.Regression("x", ["y"]), weights="age"),
+    )

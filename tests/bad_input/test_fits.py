@@ -94,3 +94,31 @@ def test_requests_past_a_limit_are_refused(survey, fit):
     ):
         with pytest.raises(bs.DataError, match="past the limit"):
             call()
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+@pytest.mark.parametrize("segments", [False, True])
+def test_skewed_errors_of_one_regression_are_called_a_shape(fit, rows, segments):
+    rng = np.random.default_rng(3)
+    person = np.arange(600).repeat(rows)
+    x, slope = rng.normal(size=len(person)), 1 - 2 * segments * (person % 2)
+    table = pd.DataFrame({"id": person, "x": x, "y": slope * x + rng.gamma(1.5, size=len(x))})
+    data, tasks = (table, None) if rows == 1 else (None, table)
+    found = fit(data, bs.Regression("y", ["x"]), tasks=tasks)
+    assert any("shape of a distribution" in message for message in found.warnings) != segments
+
+
+def test_odd_names_and_counts_for_a_result_are_refused(survey, fit):
+    found = fit(survey)
+    for mapping in ({1: None}, {1: ["a"]}, [1, 2]):
+        with pytest.raises(bs.DataError, match="name"):
+            found.rename(mapping)
+    with pytest.raises(bs.DataError, match="whole number"):
+        found.typical(2.5)
+
+
+def test_rows_sorted_under_the_same_index_are_not_compared(survey, fit):
+    with pytest.raises(bs.DataError, match="different orders"):
+        bs.compare(fit(survey), fit(survey.sort_values("x", ignore_index=True)))
+    assert bs.compare(fit(survey), fit(survey.sort_values("x"))).table["agreement"].item() == 1
+    assert bs.compare(fit(survey), fit(survey.assign(x=-survey["x"]))).table["agreement"].item() == 1

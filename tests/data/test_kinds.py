@@ -73,7 +73,7 @@ COLUMNS = {
         drawn([f"10.0.0.{i}" for i in range(200)]),
         lambda rng: ["my own remark"] + [None] * N,
     ],
-    "constant ": [drawn([4]), drawn(["Yes", None])],
+    "constant ": [drawn([4]), drawn(["UK", None])],
     "empty ": [drawn([np.nan]), drawn(["", " "])],
     "weight ": [lambda rng: (w := rng.lognormal(0, 0.4, N)) / w.mean()],
 }

@@ -44,27 +44,30 @@ class Preferences:
     part: LogitPart
 
     @classmethod
+    def all_of(cls, fit: "LatentClassFit") -> list[Self]:
+        return [cls(fit, part) for part in fit.mixture.parts if isinstance(part, LogitPart)]
+
+    @classmethod
     def of(cls, fit: "LatentClassFit", table: str | None, preferring: type = LogitPart) -> Self:
         """Of the named `table`; given None, of the only one, or the only one with the capability preferred."""
-        parts = [part for part in fit.mixture.parts if isinstance(part, LogitPart)]
-        if not parts:
+        if not (every := cls.all_of(fit)):
             raise DataError(
                 "This fit has no Choice or MaxDiff. Describe its segments with params or profile."
             )
         if table is None:
-            found = [part for part in parts if isinstance(part, preferring)] or parts
+            found = [each for each in every if isinstance(each.part, preferring)] or every
         else:
-            found = [part for part in parts if part.table == table]
+            found = [each for each in every if each.part.table == table]
         if len(found) != 1:
             raise DataError(
-                f"Pass table= as one of the fit's task tables: {some(part.table for part in parts)}."
+                f"Pass table= as one of the fit's task tables: {some(each.part.table for each in every)}."
             )
-        return cls(fit, found[0])
+        return found[0]
 
     @cached_property
     def mode(self) -> Params:
         """The part's parameters, as a batch of one."""
-        return self._own(self.fit.mode)
+        return self.own(self.fit.mode)
 
     def utilities(self, profiles: Any) -> pd.DataFrame:
         """Profiles or items by segments, on the scale of ``fit.params``."""
@@ -135,9 +138,10 @@ class Preferences:
         return Intervals(title, prob, estimate, *(self._labelled(bound, index) for bound in bounds))
 
     def _draws(self) -> tuple[Params, Array]:
-        return self._own(self.fit.parameter_draws(_DRAWS)), self.fit.share_draws(_DRAWS)
+        return self.own(self.fit.parameter_draws(_DRAWS)), self.fit.share_draws(_DRAWS)
 
-    def _own(self, params: Params) -> Params:
+    def own(self, params: Params) -> Params:
+        """The part's share of the whole model's parameters."""
         return self.fit.mixture.split(params)[self.fit.mixture.parts.index(self.part)]
 
     def _labelled(self, values: Array, index: pd.Index) -> pd.DataFrame:

@@ -22,7 +22,7 @@ from bayesseg.scoring.typing.questions import Closed
 from bayesseg.scoring.typing.task_pool import MOST_PLACES, Profiles, TaskPool
 from bayesseg.scoring.typing.tool import TypingTool
 from bayesseg.scoring.typing.validation import cross_validate
-from bayesseg.segmentation.result import Merged, Segmentation, issue
+from bayesseg.segmentation.result import Segmentation, issue
 from bayesseg.segmentation.search import whole_number
 
 _FEWEST_RESPONDENTS = 20
@@ -91,7 +91,8 @@ def typing_tool(
     new_tasks = None if new_tasks is None else whole_number(new_tasks, "new_tasks", 0, MOST_QUESTIONS)
     task_size = None if task_size is None else whole_number(task_size, "task_size", 2, MOST_PLACES)
 
-    source, joining = _unmerged(fit)
+    # A merged segment may join opposites, which no single sum of points could recognise.
+    source, joining = fit.unmerged()
     study = _respondents(fit, data, tasks)
     include = tuple(dict.fromkeys(listed(include)))
     survey = survey_questions(source, study.people, _names(fit, study, candidates, include, listed(exclude)))
@@ -135,14 +136,6 @@ def typing_tool(
     tool = replace(tool, warnings=_cautions(tool))
     issue([*([] if scored is study else scored.notes), *tool.warnings])
     return tool
-
-
-def _unmerged(fit: Segmentation) -> tuple[Segmentation, Array]:
-    """A merged segment may join opposites, which no single sum of points could recognise."""
-    joining = np.eye(fit.k)
-    while isinstance(fit, Merged):
-        joining, fit = fit.joining @ joining, fit.source
-    return fit, joining
 
 
 def _respondents(fit: Segmentation, data: Any, tasks: Any) -> Study:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from bayesseg.data.arrays import Name
-from bayesseg.data.column import Column, answer_key
+from bayesseg.data.column import Column
 from bayesseg.data.errors import DataError, Problems
 from bayesseg.data.levels import Levels, not_an_answer
 from bayesseg.data.measures import is_serial
 from bayesseg.data.scales import Scale, rating_points
 from bayesseg.data.table import Table
+from bayesseg.data.ticks import is_box
 from bayesseg.scoring.typing.questions import Closed, Numeric, Question, rounded
 from bayesseg.segmentation.result import Segmentation
 
@@ -73,8 +74,8 @@ def _learn_levels(table: Table, column: Column) -> Levels | None:
         if column.holds_numbers() and len(column.tally[0]) > 2:
             return None
     levels = Levels.learn(table, name, codes=True)
-    lone = len(levels.labels) == 1 and answer_key(levels.labels[0]) not in ("0", "no")
-    return levels.as_ticks() if lone else levels
+    box = len(levels.labels) == 1 and is_box(table, name, levels.labels[0])
+    return levels.as_ticks() if box else levels
 
 
 def _closed(table: Table, levels: Levels, text: str) -> Closed | None:

@@ -1,7 +1,7 @@
 """What a fit knows of picks among items or alternatives, for tasks that it never showed."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Protocol, Self, cast, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from bayesseg.families.backend import NUMPY
 from bayesseg.families.contract import Params
 from bayesseg.families.tasks.logit import LogitPart
 from bayesseg.families.tasks.picks import logit
-from bayesseg.latent_class.fit import LatentClassFit
+from bayesseg.latent_class.choices.preferences import Preferences
 from bayesseg.scoring.typing.questions import pick_places
 from bayesseg.segmentation.result import Segmentation
 
@@ -125,19 +125,28 @@ class Studied(NamedTuple):
     answers: Ragged
 
 
-def pick_models(fit: Segmentation, study: Study) -> list[Studied]:
-    """Each of the fit's models of picks. Most methods have none."""
-    if not isinstance(fit, LatentClassFit) or not any(isinstance(p, LogitPart) for p in fit.mixture.parts):
+@runtime_checkable
+class Choosing(Protocol):
+    """A result that may hold models of picks."""
+
+    def task_preferences(self) -> list[Preferences]: ...
+
+
+def pick_models(result: Segmentation, study: Study) -> list[Studied]:
+    """Each of the result's models of picks. Most methods have none."""
+    if not (isinstance(result, Choosing) and (tables := result.task_preferences())):
         return []
+    fit = tables[0].fit
     limits.check(fit.k, MOST_CLASSES, "Segments to design tasks for", "Use fewer, or pass new_tasks=0.")
     draws, found = fit.mode, []
     if fit.posterior is not None or fit.n_parameters <= _MOST_PARAMETERS:
         # A copy, so that the user's fit does not gain a posterior that it would then save.
         draws = replace(fit, study=fit.study or study).parameter_draws(_DRAWS)
-    for part, mode, drawn in zip(fit.mixture.parts, *map(fit.mixture.split, (fit.mode, draws)), strict=True):
-        if isinstance(part, LogitPart):
-            answers = cast(Ragged, part.encode(study))
-            found.append(Studied(PickModel.of(part, mode, answers), _worlds(part, drawn), answers))
+    for table in tables:
+        part, answers = table.part, cast(Ragged, table.part.encode(study))
+        found.append(
+            Studied(PickModel.of(part, table.mode, answers), _worlds(part, table.own(draws)), answers)
+        )
     return found
 
 
