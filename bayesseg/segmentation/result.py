@@ -147,10 +147,12 @@ class Segmentation(Saved, Displayed, ABC):
         ----------
         data, tasks
             As for the fit. Columns are found by name, and others are ignored. Dask DataFrames and Parquet
-            paths give a lazy result.
+            paths give a lazy result. `data` may also be the pair ``(data, tasks)``, as `simulate` gives it.
         partial
             Score on what is there, when columns or task tables are absent.
         """
+        if isinstance(data, tuple) and len(data) == 2 and tasks is None:
+            data, tasks = data
         if is_partitioned(data, tasks):
             names = (*self.columns, *self.task_columns)
             return lazy_membership(self, Partitions.of(data, tasks, self.roles, names), partial)

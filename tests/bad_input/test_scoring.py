@@ -88,6 +88,13 @@ def test_absent_tasks_or_answers_need_partial(fit):
         assert (joint.predict(**given, partial=True).to_numpy() == joint.labels.to_numpy()).mean() > 0.6
 
 
+def test_answers_and_tasks_may_come_as_one_pair(fit, same):
+    people, tasks = bs.datasets.coffee(120), bs.datasets.coffee_maxdiff(120)
+    joint = fit(people, "channel", "cups", bs.MaxDiff(), tasks=tasks)
+    same(joint, joint.predict_proba((people, tasks)))
+    assert len(joint.predict(joint.simulate(7))) == 7
+
+
 def test_labels_stay_text(survey, fit, tmp_path):
     names = {1: "=1+1", 2: "<b>$x$ O'Brien"}
     named = fit(survey.assign(note="@SUM(A1)")).rename(names)
@@ -102,7 +109,8 @@ def test_labels_stay_text(survey, fit, tmp_path):
 def test_a_change_of_units_is_pointed_out(survey, mixed, tmp_path, column):
     mixed.save(tmp_path / "model.nc", respondents=False)
     centroids = bs.KCentroids(["x", "y", "age"]).fit(survey, k=2)
-    for model in (mixed, bs.load(tmp_path / "model.nc"), centroids):
+    tool = bs.typing_tool(centroids, questions=3)
+    for model in (mixed, bs.load(tmp_path / "model.nc"), centroids, tool):
         for factor in (100, 0.01):
             with pytest.warns(bs.SegmentationWarning, match=f"'{column}' lies outside its fitted range"):
                 model.predict(survey.assign(**{column: survey[column] * factor}))

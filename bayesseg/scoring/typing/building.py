@@ -118,8 +118,9 @@ def typing_tool(
         card = planner.bank() if adaptive else planner.scorecard(length, final=True)
         fixed, adapted = cross_validate(panel, brief, planner, folds, adaptive)
         others = [] if adaptive else [card if n == length else planner.scorecard(n) for n in brief.lengths]
+    usual = study.scoring_roles([*(each.name for each in card.survey), *fit.task_columns]).usual
     tool = TypingTool(
-        roles=replace(study.roles, weights=None, frequency=None),
+        roles=replace(study.roles, weights=None, frequency=None, usual=usual),
         shares=panel.shares @ joining,
         names=fit.names,
         warnings=(),
