@@ -16,6 +16,7 @@ _NOISE = {np.float32: 2e-8, np.float64: 1e-14}
 # Cycles without a measurable gain after which a climb has stopped, even if a coefficient still drifts.
 _PATIENCE = 25
 _MEMORY = 8
+_LARGE, _ROUGH = 20_000, 1e-6
 
 
 @dataclass(frozen=True)
@@ -96,20 +97,25 @@ def settle(mixture: Mixture, sample: Sample, root: Array, step: float, passes: i
 
     Anderson mixing is no match for SQUAREM far from a mode, but finishes in a third of its passes.
     """
+    # On large data the first passes run in float32, at half the cost.
+    dtype: Any = np.float32 if sample.n > _LARGE and step < _ROUGH else np.float64
     with np.errstate(all="ignore"):
-        here, height, move = _em_step(mixture, sample, root, np.float64, None)
+        here, height, move = _em_step(mixture, sample, root, dtype, None)
         move_changes, target_changes = np.zeros((2, len(root), _MEMORY, root.shape[1]))
         boldness, ridge = np.ones((len(root), 1)), np.eye(_MEMORY)
         for i in range(passes):
-            if np.abs(move).max() < step:
+            noise = 4 * _NOISE[dtype] * np.abs(height)
+            if dtype == np.float64 and np.abs(move).max() < step:
                 break
+            if np.abs(move).max() < _ROUGH or boldness.min() < 1 or i > 2 * _MEMORY:
+                dtype = np.float64
             gram = move_changes @ move_changes.mT
             mixing = np.linalg.solve(gram + (1e-10 * gram + 1e-300) * ridge, move_changes @ move[..., None])
             trial = here + move - boldness * np.nan_to_num(mixing.mT @ target_changes)[:, 0].clip(-0.5, 0.5)
-            there, there_height, there_move = _em_step(mixture, sample, trial, np.float64, None)
+            there, there_height, there_move = _em_step(mixture, sample, trial, dtype, None)
             move_changes[:, i % _MEMORY] = there_move - move
             target_changes[:, i % _MEMORY] = there - here + there_move - move
-            better = there_height >= height - _NOISE[np.float64] * np.abs(height)
+            better = there_height >= height - noise
             here[better], height[better], move[better] = (
                 there[better],
                 there_height[better],

@@ -98,7 +98,7 @@ def best_optimum(
         if len(leaders) > 1:
             field = _Field(mixture, sample)
             field.enter(leaders[:3])
-    step = min(1e-8, 1e-4 / sample.n) if exact else 1e-5
+    step = float(np.clip(1e-4 / sample.n, 1e-9, 1e-8)) if exact else 1e-5
     final = settle(mixture, sample, field.roots[:1], step)
     if not final.converged[0]:
         final = climb(mixture, sample, final.root, step=step, gain=0 if exact else 1e-5)
