@@ -109,11 +109,18 @@ def test_labels_stay_text(survey, fit, tmp_path):
 def test_a_change_of_units_is_pointed_out(survey, mixed, tmp_path, column):
     mixed.save(tmp_path / "model.nc", respondents=False)
     centroids = bs.KCentroids(["x", "y", "age"]).fit(survey, k=2)
-    tool = bs.typing_tool(centroids, questions=3)
-    for model in (mixed, bs.load(tmp_path / "model.nc"), centroids, tool):
+    for model in (mixed, bs.load(tmp_path / "model.nc"), centroids):
         for factor in (100, 0.01):
             with pytest.warns(bs.SegmentationWarning, match=f"'{column}' lies outside its fitted range"):
                 model.predict(survey.assign(**{column: survey[column] * factor}))
+
+
+def test_a_typing_tool_notices_a_change_of_units(survey):
+    tool = bs.typing_tool(bs.KCentroids(["x", "y"]).fit(survey, k=2), questions=2)
+    with pytest.warns(bs.SegmentationWarning, match="'x' lies outside its fitted range"):
+        tool.predict(survey.assign(x=survey["x"] / 100))
+    with pytest.raises(bs.DataError, match="study's units"):
+        tool.predict(survey.assign(x=survey["x"] * 100))
 
 
 def test_other_codes_for_a_distance_are_pointed_out(survey):
