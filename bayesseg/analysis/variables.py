@@ -104,8 +104,9 @@ def learn_variables(
                         f"Column {each.column!r} seems to hold {_WHAT[each.type]} ({each.reason}). "
                         "Leave it out, or derive a number or a few groups from it."
                     )
+    if idle := [each.column for each in types if each.type in _IDLE]:
+        table.set_aside(idle)
     for kinds, message in (
-        (_IDLE, "Set aside as constant or empty"),
         (_WHAT, "Left out as ids, dates or free text"),
         ({"ticks"}, "A blank means not ticked"),
     ):

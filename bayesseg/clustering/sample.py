@@ -60,7 +60,7 @@ class Sample:
         if not axes:
             raise DataError(f"No column varies ({some(constant)}), so there is nothing to segment on.")
         if constant:
-            table.note(f"Set aside as constant or empty: column {some(constant, 20)}.")
+            table.set_aside(constant)
         used = {axis.variable.name for axis in axes}
         space = Space(tuple(axes), distance, tuple(name for name in columns if name in used))
         limits.check(

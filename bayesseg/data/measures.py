@@ -44,7 +44,7 @@ def usable_measures(
                 (usable if varies else idle).append(name)
                 _note_wild_values(table, column, skewed=not scale)
     if idle:
-        table.note(f"Set aside as constant or empty: column {some(idle, 20)}.")
+        table.set_aside(idle)
     return usable
 
 

@@ -117,6 +117,9 @@ class Table:
         if message not in self.notes:
             self.notes.append(message)
 
+    def set_aside(self, names: Iterable[Name], what: str = "column") -> None:
+        self.note(f"Set aside as constant or empty: {what} {some(names, 20)}.")
+
     def _foreign(self, name: Name, series: pd.Series, missing: tuple[Any, ...]) -> tuple[Any, ...]:
         """Codes such as 999 among new respondents' numbers, which the fit would have refused."""
         codes = [code for code in self.roles.foreign.get(name, ()) if code not in missing]

@@ -73,7 +73,7 @@ class Categorical(ColumnFamily, kind="categorical"):
         ticks = learn_ticks(table, lone, asked=self.asked is not None, remedy=remedy)
         items = [ticks.get(item.column, item) for item in found]
         if idle := [item.column for item in items if len(item.labels) < 2]:
-            table.note(f"Set aside as constant or empty: column {some(idle, 20)}.")
+            table.set_aside(idle)
         usable = {item.column: item for item in items if len(item.labels) > 1}
         if not usable:
             return None

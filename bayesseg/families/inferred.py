@@ -55,7 +55,7 @@ def named_types(study: Study, names: Sequence[Name]) -> list[ColumnType]:
                 with problems.gather():
                     family.learn(study)
     if idle := [each.column for each in types if each.family is None]:
-        study.people.note(f"Set aside as constant or empty: column {some(idle, 20)}.")
+        study.people.set_aside(idle)
     return types
 
 

@@ -73,7 +73,7 @@ class Ordinal(ColumnFamily, kind="ordinal"):
             else:
                 idle.append(scale.column)
         if idle:
-            table.note(f"Set aside as constant or empty: column {some(idle, 20)}.")
+            table.set_aside(idle)
         if not items:
             return None
         scales, rows, shares = zip(*sorted(items, key=lambda item: len(item[0].labels)), strict=True)

@@ -161,7 +161,7 @@ def _varying(table: Table, terms: list[Term]) -> list[Term]:
         )
 
     if idle := [term.name for term in terms if not varies(term)]:
-        table.note(f"Set aside as constant or empty: predictor {some(idle, 20)}.")
+        table.set_aside(idle, "predictor")
     return [term for term in terms if varies(term)]
 
 

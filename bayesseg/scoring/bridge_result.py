@@ -21,7 +21,7 @@ from bayesseg.scoring.bridge_design import Design, with_days
 from bayesseg.scoring.bridge_models import Boosted, Linear, Model, softmax
 from bayesseg.scoring.bridge_shares import Adjustment
 from bayesseg.segmentation.display import Displayed, Summary
-from bayesseg.segmentation.result import impersonal, issue
+from bayesseg.segmentation.result import impersonal, issue, likeliest
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -100,10 +100,7 @@ class Bridge(Saved, Displayed, kind="bridge"):
 
     def predict(self, data: Any = None, *, tasks: Any = None, partial: bool = False) -> pd.Series:
         """Each customer's likeliest segment. Counting these overstates the large segments: use `sizes`."""
-        membership = self.predict_proba(data, tasks=tasks, partial=partial)
-        return pd.Series(
-            self.segments[membership.to_numpy().argmax(axis=1)], membership.index, name="segment"
-        )
+        return likeliest(self.predict_proba(data, tasks=tasks, partial=partial))
 
     def sizes(self, customers: Any, prob: float = 0.95) -> pd.DataFrame:
         """The segments' shares among these customers, as ``estimate``, ``lower`` and ``upper``."""

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesseg.analysis.comparison import cross_table, matching
+from bayesseg.analysis.comparison import adjusted_rand, cross_table, matching
 from bayesseg.analysis.members import Members
 from bayesseg.analysis.unmixing import likeliest_table, normalised
 from bayesseg.data import ids, limits
@@ -191,6 +191,12 @@ def _cautions(table: Array, expected: Array, sure: bool) -> list[str]:
         cautions.append(
             "The segments seem to be numbered differently in the two scorings. Score both waves with one model, or "
             "match their segments with compare and rename."
+        )
+    shared = min(np.count_nonzero(table.sum(axis=axis)) for axis in (0, 1))
+    if shared > 1 and total >= 50 and adjusted_rand(table) < 0.02:
+        cautions.append(
+            "The second scoring is all but unrelated to the first. Check that the same id or index is the same "
+            "person in both: a table that was sorted and numbered anew has lost that link."
         )
     if np.trace(table) - np.trace(expected) > 0.02 * total + 1.5 * np.sqrt(total):
         cautions.append(

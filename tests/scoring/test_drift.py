@@ -152,3 +152,9 @@ def test_migration_of_awkward_scorings(first):
     ):
         with pytest.raises(bs.DataError, match=message):
             migration(before, after)
+
+
+def test_migration_between_other_people_is_doubted(first):
+    before = first[2].membership
+    with pytest.warns(bs.SegmentationWarning, match="all but unrelated"):
+        migration(before, before.sample(frac=1, random_state=0).set_axis(before.index))

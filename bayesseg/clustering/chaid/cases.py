@@ -147,7 +147,7 @@ class Cases:
                     predictors.append(Predictor.learn(table, variable, bins, weights))
         coded = [(predictor, predictor.encode(table)[rows]) for predictor in predictors]
         if idle := [predictor.variable.name for predictor, codes in coded if codes.min() == codes.max()]:
-            table.note(f"Set aside as constant or empty: column {some(idle, 20)}.")
+            table.set_aside(idle)
         if not (coded := [pair for pair in coded if pair[0].variable.name not in idle]):
             raise DataError(f"No predictor varies ({some(idle)}), so there is nothing to split on.")
         codes = np.array([pair[1] for pair in coded])
