@@ -71,8 +71,6 @@ class _Styles:
 
 
 class _Sheet:
-    """Text goes through ``write_string`` alone, so that none becomes a formula or a link."""
-
     def __init__(self, sheet: Any, styles: _Styles, table: Table) -> None:
         self.sheet, self.style, self.table = sheet, styles, table
         # Significance letters get a column of their own, so that the figures stay numbers.
@@ -86,16 +84,23 @@ class _Sheet:
         sheet.hide_gridlines(2)
         sheet.set_landscape()
         sheet.fit_to_pages(1, 0)
-        sheet.write_string(0, 0, table.title, self.style(bold=True, font_size=14, font_color=INK))
+        self._write_text(0, 0, table.title, self.style(bold=True, font_size=14, font_color=INK))
         if table.note:
             sheet.set_row(1, _LINE_HEIGHT * math.ceil(1.1 * len(table.note) / width))
             style = self.style(font_color=MUTED, text_wrap=True)
             sheet.merge_range(1, 0, 1, self.places[-1] - 1, "", style)
-            sheet.write_string(1, 0, table.note, style)
+            self._write_text(1, 0, table.note, style)
         if table.columns:
             self._write_headings()
         for line, row in enumerate(table.rows, _TOP + 1 if table.columns else 2):
             self._write_row(line, row)
+
+    def _write_text(self, line: int, place: int, text: str, style: Any) -> None:
+        """Never as a formula or a link; nor as markup, which is what XlsxWriter takes ``<r>...</r>`` for."""
+        if text.startswith("<r>") and text.endswith("</r>"):
+            self.sheet.write_rich_string(line, place, text[0], text[1], text[2:], style)
+        else:
+            self.sheet.write_string(line, place, text, style)
 
     def _set_widths(self) -> float:
         table, rows = self.table, self.table.rows[:_MEASURED_ROWS]
@@ -127,14 +132,14 @@ class _Sheet:
         sheet, table = self.sheet, self.table
         first = next((row.cells for row in table.rows if row.cells and row.cells[0].value is not None), ())
         self._fit_row(_TOP, [table.corner, *(column.title for column in table.columns)])
-        sheet.write_string(_TOP, 0, table.corner, self.style(bold=True, bg_color=RULE))
+        self._write_text(_TOP, 0, table.corner, self.style(bold=True, bg_color=RULE))
         for i, (column, place) in enumerate(zip(table.columns, self.places, strict=False)):
             fill = column.colour or RULE
             look = {"bold": True, "bg_color": fill, "font_color": text_on(fill), "text_wrap": True}
             align = "left" if first and first[i].is_text else "right"
-            sheet.write_string(_TOP, place, column.title, self.style(**look, align=align))
+            self._write_text(_TOP, place, column.title, self.style(**look, align=align))
             if column.letter:
-                sheet.write_string(_TOP, place + 1, f"({column.letter})", self.style(**look))
+                self._write_text(_TOP, place + 1, f"({column.letter})", self.style(**look))
         sheet.freeze_panes(_TOP + 1, 1)
         sheet.repeat_rows(_TOP)
 
@@ -147,21 +152,21 @@ class _Sheet:
             "top_color": RULE,
         }
         self._fit_row(line, [_label(row), *(cell.text if cell.is_text else "" for cell in row.cells)])
-        sheet.write_string(
+        self._write_text(
             line, 0, _label(row), self.style(**look, text_wrap=True, align="left", indent=int(row.nested))
         )
         cells = row.cells or [Cell(None)] * len(self.table.columns)
         for cell, column, place in zip(cells, self.table.columns, self.places, strict=False):
             own = {**look, "bg_color": cell.fill}
             if isinstance(cell.value, str):
-                sheet.write_string(line, place, cell.value, self.style(**own, text_wrap=True))
+                self._write_text(line, place, cell.value, self.style(**own, text_wrap=True))
             elif cell.value is None or not math.isfinite(cell.value):
-                sheet.write_string(line, place, cell.text, self.style(**own, align="right"))
+                self._write_text(line, place, cell.text, self.style(**own, align="right"))
             else:
                 value = cell.value / 100 if cell.unit else cell.value
                 sheet.write_number(line, place, value, self.style(**own, num_format=_number_format(cell)))
             if column.letter:
-                sheet.write_string(line, place + 1, cell.letters, self.style(**own, font_size=9))
+                self._write_text(line, place + 1, cell.letters, self.style(**own, font_size=9))
 
 
 def _label(row: Row) -> str:

@@ -65,6 +65,12 @@ def test_the_whole_study(fit, written, awkward, tmp_path):
         assert not any(b"<f>" in archive.read(name) for name in archive.namelist())
 
 
+def test_text_that_looks_like_a_workbooks_own_markup(kmeans, written):
+    names = ["<r>a & b</r>", "https://example.com", "{=1+1}"]
+    _, sheets = written(kmeans.rename(dict(enumerate(names, 1))))
+    assert [cells[0] for cells in sheets["Sizes"][4:]] == names
+
+
 def test_profiles_are_the_cross_table_with_its_letters(kmeans, people, written):
     _, sheets = written(kmeans, profile=["income", "brand"])
     labels = kmeans.labels.to_numpy()

@@ -44,7 +44,7 @@ def profile(
         As for `bayesseg.profile`.
     """
     subject = Subject.of(fit, data, tasks)
-    return _bars(subject, Portrait.of(subject, columns).summary, "Grey does not set the segment apart.")
+    return _bars(subject, Portrait.of(subject, columns).summary, "Grey is close to it.")
 
 
 @styled()
@@ -147,7 +147,7 @@ class _Rows:
         left = max(extent([label], bold)[0] for label, bold in zip(self.labels, self.is_heading, strict=True))
         left += 2 * _MARGIN
         width = left + sum(widths) + _GAP * (len(widths) - 1) + _MARGIN
-        note = wrapped(note, int((width - 2 * _MARGIN) / CHARACTER * 1.15), 6)
+        note = wrapped(note, int((width - 2 * _MARGIN) / CHARACTER * 1.24), 6)
         bottom = extent([note])[1] + 2 * _MARGIN
         height = bottom + self.height + extent(headers)[1] + 2 * _MARGIN
         figure, panels = Chart((width, height)), []
@@ -179,7 +179,7 @@ def _bars(subject: Subject, lines: Sequence[Line], note: str, first: int = 0) ->
     has_interval = any(np.isfinite(line.lower).any() for line in lines)
     notes = [
         *_scale_note(lines),
-        *["The tick is the figure for everyone."] * has_total,
+        *["The tick is the overall figure."] * has_total,
         note,
         *[_INTERVAL] * has_interval,
     ]
