@@ -1,6 +1,6 @@
 """A latent-class model's parameters and preferences as lines to draw."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -126,6 +126,7 @@ class Tastes:
     table: str | None
     scores: list[Line]
     importance: list[Line]
+    numeric: Collection[Name] = ()
 
 
 def task_tables(subject: Subject) -> list[LogitPart]:
@@ -140,7 +141,9 @@ def tastes(subject: Subject, table: str | None, kind: str | None = None) -> Tast
     scores = _taste_lines(subject, fit.scores(kind, prob=prob, table=part.table), "")
     if not isinstance(part, HasLevels):
         return Tastes(part.table, sorted(scores, key=lambda line: -line.total), [])
-    return Tastes(part.table, scores, _taste_lines(subject, fit.importance(prob=prob, table=part.table), "%"))
+    importance = _taste_lines(subject, fit.importance(prob=prob, table=part.table), "%")
+    numeric = [line.variable for line in importance if part.is_numeric(line.variable)]
+    return Tastes(part.table, scores, importance, numeric)
 
 
 def _taste_lines(subject: Subject, found: Any, unit: str) -> list[Line]:

@@ -105,7 +105,7 @@ class _Sheet:
     def _set_widths(self) -> float:
         table, rows = self.table, self.table.rows[:_MEASURED_ROWS]
         longest = max([len(table.corner), *(len(_label(row)) for row in rows)])
-        widths: list[float] = [min(max(longest + 4, 14), _WIDEST if table.columns else 130)]
+        widths: list[float] = [min(max(longest + 4, 14), _WIDEST if table.columns else 100)]
         for i, column in enumerate(table.columns):
             cells = [row.cells[i] for row in rows if row.cells]
             texts = [len(cell.text) for cell in cells] + [len(word) for word in column.title.split()]

@@ -132,6 +132,12 @@ def test_any_result_with_and_without_respondents(name, results, written, people,
         pd.testing.assert_frame_equal(space["fit"].membership, own.membership, atol=1e-6)
 
 
+def test_a_conjoint_says_what_each_segment_prefers(conjoint, written):
+    page, sheets = written(conjoint)
+    assert words(page).count("Price Prefers it low.") == conjoint.k
+    np.testing.assert_allclose(row(sheets["Importance"], "Roast"), conjoint.importance().loc["roast"])
+
+
 def test_a_loaded_fit_takes_its_people_through_data(fit, people, maxdiff, written, tmp_path):
     fit.save(tmp_path / "bare.nc", respondents=False)
     loaded = bs.load(tmp_path / "bare.nc")

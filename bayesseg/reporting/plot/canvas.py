@@ -42,7 +42,7 @@ _STYLE = {
 }
 # For the scripts that matplotlib's own font lacks, whichever of these is installed.
 _FALLBACKS = ("Noto Sans CJK JP", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS")
-_PAGE_FONT = 'text{font-family:system-ui,"Segoe UI",Roboto,Arial,sans-serif!important}'
+_PAGE_FONT = 'text{white-space:pre;font-family:system-ui,"Segoe UI",Roboto,Arial,sans-serif!important}'
 _UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 

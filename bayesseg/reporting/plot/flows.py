@@ -58,7 +58,7 @@ def migration(result: Migration, *, corrected: bool = False) -> Figure:
     moves = table.to_numpy() / table.to_numpy().sum()
     for x, (tops, sizes) in enumerate(_ribbons(axes, [moves], 0.05, untangle=False)):
         for title, middle, size in zip(titles, tops + sizes / 2, sizes, strict=True):
-            text = f"{percent(size)}  {title}" if x else f"{title}  {percent(size)}"
+            text = f"{percent(size)} · {title}" if x else f"{title} · {percent(size)}"
             axes.text(1.045 if x else -0.045, middle, text, ha="left" if x else "right", va="center")
     axes.set_xticks([0, 1], ["Before", "After"])
     axes.set_title(

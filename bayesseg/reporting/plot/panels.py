@@ -44,7 +44,7 @@ def profile(
         As for `bayesseg.profile`.
     """
     subject = Subject.of(fit, data, tasks)
-    return _bars(subject, Portrait.of(subject, columns).summary, "Grey is close to it.")
+    return _bars(subject, Portrait.of(subject, columns).summary, "Grey does not clearly differ.")
 
 
 @styled()
@@ -82,7 +82,7 @@ def heatmap(
 def scores(fit: Any, kind: str | None = None, *, table: str | None = None) -> Figure:
     """MaxDiff scores, or a conjoint's zero-centred utilities, by segment. The options are as in ``fit.scores``."""
     subject = Subject.of(fit)
-    return _bars(subject, tastes(subject, table, kind).scores, "Grey is close to it.")
+    return _bars(subject, tastes(subject, table, kind).scores, "Grey does not clearly differ.")
 
 
 def utilities(fit: Any, *, table: str | None = None) -> Figure:
@@ -96,7 +96,7 @@ def importance(fit: Any, *, table: str | None = None) -> Figure:
     subject = Subject.of(fit)
     if not (lines := tastes(subject, table).importance):
         raise DataError("MaxDiff items have no attributes to weigh. Use plot.scores.")
-    return _bars(subject, sorted(lines, key=lambda line: -line.total), "Grey is close to it.")
+    return _bars(subject, sorted(lines, key=lambda line: -line.total), "Grey does not clearly differ.")
 
 
 @styled()
@@ -179,7 +179,7 @@ def _bars(subject: Subject, lines: Sequence[Line], note: str, first: int = 0) ->
     has_interval = any(np.isfinite(line.lower).any() for line in lines)
     notes = [
         *_scale_note(lines),
-        *["The tick is the overall figure."] * has_total,
+        *["The tick is the total."] * has_total,
         note,
         *[_INTERVAL] * has_interval,
     ]

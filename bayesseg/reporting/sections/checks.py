@@ -22,7 +22,7 @@ _STATISTICS = (
     ("n_parameters", 0, "How many figures it estimates"),
     ("bic", 1, "Fit with a penalty for each parameter; lower is better"),
     ("entropy", 2, "From 0 to 1, where everyone's segment is certain"),
-    ("silhouette", 2, "Up to 1; below about 0.25, the segments are slices of one crowd"),
+    ("silhouette", 2, "Near 1 if the segments lie far apart, and near 0 if they touch"),
     ("calinski_harabasz", 1, "Variance between segments over variance within them"),
     ("reproducibility", 2, "From 0 (chance) to 1: how far two halves of the solutions agree"),
     ("skill", 2, "The share of the outcome's error removed, in cross-validation"),
@@ -58,7 +58,7 @@ def _pictures(findings: Findings, personal: bool) -> Iterator[Picture]:
     subject = findings.subject
     if subject.withheld.all():
         return
-    if subject.counts is not None and np.count_nonzero(subject.counts) > 1:
+    if subject.counts is not None and np.count_nonzero(subject.counts) > 1 and len(subject.labels) > 2:
         yield Picture(
             "How the segments lie",
             "The answers, flattened to the two directions in which people differ most. The outlines hold half "

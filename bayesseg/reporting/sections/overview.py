@@ -10,7 +10,7 @@ from bayesseg.data.errors import counted
 from bayesseg.reporting.document import Block, Bullets, Card, Cards, Cell, Column, Row, Section, Table
 from bayesseg.reporting.findings import Findings
 from bayesseg.reporting.lines import Line
-from bayesseg.reporting.parameters import effect_lines
+from bayesseg.reporting.parameters import Tastes, effect_lines
 from bayesseg.reporting.portrait import Mark, own_columns, verdict
 from bayesseg.reporting.rules import leaf_rules
 from bayesseg.reporting.subject import Subject
@@ -112,10 +112,7 @@ def _groups(findings: Findings, s: int) -> Iterator[tuple[str, list[Mark]]]:
         heading = "What it values most" + ("" if len(findings.tastes) == 1 else f": {own.table}")
         yield (
             heading,
-            [
-                Mark(s, line, _favourite(line, own.scores, s) if own.importance else "Score")
-                for line in ranked
-            ],
+            [Mark(s, line, _favourite(line, own, s) if own.importance else "Score") for line in ranked],
         )
     yield "Who is in it", [mark for mark in marks if mark.line.variable not in basis][:_FURTHER_MARKS]
 
@@ -129,9 +126,11 @@ def _estimated_marks(lines: Sequence[Line], s: int) -> list[Mark]:
     return list(best.values())
 
 
-def _favourite(attribute: Line, scores: Sequence[Line], s: int) -> str:
-    levels = [line for line in scores if line.variable == attribute.variable]
-    return f"Prefers “{max(levels, key=lambda line: line.estimate[s]).answer}”. Importance"
+def _favourite(attribute: Line, tastes: Tastes, s: int) -> str:
+    levels = [line for line in tastes.scores if line.variable == attribute.variable]
+    best = max(levels, key=lambda line: line.estimate[s])
+    ends = {levels[0]: "it low", levels[-1]: "it high"} if attribute.variable in tastes.numeric else {}
+    return f"Prefers {ends.get(best, f'“{best.answer}”')}. Importance"
 
 
 def _caveats(findings: Findings) -> Iterator[str]:
