@@ -175,8 +175,10 @@ class Part(Saved, ABC):
         """Complete answers to the questions of `like`, from unbatched `params` and each person's segment."""
         return like
 
-    def shuffled(self, answers: Any, rng: np.random.Generator) -> Answers | None:
-        """The answers with their shape kept and any segments undone; None if they cannot be taken apart."""
+    def shuffled(
+        self, params: Params, shares: Array, answers: Any, rng: np.random.Generator
+    ) -> Answers | None:
+        """The answers with their shape kept and the segments of a mode undone; None if they cannot be."""
         return None if self.task_columns else answers.shuffled(rng)
 
     def decode(self, answers: Any) -> dict[Name, Any]:

@@ -251,10 +251,13 @@ class LinearRegression(RegressionPart, kind="linear_regression_part"):
         values = rng.normal(self._predicted(params, like, segment), sd)
         return replace(like, answer=(values * self.scale[-1] + self.centre[-1])[:, None])
 
-    def shuffled(self, answers: Outcomes, rng: np.random.Generator) -> Outcomes:
+    def shuffled(
+        self, params: Params, shares: Array, answers: Outcomes, rng: np.random.Generator
+    ) -> Outcomes:
         """One regression for everyone, with its residuals dealt out to the rows anew."""
-        x, y = self._standardised(answers).T, answers.answer - self.centre[-1]
-        residuals = y - x @ np.linalg.lstsq(x, y)[0]
+        # Under skewed errors, least squares misses the slopes by more than the segments do.
+        pooled = np.average(params["coefficient"][0], 0, shares * params["residual_precision"][0])
+        residuals = answers.answer - self.scale[-1] * (pooled @ self._standardised(answers))[:, None]
         return replace(answers, answer=answers.answer - residuals + rng.permutation(residuals))
 
     def collapsed(self, params: Params, priors: Priors) -> Array:

@@ -71,13 +71,14 @@ def _only_shape(checked: Checked, sample: Sample, rng: np.random.Generator) -> b
         return False
     size = min(math.ceil(sample.n), _PATTERNS)
     real = sample.subset(sample.unweighted().systematic(size))
-    ours, losses = None, []
+    ours, losses, shares = None, [], checked.membership @ checked.sample.weight
     overfitting = mixture.n_parameters * size / sample.n
     for _ in range(_SHUFFLES):
-        own = zip(mixture.parts[1:], real.answers[1:], strict=True)
-        answers = [each for part, given in own if (each := part.shuffled(given, rng)) is not None]
+        own = list(zip(mixture.parts, mixture.split(params), real.answers, strict=True))[1:]
+        dealt = [part.shuffled(mode, shares, given, rng) for part, mode, given in own]
+        answers = [each for each in dealt if each is not None]
         # A respondent's several choices are a pattern across answers.
-        if len(answers) < len(mixture.parts) - 1:
+        if len(answers) < len(dealt):
             return False
         ours = pointwise(mixture, params, real)[0] if ours is None else ours
         shuffled = real.with_answers([real.answers[0], *answers])
