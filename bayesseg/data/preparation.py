@@ -20,7 +20,6 @@ from bayesseg.data.ticks import is_unticked
 from bayesseg.data.wordings import NO_ANSWER, worded_scale
 
 _SKIPPED = "No answer"
-_UNTICKED = {"0", "no", "n", "unchecked", "not selected", "not mentioned", "not quoted", "not ticked"}
 
 
 def prepare(

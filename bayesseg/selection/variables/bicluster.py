@@ -10,10 +10,8 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.data.arrays import Array, Name
-from bayesseg.data.column import answer_key
 from bayesseg.data.errors import DataError, some
-from bayesseg.data.levels import NOT_TICKED
-from bayesseg.data.preparation import _UNTICKED
+from bayesseg.data.ticks import is_unticked
 from bayesseg.latent_class.problem import Problem
 from bayesseg.selection.candidates import Candidates, respondents
 from bayesseg.selection.variables.verdict import Findings, Verdict
@@ -78,7 +76,7 @@ def _ticks(people: Candidates) -> Array:
     ):
         if labels is None or not ordered:
             unfit.append(name)
-        elif len(labels) == 2 and answer_key(labels[1]) in {*_UNTICKED, NOT_TICKED}:
+        elif len(labels) == 2 and is_unticked(labels[1]):
             rows.append(values == 0)
         else:
             rows.append(values >= len(labels) - (2 if len(labels) >= 5 else 1))
