@@ -59,5 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
         if not isinstance(error, OSError | MemoryError | bayesseg.DataError):
             raise
-        say(f"Error: {str(error) or 'Out of memory. Use fewer rows or columns.'}")
+        say(
+            f"Error: {'Out of memory. Use fewer rows or columns.' if isinstance(error, MemoryError) else error}"
+        )
         sys.exit(1)

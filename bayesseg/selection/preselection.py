@@ -33,9 +33,15 @@ def preselected(
             found.data, model.families, tasks=found.tasks, target=target, k=counts, **reading, **options
         )
     if not kept_families(model, selection.selected):
+        notes = selection.warnings
+        if not any(note.startswith("Nothing was selected") for note in notes):
+            notes = (
+                f"Nothing was selected by {selection.method}. Try other columns, or no selection.",
+                *notes,
+            )
         if counts[0] > 1:
-            raise DataError(" ".join(selection.warnings))
-        return found._replace(notes=(*found.notes, *selection.warnings)), [1]
+            raise DataError(" ".join(notes))
+        return found._replace(notes=(*found.notes, *notes)), [1]
     out = selection.table[selection.table["role"] != "relevant"]
     headline = selection.headline + (f" Left out: {some(out.index, 20)}." if len(out) else "")
     found = _without(found, dict("left out as " + out["role"] + ": " + out["reason"]))

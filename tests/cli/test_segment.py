@@ -221,6 +221,12 @@ def test_selection_for_a_target(run, people):
     assert re.search(r"income .* the target", shown) and re.search("region .* left out as masking", shown)
 
 
+def test_an_empty_selection_says_so(run, people):
+    line = "segment people.csv --columns region age income --select-by forest"
+    assert "Nothing was selected by forest" in run(f"{line} --k 2-3", 1).err
+    assert "Nothing was selected by forest" in run(line).err
+
+
 def test_a_whole_study(run, people):
     line = "segment people.csv --columns origin_matters:spend --k 4 --starts 4 --merge 3,4 --name '1=Early birds'"
     shown = run(
