@@ -15,7 +15,7 @@ from typing import NoReturn
 
 _STATUS = 130
 _SHOW_CURSOR = "\x1b[?25h\n"  # a progress bar hides it
-_state = SimpleNamespace(unwind=False, interrupted=False)
+_state = SimpleNamespace(unwind=False, finishing=False, interrupted=False)
 
 
 @contextmanager
@@ -40,7 +40,7 @@ def unwinding() -> Iterator[None]:
     try:
         yield
     finally:
-        _state.unwind = False
+        _state.unwind = _state.finishing = False
         if _state.interrupted:
             _exit()
 
@@ -51,12 +51,19 @@ def check() -> None:
         raise KeyboardInterrupt
 
 
+def finish() -> None:
+    """From here to the end of `unwinding` Ctrl-C waits, so that files which belong together are all kept."""
+    check()
+    _state.finishing = True
+
+
 def _interrupt(*_: object) -> None:
     if not _state.unwind:
         _exit()
     _state.interrupted = True
-    sys.unraisablehook = lambda _: None
-    raise KeyboardInterrupt
+    if not _state.finishing:
+        sys.unraisablehook = lambda _: None
+        raise KeyboardInterrupt
 
 
 def _exit() -> NoReturn:

@@ -71,6 +71,7 @@ class Outputs:
                 job(*(staged.enter_context(replacing(path)) for path in paths))
                 progress.advance(len(paths))
                 interruption.check()
+            interruption.finish()
         others = [] if folder is None else [folder.expanduser() / name for name in (*REPORTS, *TYPING_TOOL)]
         if stale := [str(path) for path in others if path.exists() and path not in written]:
             issue([f"Left from an earlier run, and not about these segments: {some(stale)}."])

@@ -26,6 +26,14 @@ main(line)
 SEGMENT = "segment people.csv --k 2 --starts 2 --no-report --out ."
 
 
+def interrupt(case, request):
+    environment = os.environ | {"PYTHONPATH": str(request.config.rootpath)}
+    done = subprocess.run(
+        [sys.executable, "-c", CODE, *case.split()], capture_output=True, text=True, env=environment
+    )
+    assert (done.returncode, done.stderr) == (130, "Interrupted.\n")
+
+
 @pytest.mark.parametrize(
     "case",
     [
@@ -38,9 +46,16 @@ def test_ctrl_c_leaves_the_folder_as_it_was(run, people, tmp_path, request, case
     run(SEGMENT.replace("--k 2", "--k 3"))
     (tmp_path / "membership.csv").write_text("earlier")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    environment = os.environ | {"PYTHONPATH": str(request.config.rootpath)}
-    done = subprocess.run(
-        [sys.executable, "-c", CODE, *case.split()], capture_output=True, text=True, env=environment
-    )
-    assert (done.returncode, done.stderr) == (130, "Interrupted.\n")
+    interrupt(case, request)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_ctrl_c_waits_while_the_files_take_their_places(people, tmp_path, monkeypatch, request):
+    monkeypatch.chdir(tmp_path)
+    interrupt(f"bayesseg.cli.interruption finish no {SEGMENT}", request)
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "people.csv",
+        "membership.csv",
+        "model.nc",
+        "study.toml",
+    }
