@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from bayesseg.data import limits
@@ -77,7 +78,7 @@ class LatentClass(Saved, kind="latent_class"):
             raise DataError(
                 f"indicators holds {odd[0]!r}. List column names, and families such as MaxDiff()."
             )
-        if not (isinstance(self.prior_strength, int | float) and 0 <= self.prior_strength < math.inf):
+        if not (isinstance(self.prior_strength, Real) and 0 <= self.prior_strength < math.inf):
             raise DataError(f"prior_strength must be a number from 0 up, not {self.prior_strength!r}.")
         limits.check(len(self.columns), limits.COLUMNS, "Columns in the model", "Choose fewer.")
         tables = [table for family in self.families for table in family.task_table]
@@ -85,7 +86,7 @@ class LatentClass(Saved, kind="latent_class"):
             raise DataError(
                 "Two families read the same task table. Pass tasks as a dict, and give each a table=."
             )
-        self.roles.refuse_misuse(self.columns)
+        self.roles.refuse_misuse([*self.columns, *(name for family in self.families for name in family.outcomes)])
 
     @property
     def roles(self) -> Roles:

@@ -116,3 +116,11 @@ def test_two_outcomes_of_one_task_table_are_simulated_together():
 def test_an_outcome_copied_down_each_respondents_rows_is_refused():
     with pytest.raises(bs.DataError, match="Move it to the data"):
         fitted(rows=ROWS.assign(score=ROWS.groupby("id").score.transform("mean")))
+
+
+def test_an_outcome_is_modelled_once():
+    regression = bs.Regression("y", ["x"])
+    for others, covariates in ((["y"], []), ([], ["y"]), ([bs.Regression("y", ["z"])], [])):
+        with pytest.raises(bs.DataError, match="'y' is named twice"):
+            bs.LatentClass([regression, *others], covariates=covariates)
+    assert bs.LatentClass([bs.Regression("y", ["x"], table=name) for name in "ab"]).families
