@@ -12,7 +12,6 @@ from bayesseg.data.arrays import Array
 from bayesseg.data.levels import NOT_TICKED
 from bayesseg.data.ticks import is_unticked
 
-NEGATIVE = {NOT_TICKED, "0", "no", "n", "false"}
 _COLUMNS = ["segment", "variable", "question", "level", "estimate", "total", "index"]
 
 

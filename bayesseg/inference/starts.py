@@ -7,7 +7,7 @@ import numpy as np
 from bayesseg.data.arrays import Array
 from bayesseg.data.errors import DataError
 from bayesseg.families.contract import Params
-from bayesseg.inference.em import climb, settle
+from bayesseg.inference.em import Climb, climb, settle
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.sample import Sample
 from bayesseg.inference.sweep import Tile, expectation
@@ -71,23 +71,28 @@ def best_optimum(
     starts: int | None,
     rng: np.random.Generator,
     *,
-    also_from: Array | None = None,
+    futile_below: float = -np.inf,
     exact: bool = True,
 ) -> Optimum:
     """Run `starts` starts or, given None, add starts until the best optimum has repeated.
 
-    `also_from` holds further starting points. Without `exact`, only the height of the mode is settled.
+    None are added while the log-likelihood is `futile_below` a value. Without `exact`, only the height of the
+    mode is settled.
     """
     screen = screening_sample(mixture, sample)
     batch, needed, most = (1, 1, 1) if mixture.has_one_mode else _budget(mixture, screen)
     if starts is not None and not mixture.has_one_mode:
         batch, needed, most = min(starts, _LARGEST_BATCH), starts + 1, starts
     field, run = _Field(mixture, screen), 0
-    if also_from is not None:
-        field.enter(also_from)
     while run < most and field.repeats < needed:
         field.enter(random_starts(mixture, screen, count := min(batch, most - run), rng))
         run += count
+        if (
+            starts is None
+            and (screen is sample or futile_below == np.inf)
+            and field.log_likelihood < futile_below
+        ):
+            break
     if not np.isfinite(field.heights[0]):
         raise DataError("No start reached a finite likelihood. Check the data for extreme values.")
     repeats = field.repeats
@@ -98,14 +103,23 @@ def best_optimum(
         if len(leaders) > 1:
             field = _Field(mixture, sample)
             field.enter(leaders[:3])
-    step = float(np.clip(1e-4 / sample.n, 1e-9, 1e-8)) if exact else 1e-5
-    final = settle(mixture, sample, field.roots[:1], step)
-    if not final.converged[0]:
-        final = climb(mixture, sample, final.root, step=step, gain=0 if exact else 1e-5)
+    final = _finished(mixture, sample, field.roots[:1], exact)
     shortfall = field.heights[0] - field.heights[1:6]
     return Optimum(
         mixture.from_root(final.root), bool(final.converged[0]), run, repeats, field.roots[1:6], shortfall
     )
+
+
+def _finished(mixture: Mixture, sample: Sample, root: Array, exact: bool) -> Climb:
+    step = float(np.clip(1e-4 / sample.n, 1e-9, 1e-8)) if exact else 1e-5
+    final = settle(mixture, sample, root, step)
+    if final.converged[0]:
+        return final
+    # With too many segments EM creeps along a ridge. On large data, its last hundredths are not worth minutes.
+    costly = len(sample) > _SCREENING_PATTERNS or sample.local is not sample
+    gain = 2e-8 * sample.n if costly else 0 if exact else 1e-5
+    final = climb(mixture, sample, final.root, step=step, gain=gain, cycles=200 if costly else 1500)
+    return replace(settle(mixture, sample, final.root, step), converged=final.converged) if costly else final
 
 
 class _Field:
@@ -119,6 +133,10 @@ class _Field:
     @property
     def repeats(self) -> int:
         return int(self._counts[0]) if len(self._counts) else 0
+
+    @property
+    def log_likelihood(self) -> float:
+        return float((self.heights[:1] - self._mixture.log_prior(self._mixture.from_root(self.roots[:1])))[0])
 
     def enter(self, roots: Array) -> None:
         """Climb from these points in float32, and go on in float64 from those that may be the best."""

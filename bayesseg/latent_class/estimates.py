@@ -113,7 +113,10 @@ def tails(prob: float) -> tuple[float, float]:
 
 
 def wald_interval(estimate: Array, error: Array, bounds: Array, prob: float) -> tuple[Array, Array]:
-    """Symmetric on the log or logit scale for a bounded parameter, so that it stays within its bounds."""
+    """Symmetric on the log or logit scale for a bounded parameter, so that it stays within its bounds.
+
+    Next to a bound that scale would span everything, so no limit lies further than twice the plain reach.
+    """
     low, high = bounds
     reach = NormalDist().inv_cdf(tails(prob)[1]) * error * np.array([[-1], [1]])
     with np.errstate(all="ignore"):
@@ -125,7 +128,9 @@ def wald_interval(estimate: Array, error: Array, bounds: Array, prob: float) -> 
     lower, upper = np.where(
         np.isfinite(high), between, np.where(np.isfinite(low), positive, estimate + reach)
     )
-    return np.minimum(lower, estimate), np.maximum(upper, estimate)
+    return np.clip(lower, estimate + 2 * reach[0], estimate), np.clip(
+        upper, estimate, estimate + 2 * reach[1]
+    )
 
 
 def _joined(pieces: list[Estimate], rank: dict[Name, int]) -> Estimate:

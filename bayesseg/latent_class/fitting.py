@@ -19,10 +19,13 @@ from bayesseg.latent_class.problem import Problem
 _DIFFERENT = 0.05
 
 
-def fit_problem(problem: Problem, k: int, options: Options) -> LatentClassFit:
+def fit_problem(
+    problem: Problem, k: int, options: Options, futile_below: float = -math.inf
+) -> LatentClassFit:
+    """No starts are added to the first round if its unweighted log-likelihood is `futile_below` this."""
     if options.method != "em":
         require_prior(problem.model.prior_strength)
-    fit = _mode(problem, k, options)
+    fit = _mode(problem, k, options, futile_below)
     if options.method != "em":
         fit = with_posterior(fit, problem, options)
     if problem.partitions is None:
@@ -30,21 +33,23 @@ def fit_problem(problem: Problem, k: int, options: Options) -> LatentClassFit:
     return replace(fit, study=None, probabilities=None, partitions=problem.partitions, remote=problem)
 
 
-def _mode(problem: Problem, k: int, options: Options) -> LatentClassFit:
+def _mode(problem: Problem, k: int, options: Options, futile_below: float) -> LatentClassFit:
     mixture, sample = problem.mixture(k), problem.sample
     rng = np.random.default_rng([options.seed, k])
-    optimum = best_optimum(mixture, sample, options.starts, rng)
+    unweighted = None
+    if sample.is_weighted:
+        plain, own_rng = sample.unweighted(), np.random.default_rng([options.seed, k])
+        found = best_optimum(mixture, plain, options.starts, own_rng, futile_below=futile_below, exact=False)
+        unweighted = float(classified(mixture, found.params, plain)[0])
+        futile_below = math.inf if unweighted < futile_below else -math.inf
+    optimum = best_optimum(mixture, sample, options.starts, rng, futile_below=futile_below)
     sizes = segment_sizes(mixture, optimum.params, sample)
     order = np.argsort(-sizes.round(7), kind="stable")
     mode, shares = mixture.permute(optimum.params, order), sizes[0, order[0]]
     membership = np.empty((len(sample), k))
     log_likelihood, uncertainty, misclassified = classified(mixture, mode, sample, membership).tolist()
-    probabilities, unweighted = membership.take(sample.pattern, axis=0), log_likelihood
+    probabilities = membership.take(sample.pattern, axis=0)
     del membership
-    if sample.is_weighted:
-        plain, also_from = sample.unweighted(), mixture.to_root(mode)
-        found = best_optimum(mixture, plain, options.starts, rng, also_from=also_from, exact=False)
-        unweighted = float(classified(mixture, found.params, plain)[0])
     at_hand = replace(problem, sample=sample.local)
     return LatentClassFit(
         model=problem.model,
@@ -56,7 +61,7 @@ def _mode(problem: Problem, k: int, options: Options) -> LatentClassFit:
         shares=shares,
         probabilities=probabilities,
         log_likelihood=log_likelihood,
-        unweighted_log_likelihood=unweighted,
+        unweighted_log_likelihood=log_likelihood if unweighted is None else unweighted,
         n_parameters=mixture.n_parameters,
         n_respondents=int(sample.n) if sample.n.is_integer() else sample.n,
         uncertainty=abs(uncertainty),

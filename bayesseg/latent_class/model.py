@@ -86,7 +86,9 @@ class LatentClass(Saved, kind="latent_class"):
             raise DataError(
                 "Two families read the same task table. Pass tasks as a dict, and give each a table=."
             )
-        self.roles.refuse_misuse([*self.columns, *(name for family in self.families for name in family.outcomes)])
+        self.roles.refuse_misuse(
+            [*self.columns, *(name for family in self.families for name in family.outcomes)]
+        )
 
     @property
     def roles(self) -> Roles:

@@ -1,5 +1,6 @@
 """Choosing the number of segments."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -21,6 +22,8 @@ _COLUMNS = (
 )
 # On the scale of BIC, a difference below this is not strong evidence (Kass and Raftery 1995).
 _CLOSE = 6
+# What further starts might add to the best log-likelihood of the first round.
+_WITHIN_REACH = 15
 _USEFUL_SHARE = 0.03
 
 
@@ -34,11 +37,12 @@ def search_problem(
     if not (isinstance(min_size, int | float) and 0 <= min_size < 1):
         raise DataError(f"min_size is a share of the respondents, such as 0.05, not {min_size!r}.")
     feasible = [k for k in counts if k <= problem.answer_patterns] or counts[:1]
-    fits, held_out = {}, None if criterion in _CRITERIA else HeldOut(problem, criterion, options)
+    fits: dict[int, LatentClassFit] = {}
+    held_out = None if criterion in _CRITERIA else HeldOut(problem, criterion, options)
     with Progress("Searching", sum(feasible)) as progress:
         for k in feasible:
             progress.advance(0, f"Fitting {k} segments")
-            fits[k] = fit_problem(problem, k, options)
+            fits[k] = fit_problem(problem, k, options, _futile_below(problem, k, fits, criterion))
             if held_out is not None:
                 fits[k] = held_out.add(fits[k])
             progress.advance(k)
@@ -60,6 +64,17 @@ def search_problem(
     notes += _notes(fits, criterion, best, counts, shortlist)
     fits[best] = replace(fits[best], warnings=(*fits[best].warnings, *notes))
     return Search(fits, table, criterion, best, shortlist, fits[best].warnings)
+
+
+def _futile_below(problem: Problem, k: int, fits: dict[int, LatentClassFit], criterion: str) -> float:
+    """The log-likelihood from which further starts could not bring k near the best so far."""
+    if not fits or criterion not in _CRITERIA:
+        return -math.inf
+    best = min(fits.values(), key=lambda fit: getattr(fit, criterion))
+    rival = replace(
+        best, unweighted_log_likelihood=0.0, uncertainty=0.0, n_parameters=problem.mixture(k).n_parameters
+    )
+    return (getattr(rival, criterion) - getattr(best, criterion)) / 2 - _WITHIN_REACH
 
 
 def _eligible(fits: dict[int, LatentClassFit], min_size: float) -> list[int]:

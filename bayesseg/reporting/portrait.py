@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from bayesseg.analysis.profile import Profile, profile, read_members
-from bayesseg.analysis.profile_marks import NEGATIVE
 from bayesseg.analysis.variables import Variable
 from bayesseg.data.arrays import Array, Name
 from bayesseg.data.errors import DataError
+from bayesseg.data.ticks import is_unticked
 from bayesseg.reporting.lines import Line
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import answer_text, decimals
@@ -153,7 +153,7 @@ def _scale(labels: Sequence[Any], scores: Array) -> str:
 
 
 def _is_the_no(level: Any, labels: Sequence[Any]) -> bool:
-    negative = [label for label in labels if str(label).casefold() in NEGATIVE]
+    negative = [label for label in labels if is_unticked(label)]
     return len(labels) == 2 and negative == [level]
 
 

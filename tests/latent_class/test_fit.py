@@ -158,3 +158,9 @@ def test_an_em_fit_imports_nothing_heavy():
     ).stdout.split()
     assert "pandas" in loaded
     assert not {"pymc", "pytensor", "arviz", "xarray", "sklearn", "matplotlib", "numba"} & set(loaded)
+
+
+def test_an_answer_that_a_segment_never_gives_has_a_narrow_interval():
+    data = pd.DataFrame(np.repeat([[0] * 5, [1] * 5], [300, 200], axis=0))
+    summary = bs.LatentClass([bs.Categorical(data.columns)]).fit(data, k=2).summary()
+    assert (summary.upper - summary.lower)[summary.parameter == "probability"].max() < 0.02

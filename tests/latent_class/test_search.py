@@ -63,3 +63,10 @@ def test_the_bootstrap_test_rejects_only_when_there_is_another_segment():
     assert spurious.statistic == pytest.approx(
         2 * np.diff(model.search(data, k=[2, 3]).table.log_likelihood)[0], abs=6
     )
+
+
+def test_no_starts_are_added_at_a_k_that_cannot_win():
+    model, data = survey([1], n=1500)
+    search, alone = model.search(data, k=[1, 8]), model.fit(data, k=8)
+    assert search[8].starts == 100 < alone.starts
+    assert alone.bic > search[1].bic

@@ -29,6 +29,17 @@ def typing_tool_with_tasks(_, tasks):
     return bs.typing_tool(bs.LatentClass([bs.MaxDiff()]).fit(tasks=tasks, k=2, starts=3), questions=2)
 
 
+def typing_tool_with_a_number(data, _):
+    fit = bs.LatentClass(["channel", "spend", "origin_matters"], id="id").fit(data, k=2, starts=3)
+    return bs.typing_tool(fit, questions=2, include=["spend"])
+
+
+def bridge(model):
+    return lambda data, _: bs.bridge(
+        latent_class(data, None), data, on="id", columns=["age", "channel"], model=model
+    )
+
+
 def distances(method):
     return lambda data, _: method(["cups", "spend", "age"]).fit(data, k=2)
 
@@ -50,6 +61,8 @@ RESULTS = [
     Saving("segment", lambda data, _: bs.segment(data, k=[1, 2], starts=3)),
     Saving("typing_tool", lambda *inputs: bs.typing_tool(latent_class(*inputs), questions=2), larger_survey),
     Saving("typing_tool_with_tasks", typing_tool_with_tasks, lambda: (None, bs.datasets.coffee_maxdiff(150))),
+    Saving("typing_tool_with_a_number", typing_tool_with_a_number, larger_survey),
+    *(Saving(f"bridge_{model}", bridge(model), larger_survey) for model in ("linear", "boosting")),
     Saving("kcentroids", distances(bs.KCentroids)),
     Saving("hierarchical", distances(bs.Hierarchical)),
     Saving("ensemble", distances(bs.Ensemble)),
