@@ -10,6 +10,7 @@ import pandas as pd
 from bayesseg.data import limits
 from bayesseg.data.arrays import Array, Name
 from bayesseg.data.column import Column, answer_key
+from bayesseg.data.errors import some
 from bayesseg.data.pieces import Unseen
 from bayesseg.data.record import Saved
 from bayesseg.data.sentinels import refuse_sentinels
@@ -57,6 +58,13 @@ class Levels(Saved, kind="levels"):
         for i in sorted(used, key=lambda i: i if column.is_labelled else (-counts[i], str(values[i]))):
             spellings.setdefault(answer_key(values[i]), plain_label(values[i]))
         labels = list(spellings.values())
+        if strays := [
+            label for key, label in spellings.items() if key[-1] in ".,;" and key[:-1] in spellings
+        ]:
+            table.note(
+                f"Column {name!r} has {some(strays)} beside the same answer without the last mark. They were kept "
+                "apart; if they are one answer, correct the spelling."
+            )
         return cls(name, tuple(labels if column.is_labelled else sorted(labels, key=_natural_order)))
 
     def as_ticks(self) -> Self:

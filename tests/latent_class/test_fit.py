@@ -164,3 +164,9 @@ def test_an_answer_that_a_segment_never_gives_has_a_narrow_interval():
     data = pd.DataFrame(np.repeat([[0] * 5, [1] * 5], [300, 200], axis=0))
     summary = bs.LatentClass([bs.Categorical(data.columns)]).fit(data, k=2).summary()
     assert (summary.upper - summary.lower)[summary.parameter == "probability"].max() < 0.02
+
+
+def test_an_answer_with_a_stray_full_stop_is_pointed_out(data):
+    typed = data.assign(q1=["Takeaway."] + ["Takeaway", "Cafe", "At home"] * 166 + ["Cafe"])
+    with pytest.warns(bs.SegmentationWarning, match="'Takeaway.' beside"):
+        model_of(data).fit(typed, k=1)

@@ -118,7 +118,7 @@ def test_predictive_checks_find_a_copied_item_and_a_skewed_one(data, fit):
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_intervals_cover_about_nine_in_ten(design):
-    studies = [covered(1500, *DESIGNS[design], np.random.default_rng(seed)) for seed in range(10)]
+    studies = [covered(1500, *DESIGNS[design], np.random.default_rng(seed)) for seed in range(30)]
     for what in ("parameters", "memberships"):
         assert 0.83 < np.mean([study[what].mean() for study in studies]) < 0.96
 
@@ -133,7 +133,10 @@ def test_a_rival_optimum_is_reported():
 
 
 def test_a_poor_approximation_says_so(fit):
-    assert not any("poor" in message for message in fit.warnings)
+    # Long Hamiltonian runs find the variational sds of this small study a fifth too narrow.
+    assert any("poor approximation" in message for message in fit.warnings)
+    clear, _, _ = nominal_study(1000, 6, 3, [3, 2], np.random.default_rng(1), 0.7)
+    assert MODEL.fit(clear.assign(id=range(1000)), k=2, method="vi").warnings == ()
     tiny = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)))
     with pytest.warns(bs.SegmentationWarning, match="poor approximation"):
         bs.LatentClass([bs.Gaussian([0, 1])]).fit(tiny, k=4, method="vi")

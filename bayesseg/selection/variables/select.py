@@ -18,8 +18,6 @@ from bayesseg.segmentation.search import segment_counts, whole_number
 from bayesseg.selection.association import HIGH_CORRELATION, Association
 from bayesseg.selection.basis import Basis, basis_columns
 from bayesseg.selection.candidates import Candidates
-from bayesseg.selection.narrowing import kept_families
-from bayesseg.selection.specify import Specified
 from bayesseg.selection.style_signs import style_caution, style_signs
 from bayesseg.selection.variables import forest
 from bayesseg.selection.variables.bic import by_bic
@@ -130,30 +128,6 @@ def select(
                 findings = by_bic(Association(candidates), counts, rng)
             findings = replace(findings, notes=(*findings.notes, *style_caution(style_signs(candidates))))
     return _labelled(basis, method, findings)
-
-
-def preselected(found: Specified, counts: list[int], seed: int) -> tuple[Specified, list[int]]:
-    """The model without its masking and redundant columns, and the values of k that are left to try."""
-    if not basis_columns(found.model):
-        return found, counts
-    selection = select(replace(Basis.of(found), notes=()), counts, whole_number(seed, "seed", 0, 2**62))
-    if not (families := kept_families(found.model, selection.selected)):
-        if counts[0] > 1:
-            raise DataError(" ".join(selection.warnings))
-        return found._replace(notes=(*found.notes, *selection.warnings)), [1]
-    out = selection.table[selection.table["role"] != "relevant"]
-    reasons = dict(zip(out.index, "left out as " + out["role"] + ": " + out["reason"], strict=True))
-    inferred = tuple(
-        replace(each, family=None, reason=reasons[each.column])
-        if each.family and each.column in reasons
-        else each
-        for each in found.inferred
-    )
-    headline = selection.headline + (f" Left out: {some(out.index, 20)}." if len(out) else "")
-    notes = (*found.notes, headline, *selection.warnings)
-    return found._replace(
-        model=replace(found.model, indicators=families), inferred=inferred, notes=notes
-    ), counts
 
 
 def _by_forest(candidates: Candidates, limit: float, most: int | None, rng: np.random.Generator) -> Findings:
