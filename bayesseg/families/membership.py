@@ -163,13 +163,16 @@ class Covariates(Part, kind="covariates"):
     def update(self, params: Params, statistics: Params, priors: Priors) -> Params:
         share, slope = params["central_share"], params["slope"]
         batch, k, width = statistics["score"].shape
-        # The Dirichlet prior is a few more people who stand at the covariates' mean.
-        pseudo_counts = np.full((batch, k, 1), priors["central_share"].pseudo_counts)
-        prior = _logit_derivatives(share[..., None], pseudo_counts, np.eye(width, 1), True)
-        score = statistics["score"] + prior["score"]
-        score[..., 1:] += priors["slope"].gradient(slope)
-        precision = np.tile(np.r_[0, np.full(width - 1, priors["slope"].precision)], k)
-        step = newton_step(score.reshape(batch, -1), statistics["curvature"] + prior["curvature"], precision)
+        score, curvature, precision = statistics["score"], statistics["curvature"], 0.0
+        if pseudo_count := priors["central_share"].pseudo_counts:
+            # The Dirichlet prior is a few more people who stand at the covariates' mean.
+            prior = _logit_derivatives(
+                share[..., None], np.full((batch, k, 1), pseudo_count), np.eye(width, 1), True
+            )
+            score, curvature = score + prior["score"], curvature + prior["curvature"]
+            score[..., 1:] += priors["slope"].gradient(slope)
+            precision = (np.arange(k * width) % width > 0) * priors["slope"].precision
+        step = newton_step(score.reshape(batch, -1), curvature, precision)
         step = step.reshape(batch, k, width)
         step = shortened((step - step.mean(axis=1, keepdims=True)).reshape(batch, -1)).reshape(step.shape)
         share = priors["central_share"].from_root(np.sqrt(share * np.exp(step[..., 0])))
