@@ -93,7 +93,8 @@ class Wishart(Prior):
         if not self.pseudo_count:
             transform = pm.distributions.transforms.CholeskyCovTransform(self._order)
             return pm.Flat(name, dims=dims, default_transform=transform)
-        scale = np.eye(self._order) / self.pseudo_count
+        # An exactly diagonal scale trips a PyTensor rewrite, which then prints tracebacks.
+        scale = np.eye(self._order) / self.pseudo_count + 1e-30
         return pm.Wishart(name, nu=self._order + 1 + self._extra, V=scale, dims=dims)
 
     @property
