@@ -44,6 +44,25 @@ def distances(method):
     return lambda data, _: method(["cups", "spend", "age"]).fit(data, k=2)
 
 
+def mixed_survey():
+    """Worded ratings, bare codes, a tick box and one wild amount, which a warning pins on its respondent."""
+    people = bs.datasets.coffee(200)
+    people["area"] = people["region"].astype(str).rank(method="dense").astype(int)
+    people["stars"] = people["cups"].clip(1, 5)
+    people["app"] = (people["age"] < 40).map({True: 1, False: None}).astype(float)
+    people["height"] = 160 + people["age"] / 4
+    people.loc[people.index[20], "height"] = 1750.5
+    return people, None
+
+
+MIXED = ["origin_matters", "channel", "area", "stars", "app", "height"]
+
+
+def mixed_bridge(data, _):
+    fit = bs.LatentClass(["brand", "cups", "spend"], id="id").fit(data, k=2, starts=3)
+    return bs.bridge(fit, data, on="id", columns=MIXED, model="linear")
+
+
 def family(case):
     def make(data, tasks):
         return case.model.fit(data, tasks=tasks, k=2, starts=3)
@@ -73,6 +92,19 @@ RESULTS = [
         "chaid",
         lambda data, _: bs.Chaid("brand", ["channel", "spend"]).fit(data),
         larger_survey,
+    ),
+    Saving(
+        "mixed_latent_class",
+        lambda data, _: bs.LatentClass(MIXED[3:], covariates=MIXED[:3], id="id").fit(data, k=2, starts=3),
+        mixed_survey,
+    ),
+    Saving("mixed_kcentroids", lambda data, _: bs.KCentroids(MIXED, id="id").fit(data, k=2), mixed_survey),
+    Saving("mixed_chaid", lambda data, _: bs.Chaid("brand", MIXED, id="id").fit(data), mixed_survey),
+    Saving("mixed_bridge", mixed_bridge, mixed_survey),
+    Saving(
+        "mixed_segment_by_distance",
+        lambda data, _: bs.segment(data[["id", *MIXED]], k=[2, 3], method="kcentroids"),
+        mixed_survey,
     ),
 ]
 

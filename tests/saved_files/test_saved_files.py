@@ -14,7 +14,7 @@ FILES = sorted(HERE.glob("version_*/*/result.nc"))
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.parent.name)
-def test_it_predicts_as_it_did(path):
+def test_it_predicts_and_shows_what_it_did(path):
     check(path.parent)
 
 

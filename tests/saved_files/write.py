@@ -1,9 +1,11 @@
 """Write the saved files that every later release must open: ``python -m tests.saved_files.write``.
 
 A file that exists is never written again, since it stands for what users have on their disks.
-Beside each are a few respondents, and the memberships that it gave them on the day it was written.
+Beside each are a few respondents, the memberships that it gave them, and the tables that it showed
+(`contents.py`), as they were on the day it was written.
 """
 
+import json
 import warnings
 from pathlib import Path
 
@@ -13,6 +15,7 @@ import pandas as pd
 import bayesseg as bs
 from bayesseg.segmentation.storage import FORMAT_VERSION
 from tests.saved_files.cases import all_savings
+from tests.saved_files.contents import assert_holds, contents
 
 HERE = Path(__file__).parent
 PEOPLE = 8
@@ -35,12 +38,23 @@ def write(saving, folder):
         few.to_parquet(folder / f"{name}.parquet", index=False)
     np.savetxt(folder / "membership.txt", predictions(result, folder), "%.12f")
     result.save(folder / "result.nc", **dict(saving.options))
+    write_contents(folder)
+
+
+def write_contents(folder):
+    lines = (
+        f"{json.dumps(name)}: {json.dumps(value)}"
+        for name, value in contents(bs.load(folder / "result.nc")).items()
+    )
+    (folder / "contents.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def check(folder):
-    """Whether the file still predicts what it did."""
+    """Whether the file still predicts and shows what it did."""
+    saved = bs.load(folder / "result.nc")
     expected = np.loadtxt(folder / "membership.txt", ndmin=2)
-    np.testing.assert_allclose(predictions(bs.load(folder / "result.nc"), folder), expected, atol=1e-9)
+    np.testing.assert_allclose(predictions(saved, folder), expected, atol=1e-9)
+    assert_holds(contents(saved), json.loads((folder / "contents.json").read_text()))
 
 
 if __name__ == "__main__":
