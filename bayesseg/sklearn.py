@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Density
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 from bayesseg.data.roles import Missing
 from bayesseg.data.table import as_frame
 from bayesseg.families.gaussian import Gaussian
-from bayesseg.inference.sweep import pointwise
+from bayesseg.inference.e_step import pointwise
 from bayesseg.latent_class.model import LatentClass
 
 

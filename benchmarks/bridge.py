@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 import bayesseg as bs
-from bayesseg.data.arrays import Array
-from bayesseg.scoring.bridge import bridge
+from bayesseg.base.arrays import Array
+from bayesseg.scoring.bridge.building import bridge
 from benchmarks.known_segments import draw, fit_in_order, survey
 
 

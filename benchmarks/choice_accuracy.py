@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import log_softmax, logsumexp, softmax
 
 import bayesseg as bs
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 
 SIZES = np.array([0.4, 0.35, 0.25])
 # All three segments want the features and a low price. They differ in which feature matters most.

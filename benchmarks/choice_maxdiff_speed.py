@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import bayesseg as bs
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 from benchmarks.reference import FOLDER
 
 

@@ -17,7 +17,7 @@ from scipy.cluster.hierarchy import linkage
 from sklearn.cluster import KMeans
 
 import bayesseg as bs
-from bayesseg.analysis.stability import stability
+from bayesseg.analysis.stability.result import stability
 from bayesseg.clustering import Chaid, Ensemble, Hierarchical, KCentroids
 from benchmarks.clustering_studies import UNEQUAL, customers, study
 from benchmarks.reading import seconds

@@ -11,7 +11,7 @@ from scipy.special import softmax
 from scipy.stats import norm, poisson
 
 import bayesseg as bs
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 from benchmarks.workloads import nominal_answers, survey_weights, true_membership
 
 SIZES = np.array([0.5, 0.3, 0.2])

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import bayesseg as bs
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 from bayesseg.scoring.drift import drift
 from bayesseg.scoring.migration import migration
 from benchmarks.known_segments import ITEMS, SHARES, fit_in_order, survey

@@ -12,7 +12,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 import bayesseg as bs
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 
 
 def hand_written(fit: bs.LatentClassFit, data: Any, tasks: Any) -> tuple[Any, dict[str, Array]]:

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import log_softmax
 
 import bayesseg as bs
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 from bayesseg.families.contract import draw_from
 from benchmarks.workloads import nominal_answers, true_membership, with_entropy
 

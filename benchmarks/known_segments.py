@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import bayesseg as bs
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 
 SHARES = np.array([0.5, 0.3, 0.2])
 ITEMS = [f"q{i}" for i in range(9)]

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 import bayesseg as bs
-from bayesseg.latent_class.answer_cautions import answer_cautions
+from bayesseg.latent_class.checks.answer_notices import answer_cautions
 from benchmarks import simulated
 from benchmarks.workloads import nominal_study, survey_weights
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import bayesseg as bs
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 
 type Draw = Callable[[np.random.Generator, tuple[int, int]], Array]
 

@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pandas as pd
 
-from bayesseg.analysis.profile import profile
+from bayesseg.analysis.profile.result import profile
 from benchmarks.known_segments import ITEMS, SHARES, draw, fit_in_order, survey
 
 MEANS = np.array([0.0, 0.5, 1.0])

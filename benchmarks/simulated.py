@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import expit, log_softmax, logsumexp
 
 import bayesseg as bs
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 from benchmarks.workloads import metric_study, nominal_study
 
 SIZES = np.array([0.45, 0.33, 0.22])

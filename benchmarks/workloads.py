@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr, softmax
 
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 from bayesseg.families.contract import draw_from
 
 

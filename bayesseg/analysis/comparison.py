@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
 from bayesseg.clustering.aligned import aligned_labels
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError, some
-from bayesseg.segmentation.display import Displayed, Summary
-from bayesseg.segmentation.result import Segmentation
+from bayesseg.results.display import Displayed, Summary
+from bayesseg.results.segmentation import Segmentation
 
 
 def cross_table(first: Array, second: Array, weights: Array, shape: tuple[int, int] | None = None) -> Array:

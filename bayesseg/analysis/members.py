@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.analysis.unmixing import likeliest_shares, normalised
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import counted, some
 from bayesseg.data import ids
-from bayesseg.data.arrays import Array, Name
 from bayesseg.data.column import answer_key
-from bayesseg.data.errors import DataError, counted, some
 from bayesseg.data.study import Study
 from bayesseg.data.table import as_frame
-from bayesseg.segmentation.probabilistic import Perturbed, Probabilistic
-from bayesseg.segmentation.result import Segmentation
+from bayesseg.results.probabilistic import Perturbed, Probabilistic
+from bayesseg.results.segmentation import Segmentation
 
 _COMPARED_ROWS = 200
 # The estimates' uncertainty moves averages smoothly, so this many people show how far.

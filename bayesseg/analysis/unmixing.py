@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 
 # Past this condition number the answers cannot tell some segments apart, and a correction is only noise.
 _WORST_CONDITION = 1e6

@@ -134,7 +134,7 @@ def _like(pattern: str, columns: Sequence[Any]) -> list[str]:
 
 def present(given: Iterable[str] | None, columns: Sequence[Any], option: str) -> list[str]:
     """`names`, all of which must be there."""
-    from bayesseg.data.errors import some
+    from bayesseg.base.wording import some
 
     found = names(given, columns)
     if absent := [name for name in found if name not in columns]:

@@ -45,12 +45,12 @@ def check(
     none: arguments.NoneOffered = None,
 ) -> None:
     """Show FILE's column types and problems, whether it has segments, and which method to use."""
+    from bayesseg.base.notice import issue
     from bayesseg.cli.inputs import Inputs
     from bayesseg.cli.printing import show, warnings_last
     from bayesseg.cli.results import print_types
-    from bayesseg.data.bookkeeping import likely_id
-    from bayesseg.data.kinds import type_table
-    from bayesseg.segmentation.result import issue
+    from bayesseg.columns.bookkeeping import likely_id
+    from bayesseg.columns.infer import type_table
     from bayesseg.selection.basis import Basis
     from bayesseg.selection.preview.result import preview_of
     from bayesseg.selection.specify import specify

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from bayesseg.base.errors import DataError
 from bayesseg.cli import arguments
-from bayesseg.data.errors import DataError
 from bayesseg.data.files import read, read_tasks
 from bayesseg.data.files.reading import first_rows
 from bayesseg.data.study import ONLY_TABLE

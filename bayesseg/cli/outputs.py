@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from bayesseg.base.atomic import replacing
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import issue
+from bayesseg.base.progress import Progress
+from bayesseg.base.wording import some
 from bayesseg.cli import interruption
 from bayesseg.cli.printing import show
-from bayesseg.data.atomic import replacing
-from bayesseg.data.errors import DataError, some
 from bayesseg.data.files import write
-from bayesseg.data.progress import Progress
-from bayesseg.segmentation.assignments import assignments
-from bayesseg.segmentation.result import Segmentation, issue
+from bayesseg.results.assignments import assignments
+from bayesseg.results.segmentation import Segmentation
 
 RESULTS = ("membership.csv", "model.nc")
 REPORTS = ("report.html", "report.xlsx")

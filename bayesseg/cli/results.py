@@ -8,8 +8,8 @@ import pandas as pd
 from bayesseg.cli.printing import show
 from bayesseg.latent_class.estimates import Estimates
 from bayesseg.latent_class.fit import LatentClassFit
-from bayesseg.segmentation.display import Summary
-from bayesseg.segmentation.result import Segmentation
+from bayesseg.results.display import Summary
+from bayesseg.results.segmentation import Segmentation
 
 _CRITERIA = (
     "aic",

@@ -47,13 +47,13 @@ def score(
       bayesseg score results/typing-tool.nc screener.csv --out typed.csv
       bayesseg score bridge.nc customers.parquet --out scored.parquet
     """
+    from bayesseg.base.progress import Progress
+    from bayesseg.base.wording import counted
     from bayesseg.cli import interruption, scoring
     from bayesseg.cli.inputs import Inputs, refuse_overwriting
     from bayesseg.cli.printing import show, warnings_last
-    from bayesseg.data.errors import counted
     from bayesseg.data.files import write_chunks
-    from bayesseg.data.progress import Progress
-    from bayesseg.segmentation.assignments import assignments
+    from bayesseg.results.assignments import assignments
 
     inputs = Inputs(
         file,

@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
 from bayesseg.cli import arguments
 from bayesseg.cli.inputs import Inputs
-from bayesseg.data.bookkeeping import is_respondent_id, likely_id
-from bayesseg.data.errors import DataError, some
+from bayesseg.columns.bookkeeping import is_respondent_id, likely_id
 from bayesseg.data.files import read_chunks
 from bayesseg.data.files.reading import first_rows
-from bayesseg.data.tasks import refuse_unknown_policy
-from bayesseg.loading import load
-from bayesseg.segmentation.search import Search
-from bayesseg.segmentation.streaming import scored_pieces
+from bayesseg.families.tasks.rows import refuse_unknown_policy
+from bayesseg.loading.load import load
+from bayesseg.results.search import Search
+from bayesseg.results.streaming import scored_pieces
 from bayesseg.selection.task_family import holds_tasks
 
 

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 from typing import Any
 
 import bayesseg
+from bayesseg.base.errors import DataError, Problems
 from bayesseg.cli import arguments, outputs, results
 from bayesseg.cli.inputs import Inputs, refuse_overwriting
 from bayesseg.cli.printing import warnings_last
 from bayesseg.cli.study_file import Settings, was_saved
-from bayesseg.data.bookkeeping import likely_id
-from bayesseg.data.errors import DataError, Problems
+from bayesseg.columns.bookkeeping import likely_id
 from bayesseg.selection.automatic import segment
 
 _AS_GIVEN = (

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Array
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
 from bayesseg.data import ids
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import DataError, some
-from bayesseg.segmentation.result import Segmentation
+from bayesseg.results.segmentation import Segmentation
 
 
 def aligned_labels(results: Sequence[Segmentation]) -> Array:

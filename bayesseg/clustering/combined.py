@@ -7,16 +7,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array, Name, fingerprint
+from bayesseg.base.errors import DataError
+from bayesseg.base.options import whole_number
 from bayesseg.clustering.aligned import aligned_labels, rows_in
 from bayesseg.clustering.consensus import Consensus, agreement
 from bayesseg.clustering.variables import exact_weights
-from bayesseg.data import limits
-from bayesseg.data.arrays import Array, Name, fingerprint
-from bayesseg.data.errors import DataError
 from bayesseg.data.study import Study
-from bayesseg.segmentation.display import Summary
-from bayesseg.segmentation.result import Segmentation
-from bayesseg.segmentation.search import whole_number
+from bayesseg.results.display import Summary
+from bayesseg.results.segmentation import Segmentation
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from bayesseg.base.arrays import Array
 from bayesseg.clustering.fit import by_size
 from bayesseg.clustering.linkage import agglomerate, cut_sizeable
 from bayesseg.clustering.points import thin
-from bayesseg.data.arrays import Array
 
 TREE_ROWS = 1_500
 _LEAST = 0.02

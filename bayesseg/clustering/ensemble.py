@@ -6,6 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array
+from bayesseg.base.options import one_of
+from bayesseg.base.progress import Progress
 from bayesseg.clustering.combined import CombinedFit, combine
 from bayesseg.clustering.consensus import Consensus, agreement
 from bayesseg.clustering.fit import DistanceFit
@@ -15,12 +19,8 @@ from bayesseg.clustering.lloyd import Lloyd, nearest
 from bayesseg.clustering.method import DistanceMethod
 from bayesseg.clustering.points import DISTANCES, Points, thin
 from bayesseg.clustering.sample import Sample
-from bayesseg.clustering.specification import one_of
-from bayesseg.data import limits
-from bayesseg.data.arrays import Array
-from bayesseg.data.progress import Progress
 from bayesseg.data.study import Study
-from bayesseg.segmentation.result import Segmentation
+from bayesseg.results.segmentation import Segmentation
 
 SOLUTIONS, MOST_SOLUTIONS = 70, 1_000
 _METHODS = ("mean", "mean", "mean", "mean", "ward", "average", "complete")

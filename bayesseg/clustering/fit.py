@@ -8,16 +8,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.notice import issue
+from bayesseg.base.wording import counted
 from bayesseg.clustering import quality
 from bayesseg.clustering.lloyd import nearest
 from bayesseg.clustering.points import Points
 from bayesseg.clustering.sample import Sample
 from bayesseg.clustering.space import Space
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import counted
 from bayesseg.data.study import Study
-from bayesseg.segmentation.display import Summary
-from bayesseg.segmentation.result import Segmentation, issue
+from bayesseg.results.display import Summary
+from bayesseg.results.segmentation import Segmentation
 
 
 def by_size(labels: Array, weights: Array, k: int) -> Array:

@@ -6,16 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayesseg.base.arrays import Array
+from bayesseg.base.errors import DataError
+from bayesseg.base.options import one_of
+from bayesseg.base.progress import Progress
 from bayesseg.clustering.fit import DistanceFit, by_size
 from bayesseg.clustering.linkage import LINKAGES, agglomerate, cut
 from bayesseg.clustering.lloyd import nearest
 from bayesseg.clustering.method import DistanceMethod
 from bayesseg.clustering.points import DISTANCES, MATRIX_ROWS, Points, thin
 from bayesseg.clustering.sample import Sample
-from bayesseg.clustering.specification import one_of
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import DataError
-from bayesseg.data.progress import Progress
 from bayesseg.data.study import Study
 
 

@@ -8,18 +8,18 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Array
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import issue
+from bayesseg.base.options import one_of
 from bayesseg.clustering.fit import DistanceFit, by_size
 from bayesseg.clustering.lloyd import Lloyd, nearest
 from bayesseg.clustering.medoids import Medoids
 from bayesseg.clustering.method import DistanceMethod
 from bayesseg.clustering.points import DISTANCES, MATRIX_ROWS
 from bayesseg.clustering.sample import Sample
-from bayesseg.clustering.specification import one_of
 from bayesseg.clustering.starts import Starts, repeats
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import DataError
 from bayesseg.data.study import Study
-from bayesseg.segmentation.result import issue
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 
 LINKAGES = ("ward", "average", "complete", "single", "weighted")
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesseg.base.arrays import Array
+from bayesseg.base.threads import in_parallel
 from bayesseg.clustering.points import Points
-from bayesseg.data.arrays import Array
-from bayesseg.data.threads import in_parallel
 
 # Centres times rows in one block, so that it stays in the cache.
 _BLOCK = 2**17

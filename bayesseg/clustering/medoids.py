@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from bayesseg.base.arrays import Array
 from bayesseg.clustering.lloyd import Lloyd
 from bayesseg.clustering.points import MATRIX_ROWS, thin
-from bayesseg.data.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,19 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import Notice, issue
+from bayesseg.base.options import checked_seed, segment_counts, whole_number
+from bayesseg.base.progress import Progress
+from bayesseg.base.threads import threads
+from bayesseg.base.wording import counted, some
 from bayesseg.clustering import quality
 from bayesseg.clustering.fit import DistanceFit
 from bayesseg.clustering.points import MATRIX_ROWS
 from bayesseg.clustering.sample import Sample
-from bayesseg.clustering.specification import Specification, checked_seed
-from bayesseg.data import limits
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import PERSONAL, DataError, counted, some
-from bayesseg.data.progress import Progress
+from bayesseg.clustering.specification import Specification
 from bayesseg.data.study import Study
-from bayesseg.data.threads import threads
-from bayesseg.segmentation.result import issue
-from bayesseg.segmentation.search import Search, segment_counts, whole_number
+from bayesseg.results.search import Search
 
 SHAPE_ONLY = (
     "The columns are no more related than if each had been shuffled, so the segments only slice up "
@@ -170,7 +172,9 @@ class Prepared[Fit: DistanceFit]:
             yield f"The answers set only {np.count_nonzero(counts)} segments apart, so the rest are empty. Lower k."
         if len(tiny := np.flatnonzero((counts > 0) & (counts < min(5, 0.02 * counts.sum())))):
             members = self.study.index[np.isin(self.sample.by_respondent(labels, -1), tiny)]
-            yield (
+            yield Notice(
+                "tiny_segment",
                 f"Segment {some(tiny + 1, 10)} has fewer than 5 respondents, who may be outliers. Check them, "
-                f"choose a smaller k, or use KCentroids with trim=.{PERSONAL}{some(members)}."
+                "choose a smaller k, or use KCentroids with trim=.",
+                personal=f"{some(members)}.",
             )

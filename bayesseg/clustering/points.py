@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 
 DISTANCES = ("euclidean", "manhattan", "jaccard", "gower")
 # A distance matrix never has more rows than this: larger data is sampled with `thin`.

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bayesseg.base.arrays import Array
 from bayesseg.clustering.points import MATRIX_ROWS, thin
 from bayesseg.clustering.sample import Sample
-from bayesseg.data.arrays import Array
 
 _MOST_GROUPS = 4_000
 

@@ -7,12 +7,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array, Name, fingerprint
+from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.wording import counted, some
 from bayesseg.clustering.points import Points
 from bayesseg.clustering.space import Axis, Space
 from bayesseg.clustering.variables import exact_weights, learn_variables
-from bayesseg.data import limits
-from bayesseg.data.arrays import Array, Name, fingerprint
-from bayesseg.data.errors import DataError, Problems, counted, some
 from bayesseg.data.study import Study
 
 

@@ -7,14 +7,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.record import Saved
+from bayesseg.base.wording import some
 from bayesseg.clustering.points import Points
 from bayesseg.clustering.variables import Variable
-from bayesseg.data.arrays import Array, Name
+from bayesseg.columns.ticks import is_unticked
 from bayesseg.data.column import answer_key
-from bayesseg.data.errors import DataError, Problems, some
-from bayesseg.data.record import Saved
 from bayesseg.data.table import Table
-from bayesseg.data.ticks import is_unticked
 
 # Scaled values are rounded to this, so that a change of units cannot break a tie another way.
 _GRID = 2.0**-34

@@ -5,21 +5,12 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
 
-from bayesseg.data import limits
-from bayesseg.data.arrays import Name
-from bayesseg.data.errors import DataError, some
-from bayesseg.data.record import Saved
-from bayesseg.data.roles import Roles, listed
-from bayesseg.segmentation.search import whole_number
-
-
-def one_of(value: Any, name: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise DataError(f"{name} must be one of {some(choices, 10)}, not {value!r}.")
-
-
-def checked_seed(seed: Any) -> int:
-    return whole_number(seed, "seed", 0, 2**63 - 1)
+from bayesseg.base import limits
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.options import listed
+from bayesseg.base.record import Saved
+from bayesseg.data.roles import Roles
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from bayesseg.base.arrays import Array
 from bayesseg.clustering.lloyd import CANDIDATES, Lloyd, nearest
 from bayesseg.clustering.points import thin
-from bayesseg.data.arrays import Array
 
 # Starts run on at most this many patterns; the winner is then finished on all of them.
 SEARCH_ROWS = 10_000

@@ -6,17 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesseg.data.arrays import Array, Name
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.record import Saved
+from bayesseg.columns.levels import Levels, not_an_answer
+from bayesseg.columns.rating_scales import Scale, rating_points
+from bayesseg.columns.ticks import learn_ticks
 from bayesseg.data.column import Column
-from bayesseg.data.errors import DataError, Problems
-from bayesseg.data.levels import Levels, not_an_answer
 from bayesseg.data.measures import usable_measures
+from bayesseg.data.missing_codes import refuse_sentinels
 from bayesseg.data.numbers import are_numbers
-from bayesseg.data.record import Saved
-from bayesseg.data.scales import Scale, rating_points
-from bayesseg.data.sentinels import refuse_sentinels
 from bayesseg.data.table import Table
-from bayesseg.data.ticks import learn_ticks
 
 _WEIGHT_STEP = 2.0**-28
 _STRAY = 0.05

@@ -1,1 +1,1 @@
-"""From files and tables to checked, encoded arrays."""
+"""From files to checked tables: who the respondents are, and the values in each column."""

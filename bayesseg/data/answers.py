@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from bayesseg.data.arrays import Array, fingerprint, runs
+from bayesseg.base.arrays import Array, fingerprint, runs
 
 
 class Answers(ABC):

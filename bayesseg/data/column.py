@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError, some
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
+from bayesseg.data.missing_codes import refuse_sentinels
 from bayesseg.data.numbers import are_numbers, parse_numbers
 from bayesseg.data.pieces import WholeFile
-from bayesseg.data.sentinels import refuse_sentinels
 
 _BLANK = frozenset({"", "#n/a", "#null!"})
 _WHOLE = re.compile(r"[-+]?\d{1,30}(\.0*)?")

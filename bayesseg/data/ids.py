@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError, some
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
 
 
 def id_column(frame: pd.DataFrame, name: Name, title: str) -> pd.Index:

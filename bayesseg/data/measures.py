@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from bayesseg.data.arrays import Array, Name
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.notice import Notice
+from bayesseg.base.wording import some
 from bayesseg.data.column import Column
-from bayesseg.data.errors import PERSONAL, DataError, Problems, some
 from bayesseg.data.table import Table
 
 type Check = Callable[[Column], None]
@@ -88,6 +90,11 @@ def _note_wild_values(table: Table, column: Column, skewed: bool) -> None:
     if reach and (values[0] < low - reach or values[-1] > high + reach):
         wild = np.flatnonzero((column.numbers < low - reach) | (column.numbers > high + reach))
         table.note(
-            f"Column {column.name!r} has outliers far beyond all its other values, which can distort the "
-            f"segments. Check them.{PERSONAL}respondent {some(column.rows[wild])}, with {some(column.numbers[wild])}."
+            Notice(
+                "outliers",
+                f"Column {column.name!r} has outliers far beyond all its other values, which can distort the "
+                "segments. Check them.",
+                columns=[column.name],
+                personal=f"respondent {some(column.rows[wild])}, with {some(column.numbers[wild])}.",
+            )
         )

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError, some
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
 
 _NO_NUMBER = {"", ".", "na", "n/a", "nan", "null", "#n/a", "#null!"}
 _CURRENCY = "[$£€¥₹]"

@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
 from bayesseg.data import ids
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import ONLY_TABLE, Study
 from bayesseg.data.table import as_frame

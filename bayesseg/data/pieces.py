@@ -10,10 +10,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.notice import MergedNotices
+from bayesseg.base.wording import counted, some
 from bayesseg.data import ids
-from bayesseg.data.arrays import Name
-from bayesseg.data.errors import DataError, Problems, counted, some
-from bayesseg.data.notes import MergedNotes
 
 _MANY_ROWS = 20
 _KEPT = 1000
@@ -65,7 +66,7 @@ class WholeFile(ExitStack):
         self.in_piece: dict[Name, Unseen] = {}
         self.blank: dict[Name, bool] = {}
         self._unseen: dict[Name, Unseen] = {}
-        self.notes = MergedNotes()
+        self.notes = MergedNotices()
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # pandas copies attrs with every column taken

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bayesseg.data.arrays import Array, Name
+from bayesseg.base.arrays import Array, Name
 
 type Range = tuple[float, float]
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, Self
 
-from bayesseg.data.arrays import Name
-from bayesseg.data.errors import DataError, some
-from bayesseg.data.record import Saved
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.options import listed
+from bayesseg.base.record import Saved
+from bayesseg.base.wording import some
 
 type Missing = Iterable[Any] | Mapping[Name, Any]
 
@@ -77,12 +79,3 @@ class Roles(Saved, kind="roles"):
             if name in seen:
                 raise DataError(f"Column {some([name])} is named twice in the model. Name it once.")
             seen.add(name)
-
-
-def listed(value: Any) -> tuple[Any, ...]:
-    """One name or several, as a tuple."""
-    if value is None:
-        return ()
-    if isinstance(value, str) or not isinstance(value, Iterable):
-        return (value,)
-    return tuple(sorted(value, key=str) if isinstance(value, set | frozenset) else value)

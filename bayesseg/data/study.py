@@ -8,13 +8,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.notice import Count, Notice
+from bayesseg.base.record import Saved
+from bayesseg.base.wording import some
 from bayesseg.data import ids
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError, Problems, counted, some
+from bayesseg.data.missing_codes import foreign_codes
 from bayesseg.data.ranges import Range, usual_range
-from bayesseg.data.record import Saved
 from bayesseg.data.roles import Roles
-from bayesseg.data.sentinels import foreign_codes
 from bayesseg.data.table import Table, as_frame
 
 ONLY_TABLE = "tasks"
@@ -121,7 +123,9 @@ class Study(Saved, kind="study"):
                 )
             which = "The tasks are" if name is None else f"The task table {name!r} is"
             if self.partial:
-                self.notes.append(f"{which} absent, so everyone was scored on their other answers.")
+                self.notes.append(
+                    Notice("absent_tasks", f"{which} absent, so everyone was scored on their other answers.")
+                )
                 return None
             offer = ", or partial=True to score on the other answers" if self.scoring else ""
             raise DataError(f"{which} absent. Pass tasks={'...' if name is None else {name: ...}}{offer}.")
@@ -221,7 +225,7 @@ class Study(Saved, kind="study"):
 
 def _join(
     index: pd.Index, frames: Mapping[str, pd.DataFrame], id: Name, has_data: bool
-) -> tuple[pd.Index, dict[str, Array], list[str]]:
+) -> tuple[pd.Index, dict[str, Array], list[Notice]]:
     """Everyone's ids, the respondent of each task row, and notes on people found in one table only."""
     persons, notes = {}, []
     given = len(index)
@@ -238,10 +242,24 @@ def _join(
         index = index.append(distinct[new]).rename(id) if len(index) else distinct
         persons[name] = position[codes]
     if has_data and len(index) > given:
-        notes.append(f"Found only in the tasks, and kept: {counted(len(index) - given, 'respondent')}.")
+        notes.append(
+            Notice(
+                "only_in_tasks",
+                "Found only in the tasks, and kept: ",
+                Count(len(index) - given, "respondent"),
+                ".",
+            )
+        )
     for name, person in persons.items():
         if without := len(index) - int(np.count_nonzero(np.bincount(person))):
-            notes.append(f"Without rows in the table {name!r}, and kept: {counted(without, 'respondent')}.")
+            notes.append(
+                Notice(
+                    "without_tasks",
+                    f"Without rows in the table {name!r}, and kept: ",
+                    Count(without, "respondent"),
+                    ".",
+                )
+            )
     return index, persons, notes
 
 

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array, Name
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import Count, Notice
+from bayesseg.base.wording import some
 from bayesseg.data.column import Column, answer_key
-from bayesseg.data.errors import DataError, counted, some
 from bayesseg.data.pieces import WholeFile, all_blank
 from bayesseg.data.ranges import strayed
 from bayesseg.data.roles import Roles
@@ -118,7 +120,9 @@ class Table:
             self.notes.append(message)
 
     def set_aside(self, names: Iterable[Name], what: str = "column") -> None:
-        self.note(f"Set aside as constant or empty: {what} {some(names, 20)}.")
+        names = tuple(names)
+        text = f"Set aside as constant or empty: {what} {some(names, 20)}."
+        self.note(Notice("set_aside", text, severity="info", columns=names))
 
     def _foreign(self, name: Name, series: pd.Series, missing: tuple[Any, ...]) -> tuple[Any, ...]:
         """Codes such as 999 among new respondents' numbers, which the fit would have refused."""
@@ -130,8 +134,14 @@ class Table:
         found, counts = np.unique(numbers[np.isin(numbers, codes)].astype(int), return_counts=True)
         for code, count in zip(found, counts, strict=True):
             self.note(
-                f"Column {name!r} has {counted(count, 'answer')} of {code}, which the fit never saw and which "
-                "looks like a code for no answer; treated as missing."
+                Notice(
+                    "new_missing_code",
+                    f"Column {name!r} has ",
+                    Count(count, "answer"),
+                    f" of {code}, which the fit never saw and which looks like a code for no answer; "
+                    "treated as missing.",
+                    columns=[name],
+                )
             )
         return tuple(found.tolist())
 

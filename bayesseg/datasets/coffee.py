@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 from bayesseg.families.contract import draw_from
 
 _SEGMENTS = ["Commuters", "Enthusiasts", "Bargain hunters", "Sociable"]

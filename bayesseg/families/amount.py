@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from bayesseg.base.arrays import Array, Name, canonical
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import counted, some
 from bayesseg.data.answers import Grid
-from bayesseg.data.arrays import Array, Name
 from bayesseg.data.column import Column
-from bayesseg.data.errors import DataError, counted, some
 from bayesseg.data.measures import moments, read_measures, usable_measures
 from bayesseg.data.study import Study
 from bayesseg.families.backend import Backend, Tensor
-from bayesseg.families.contract import ColumnFamily, Estimate, Learned, LinearPart, Params, Priors, canonical
+from bayesseg.families.contract import ColumnFamily, Estimate, Learned, LinearPart, Params, Priors
 from bayesseg.families.gaussian import DiagonalGaussianPart
 from bayesseg.families.priors import Dirichlet, Prior, by_segment
 

@@ -1,6 +1,6 @@
 """The array operations that a log density may use, here on NumPy.
 
-`inference/symbolic.py` gives the same operations on PyTensor, so a density is written once for EM and
+`inference/pymc_backend.py` gives the same operations on PyTensor, so a density is written once for EM and
 for PyMC. NumPy arrays have a leading batch axis and PyTensor's have none, so index with ``...`` and
 count axes from the end.
 """
@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 
 type Tensor = Any
 type Matrix = Any

@@ -7,25 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.data import limits
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array, Name, canonical
+from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.wording import some
+from bayesseg.columns.levels import Levels, not_an_answer
+from bayesseg.columns.terms import parts_of
+from bayesseg.columns.ticks import learn_ticks
 from bayesseg.data.answers import Grid
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError, Problems, some
-from bayesseg.data.levels import Levels, not_an_answer
 from bayesseg.data.study import Study
-from bayesseg.data.terms import parts_of
-from bayesseg.data.ticks import learn_ticks
 from bayesseg.families.backend import NUMPY, Backend, Tensor
 from bayesseg.families.coded import CodedPart, Group, by_feature, by_group, grouped, one_hot
-from bayesseg.families.contract import (
-    ColumnFamily,
-    Estimate,
-    Learned,
-    Params,
-    Priors,
-    canonical,
-    draw_from,
-)
+from bayesseg.families.contract import ColumnFamily, Estimate, Learned, Params, Priors, draw_from
 from bayesseg.families.joint import MOST_COMBINATIONS, Joint, combinations
 from bayesseg.families.priors import Dirichlet, Prior, by_segment
 

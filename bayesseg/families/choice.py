@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError, some
-from bayesseg.data.roles import listed
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.options import listed
+from bayesseg.base.wording import some
+from bayesseg.columns.terms import columns_of, parts_of
 from bayesseg.data.study import Study
-from bayesseg.data.terms import columns_of, parts_of
 from bayesseg.families.contract import Learned
 from bayesseg.families.tasks.allocation_model import AllocationPart
 from bayesseg.families.tasks.attributes import Attributes

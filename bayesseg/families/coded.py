@@ -10,10 +10,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import Problems
+from bayesseg.columns.levels import Levels
 from bayesseg.data.answers import Grid
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import Problems
-from bayesseg.data.levels import Levels
 from bayesseg.data.study import Study
 from bayesseg.families.backend import Backend, Tensor
 from bayesseg.families.contract import Estimate, LinearPart, Params

@@ -14,12 +14,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from bayesseg.data import limits
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.arrays import canonical as canonical
+from bayesseg.base.errors import DataError
+from bayesseg.base.options import listed
+from bayesseg.base.record import Saved
 from bayesseg.data.answers import Answers
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError
-from bayesseg.data.record import Saved
-from bayesseg.data.roles import listed
 from bayesseg.data.study import Study
 from bayesseg.families.backend import NUMPY, Backend, Tensor
 from bayesseg.families.priors import Prior
@@ -118,7 +119,7 @@ class ColumnFamily(Family):
         return tuple(self.columns)
 
 
-class Part(Saved, ABC):
+class Part[Data: Answers, Block](Saved, ABC):
     """One additive term of the log density of respondents by segments."""
 
     # Whether it assumes a distribution's shape, so that segments may arise only to bend that shape.
@@ -225,7 +226,7 @@ class Part(Saved, ABC):
         return []
 
 
-class LinearPart(Part):
+class LinearPart[Data: Answers](Part[Data, Array]):
     """A part whose log density is coefficients times fixed features.
 
     Its block is features by respondents, in which a missing answer is all zeros. Its one statistic,
@@ -247,11 +248,6 @@ class LinearPart(Part):
 
     def group_of(self, indicator: Name) -> Name | None:
         return indicator
-
-
-def canonical[Named: Name](names: Sequence[Named]) -> list[Named]:
-    """Names in an order of their own, so that the order in which they were given cannot change a fit."""
-    return sorted(names, key=repr)
 
 
 def draw_from(probabilities: Array, rng: np.random.Generator) -> Array:

@@ -8,7 +8,7 @@ in `log_density` and `split` in `statistics`, and describes its classes in `Part
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor
 from bayesseg.families.contract import Estimate, Nuisance, Work, draw_from
 from bayesseg.families.priors import Dirichlet

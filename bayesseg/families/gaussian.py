@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.data import limits
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array, canonical
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
 from bayesseg.data.answers import Grid
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import DataError, some
 from bayesseg.data.measures import moments, read_measures, rounding_step, usable_measures
 from bayesseg.data.study import Study
 from bayesseg.families.backend import Backend, Tensor
-from bayesseg.families.contract import ColumnFamily, Estimate, Learned, LinearPart, Params, Priors, canonical
+from bayesseg.families.contract import ColumnFamily, Estimate, Learned, LinearPart, Params, Priors
 from bayesseg.families.gaussian_full import FullGaussianPart
 from bayesseg.families.metric import SPIKE, MetricPart
 from bayesseg.families.priors import Gamma, Prior

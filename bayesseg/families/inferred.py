@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bayesseg.data.arrays import Name
-from bayesseg.data.errors import DataError, Problems, some
-from bayesseg.data.kinds import FAMILY_OF, ColumnType, infer_types
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.wording import some
+from bayesseg.columns.infer import FAMILY_OF, ColumnType, infer_types
 from bayesseg.data.study import Study
 from bayesseg.families.amount import Amount
 from bayesseg.families.categorical import Categorical

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.levels import Levels
+from bayesseg.base.arrays import Array, Name
+from bayesseg.columns.levels import Levels
 from bayesseg.families.backend import NUMPY, Backend, Tensor
 
 MOST_COMBINATIONS = 2500

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.data.arrays import Array, Name
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
+from bayesseg.columns.levels import Levels
 from bayesseg.data.column import answer_key
-from bayesseg.data.errors import DataError, some
-from bayesseg.data.levels import Levels
 from bayesseg.data.study import Study
 from bayesseg.families.contract import Learned
 from bayesseg.families.tasks.family import TaskFamily

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from bayesseg.base.arrays import Array, Name
 from bayesseg.data.answers import Grid
-from bayesseg.data.arrays import Array, Name
 from bayesseg.data.measures import read_measures
 from bayesseg.data.study import Study
 from bayesseg.families.contract import Estimate, Params, Part, Priors

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesseg.base.arrays import Array
 from bayesseg.data.answers import Grid
-from bayesseg.data.arrays import Array
 from bayesseg.data.measures import moments
 from bayesseg.data.study import Study
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.data import limits
+from bayesseg.base import limits
+from bayesseg.base.arrays import Name, canonical
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
+from bayesseg.columns.rating_scales import MOST_POINTS, learn_scales
 from bayesseg.data.answers import Grid
-from bayesseg.data.arrays import Name
 from bayesseg.data.column import answer_key
-from bayesseg.data.errors import DataError, some
-from bayesseg.data.scales import MOST_POINTS, learn_scales
 from bayesseg.data.study import Study
-from bayesseg.families.contract import ColumnFamily, Learned, canonical
+from bayesseg.families.contract import ColumnFamily, Learned
 from bayesseg.families.ordinal_model import OrdinalPart
 from bayesseg.families.styles import ContinuousStyles, StyleClasses
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesseg.base.arrays import Array, Name
 from bayesseg.data.answers import Grid
-from bayesseg.data.arrays import Array, Name
 from bayesseg.families.backend import NUMPY, Backend, Tensor
 from bayesseg.families.coded import CodedPart, Group, by_feature, by_group, grouped, one_hot
 from bayesseg.families.contract import Estimate, Params, Priors, draw_from

@@ -6,22 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from bayesseg.base.arrays import Array, Name, canonical
 from bayesseg.data.answers import Grid
-from bayesseg.data.arrays import Array, Name
 from bayesseg.data.column import Column
 from bayesseg.data.measures import moments, read_measures, usable_measures
 from bayesseg.data.study import Study
 from bayesseg.families.backend import Backend, Tensor
-from bayesseg.families.contract import (
-    ColumnFamily,
-    Estimate,
-    Learned,
-    LinearPart,
-    Params,
-    Part,
-    Priors,
-    canonical,
-)
+from bayesseg.families.contract import ColumnFamily, Estimate, Learned, LinearPart, Params, Part, Priors
 from bayesseg.families.priors import Gamma, Prior, by_segment
 
 

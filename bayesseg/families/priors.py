@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
-from bayesseg.data.terms import contrasts
+from bayesseg.base.arrays import Array
+from bayesseg.columns.terms import contrasts
 
 SEGMENT = "segment"
 # Probabilities and rates stay above this, so that their logarithms stay finite.

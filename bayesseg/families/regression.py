@@ -6,18 +6,19 @@ from numbers import Integral
 
 import numpy as np
 
-from bayesseg.data import limits
-from bayesseg.data.arrays import Array, Name
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array, Name, canonical
+from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.options import listed
+from bayesseg.base.wording import some
+from bayesseg.columns.levels import Levels, not_an_answer
+from bayesseg.columns.terms import Term, aliased, columns_of
+from bayesseg.columns.ticks import learn_ticks
 from bayesseg.data.column import answer_key
-from bayesseg.data.errors import DataError, Problems, some
-from bayesseg.data.levels import Levels, not_an_answer
 from bayesseg.data.measures import moments, rounding_step, usable_measures
-from bayesseg.data.roles import listed
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
-from bayesseg.data.terms import Term, aliased, columns_of
-from bayesseg.data.ticks import learn_ticks
-from bayesseg.families.contract import Family, Learned, canonical
+from bayesseg.families.contract import Family, Learned
 from bayesseg.families.regression_model import LinearRegression, LogisticRegression, Outcomes, Source
 
 _LEAST_VARIANCE = 1e-8

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Array, Name, fingerprint
+from bayesseg.base.errors import Problems
+from bayesseg.base.record import Saved
+from bayesseg.base.wording import counted, some
+from bayesseg.columns.levels import Levels
+from bayesseg.columns.terms import Term, coefficient_names, columns_of, effects
 from bayesseg.data.answers import Ragged
-from bayesseg.data.arrays import Array, Name, fingerprint
-from bayesseg.data.errors import Problems, counted, some
-from bayesseg.data.levels import Levels
-from bayesseg.data.record import Saved
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
-from bayesseg.data.terms import Term, coefficient_names, columns_of, effects
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
 from bayesseg.families.contract import Estimate, Params, Part, Priors, Work
 from bayesseg.families.metric import SPIKE

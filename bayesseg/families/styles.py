@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from bayesseg.base.arrays import Array, Name, fingerprint
+from bayesseg.columns.levels import Levels
 from bayesseg.data.answers import Grid
-from bayesseg.data.arrays import Array, Name, fingerprint
-from bayesseg.data.levels import Levels
 from bayesseg.families import crossed
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
 from bayesseg.families.contract import Estimate, Nuisance, Params, Priors, Work

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 from bayesseg.families.priors import Prior
 
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from bayesseg.data.record import Saved
+from bayesseg.base.record import Saved
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
-from bayesseg.data.progress import Progress
+from bayesseg.base.arrays import Array
+from bayesseg.base.progress import Progress
+from bayesseg.inference.e_step import e_step
 from bayesseg.inference.mixture import Mixture
-from bayesseg.inference.sample import Sample
-from bayesseg.inference.sweep import expectation
+from bayesseg.inference.patterns import Patterns
 
 # Of the objective's size: what rounding alone can change it by.
 _NOISE = {np.float32: 2e-8, np.float64: 1e-14}
@@ -28,9 +28,9 @@ class Climb:
     converged: Array
 
 
-def climb(
+def squarem(
     mixture: Mixture,
-    sample: Sample,
+    sample: Patterns,
     root: Array,
     *,
     gain: float = 0.0,
@@ -92,7 +92,7 @@ def climb(
     return result
 
 
-def settle(mixture: Mixture, sample: Sample, root: Array, step: float, passes: int = 60) -> Climb:
+def anderson(mixture: Mixture, sample: Patterns, root: Array, step: float, passes: int = 60) -> Climb:
     """From near a mode, go on until no coordinate moves by `step`, or the passes run out.
 
     Anderson mixing is no match for SQUAREM far from a mode, but finishes in a third of its passes.
@@ -126,11 +126,11 @@ def settle(mixture: Mixture, sample: Sample, root: Array, step: float, passes: i
 
 
 def _em_step(
-    mixture: Mixture, sample: Sample, point: Array, dtype: Any, weights: Array | None
+    mixture: Mixture, sample: Patterns, point: Array, dtype: Any, weights: Array | None
 ) -> tuple[Array, Array, Array]:
     """The nearest valid point, the objective there, and the move of one EM step."""
     params = mixture.from_root(point)
-    log_likelihood, statistics = expectation(mixture, params, sample, weights=weights, dtype=dtype)
+    log_likelihood, statistics = e_step(mixture, params, sample, weights=weights, dtype=dtype)
     objective = log_likelihood + mixture.log_prior(params)
     point = mixture.to_root(params)
     move = mixture.to_root(mixture.update(params, statistics)) - point

@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
-from bayesseg.data.progress import Progress
-from bayesseg.data.threads import in_parallel
+from bayesseg.base.arrays import Array
+from bayesseg.base.progress import Progress
+from bayesseg.base.threads import in_parallel
 from bayesseg.families.contract import Params
+from bayesseg.inference.e_step import pointwise
 from bayesseg.inference.mixture import Mixture, batch_size
+from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.posterior import pattern_batches
-from bayesseg.inference.sample import Sample
-from bayesseg.inference.sweep import pointwise
 
 FEWEST_DRAWS = 25
 
 
 @dataclass(frozen=True)
-class Units:
+class LooUnits:
     """What is left out in turn: respondents, each with a pattern, a weight and a label."""
 
     patterns: Array
@@ -32,7 +32,7 @@ def good_pareto_k(draws: int) -> float:
     return min(1 - 1 / math.log10(draws), 0.7)
 
 
-def leave_one_out(mixture: Mixture, draws: Params, sample: Sample, units: Units) -> Array:
+def leave_one_out(mixture: Mixture, draws: Params, sample: Patterns, units: LooUnits) -> Array:
     """Three rows by units: held-out and in-sample log density, and Pareto k.
 
     Only a few respondents meet all the draws at a time, and equal ones are worked out once.

@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
-from bayesseg.data.record import Saved
+from bayesseg.base.arrays import Array
+from bayesseg.base.record import Saved
 from bayesseg.families.contract import Params, Part
 from bayesseg.families.priors import SEGMENT, Dims, Prior
 

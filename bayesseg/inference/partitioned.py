@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 from bayesseg.data.partitions import reduced
-from bayesseg.inference.sample import Sample, Sums
+from bayesseg.inference.patterns import Patterns, Sums
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Partitioned(Sample):
+class Partitioned(Patterns):
     """Its own arrays are those of a pilot sample, on which starts are tried. `total` goes over everyone.
 
     Attributes
@@ -36,18 +36,18 @@ class Partitioned(Sample):
         return 1.0 if self.ignores_weights else float(square * count / weight**2)
 
     @cached_property
-    def local(self) -> Sample:
-        return Sample(self.parts, self.answers, self.weight, self.count, self.square, self.pattern)
+    def local(self) -> Patterns:
+        return Patterns(self.parts, self.answers, self.weight, self.count, self.square, self.pattern)
 
     def unweighted(self) -> Self:
         return replace(super().unweighted(), ignores_weights=True)
 
-    def total(self, work: Callable[[Sample], Sums]) -> Sums:
+    def total(self, work: Callable[[Patterns], Sums]) -> Sums:
         import dask
 
         rescale, plain = float(self.totals[0] / self.totals[1]), self.ignores_weights
 
-        def run(part: Sample) -> Sums:
+        def run(part: Patterns) -> Sums:
             # A fresh copy, so that the blocks built for this pass are not kept with the partition.
             part = replace(part, weight=part.weight * rescale, square=part.square * rescale**2, _cache={})
             return work(part.unweighted() if plain else part) if len(part) else {}

@@ -6,16 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
-from bayesseg.data.progress import Progress
-from bayesseg.data.record import Saved
+from bayesseg.base.arrays import Array
+from bayesseg.base.progress import Progress
+from bayesseg.base.record import Saved
 from bayesseg.families.contract import Params
 from bayesseg.families.priors import SEGMENT
-from bayesseg.inference.density import LogPosterior
+from bayesseg.inference.e_step import Tile, memberships, segment_sizes, visit
+from bayesseg.inference.log_posterior import LogPosterior
 from bayesseg.inference.mixture import Mixture, batch_size, select
 from bayesseg.inference.normal import matrix_power
-from bayesseg.inference.sample import Sample
-from bayesseg.inference.sweep import Tile, memberships, segment_sizes, visit
+from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.variational import FULL_COVARIANCE_UP_TO
 
 _RELABELLING_PATTERNS = 600
@@ -53,7 +53,7 @@ class Posterior(Saved, kind="posterior"):
 
     @classmethod
     def of(
-        cls, mixture: Mixture, sample: Sample, mode: Params, draws: Params, chains: int = 1, **more: Any
+        cls, mixture: Mixture, sample: Patterns, mode: Params, draws: Params, chains: int = 1, **more: Any
     ) -> Self:
         """From draws of the weighted likelihood's posterior, in any labelling."""
         averaged = int(np.clip(2e8 / (len(sample) if sample.local is sample else sample.n), 100, 1000))
@@ -95,14 +95,14 @@ class Posterior(Saved, kind="posterior"):
             extras=extras,
         )
 
-    def membership(self, mixture: Mixture, sample: Sample) -> Array:
+    def membership(self, mixture: Mixture, sample: Patterns) -> Array:
         """Segments by patterns: the mean over draws."""
         draws = select(self.draws, self.spaced(self.averaged))
         return over_draws(mixture, draws, sample, lambda membership, _: membership.mean(axis=0))
 
 
 def over_draws(
-    mixture: Mixture, draws: Params, sample: Sample, reduce: Callable[[Array, Array], Array]
+    mixture: Mixture, draws: Params, sample: Patterns, reduce: Callable[[Array, Array], Array]
 ) -> Array:
     """Reduce what `memberships` gives, a few patterns at a time. The patterns stay on the last axis."""
     pieces = []
@@ -118,7 +118,7 @@ def pattern_batches(count: int, width: int) -> Iterator[Array]:
     return (np.arange(start, min(start + size, count)) for start in range(0, count, size))
 
 
-def matching(mixture: Mixture, sample: Sample, pivot: Params, draws: Params) -> Array:
+def matching(mixture: Mixture, sample: Patterns, pivot: Params, draws: Params) -> Array:
     """For each draw, the order of its segments that best matches the `pivot`'s memberships.
 
     This is the assignment step of Stephens (2000), with the mode standing in for the running mean.
@@ -139,7 +139,7 @@ def matching(mixture: Mixture, sample: Sample, pivot: Params, draws: Params) -> 
     return order
 
 
-def _widened(mixture: Mixture, sample: Sample, draws: Params) -> Params:
+def _widened(mixture: Mixture, sample: Patterns, draws: Params) -> Params:
     """Stretch the draws about their mean to the sandwich covariance (after Williams and Savitsky 2021).
 
     With covariance S, that is ``S + S E S``, where ``E = Σ (w² - w) g g'`` over the respondents' scores g is

@@ -8,20 +8,21 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayesseg.data.arrays import Array, coordinate
-from bayesseg.data.errors import DataError, some
+from bayesseg.base.arrays import Array, coordinate
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
 from bayesseg.families.contract import Params, Work
 from bayesseg.inference.mixture import Mixture
-from bayesseg.inference.sample import Sample
+from bayesseg.inference.patterns import Patterns
+from bayesseg.inference.pymc_backend import Symbolic
 from bayesseg.inference.simulation import simulate
-from bayesseg.inference.symbolic import Symbolic
 
 type PriorMakers = Mapping[str, Callable[[str, tuple[str, ...]], Any]]
 
 
 def build(
     mixture: Mixture,
-    sample: Sample,
+    sample: Patterns,
     patterns: Array,
     weights: Array,
     respondents: Sequence[Any],
@@ -78,7 +79,7 @@ def _variables(model: Any, mixture: Mixture, replacements: PriorMakers) -> Param
     return params
 
 
-def _log_likelihood(mixture: Mixture, params: Params, sample: Sample) -> Any:
+def _log_likelihood(mixture: Mixture, params: Params, sample: Patterns) -> Any:
     xp, blocks = Symbolic(), sample.expand(slice(0, len(sample)), np.float64)
     parts = zip(mixture.parts, mixture.split(params), blocks, strict=True)
     return pt.logsumexp(

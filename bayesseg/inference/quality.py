@@ -6,8 +6,8 @@ those were too close together. Pareto k cannot tell: with a hundred parameters i
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
-from bayesseg.inference.density import LogPosterior
+from bayesseg.base.arrays import Array
+from bayesseg.inference.log_posterior import LogPosterior
 from bayesseg.inference.normal import BlockNormal
 
 # Below this misfit the posterior is so nearly normal that the steps would only confirm it.

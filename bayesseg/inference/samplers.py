@@ -11,10 +11,10 @@ from pymc.initial_point import make_initial_point_fn
 from pytensor.compile.mode import Mode
 from pytensor.graph.replace import graph_replace
 
-from bayesseg.data.arrays import Array
-from bayesseg.data.progress import Progress
+from bayesseg.base.arrays import Array
+from bayesseg.base.progress import Progress
 from bayesseg.families.contract import Params
-from bayesseg.inference.density import STEP, slopes
+from bayesseg.inference.log_posterior import STEP, slopes
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.normal import BlockNormal
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 
+from bayesseg.base.arrays import Array
 from bayesseg.data.answers import Answers
-from bayesseg.data.arrays import Array
 from bayesseg.families.contract import Params, draw_from
+from bayesseg.inference.e_step import Tile, visit
 from bayesseg.inference.mixture import Mixture, select
-from bayesseg.inference.sample import Sample
-from bayesseg.inference.sweep import Tile, visit
+from bayesseg.inference.patterns import Patterns
 
 
 def simulate(
-    mixture: Mixture, params: Params, sample: Sample, rows: Array, rng: np.random.Generator, *, gaps: bool
+    mixture: Mixture, params: Params, sample: Patterns, rows: Array, rng: np.random.Generator, *, gaps: bool
 ) -> tuple[list[Answers], Array]:
     """Each part's answers, and the segments, of new people with the covariates and designs of `rows`.
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import DataError
+from bayesseg.base.arrays import Array
+from bayesseg.base.errors import DataError
 from bayesseg.families.contract import Params
-from bayesseg.inference.em import Climb, climb, settle
+from bayesseg.inference.e_step import Tile, e_step
+from bayesseg.inference.em import Climb, anderson, squarem
 from bayesseg.inference.mixture import Mixture
-from bayesseg.inference.sample import Sample
-from bayesseg.inference.sweep import Tile, expectation
+from bayesseg.inference.patterns import Patterns
 
 # Each segment starts from this many random respondents, in turn. No one number suits all data.
 _SEEDS = (1, 3, 1, 8)
@@ -42,7 +42,7 @@ class Optimum:
     shortfall: Array
 
 
-def random_starts(mixture: Mixture, sample: Sample, count: int, rng: np.random.Generator) -> Array:
+def random_starts(mixture: Mixture, sample: Patterns, count: int, rng: np.random.Generator) -> Array:
     """Starting points in root coordinates. They depend on the patterns' content, not on the order of rows."""
     k, cumulative = mixture.k, sample.weight.cumsum()
     drawn = cumulative.searchsorted(rng.random((count, k, max(_SEEDS))) * cumulative[-1], "right")
@@ -60,14 +60,14 @@ def random_starts(mixture: Mixture, sample: Sample, count: int, rng: np.random.G
     guided = mixture if mixture.strength == 1 else replace(mixture, strength=1.0)
     neutral = guided.neutral(count)
     with np.errstate(all="ignore"):
-        _, statistics = expectation(guided, neutral, sample, dtype=np.float32, membership=membership)
+        _, statistics = e_step(guided, neutral, sample, dtype=np.float32, membership=membership)
         _, *families = guided.split(guided.update(neutral, statistics))
     return mixture.to_root(guided.join([guided.split(neutral)[0], *families]))
 
 
 def best_optimum(
     mixture: Mixture,
-    sample: Sample,
+    sample: Patterns,
     starts: int | None,
     rng: np.random.Generator,
     *,
@@ -110,22 +110,24 @@ def best_optimum(
     )
 
 
-def _finished(mixture: Mixture, sample: Sample, root: Array, exact: bool) -> Climb:
+def _finished(mixture: Mixture, sample: Patterns, root: Array, exact: bool) -> Climb:
     step = float(np.clip(1e-4 / sample.n, 1e-9, 1e-8)) if exact else 1e-5
-    final = settle(mixture, sample, root, step)
+    final = anderson(mixture, sample, root, step)
     if final.converged[0]:
         return final
     # With too many segments EM creeps along a ridge. On large data, its last hundredths are not worth minutes.
     costly = len(sample) > _SCREENING_PATTERNS or sample.local is not sample
     gain = 2e-8 * sample.n if costly else 0 if exact else 1e-5
-    final = climb(mixture, sample, final.root, step=step, gain=gain, cycles=200 if costly else 1500)
-    return replace(settle(mixture, sample, final.root, step), converged=final.converged) if costly else final
+    final = squarem(mixture, sample, final.root, step=step, gain=gain, cycles=200 if costly else 1500)
+    return (
+        replace(anderson(mixture, sample, final.root, step), converged=final.converged) if costly else final
+    )
 
 
 class _Field:
     """The distinct optima so far, best first, with how many starts reached each."""
 
-    def __init__(self, mixture: Mixture, sample: Sample) -> None:
+    def __init__(self, mixture: Mixture, sample: Patterns) -> None:
         self._mixture, self._sample = mixture, sample
         self.roots: Array = np.empty((0, 0))
         self.heights, self._counts, self._settled = np.empty(0), np.empty(0, int), np.empty(0, bool)
@@ -141,7 +143,7 @@ class _Field:
     def enter(self, roots: Array) -> None:
         """Climb from these points in float32, and go on in float64 from those that may be the best."""
         gain = max(2e-3, 5e-7 * self._sample.n)
-        rough = climb(self._mixture, self._sample, roots, gain=gain, cycles=500, dtype=np.float32)
+        rough = squarem(self._mixture, self._sample, roots, gain=gain, cycles=500, dtype=np.float32)
         self.roots = np.concatenate([self.roots.reshape(-1, roots.shape[1]), rough.root])
         self.heights = np.concatenate([self.heights, rough.objective])
         self._counts = np.concatenate([self._counts, np.ones(len(roots), int)])
@@ -149,7 +151,9 @@ class _Field:
         self._rank(2 * gain)
         close = np.flatnonzero(np.abs(self.heights - self.heights[0]) < 150 * gain)[:8]
         if len(close) > 1 and len(unsettled := close[~self._settled[close]]):
-            fine = settle(self._mixture, self._sample, self.roots[unsettled], 1e-3 / self._sample.n**0.5, 30)
+            fine = anderson(
+                self._mixture, self._sample, self.roots[unsettled], 1e-3 / self._sample.n**0.5, 30
+            )
             self.roots[unsettled], self.heights[unsettled], self._settled[unsettled] = (
                 fine.root,
                 fine.objective,
@@ -169,7 +173,7 @@ class _Field:
         self.roots, self.heights, self._settled = self.roots[kept], self.heights[kept], self._settled[kept]
 
 
-def _budget(mixture: Mixture, sample: Sample) -> tuple[int, int, int]:
+def _budget(mixture: Mixture, sample: Patterns) -> tuple[int, int, int]:
     """Starts per round, repeats wanted, and starts at most: generous while a start is cheap."""
     blocks = sample.blocks(0, np.float32)
     extent = sum(part.extent(block) for part, block in zip(mixture.parts, blocks, strict=True)) * len(
@@ -180,7 +184,7 @@ def _budget(mixture: Mixture, sample: Sample) -> tuple[int, int, int]:
     return batch, 5 if batch > 50 else 3, (5 if batch > 50 else 4) * batch
 
 
-def screening_sample(mixture: Mixture, sample: Sample) -> Sample:
+def screening_sample(mixture: Mixture, sample: Patterns) -> Patterns:
     """On large data, a systematic sample of the patterns, drawn in proportion to their weight."""
     size = max(_SCREENING_PATTERNS, 20 * mixture.n_parameters, 1000 * mixture.k)
     sample = sample.local

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
-from bayesseg.data.progress import Progress
-from bayesseg.inference.density import LogPosterior
+from bayesseg.base.arrays import Array
+from bayesseg.base.progress import Progress
+from bayesseg.inference.log_posterior import LogPosterior
 from bayesseg.inference.normal import BlockNormal, block_shapes, matrix_power
 
 FULL_COVARIANCE_UP_TO = 1000

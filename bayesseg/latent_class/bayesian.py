@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import DataError, counted, some
+from bayesseg.base.arrays import Array
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import counted, some
 from bayesseg.families.contract import Params
-from bayesseg.inference.density import LogPosterior
+from bayesseg.inference.log_posterior import LogPosterior
 from bayesseg.inference.loo import FEWEST_DRAWS
 from bayesseg.inference.normal import BlockNormal
 from bayesseg.inference.posterior import Posterior

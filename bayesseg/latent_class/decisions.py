@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
 from bayesseg.families.contract import Params
 from bayesseg.families.tasks.logit import HasLevels, LogitPart
 from bayesseg.latent_class.choices import checks, market, tradeoffs

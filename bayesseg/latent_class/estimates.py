@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array, Name, coordinate
-from bayesseg.data.errors import DataError
+from bayesseg.base.arrays import Array, Name, coordinate
+from bayesseg.base.errors import DataError
 from bayesseg.families.contract import Estimate, Params
-from bayesseg.inference.density import LogPosterior, around, batches, slopes
+from bayesseg.inference.e_step import segment_sizes
+from bayesseg.inference.log_posterior import LogPosterior, around, batches, slopes
 from bayesseg.inference.mixture import Mixture
-from bayesseg.inference.sample import Sample
-from bayesseg.inference.sweep import segment_sizes
+from bayesseg.inference.patterns import Patterns
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -90,7 +90,7 @@ class Estimates:
         return xr.Dataset(variables, coords)
 
 
-def standard_errors(mixture: Mixture, mode: Params, sample: Sample, order: Sequence[Name]) -> Array:
+def standard_errors(mixture: Mixture, mode: Params, sample: Patterns, order: Sequence[Name]) -> Array:
     """Of the flattened estimates, by the delta method."""
     free = mixture.unconstrain(mode)[0]
     covariance = LogPosterior(mixture, sample, jacobian=False).covariance(free)

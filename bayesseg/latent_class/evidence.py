@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.levels import Levels
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.threads import threads
+from bayesseg.columns.levels import Levels
 from bayesseg.data.study import Study
-from bayesseg.data.threads import threads
 from bayesseg.families.coded import CodedPart
 from bayesseg.families.contract import Params
-from bayesseg.inference.density import LogPosterior
+from bayesseg.inference.e_step import Tile, memberships, pointwise, visit
+from bayesseg.inference.log_posterior import LogPosterior
 from bayesseg.inference.mixture import Mixture, batch_size, select
 from bayesseg.inference.normal import matrix_power
+from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.posterior import pattern_batches
-from bayesseg.inference.sample import Sample
-from bayesseg.inference.sweep import Tile, memberships, pointwise, visit
-from bayesseg.segmentation.probabilistic import Perturbed
+from bayesseg.results.probabilistic import Perturbed
 
 if TYPE_CHECKING:
     from bayesseg.latent_class.fit import LatentClassFit
@@ -83,7 +83,7 @@ class Evidence:
         return {item.column: (item, getattr(part, "asked", None)) for part in parts for item in part.items}
 
 
-def _priors(mixture: Mixture, params: Params, sample: Sample) -> Array:
+def _priors(mixture: Mixture, params: Params, sample: Patterns) -> Array:
     """Entries by patterns by segments."""
     priors = np.empty((batch_size(params), mixture.k, len(sample)))
 
@@ -94,7 +94,7 @@ def _priors(mixture: Mixture, params: Params, sample: Sample) -> Array:
     return priors.mT
 
 
-def _information(fit: "LatentClassFit", sample: Sample, free: Array) -> Array:
+def _information(fit: "LatentClassFit", sample: Patterns, free: Array) -> Array:
     """The estimates' precision, reduced by the design effect of any survey weights."""
     if len(sample) <= _PATTERNS:
         log_likelihood = pointwise(fit.mixture, fit.mode, sample)[0] @ sample.weight

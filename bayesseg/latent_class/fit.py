@@ -9,29 +9,31 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesseg.data import limits
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError, counted
-from bayesseg.data.roles import listed
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import issue
+from bayesseg.base.options import listed, whole_number
+from bayesseg.base.threads import threads
+from bayesseg.base.wording import counted
 from bayesseg.data.study import Study
-from bayesseg.data.threads import threads
 from bayesseg.families.contract import Params
 from bayesseg.inference.criteria import Criteria
-from bayesseg.inference.density import LogPosterior
+from bayesseg.inference.e_step import memberships, segment_sizes
+from bayesseg.inference.log_posterior import LogPosterior
 from bayesseg.inference.loo import leave_one_out
 from bayesseg.inference.mixture import Mixture, select
 from bayesseg.inference.normal import matrix_power
 from bayesseg.inference.posterior import Posterior
 from bayesseg.inference.resampling import likelihood_ratios
-from bayesseg.inference.sweep import memberships, segment_sizes
 from bayesseg.latent_class import bayesian
+from bayesseg.latent_class.checks.blrt import LikelihoodRatioTest
+from bayesseg.latent_class.checks.local_independence import Diagnostics
+from bayesseg.latent_class.checks.predictive import PredictiveCheck, predictive_check
 from bayesseg.latent_class.decisions import Decisions
-from bayesseg.latent_class.diagnostics import Diagnostics
 from bayesseg.latent_class.estimates import Estimates, standard_errors, tails, wald_interval
 from bayesseg.latent_class.evidence import Evidence
-from bayesseg.latent_class.likelihood_ratio import LikelihoodRatioTest
 from bayesseg.latent_class.options import require_prior
-from bayesseg.latent_class.predictive import PredictiveCheck, predictive_check
 from bayesseg.latent_class.problem import Problem
 from bayesseg.latent_class.simulation import simulate_tables
 from bayesseg.latent_class.uncertainty import (
@@ -40,9 +42,8 @@ from bayesseg.latent_class.uncertainty import (
     interval_dataset,
     membership_bounds,
 )
-from bayesseg.segmentation.display import Summary
-from bayesseg.segmentation.result import Segmentation, issue
-from bayesseg.segmentation.search import whole_number
+from bayesseg.results.display import Summary
+from bayesseg.results.segmentation import Segmentation
 
 if TYPE_CHECKING:
     import xarray as xr

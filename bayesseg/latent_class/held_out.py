@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import counted
+from bayesseg.base.arrays import Array
+from bayesseg.base.wording import counted
 from bayesseg.inference.loo import good_pareto_k, leave_one_out
 from bayesseg.inference.resampling import cross_validated, deal_folds
 from bayesseg.latent_class.bayesian import variational
+from bayesseg.latent_class.estimation import fit_problem
 from bayesseg.latent_class.fit import LatentClassFit
-from bayesseg.latent_class.fitting import fit_problem
 from bayesseg.latent_class.options import Options
 from bayesseg.latent_class.problem import Problem
 

@@ -7,13 +7,13 @@ import numpy as np
 import xarray as xr
 from xarray.core import indexing
 
-from bayesseg.data.arrays import Array, coordinate
+from bayesseg.base.arrays import Array, coordinate
 from bayesseg.families.priors import SEGMENT
-from bayesseg.inference.loo import Units, good_pareto_k
+from bayesseg.inference.e_step import pointwise
+from bayesseg.inference.loo import LooUnits, good_pareto_k
 from bayesseg.inference.mixture import Mixture, select
+from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.posterior import Posterior
-from bayesseg.inference.sample import Sample
-from bayesseg.inference.sweep import pointwise
 from bayesseg.latent_class.bayesian import MODEL_GROUP
 from bayesseg.latent_class.estimates import Estimates
 
@@ -26,7 +26,7 @@ def data_tree(
     posterior: Posterior,
     estimates: Estimates,
     segments: Any,
-    fitted: tuple[Sample, Units] | None,
+    fitted: tuple[Patterns, LooUnits] | None,
 ) -> xr.DataTree:
     """`estimates` are the posterior's, and `fitted` its respondents if it has any."""
     leading = {"chain": posterior.chains, "draw": len(posterior) // posterior.chains}
@@ -54,7 +54,7 @@ def data_tree(
     return xr.DataTree.from_dict(groups)
 
 
-def loo_result(terms: Array, units: Units, draws: int) -> Any:
+def loo_result(terms: Array, units: LooUnits, draws: int) -> Any:
     """ArviZ's result, from what `leave_one_out` gives."""
     from arviz_stats.utils import ELPDDataLOO
 
@@ -77,7 +77,7 @@ def loo_result(terms: Array, units: Units, draws: int) -> Any:
 class _LogLikelihood(xr.backends.BackendArray):
     """Chains by draws by respondents, computed on demand."""
 
-    def __init__(self, mixture: Mixture, posterior: Posterior, sample: Sample, units: Units) -> None:
+    def __init__(self, mixture: Mixture, posterior: Posterior, sample: Patterns, units: LooUnits) -> None:
         self._mixture, self._draws, self._sample, self._units = (
             mixture,
             posterior.likelihood_draws,

@@ -6,24 +6,25 @@ from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from bayesseg.data import limits
-from bayesseg.data.arrays import Name
-from bayesseg.data.errors import DataError
+from bayesseg.base import limits
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import issue
+from bayesseg.base.options import listed, segment_counts, whole_number
+from bayesseg.base.record import Saved
+from bayesseg.base.threads import threads
+from bayesseg.columns.terms import columns_of
 from bayesseg.data.partitions import is_partitioned
-from bayesseg.data.record import Saved
-from bayesseg.data.roles import Missing, Roles, listed
+from bayesseg.data.roles import Missing, Roles
 from bayesseg.data.study import Study
-from bayesseg.data.terms import columns_of
-from bayesseg.data.threads import threads
 from bayesseg.families.contract import Family
+from bayesseg.latent_class.estimation import fit_problem
 from bayesseg.latent_class.fit import LatentClassFit
-from bayesseg.latent_class.fitting import fit_problem
 from bayesseg.latent_class.options import Options
 from bayesseg.latent_class.partitioned import partitioned_problem
 from bayesseg.latent_class.problem import Problem
 from bayesseg.latent_class.search import search_problem
-from bayesseg.segmentation.result import issue
-from bayesseg.segmentation.search import Search, segment_counts, whole_number
+from bayesseg.results.search import Search
 
 if TYPE_CHECKING:
     from bayesseg.inference.pymc_model import PriorMakers

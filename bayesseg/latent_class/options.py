@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from bayesseg.data import limits
-from bayesseg.data.errors import DataError, some
+from bayesseg.base import limits
+from bayesseg.base.errors import DataError
+from bayesseg.base.options import whole_number
+from bayesseg.base.wording import some
 from bayesseg.inference.loo import FEWEST_DRAWS
-from bayesseg.segmentation.search import whole_number
 
 _METHODS = ("em", "vi", "advi", "nuts")
 _TAKEN_BY = {"draws": ("vi", "advi", "nuts"), "chains": ("nuts",), "priors": ("advi", "nuts")}

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
-from bayesseg.data.notes import MergedNotes
+from bayesseg.base.arrays import Array
+from bayesseg.base.notice import MergedNotices
 from bayesseg.data.partitions import Partitions, Piece, reduced
 from bayesseg.data.study import Study
 from bayesseg.inference.partitioned import Partitioned
-from bayesseg.inference.sample import Sample
+from bayesseg.inference.patterns import Patterns
 from bayesseg.latent_class.problem import Problem, encode_parts
 
 if TYPE_CHECKING:
@@ -33,12 +33,12 @@ def partitioned_problem(model: "LatentClass", data: Any, tasks: Any) -> Problem:
     pilot = model.problem(people, task_tables or None)
     parts, roles = pilot.sample.parts, source.roles
 
-    def encode(piece: Piece) -> tuple[Sample, Array, list[str]]:
+    def encode(piece: Piece) -> tuple[Patterns, Array, list[str]]:
         study = Study.assemble(piece[0], piece[1] or None, roles, per_person=model.columns, scoring=True)
         if not len(study):
-            return Sample(parts, (), *np.zeros((4, 0))), np.zeros(4), []
+            return Patterns(parts, (), *np.zeros((4, 0))), np.zeros(4), []
         survey, frequency = (study.given_weights(name) for name in (roles.weights, roles.frequency))
-        sample = Sample.merged(parts, encode_parts(parts, study), survey, frequency, rescaled=False)
+        sample = Patterns.merged(parts, encode_parts(parts, study), survey, frequency, rescaled=False)
         size = sum(each.nbytes for each in sample.answers) + 3 * sample.weight.nbytes
         totals = np.array([sample.count.sum(), sample.weight.sum(), sample.square.sum(), size])
         return replace(sample, pattern=np.empty(0, int)), totals, study.notes
@@ -50,14 +50,14 @@ def partitioned_problem(model: "LatentClass", data: Any, tasks: Any) -> Problem:
         [each[1:] for each in encoded],
         lambda pieces: (
             sum(piece[0] for piece in pieces),
-            list(MergedNotes(m for piece in pieces for m in piece[1])),
+            list(MergedNotices(m for piece in pieces for m in piece[1])),
         ),
     )
     samples = [each[0] for each in encoded]
     if on_cluster or totals[3] < _HELD_BYTES:
         samples = list(dask.persist(*samples))
-    pilot.study.notes[:] = [*MergedNotes(notes).besides(pilot.study.notes, len(pilot.study)), *notes]
-    own = {field.name: getattr(pilot.sample, field.name) for field in dataclasses.fields(Sample)}
+    pilot.study.notes[:] = [*MergedNotices(notes).besides(pilot.study.notes, len(pilot.study)), *notes]
+    own = {field.name: getattr(pilot.sample, field.name) for field in dataclasses.fields(Patterns)}
     return Problem(model, pilot.study, Partitioned(**own, partitions=samples, totals=totals[:3]), source)
 
 

@@ -6,17 +6,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from bayesseg.base.arrays import Array, coordinate, fingerprint
+from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.notice import Count, Notice
+from bayesseg.base.record import kind_of
+from bayesseg.base.wording import counted, some
 from bayesseg.data.answers import Answers
-from bayesseg.data.arrays import Array, coordinate, fingerprint
-from bayesseg.data.errors import DataError, Problems, counted, some
 from bayesseg.data.partitions import Partitions
 from bayesseg.data.study import Study
 from bayesseg.families.contract import Family, Part
 from bayesseg.families.inferred import infer_families
-from bayesseg.families.membership import learn_membership
-from bayesseg.inference.loo import Units
+from bayesseg.inference.loo import LooUnits
 from bayesseg.inference.mixture import Mixture
-from bayesseg.inference.sample import Sample
+from bayesseg.inference.patterns import Patterns
+from bayesseg.structure.membership import learn_membership
 
 if TYPE_CHECKING:
     from bayesseg.inference.pymc_model import PriorMakers
@@ -31,7 +34,7 @@ class Problem:
 
     model: "LatentClass"
     study: Study
-    sample: Sample
+    sample: Patterns
     partitions: Partitions | None = None
 
     @classmethod
@@ -60,15 +63,17 @@ class Problem:
             raise DataError(f"No family reads the task table {some(unread)}. Add a Choice or MaxDiff for it.")
         _note_silent(study, answered)
         # In an order of their own, so that the order in which they were given cannot change a fit.
-        learned.sort(key=lambda pair: (pair[0].kind, repr((pair[0].person_columns, pair[0].task_columns))))
+        learned.sort(
+            key=lambda pair: (kind_of(pair[0]), repr((pair[0].person_columns, pair[0].task_columns)))
+        )
         parts, answers = zip(membership, *learned, strict=True)
-        return cls(model, study, Sample.merged(parts, answers, study.survey_weights, study.frequency))
+        return cls(model, study, Patterns.merged(parts, answers, study.survey_weights, study.frequency))
 
     @classmethod
     def encode(cls, model: "LatentClass", parts: tuple[Part, ...], study: Study) -> Self:
         """Read a study with levels and scaling that are already known."""
         answers = encode_parts(parts, study)
-        return cls(model, study, Sample.merged(parts, answers, study.survey_weights, study.frequency))
+        return cls(model, study, Patterns.merged(parts, answers, study.survey_weights, study.frequency))
 
     @cached_property
     def snapshot(self) -> Study:
@@ -97,7 +102,7 @@ class Problem:
         return np.flatnonzero(self.weights)
 
     @cached_property
-    def units(self) -> Units:
+    def units(self) -> LooUnits:
         """The fitted respondents one by one: a row with a whole-number frequency is that many people."""
         rows, frequency = self.fitted, self.study.frequency
         weights, labels = self.weights[rows], self.study.index[rows]
@@ -108,7 +113,7 @@ class Problem:
                 (weights / copies).repeat(copies),
                 range(copies.sum()),
             )
-        return Units(self.sample.pattern[rows], weights, labels)
+        return LooUnits(self.sample.pattern[rows], weights, labels)
 
     def unweighted(self) -> Self:
         """The same respondents, with every survey weight that is not 0 set to 1."""
@@ -154,6 +159,9 @@ def encode_parts(parts: tuple[Part, ...], study: Study) -> list[Answers]:
 def _note_silent(study: Study, answered: Array) -> None:
     if silent := int((~answered).sum()):
         study.people.note(
-            f"{counted(silent, 'respondent')} gave no answers. They are kept, with the prior membership, "
-            "and do not count in the fit statistics."
+            Notice(
+                "no_answers",
+                Count(silent, "respondent"),
+                " gave no answers. They are kept, with the prior membership, and do not count in the fit statistics.",
+            )
         )

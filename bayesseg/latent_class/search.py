@@ -6,14 +6,15 @@ from dataclasses import replace
 
 import pandas as pd
 
-from bayesseg.data.errors import DataError, some
-from bayesseg.data.progress import Progress
+from bayesseg.base.errors import DataError
+from bayesseg.base.progress import Progress
+from bayesseg.base.wording import some
+from bayesseg.latent_class.estimation import fit_problem
 from bayesseg.latent_class.fit import LatentClassFit
-from bayesseg.latent_class.fitting import fit_problem
 from bayesseg.latent_class.held_out import HeldOut
 from bayesseg.latent_class.options import Options, require_prior
 from bayesseg.latent_class.problem import Problem
-from bayesseg.segmentation.search import Search
+from bayesseg.results.search import Search
 
 _CRITERIA = ("bic", "aic", "aic3", "caic", "sabic", "icl")
 _COLUMNS = (

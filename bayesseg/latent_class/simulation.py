@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Name
+from bayesseg.base.arrays import Name
 from bayesseg.data.study import ONLY_TABLE
 from bayesseg.families.contract import Params
 from bayesseg.inference.mixture import Mixture

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array, coordinate
+from bayesseg.base.arrays import Array, coordinate
 from bayesseg.inference.mixture import Mixture, select
+from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.posterior import Posterior, over_draws
-from bayesseg.inference.sample import Sample
 from bayesseg.latent_class.estimates import tails
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-def membership_bounds(mixture: Mixture, posterior: Posterior, sample: Sample, prob: float) -> Array:
+def membership_bounds(mixture: Mixture, posterior: Posterior, sample: Patterns, prob: float) -> Array:
     """Lower and upper by respondents by segments."""
     draws = select(posterior.draws, posterior.spaced(posterior.averaged))
     # Quantiles at (n + 1) p, which keep their coverage when there are few draws.

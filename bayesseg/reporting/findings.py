@@ -7,18 +7,18 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesseg.analysis.profile import read_members
+from bayesseg.analysis.profile.result import read_members
+from bayesseg.base.arrays import Array
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import impersonal
+from bayesseg.base.options import listed
 from bayesseg.clustering.combined import CombinedFit
 from bayesseg.clustering.ensemble import EnsembleFit
 from bayesseg.clustering.fit import DistanceFit
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import DataError
-from bayesseg.data.roles import listed
 from bayesseg.reporting.lines import Line
 from bayesseg.reporting.parameters import Tastes, answer_lines, parameter_table, task_tables, tastes
 from bayesseg.reporting.portrait import Portrait, own_columns
 from bayesseg.reporting.subject import Subject
-from bayesseg.segmentation.result import impersonal
 
 # A member is clearly placed if the next centre is at least this much further away than their own.
 CLEARLY = 1.1

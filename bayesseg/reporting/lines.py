@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from bayesseg.data.arrays import Array, Name
+from bayesseg.base.arrays import Array, Name
 from bayesseg.reporting.wording import number
 
 

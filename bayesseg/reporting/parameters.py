@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array, Name
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.wording import decimals
 from bayesseg.families.tasks.logit import HasLevels, LogitPart
 from bayesseg.latent_class.estimates import Estimates
 from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.reporting.colours import FULL_SHADE
 from bayesseg.reporting.lines import Line
 from bayesseg.reporting.subject import Subject
-from bayesseg.reporting.wording import answer_text, decimals, decimals_of
+from bayesseg.reporting.wording import answer_text, decimals_of
 
 PROB = 0.95
 # Errors take two passes over the respondents for each parameter: some 20 seconds at this product.

@@ -9,10 +9,10 @@ import pandas as pd
 from scipy.sparse.linalg import svds
 from scipy.spatial import ConvexHull
 
-from bayesseg.analysis.profile import read_members
-from bayesseg.analysis.variables import Features
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import DataError
+from bayesseg.analysis.features import Features
+from bayesseg.analysis.profile.result import read_members
+from bayesseg.base.arrays import Array
+from bayesseg.base.errors import DataError
 from bayesseg.reporting.subject import Subject
 
 _PEOPLE, _LEAST_PER_SEGMENT = 4000, 100

@@ -6,14 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesseg.analysis.profile import Profile, profile, read_members
-from bayesseg.analysis.variables import Variable
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError
-from bayesseg.data.ticks import is_unticked
+from bayesseg.analysis.features import Variable
+from bayesseg.analysis.profile.result import Profile, profile, read_members
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import decimals
+from bayesseg.columns.ticks import is_unticked
 from bayesseg.reporting.lines import Line
 from bayesseg.reporting.subject import Subject
-from bayesseg.reporting.wording import answer_text, decimals
+from bayesseg.reporting.wording import answer_text
 
 # The axis of a number leaves out this share of the people at each end, so that outliers do not squash it.
 _TAIL = 0.02

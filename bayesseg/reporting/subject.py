@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from bayesseg.analysis.members import Members, require_segmentation
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import DataError
+from bayesseg.base.arrays import Array
+from bayesseg.base.errors import DataError
 from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.reporting.colours import segment_colour
 from bayesseg.reporting.wording import Questions, segment_title
-from bayesseg.segmentation.result import Merged, Segmentation
-from bayesseg.segmentation.search import Search
+from bayesseg.results.search import Search
+from bayesseg.results.segmentation import Merged, Segmentation
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from bayesseg.data.arrays import Array, Name
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.wording import decimals
 
 _MOST_EXPLAINED = 3
 CRITERIA = {
@@ -71,20 +72,9 @@ class Questions:
         return message
 
 
-def listing(items: Iterable[Any], last: str = "and") -> str:
-    """``"3, 4 and 8"``."""
-    *head, tail = map(str, items)
-    return f"{', '.join(head)} {last} {tail}" if head else tail
-
-
 def percent(share: float) -> str:
     """Never 0% or 100% for a share that is neither."""
     return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
-
-
-def decimals(spread: float) -> int:
-    """The decimals that show differences of a tenth of `spread`."""
-    return int(np.clip(1 - math.floor(math.log10(spread)), 0, 15)) if 0 < spread < math.inf else 2
 
 
 def decimals_of(values: Array) -> int:

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from bayesseg.base.limits import check
 from bayesseg.data.files.limits import EXCEL_ROWS
-from bayesseg.data.limits import check
 from bayesseg.reporting.colours import INK, MUTED, RULE, text_on
 from bayesseg.reporting.document import Bullets, Cell, Code, Document, Row, Table
 

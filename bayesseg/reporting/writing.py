@@ -6,14 +6,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from bayesseg.data.arrays import Name
-from bayesseg.data.atomic import replacing
-from bayesseg.data.errors import DataError, counted
+from bayesseg.base.arrays import Name
+from bayesseg.base.atomic import replacing
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import counted
 from bayesseg.reporting.document import Document
 from bayesseg.reporting.findings import Findings
 from bayesseg.reporting.subject import Subject
-from bayesseg.segmentation.result import Segmentation
-from bayesseg.segmentation.search import Search
+from bayesseg.results.search import Search
+from bayesseg.results.segmentation import Segmentation
 
 # An average over fewer people comes close to showing their own answers.
 FEWEST = 5

@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from bayesseg.analysis.features import Features, Variable, read_variables
 from bayesseg.analysis.members import Members, require_segmentation
-from bayesseg.analysis.profile import read_members, require_level
-from bayesseg.analysis.profile_tests import holm
-from bayesseg.analysis.variables import Features, Variable, read_variables
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import DataError
-from bayesseg.data.threads import threads
-from bayesseg.scoring.bridge_result import Bridge
-from bayesseg.scoring.drift_tests import Changes, Sizes, Within, effective_size, share_mixing, size_test
-from bayesseg.segmentation.display import Displayed, Summary
-from bayesseg.segmentation.result import Segmentation, issue
+from bayesseg.analysis.profile.result import read_members, require_level
+from bayesseg.analysis.profile.significance import holm
+from bayesseg.base.arrays import Array
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import issue
+from bayesseg.base.threads import threads
+from bayesseg.results.display import Displayed, Summary
+from bayesseg.results.segmentation import Segmentation
+from bayesseg.scoring.bridge.result import Bridge
+from bayesseg.scoring.two_sample import Changes, Sizes, Within, effective_size, share_mixing, size_test
 
 # How the chance of a false alarm is divided. Sizes are what most often move, and what is reported onwards.
 _SHARE_OF_ALPHA = {"sizes": 0.75, "profiles": 0.15, "fit": 0.1}

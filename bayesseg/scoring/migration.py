@@ -9,11 +9,14 @@ import pandas as pd
 from bayesseg.analysis.comparison import adjusted_rand, cross_table, matching
 from bayesseg.analysis.members import Members
 from bayesseg.analysis.unmixing import likeliest_table, normalised
-from bayesseg.data import ids, limits
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import DataError, counted, some
-from bayesseg.segmentation.display import Displayed, Summary
-from bayesseg.segmentation.result import Segmentation, issue
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import issue
+from bayesseg.base.wording import counted, some
+from bayesseg.data import ids
+from bayesseg.results.display import Displayed, Summary
+from bayesseg.results.segmentation import Segmentation
 
 
 @dataclass(frozen=True, eq=False, repr=False)

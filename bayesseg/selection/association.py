@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayesseg.data import limits
-from bayesseg.data.arrays import Array
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array
 from bayesseg.selection.candidates import Candidates
 
 # From about here, two columns count one thing twice and distort the segments.

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bayesseg.data.arrays import Name
-from bayesseg.data.errors import DataError, some
-from bayesseg.data.roles import Missing, listed
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import issue
+from bayesseg.base.options import listed, segment_counts
+from bayesseg.base.wording import some
+from bayesseg.data.roles import Missing
 from bayesseg.families.contract import Family
-from bayesseg.segmentation.result import issue
-from bayesseg.segmentation.search import Search, segment_counts
+from bayesseg.results.search import Search
 from bayesseg.selection.preselection import preselected, without_target
 from bayesseg.selection.specify import Levels, Specified, specify
 from bayesseg.selection.task_family import OPTIONS

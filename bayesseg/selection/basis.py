@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
-from bayesseg.data import limits
-from bayesseg.data.arrays import Name
-from bayesseg.data.errors import DataError, some
-from bayesseg.data.roles import listed
+from bayesseg.base import limits
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.options import listed
+from bayesseg.base.wording import some
 from bayesseg.data.study import Study
 from bayesseg.families.contract import ColumnFamily, Family
 from bayesseg.latent_class.model import LatentClass

@@ -8,8 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array, Name
-from bayesseg.families.contract import canonical
+from bayesseg.base.arrays import Array, Name, canonical
 from bayesseg.latent_class.problem import Problem
 from bayesseg.selection.basis import basis_columns
 

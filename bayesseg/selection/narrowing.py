@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
-from bayesseg.data.arrays import Name
-from bayesseg.data.terms import parts_of
+from bayesseg.base.arrays import Name
+from bayesseg.columns.terms import parts_of
 from bayesseg.families.contract import ColumnFamily, Family
 from bayesseg.latent_class.model import LatentClass
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError
 from bayesseg.clustering import Chaid, Ensemble, Hierarchical, KCentroids
-from bayesseg.data.arrays import Name
-from bayesseg.data.errors import DataError
-from bayesseg.data.scales import learn_scales
+from bayesseg.columns.rating_scales import learn_scales
 from bayesseg.data.study import Study
 from bayesseg.families.categorical import Categorical
 from bayesseg.families.ordinal import Ordinal

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from bayesseg.data.arrays import Name
-from bayesseg.data.errors import DataError, SegmentationWarning, some
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import SegmentationWarning
+from bayesseg.base.wording import some
 from bayesseg.selection.basis import basis_columns
 from bayesseg.selection.narrowing import kept_families
 from bayesseg.selection.specify import Specified

@@ -7,17 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesseg.data import bookkeeping, limits
-from bayesseg.data.arrays import Name
+from bayesseg.base import limits
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.options import listed
+from bayesseg.base.wording import some
+from bayesseg.columns import bookkeeping
+from bayesseg.columns.infer import ColumnType, infer_types, type_table
+from bayesseg.columns.terms import columns_of
 from bayesseg.data.column import answer_key
-from bayesseg.data.errors import DataError, some
 from bayesseg.data.files import read, read_tasks
 from bayesseg.data.files.reading import first_rows
-from bayesseg.data.kinds import ColumnType, infer_types, type_table
-from bayesseg.data.roles import Missing, Roles, listed
+from bayesseg.data.roles import Missing, Roles
 from bayesseg.data.study import ONLY_TABLE, Study
 from bayesseg.data.table import as_frame
-from bayesseg.data.terms import columns_of
 from bayesseg.families.contract import Family
 from bayesseg.families.inferred import families_of, given_type, named_types
 from bayesseg.latent_class.model import LatentClass

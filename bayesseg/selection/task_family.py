@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from bayesseg.data import bookkeeping
-from bayesseg.data.arrays import Name
-from bayesseg.data.errors import DataError, some
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
+from bayesseg.columns import bookkeeping
 from bayesseg.data.files.task_layout import find_roles
 from bayesseg.families.choice import Choice
 from bayesseg.families.contract import Family

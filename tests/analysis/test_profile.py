@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import bayesseg as bs
-from bayesseg.analysis.profile import profile
-from bayesseg.analysis.profile_tests import holm
+from bayesseg.analysis.profile.result import profile
+from bayesseg.analysis.profile.significance import holm
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import Study
 from benchmarks.known_segments import ITEMS, SHARES, draw, fit_in_order, survey

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from bayesseg.analysis.stability import stability
-from bayesseg.analysis.stability_peaks import density_peaks
+from bayesseg.analysis.stability.peaks import density_peaks
+from bayesseg.analysis.stability.result import stability
 from bayesseg.clustering import Chaid, Ensemble, Hierarchical, KCentroids
 from benchmarks.clustering_studies import customers, study
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from bayesseg.data import limits
+from bayesseg.base import limits
 
 ITEMS = list("abcdef")
 

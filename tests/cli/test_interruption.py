@@ -38,7 +38,7 @@ def interrupt(case, request):
     "case",
     [
         f"bayesseg.latent_class.search fit_problem yes {SEGMENT}",
-        f"bayesseg.segmentation.storage write no {SEGMENT}",
+        f"bayesseg.results.storage write no {SEGMENT}",
         "bayesseg.cli.scoring count_segments yes score model.nc people.csv --out membership.csv",
     ],
 )

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
+from bayesseg.base.record import to_record
 from bayesseg.clustering import Chaid, Ensemble, Hierarchical, KCentroids
-from bayesseg.data.record import to_record
 from benchmarks.clustering_studies import study
 
 COLUMNS = ["q0", "q1", "q2", "q3", "spend", "shop", "owner"]

@@ -1,7 +1,7 @@
 import pytest
 
-from bayesseg.data.atomic import replacing
-from bayesseg.data.errors import DataError
+from bayesseg.base.atomic import replacing
+from bayesseg.base.errors import DataError
 
 
 @pytest.mark.parametrize("failure", [RuntimeError, KeyboardInterrupt])

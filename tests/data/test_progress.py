@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from bayesseg.data import progress
-from bayesseg.data.progress import Progress
+from bayesseg.base import progress
+from bayesseg.base.progress import Progress
 
 
 class Stream(io.StringIO):

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from bayesseg import DataError
+from bayesseg.columns.rating_scales import learn_scales, rating_points
 from bayesseg.data.roles import Roles
-from bayesseg.data.scales import learn_scales, rating_points
 from bayesseg.data.study import Study
 
 AGREEMENT = ["Strongly disagree", "Disagree", "Neither agree nor disagree", "Agree", "Strongly agree"]

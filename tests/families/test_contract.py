@@ -8,8 +8,8 @@ import pytest
 from scipy.special import logsumexp, softmax
 
 import bayesseg as bs
-from bayesseg.inference.density import LogPosterior, around, slopes
-from bayesseg.inference.em import climb
+from bayesseg.inference.em import squarem
+from bayesseg.inference.log_posterior import LogPosterior, around, slopes
 from bayesseg.inference.starts import random_starts
 from tests.families.cases import all_cases
 
@@ -73,7 +73,7 @@ def test_pymc_model_has_the_same_density_and_its_mode_at_the_fit(fit):
 def test_objective_never_falls(fit, strength):
     mixture, sample = replace(fit.mixture, k=3, strength=strength), fit.problem().sample
     starts = random_starts(mixture, sample, 4, np.random.default_rng(0))
-    heights = np.array([climb(mixture, sample, starts, cycles=cycles).objective for cycles in range(7)])
+    heights = np.array([squarem(mixture, sample, starts, cycles=cycles).objective for cycles in range(7)])
     assert np.isfinite(heights).all()
     assert np.diff(heights, axis=0).min() > -1e-8
 

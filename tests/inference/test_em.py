@@ -4,9 +4,9 @@ from scipy.special import logsumexp, softmax
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayesseg as bs
-from bayesseg.inference import sample as sample_module
+from bayesseg.inference import patterns as sample_module
 from bayesseg.inference import starts
-from bayesseg.inference.em import climb, settle
+from bayesseg.inference.em import anderson, squarem
 from benchmarks.workloads import nominal_study
 
 
@@ -63,8 +63,8 @@ def test_a_batch_of_weights_equals_separate_weighted_fits():
     fit = model.fit(data, k=3)
     sample, root = fit.problem().sample, fit.mixture.to_root(fit.mode)
     weights = np.random.default_rng(0).poisson(sample.weight, (3, len(sample))).astype(float)
-    together = climb(fit.mixture, sample, root.repeat(3, 0), weights=weights, gain=1e-7)
-    apart = [climb(fit.mixture, sample.with_weight(own), root, gain=1e-7).objective[0] for own in weights]
+    together = squarem(fit.mixture, sample, root.repeat(3, 0), weights=weights, gain=1e-7)
+    apart = [squarem(fit.mixture, sample.with_weight(own), root, gain=1e-7).objective[0] for own in weights]
     np.testing.assert_allclose(together.objective, apart, atol=1e-4)
 
 
@@ -73,7 +73,7 @@ def test_settling_never_lowers_the_objective():
     problem = model.problem(data, None)
     mixture, sample = problem.mixture(4), problem.sample
     roots = starts.random_starts(mixture, sample, 5, np.random.default_rng(0))
-    heights = [settle(mixture, sample, roots, 0, passes).objective for passes in range(10)]
+    heights = [anderson(mixture, sample, roots, 0, passes).objective for passes in range(10)]
     assert np.diff(heights, axis=0).min() > -1e-8
 
 

@@ -3,7 +3,7 @@ import pytensor
 import pytest
 
 from bayesseg.inference import samplers
-from bayesseg.inference.density import LogPosterior
+from bayesseg.inference.log_posterior import LogPosterior
 from bayesseg.inference.normal import BlockNormal
 from tests.families.cases import all_cases
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import bayesseg as bs
-from bayesseg.inference.density import LogPosterior
+from bayesseg.inference.log_posterior import LogPosterior
 from bayesseg.inference.posterior import Posterior
 from bayesseg.inference.variational import fit_normal
 from benchmarks.workloads import nominal_study

@@ -10,7 +10,7 @@ import pytest
 from scipy.special import logsumexp, softmax
 
 import bayesseg as bs
-from bayesseg.inference.sweep import pointwise
+from bayesseg.inference.e_step import pointwise
 from benchmarks.choice_accuracy import ATTRIBUTES, PARTWORTHS, long_table, pick
 from tests.families.cases.tasks import (
     anchored,

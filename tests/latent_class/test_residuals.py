@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from bayesseg.latent_class import pairs
+from bayesseg.latent_class.checks import bivariate_residuals
 from benchmarks import simulated
 from benchmarks.local_dependence import STUDIES, nominal
 from tests.data.test_scales import AGREEMENT
@@ -54,8 +54,8 @@ def test_with_gaps_and_weights_a_pair_is_judged_among_those_who_answered_both():
 def test_cutting_the_work_into_blocks_changes_no_residual(monkeypatch):
     fit = fitted(nominal(np.random.default_rng(0), n=300, gaps=0.1))
     whole = fit.residuals()
-    monkeypatch.setattr(pairs, "_LEVELS_AT_ONCE", 14)
-    monkeypatch.setattr(pairs, "_ROWS_AT_ONCE", 110)
+    monkeypatch.setattr(bivariate_residuals, "_LEVELS_AT_ONCE", 14)
+    monkeypatch.setattr(bivariate_residuals, "_ROWS_AT_ONCE", 110)
     pd.testing.assert_frame_equal(fit.residuals(), whole)
 
 

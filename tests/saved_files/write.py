@@ -1,11 +1,13 @@
 """Write the saved files that every later release must open: ``python -m tests.saved_files.write``.
 
+It writes the cases that have no file yet or, with ``--release``, none in the present format.
 A file that exists is never written again, since it stands for what users have on their disks.
 Beside each are a few respondents, the memberships that it gave them, and the tables that it showed
 (`contents.py`), as they were on the day it was written.
 """
 
 import json
+import sys
 import warnings
 from pathlib import Path
 
@@ -13,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import bayesseg as bs
-from bayesseg.segmentation.storage import FORMAT_VERSION
+from bayesseg.results.storage import FORMAT_VERSION
 from tests.saved_files.cases import all_savings
 from tests.saved_files.contents import assert_holds, contents
 
@@ -60,6 +62,9 @@ def check(folder):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bs.SegmentationWarning)
     for saving in all_savings():
-        if not (folder := HERE / f"version_{FORMAT_VERSION}" / saving.name).exists():
+        if not any(HERE.glob(f"version_*/{saving.name}")) or "--release" in sys.argv:
+            folder = HERE / f"version_{FORMAT_VERSION}" / saving.name
+            if folder.exists():
+                continue
             write(saving, folder)
             print(f"Wrote {folder.relative_to(HERE)}")

@@ -7,10 +7,10 @@ import pytest
 from scipy.optimize import minimize
 
 import bayesseg as bs
-from bayesseg.scoring import bridge as learning
-from bayesseg.scoring import bridge_models
-from bayesseg.scoring.bridge import bridge
-from bayesseg.scoring.bridge_models import Target, softmax
+from bayesseg.scoring.bridge import building as learning
+from bayesseg.scoring.bridge import models as bridge_models
+from bayesseg.scoring.bridge.building import bridge
+from bayesseg.scoring.bridge.models import Target, softmax
 from benchmarks.bridge import customer_base, surveyed
 from benchmarks.known_segments import ITEMS, draw, fit_in_order, survey
 
@@ -86,7 +86,7 @@ def test_a_saved_bridge_scores_alike_and_holds_no_rows(curved, tmp_path):
     pd.testing.assert_frame_equal(loaded.predict_proba(study.customers), found.predict_proba(study.customers))
     pd.testing.assert_frame_equal(loaded.sizes(study.customers), found.sizes(study.customers))
     assert repr(loaded) == repr(found)
-    from bayesseg.segmentation.storage import read
+    from bayesseg.results.storage import read
 
     assert not any(len(array) % 2500 == 0 for array in read(tmp_path / "bridge.nc")[1].values())
 

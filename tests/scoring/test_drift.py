@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import bayesseg as bs
-from bayesseg.scoring.bridge import bridge
+from bayesseg.scoring.bridge.building import bridge
 from bayesseg.scoring.drift import drift
 from bayesseg.scoring.migration import migration
 from benchmarks.bridge import customer_base, surveyed

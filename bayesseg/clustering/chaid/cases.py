@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array, Name, fingerprint
+from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.record import Saved
+from bayesseg.base.wording import counted, some
 from bayesseg.clustering.variables import Variable, exact_weights, learn_variables
-from bayesseg.data import limits
-from bayesseg.data.arrays import Array, Name, fingerprint
-from bayesseg.data.errors import DataError, Problems, counted, some
-from bayesseg.data.levels import plain_label
-from bayesseg.data.record import Saved
+from bayesseg.columns.levels import plain_label
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 

@@ -8,15 +8,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.notice import issue
+from bayesseg.base.record import Saved
+from bayesseg.base.wording import counted, some
 from bayesseg.clustering.chaid.cases import Predictor
 from bayesseg.clustering.chaid.significance import COUNT, TARGET, WEIGHT, Test
-from bayesseg.data.arrays import Array, Name
 from bayesseg.data.column import answer_key
-from bayesseg.data.errors import DataError, Problems, counted, some
-from bayesseg.data.record import Saved
 from bayesseg.data.study import Study
-from bayesseg.segmentation.display import Summary
-from bayesseg.segmentation.result import Segmentation, issue
+from bayesseg.results.display import Summary
+from bayesseg.results.segmentation import Segmentation
 
 
 @dataclass(frozen=True)

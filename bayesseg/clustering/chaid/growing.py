@@ -8,10 +8,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from bayesseg.base.arrays import Array, fingerprint
 from bayesseg.clustering.chaid.cases import Cases
 from bayesseg.clustering.chaid.merging import Merger
 from bayesseg.clustering.chaid.significance import COUNT, TARGET, WEIGHT, Test, multiplier
-from bayesseg.data.arrays import Array, fingerprint
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
+from bayesseg.base.arrays import Array
 from bayesseg.clustering.chaid.significance import COUNT, Test
-from bayesseg.data.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import issue
+from bayesseg.base.options import checked_seed, whole_number
+from bayesseg.base.threads import threads
 from bayesseg.clustering.chaid.cases import CATEGORIES, Cases
 from bayesseg.clustering.chaid.fit import ChaidFit, Split
 from bayesseg.clustering.chaid.growing import Forest, Grower
 from bayesseg.clustering.chaid.merging import Merger
 from bayesseg.clustering.chaid.significance import SQUARE, WEIGHT, performance
-from bayesseg.clustering.specification import Specification, checked_seed
-from bayesseg.data import limits
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError
+from bayesseg.clustering.specification import Specification
 from bayesseg.data.study import Study
-from bayesseg.data.threads import threads
-from bayesseg.segmentation.result import issue
-from bayesseg.segmentation.search import whole_number
 
 LEAVES = 2_000
 # Skill times the sample size is on the scale of a chi-square. Trees grown on noise stay below this.

@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 
 COUNT, WEIGHT, SQUARE, TARGET = 0, 1, 2, slice(3, None)
 _TINY = 1e-300

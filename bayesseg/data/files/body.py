@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesseg.data.errors import counted, some
+from bayesseg.base.wording import counted, some
 from bayesseg.data.files.cells import is_wording, number_in
 from bayesseg.data.files.header import Header
 

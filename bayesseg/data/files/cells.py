@@ -11,7 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesseg.data.errors import DataError, some
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
 
 # A bare NA arrives as a null, because the parser alone can tell it from a quoted "NA".
 SPREADSHEET_ERRORS = ("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NV")

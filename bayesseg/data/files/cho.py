@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from bayesseg.data.arrays import runs
-from bayesseg.data.errors import DataError
+from bayesseg.base.arrays import runs
+from bayesseg.base.errors import DataError
 from bayesseg.data.files.cells import Cells, choose_kinds, number_in
 from bayesseg.data.files.delimited import find_encoding
 from bayesseg.data.files.notes import annotate

@@ -13,7 +13,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.csv
 
-from bayesseg.data.errors import DataError, counted, some
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import counted, some
 from bayesseg.data.files.grid import tables_of
 from bayesseg.data.files.header import HEAD_ROWS, Header, Row
 from bayesseg.data.files.notes import warn

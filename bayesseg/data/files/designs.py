@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import runs
-from bayesseg.data.errors import DataError, counted, some
+from bayesseg.base.arrays import runs
+from bayesseg.base.errors import DataError
+from bayesseg.base.limits import check
+from bayesseg.base.wording import counted, some
 from bayesseg.data.files import limits
 from bayesseg.data.files.answer_columns import best_first, find_answers, is_fixed
 from bayesseg.data.files.exports import plain_name
@@ -24,7 +26,6 @@ from bayesseg.data.files.task_layout import (
     respondent_ids,
     with_none,
 )
-from bayesseg.data.limits import check
 
 
 @dataclass

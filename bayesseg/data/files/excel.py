@@ -14,13 +14,14 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from bayesseg.data.errors import DataError, some
+from bayesseg.base.errors import DataError
+from bayesseg.base.limits import check
+from bayesseg.base.wording import some
 from bayesseg.data.files import limits
 from bayesseg.data.files.cells import FORMULA, SPREADSHEET_ERRORS, code_text
 from bayesseg.data.files.grid import tables_of
 from bayesseg.data.files.header import HEAD_ROWS, Header, Row
 from bayesseg.data.files.notes import warn
-from bayesseg.data.limits import check
 
 
 class Sheet:

@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesseg.data.errors import DataError, some
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
 from bayesseg.data.files.body import respondents
 from bayesseg.data.files.cells import Cells, Trait, choose_kinds
 from bayesseg.data.files.exports import export_metadata, qualtrics_header, surveymonkey_header

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from bayesseg.data import limits
-from bayesseg.data.errors import DataError, some
+from bayesseg.base import limits
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
 from bayesseg.data.files.cells import FORMULA, is_wording
 from bayesseg.data.files.notes import warn
 from bayesseg.data.wordings import NO_ANSWER

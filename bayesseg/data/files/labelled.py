@@ -17,12 +17,12 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 
-from bayesseg.data.errors import some
+from bayesseg.base.limits import COLUMNS, check
+from bayesseg.base.wording import some
 from bayesseg.data.files import limits
 from bayesseg.data.files.cells import code_text
 from bayesseg.data.files.exports import export_metadata
 from bayesseg.data.files.notes import annotate, warn
-from bayesseg.data.limits import COLUMNS, check
 from bayesseg.data.wordings import NO_ANSWER
 
 _SCALE_POINTS = 11  # as on 0 to 10, the longest scale whose ends alone are commonly labelled

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayesseg.data.errors import SegmentationWarning
+from bayesseg.base.notice import SegmentationWarning
 
 _PACKAGE = str(Path(__file__).parents[2])
 

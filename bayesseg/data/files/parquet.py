@@ -8,11 +8,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from bayesseg.base.limits import COLUMNS, check
 from bayesseg.data.files import limits
 from bayesseg.data.files.exports import export_metadata
 from bayesseg.data.files.header import refuse_repeats
 from bayesseg.data.files.notes import annotate
-from bayesseg.data.limits import COLUMNS, check
 
 NOTES_KEY = b"PANDAS_ATTRS"
 

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.errors import DataError, some
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
 from bayesseg.data.files.cells import code_text
 from bayesseg.data.files.task_layout import (
     TaskTable,

@@ -9,12 +9,13 @@ from typing import Any
 
 import pandas as pd
 
-from bayesseg.data.errors import DataError, some
+from bayesseg.base.errors import DataError
+from bayesseg.base.limits import check
+from bayesseg.base.wording import some
 from bayesseg.data.files import limits
 from bayesseg.data.files.cells import code_text
 from bayesseg.data.files.delimited import Delimited
 from bayesseg.data.files.grid import NO_ROWS, read_grid
-from bayesseg.data.limits import check
 
 _TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat", "")
 _EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

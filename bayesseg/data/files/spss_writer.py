@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 
-from bayesseg.data.errors import DataError, some
+from bayesseg.base.errors import DataError
+from bayesseg.base.limits import check
+from bayesseg.base.wording import some
 from bayesseg.data.files import limits
 from bayesseg.data.files.notes import warn
-from bayesseg.data.limits import check
 
 _RESERVED = {"all", "and", "by", "eq", "ge", "gt", "le", "lt", "ne", "not", "or", "to", "with"}
 _NAME_BYTES, _VALUE_LABEL_BYTES, _QUESTION_BYTES = 64, 120, 255

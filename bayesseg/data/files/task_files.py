@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from bayesseg.data.errors import DataError, some
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
 from bayesseg.data.files.cho import read_cho
 from bayesseg.data.files.designs import join_design, read_design
 from bayesseg.data.files.long_tasks import read_long

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.errors import DataError, some
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
 from bayesseg.data.files.cells import code_text, number_in
 from bayesseg.data.files.exports import plain_name
 from bayesseg.data.ids import id_column, refuse_repeats

@@ -13,13 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bayesseg.data.atomic import replacing
-from bayesseg.data.errors import DataError, some
+from bayesseg.base.atomic import replacing
+from bayesseg.base.errors import DataError
+from bayesseg.base.limits import check
+from bayesseg.base.wording import some
 from bayesseg.data.files import limits
 from bayesseg.data.files.cells import FORMULA, code_text
 from bayesseg.data.files.header import refuse_repeats
 from bayesseg.data.files.reading import PARQUET
-from bayesseg.data.limits import check
 
 _ROWS_AT_ONCE = 50_000
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesseg.base.arrays import Array, fingerprint
 from bayesseg.data.answers import Ragged
-from bayesseg.data.arrays import Array, fingerprint
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
 from bayesseg.families.contract import Estimate, Params, Priors, Work
 from bayesseg.families.priors import Gamma, Prior

@@ -8,14 +8,15 @@ import re
 
 import numpy as np
 
+from bayesseg.base.arrays import Array, Name, fingerprint
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
 from bayesseg.data.answers import Ragged
-from bayesseg.data.arrays import Array, Name, fingerprint
-from bayesseg.data.errors import DataError, some
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
-from bayesseg.data.tasks import Tasks, marks
 from bayesseg.families.contract import draw_from
 from bayesseg.families.tasks.picks import Picks, last_place
+from bayesseg.families.tasks.rows import Tasks, marks
 
 ANCHOR = "(anchor)"
 REPLIES = ("none", "some", "all")

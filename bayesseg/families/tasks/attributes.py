@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesseg.data import limits
-from bayesseg.data.arrays import Array, Name
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array, Name, canonical
+from bayesseg.base.errors import Problems
+from bayesseg.base.record import Saved
+from bayesseg.base.wording import some
+from bayesseg.columns.levels import Levels
+from bayesseg.columns.terms import Term, columns_of, level_codes, parts_of
 from bayesseg.data.column import Column
-from bayesseg.data.errors import Problems, some
-from bayesseg.data.levels import Levels
-from bayesseg.data.record import Saved
 from bayesseg.data.table import Table
-from bayesseg.data.terms import Term, columns_of, level_codes, parts_of
-from bayesseg.families.contract import canonical
 
 NONE = Term(("(none)",), (None,))
 # A numeric attribute with more values than this is described by its lowest and highest alone.

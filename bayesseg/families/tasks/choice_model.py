@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Array, Name, fingerprint
+from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.wording import some
+from bayesseg.columns.terms import effects
 from bayesseg.data.answers import Ragged
-from bayesseg.data.arrays import Array, Name, fingerprint
-from bayesseg.data.errors import DataError, Problems, some
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
-from bayesseg.data.tasks import Tasks, known_codes
-from bayesseg.data.terms import effects
 from bayesseg.families.backend import IMPOSSIBLE, NUMPY, Backend, Tensor
 from bayesseg.families.contract import Estimate, Params, Priors, Work
 from bayesseg.families.priors import Gamma, Normal, Prior, by_segment, spread
@@ -21,6 +21,7 @@ from bayesseg.families.tasks.logit import LogitPart
 from bayesseg.families.tasks.newton import Pull, barrier, kept_positive
 from bayesseg.families.tasks.picks import Exposure, Picks
 from bayesseg.families.tasks.responses import Pick
+from bayesseg.families.tasks.rows import Tasks, known_codes
 from bayesseg.families.tasks.units import Units
 
 

@@ -1,11 +1,11 @@
 """What the specifications of task families share."""
 
-from bayesseg.data.arrays import Name
-from bayesseg.data.errors import DataError, Problems
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError, Problems
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
-from bayesseg.data.tasks import refuse_unknown_policy
 from bayesseg.families.contract import Family
+from bayesseg.families.tasks.rows import refuse_unknown_policy
 
 _MOST_SCALES = 10
 

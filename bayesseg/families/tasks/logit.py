@@ -8,8 +8,8 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Array, Name
 from bayesseg.data.answers import Ragged
-from bayesseg.data.arrays import Array, Name
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.families import crossed
@@ -18,7 +18,7 @@ from bayesseg.families.contract import Estimate, Nuisance, Params, Part, Priors,
 from bayesseg.families.priors import Prior, shortened
 from bayesseg.families.tasks.newton import Coupled, Pull, over_classes, solve
 from bayesseg.families.tasks.picks import Picks
-from bayesseg.families.tasks.scales import Scales, differ_in_scale, scales_of
+from bayesseg.families.tasks.scale_classes import Scales, differ_in_scale, scales_of
 
 _CHUNK_BYTES = 4 * 2**20
 

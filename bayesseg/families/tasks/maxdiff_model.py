@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Array, Name, fingerprint, scramble
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import counted
+from bayesseg.columns.levels import Levels
 from bayesseg.data.answers import Ragged
-from bayesseg.data.arrays import Array, Name, fingerprint, scramble
-from bayesseg.data.errors import DataError, counted
-from bayesseg.data.levels import Levels
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
-from bayesseg.data.tasks import Tasks, known_codes
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
 from bayesseg.families.contract import Estimate, Params, Priors, Work
 from bayesseg.families.priors import Normal, Prior, by_segment, spread
@@ -20,6 +20,7 @@ from bayesseg.families.tasks import anchors
 from bayesseg.families.tasks.logit import LogitPart
 from bayesseg.families.tasks.newton import Pull
 from bayesseg.families.tasks.picks import Exposure, Picks, draw_pick, logit
+from bayesseg.families.tasks.rows import Tasks, known_codes
 
 _KINDS = ("probability", "zero_centred", "utility")
 

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesseg.data.arrays import Array, runs
+from bayesseg.base.arrays import Array, runs
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
 
 

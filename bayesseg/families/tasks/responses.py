@@ -6,11 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError
-from bayesseg.data.record import Saved
-from bayesseg.data.tasks import Tasks, marks
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.record import Saved
 from bayesseg.families.tasks.picks import Picks, draw_pick, last_place, logit
+from bayesseg.families.tasks.rows import Tasks, marks
 
 type Faults = Mapping[str, Array]
 

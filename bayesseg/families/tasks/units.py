@@ -6,13 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.record import Saved
+from bayesseg.base.wording import some
+from bayesseg.columns.terms import Term, aliased, coefficient_names, contrasts
 from bayesseg.data.answers import Ragged
-from bayesseg.data.arrays import Array, Name
 from bayesseg.data.column import answer_key
-from bayesseg.data.errors import DataError, some
-from bayesseg.data.record import Saved
 from bayesseg.data.table import Table
-from bayesseg.data.terms import Term, aliased, coefficient_names, contrasts
 from bayesseg.families.tasks.attributes import NONE, Attributes, blank_term
 from bayesseg.families.tasks.picks import last_place
 

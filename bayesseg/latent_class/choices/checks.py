@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Array, fingerprint
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import issue
+from bayesseg.base.wording import counted
 from bayesseg.data import ids
 from bayesseg.data.answers import Ragged
-from bayesseg.data.arrays import Array, fingerprint
-from bayesseg.data.errors import DataError, counted
 from bayesseg.data.study import Study
 from bayesseg.families.backend import NUMPY
 from bayesseg.families.tasks.picks import logit
 from bayesseg.inference.mixture import select
 from bayesseg.latent_class.choices.preferences import Preferences
-from bayesseg.segmentation.display import Displayed, Summary
-from bayesseg.segmentation.result import issue
+from bayesseg.results.display import Displayed, Summary
 
 # Imaginary respondents answer about this many tasks at random, and this share of them is caught.
 _RANDOM_TASKS = 50_000

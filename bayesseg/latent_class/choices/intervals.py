@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesseg.segmentation.display import Displayed, Summary
+from bayesseg.results.display import Displayed, Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 from bayesseg.families.contract import Params
 from bayesseg.latent_class.choices.intervals import Intervals
 from bayesseg.latent_class.choices.preferences import Preferences

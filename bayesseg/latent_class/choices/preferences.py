@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError, some
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import issue
+from bayesseg.base.wording import some
 from bayesseg.data.table import Table, as_frame
 from bayesseg.families.backend import NUMPY
 from bayesseg.families.contract import Params
 from bayesseg.families.tasks.logit import LogitPart
 from bayesseg.latent_class.choices.intervals import Intervals
 from bayesseg.latent_class.estimates import tails
-from bayesseg.segmentation.result import issue
 
 if TYPE_CHECKING:
     from bayesseg.latent_class.fit import LatentClassFit

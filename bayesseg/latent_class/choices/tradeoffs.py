@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array, Name
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import issue
+from bayesseg.base.wording import some
 from bayesseg.data.column import answer_key
-from bayesseg.data.errors import DataError, some
 from bayesseg.families.contract import Params
 from bayesseg.families.tasks.attributes import level_index
 from bayesseg.families.tasks.logit import HasLevels
 from bayesseg.latent_class.choices.intervals import Intervals
 from bayesseg.latent_class.choices.preferences import Preferences, Quantity
-from bayesseg.segmentation.result import issue
 
 
 class _Levels:

@@ -7,14 +7,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-from bayesseg.analysis.stability import Stability
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import DataError, some
-from bayesseg.data.roles import listed
+from bayesseg.analysis.stability.result import Stability
+from bayesseg.base.arrays import Array
+from bayesseg.base.errors import DataError
+from bayesseg.base.options import listed
+from bayesseg.base.wording import some
 from bayesseg.reporting.colours import INK, MUTED, RULE, segment_colour
 from bayesseg.reporting.plot.canvas import chart, require, styled
 from bayesseg.reporting.wording import heading_of
-from bayesseg.segmentation.search import Search
+from bayesseg.results.search import Search
 
 _ACROSS = 4
 # The least bandwidth of the contours, in shares, so that runs which all agree still show a peak.

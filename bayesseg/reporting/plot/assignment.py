@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from bayesseg.data.errors import DataError
+from bayesseg.base.errors import DataError
 from bayesseg.reporting.colours import INK, MUTED, segment_colour, text_on, tint
 from bayesseg.reporting.plot.canvas import chart, extent, require, styled, wrapped
 from bayesseg.reporting.subject import Subject

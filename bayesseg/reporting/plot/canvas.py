@@ -14,7 +14,7 @@ from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.textpath import text_to_path
 
-from bayesseg.data.errors import DataError
+from bayesseg.base.errors import DataError
 from bayesseg.reporting.colours import FAINT, INK, MUTED, RULE
 
 FONT_SIZE = 9

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from bayesseg.analysis.comparison import cross_table
-from bayesseg.analysis.stability import Stability
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import DataError
+from bayesseg.analysis.stability.result import Stability
+from bayesseg.base.arrays import Array
+from bayesseg.base.errors import DataError
 from bayesseg.reporting.colours import INK, MUTED, segment_colour, text_on, tint
 from bayesseg.reporting.plot.against_k import search_of
 from bayesseg.reporting.plot.canvas import chart, extent, require, styled, wrapped

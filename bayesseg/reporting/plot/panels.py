@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from bayesseg.data import limits
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
 from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.reporting.colours import FAINT, INK, MUTED, shade
 from bayesseg.reporting.lines import Line, with_headings

@@ -6,15 +6,15 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
+from bayesseg.base import limits
+from bayesseg.base.options import whole_number
 from bayesseg.clustering.chaid.fit import ChaidFit
 from bayesseg.clustering.hierarchical import HierarchicalFit
-from bayesseg.data import limits
 from bayesseg.reporting.colours import FAINT, INK, MUTED, text_on, tint
 from bayesseg.reporting.plot.canvas import LINE, Chart, chart, extent, styled, wrapped
 from bayesseg.reporting.rules import branch_answers
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import answer_text, decimals_of, number, percent
-from bayesseg.segmentation.search import whole_number
 
 _BOX, _STEP, _CHARACTERS = 1.85, 2.15, 27
 _MOST_LEAVES = 150

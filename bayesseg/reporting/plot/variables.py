@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from bayesseg.data import limits
+from bayesseg.base import limits
 from bayesseg.data.table import as_frame
 from bayesseg.reporting.colours import ABOVE, BELOW, FAINT, INK, MUTED
 from bayesseg.reporting.plot.canvas import LINE, chart, extent, require, styled, wrapped

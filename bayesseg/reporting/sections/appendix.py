@@ -5,9 +5,10 @@ from typing import Any, overload
 
 import pandas as pd
 
-from bayesseg.analysis.stability import Stability
-from bayesseg.data.errors import DataError, counted
-from bayesseg.data.roles import listed
+from bayesseg.analysis.stability.result import Stability
+from bayesseg.base.errors import DataError
+from bayesseg.base.options import listed
+from bayesseg.base.wording import counted
 from bayesseg.reporting import plot
 from bayesseg.reporting.document import Block, Cell, Column, Picture, Row, Section, Table
 from bayesseg.reporting.sections.tables import plain_cell

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
+from bayesseg.base.arrays import Array
+from bayesseg.base.wording import counted, listing
 from bayesseg.clustering.chaid.fit import ChaidFit
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import counted
 from bayesseg.reporting import plot
 from bayesseg.reporting.document import Block, Cell, Column, Picture, Row, Section, Table
 from bayesseg.reporting.sections.tables import plain_cell
 from bayesseg.reporting.subject import Subject
-from bayesseg.reporting.wording import decimals_of, heading_of, listing, percent
-from bayesseg.segmentation.search import Search
+from bayesseg.reporting.wording import decimals_of, heading_of, percent
+from bayesseg.results.search import Search
 
 _MEANING = {
     "silhouette": "the silhouette, which is higher when people are close to their own segment and far from the next",

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.wording import counted, listing
 from bayesseg.clustering.chaid.fit import ChaidFit
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import counted
 from bayesseg.reporting.document import Block, Bullets, Card, Cards, Cell, Column, Row, Section, Table
 from bayesseg.reporting.findings import Findings
 from bayesseg.reporting.lines import Line
@@ -14,7 +14,7 @@ from bayesseg.reporting.parameters import Tastes, effect_lines
 from bayesseg.reporting.portrait import Mark, own_columns, verdict
 from bayesseg.reporting.rules import leaf_rules
 from bayesseg.reporting.subject import Subject
-from bayesseg.reporting.wording import listing, percent
+from bayesseg.reporting.wording import percent
 
 _OWN_MARKS, _FURTHER_MARKS, _TASTES = 4, 3, 3
 _CLEAR, _FAIR = 0.85, 0.7

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 import bayesseg
+from bayesseg.base.wording import counted
 from bayesseg.clustering.chaid.fit import ChaidFit
 from bayesseg.clustering.combined import CombinedFit
-from bayesseg.data.errors import counted
 from bayesseg.families.contract import Family
 from bayesseg.reporting.document import Block, Cell, Code, Column, Row, Section, Table
 from bayesseg.reporting.findings import Findings
 from bayesseg.reporting.subject import Subject
-from bayesseg.segmentation.result import Merged, Segmentation
+from bayesseg.results.segmentation import Merged, Segmentation
 
 _METHODS = {
     "LatentClass": "Latent-class analysis",

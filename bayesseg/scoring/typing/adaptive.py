@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 from bayesseg.scoring.typing.panel import Panel
 from bayesseg.scoring.typing.questions import Closed, Question, Task, looked_up, totals
 from bayesseg.scoring.typing.scorecard import Scorecard, centred, softmax

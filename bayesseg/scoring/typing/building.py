@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.data import limits
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError, counted, some
-from bayesseg.data.roles import listed
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array, Name, canonical
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import issue
+from bayesseg.base.options import listed, whole_number
+from bayesseg.base.threads import threads
+from bayesseg.base.wording import counted, some
 from bayesseg.data.study import Study
-from bayesseg.data.threads import threads
-from bayesseg.families.contract import canonical
+from bayesseg.results.segmentation import Segmentation
 from bayesseg.scoring.typing.candidates import survey_questions
 from bayesseg.scoring.typing.design import telling_pairs
 from bayesseg.scoring.typing.panel import Panel
@@ -22,8 +24,6 @@ from bayesseg.scoring.typing.questions import Closed
 from bayesseg.scoring.typing.task_pool import MOST_PLACES, Profiles, TaskPool
 from bayesseg.scoring.typing.tool import TypingTool
 from bayesseg.scoring.typing.validation import cross_validate
-from bayesseg.segmentation.result import Segmentation, issue
-from bayesseg.segmentation.search import whole_number
 
 _FEWEST_RESPONDENTS = 20
 

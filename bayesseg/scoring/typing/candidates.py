@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.data.arrays import Name
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError, Problems
+from bayesseg.columns.levels import Levels, not_an_answer
+from bayesseg.columns.rating_scales import Scale, rating_points
+from bayesseg.columns.ticks import is_box
 from bayesseg.data.column import Column
-from bayesseg.data.errors import DataError, Problems
-from bayesseg.data.levels import Levels, not_an_answer
 from bayesseg.data.measures import is_serial
-from bayesseg.data.scales import Scale, rating_points
 from bayesseg.data.table import Table
-from bayesseg.data.ticks import is_box
+from bayesseg.results.segmentation import Segmentation
 from bayesseg.scoring.typing.questions import Closed, Numeric, Question, rounded
-from bayesseg.segmentation.result import Segmentation
 
 _QUANTILES = (0.005, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.995)
 # How many times its own range a number may lie beyond the study's. Once rounded, this is 2 to 3, so

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 from bayesseg.scoring.typing.questions import Task
 from bayesseg.scoring.typing.task_pool import TaskPool
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 from bayesseg.families.backend import NUMPY
 from bayesseg.scoring.typing.panel import Panel
 from bayesseg.scoring.typing.questions import Question, looked_up, totals

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from bayesseg.data.arrays import Array, fingerprint, scramble
+from bayesseg.base.arrays import Array, fingerprint, scramble
 from bayesseg.data.study import Study
 from bayesseg.scoring.typing.questions import Question
 

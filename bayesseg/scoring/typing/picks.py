@@ -6,18 +6,18 @@ from typing import NamedTuple, Protocol, Self, cast, runtime_checkable
 import numpy as np
 import pandas as pd
 
-from bayesseg.data import limits
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.record import Saved
 from bayesseg.data.answers import Ragged
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.record import Saved
 from bayesseg.data.study import Study
 from bayesseg.families.backend import NUMPY
 from bayesseg.families.contract import Params
 from bayesseg.families.tasks.logit import LogitPart
 from bayesseg.families.tasks.picks import logit
 from bayesseg.latent_class.choices.preferences import Preferences
+from bayesseg.results.segmentation import Segmentation
 from bayesseg.scoring.typing.questions import pick_places
-from bayesseg.segmentation.result import Segmentation
 
 MOST_CLASSES = 30
 _DRAWS = 200

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import PERSONAL, DataError, counted, some
-from bayesseg.data.levels import Levels
-from bayesseg.data.record import Saved
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import Count, Notice
+from bayesseg.base.record import Saved
+from bayesseg.base.wording import some
+from bayesseg.columns.levels import Levels
 from bayesseg.data.table import Table
 
 
@@ -95,10 +97,20 @@ class Numeric(Question, kind="numeric_question"):
         numbers = column.numbers
         wild, given = (numbers < low) | (numbers > high), ~np.isnan(numbers)
         if count := int(wild.sum()):
-            fault = f"Column {self.name!r} has {counted(count, 'value')} outside {low:g} to {high:g}"
+            fault = f"Column {self.name!r} has ", Count(count, "value"), f" outside {low:g} to {high:g}"
             if table.scoring and len(table) >= 20 and count > max(given.sum() / 2, 4):
-                raise DataError(f"{fault}: {some(numbers[wild])}. Convert it to the study's units.")
-            table.note(f"{fault}; treated as missing.{PERSONAL}respondent {some(column.rows[wild])}.")
+                raise DataError(
+                    f"{''.join(map(str, fault))}: {some(numbers[wild])}. Convert it to the study's units."
+                )
+            table.note(
+                Notice(
+                    "out_of_range",
+                    *fault,
+                    "; treated as missing.",
+                    columns=[self.name],
+                    personal=f"respondent {some(column.rows[wild])}.",
+                )
+            )
         return np.where(given & ~wild, np.interp(numbers, self.knots, np.arange(len(self.knots)) + 1.0), 0)
 
 

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
-from bayesseg.data.record import Saved
+from bayesseg.base.arrays import Array
+from bayesseg.base.record import Saved
 from bayesseg.families.backend import NUMPY
 from bayesseg.scoring.typing.questions import Question, Task, looked_up
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from bayesseg.data.arrays import Name
+from bayesseg.base.arrays import Name
+from bayesseg.columns.levels import Levels
 from bayesseg.data.column import answer_key
-from bayesseg.data.levels import Levels
 from bayesseg.data.roles import Roles
 from bayesseg.scoring.typing.questions import Closed, Numeric, Question, Task
 

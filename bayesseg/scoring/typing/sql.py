@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
-from bayesseg.data.errors import DataError
-from bayesseg.data.roles import listed
+from bayesseg.base.arrays import Array
+from bayesseg.base.errors import DataError
+from bayesseg.base.options import listed
 from bayesseg.scoring.typing.questions import Numeric, Question
 from bayesseg.scoring.typing.spellings import SPACES, Field, fields_of
 from bayesseg.scoring.typing.tool import TypingTool

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
+from bayesseg.base.arrays import Array
 from bayesseg.scoring.typing.logit import Fitted, Logit
 from bayesseg.scoring.typing.panel import Panel
 from bayesseg.scoring.typing.questions import totals

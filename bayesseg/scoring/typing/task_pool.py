@@ -5,12 +5,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayesseg.data import limits
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array, fingerprint
+from bayesseg.base.errors import DataError
+from bayesseg.columns.levels import Levels
 from bayesseg.data.answers import Ragged
-from bayesseg.data.arrays import Array, fingerprint
 from bayesseg.data.column import answer_key
-from bayesseg.data.errors import DataError
-from bayesseg.data.levels import Levels
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.scoring.typing.picks import PickModel, Worlds

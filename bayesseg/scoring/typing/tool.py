@@ -9,18 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.atomic import replacing
-from bayesseg.data.errors import DataError, Problems, counted, some
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.atomic import replacing
+from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.notice import issue
+from bayesseg.base.wording import counted, some
 from bayesseg.data.study import ONLY_TABLE, Study
 from bayesseg.data.table import as_frame
+from bayesseg.results.display import Summary
+from bayesseg.results.segmentation import Segmentation
 from bayesseg.scoring.typing.adaptive import next_questions
 from bayesseg.scoring.typing.picks import PickModel
 from bayesseg.scoring.typing.questions import Question, Task
 from bayesseg.scoring.typing.scorecard import Scorecard
 from bayesseg.scoring.typing.validation import Validation
-from bayesseg.segmentation.display import Summary
-from bayesseg.segmentation.result import Segmentation, issue
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

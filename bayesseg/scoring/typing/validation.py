@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
-from bayesseg.data.record import Saved
+from bayesseg.base.arrays import Array
+from bayesseg.base.record import Saved
 from bayesseg.families.contract import draw_from
 from bayesseg.scoring.typing.adaptive import interviews
 from bayesseg.scoring.typing.panel import Panel

@@ -10,14 +10,14 @@ import pandas as pd
 import xlsxwriter
 from xlsxwriter.utility import xl_range, xl_range_abs, xl_rowcol_to_cell
 
-from bayesseg.data import limits
-from bayesseg.data.atomic import replacing
-from bayesseg.data.errors import DataError
+from bayesseg.base import limits
+from bayesseg.base.atomic import replacing
+from bayesseg.base.errors import DataError
+from bayesseg.base.options import whole_number
 from bayesseg.scoring.typing.formulas import POINTS_LEFT, POINTS_TOP, Layout, Working, spellings_of
 from bayesseg.scoring.typing.questions import Numeric, Question, Task
 from bayesseg.scoring.typing.spellings import Field
 from bayesseg.scoring.typing.tool import TypingTool
-from bayesseg.segmentation.search import whole_number
 
 MOST_ROWS = 20_000
 _FORMULA_CHARACTERS = 8192

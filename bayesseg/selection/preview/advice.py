@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from bayesseg.data.arrays import Name
+from bayesseg.base.arrays import Name
 from bayesseg.families.contract import ColumnFamily, Family
 from bayesseg.latent_class.model import LatentClass
 from bayesseg.selection.basis import basis_columns

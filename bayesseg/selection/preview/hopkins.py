@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesseg.base.arrays import Array
 from bayesseg.clustering.points import Points
-from bayesseg.data.arrays import Array
 
 _ROWS = 1000
 _PROBES = 200

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Name
-from bayesseg.data.errors import DataError, counted
-from bayesseg.data.threads import threads
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import issue
+from bayesseg.base.options import segment_counts, whole_number
+from bayesseg.base.threads import threads
+from bayesseg.base.wording import counted
 from bayesseg.families.contract import Family
-from bayesseg.segmentation.display import Displayed, Summary
-from bayesseg.segmentation.result import issue
-from bayesseg.segmentation.search import segment_counts, whole_number
+from bayesseg.results.display import Displayed, Summary
 from bayesseg.selection.association import HIGH_CORRELATION, Association
 from bayesseg.selection.basis import Basis
 from bayesseg.selection.candidates import Candidates

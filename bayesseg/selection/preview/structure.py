@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.analysis.comparison import adjusted_rand, cross_table
+from bayesseg.base.arrays import Array
+from bayesseg.base.progress import Progress
 from bayesseg.clustering import quality
 from bayesseg.clustering.kcentroids import KCentroids, KCentroidsFit
 from bayesseg.clustering.method import Prepared
-from bayesseg.data.arrays import Array
-from bayesseg.data.progress import Progress
 from bayesseg.selection.association import Association
 from bayesseg.selection.candidates import Candidates, unskewed
 from bayesseg.selection.preview import copies

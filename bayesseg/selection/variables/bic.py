@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesseg.data.arrays import Name
-from bayesseg.data.errors import DataError, some
-from bayesseg.data.progress import Progress
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.progress import Progress
+from bayesseg.base.wording import some
 from bayesseg.selection.association import Association
 from bayesseg.selection.variables.classes import Classes
 from bayesseg.selection.variables.continuum import chained, one_trait

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError, some
-from bayesseg.data.ticks import is_unticked
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
+from bayesseg.columns.ticks import is_unticked
 from bayesseg.latent_class.problem import Problem
 from bayesseg.selection.candidates import Candidates, respondents
 from bayesseg.selection.variables.verdict import Findings, Verdict

@@ -6,21 +6,21 @@ from functools import cached_property
 
 import numpy as np
 
+from bayesseg.base.arrays import Array
+from bayesseg.columns.levels import Levels
 from bayesseg.data.answers import Grid
-from bayesseg.data.arrays import Array
-from bayesseg.data.levels import Levels
 from bayesseg.families.backend import NUMPY
 from bayesseg.families.categorical import CategoricalPart
 from bayesseg.families.coded import CodedPart
 from bayesseg.families.contract import Params
-from bayesseg.families.membership import Shares
 from bayesseg.families.ordinal_model import OrdinalPart
-from bayesseg.inference.em import climb
+from bayesseg.inference.e_step import memberships
+from bayesseg.inference.em import squarem
 from bayesseg.inference.mixture import Mixture
-from bayesseg.inference.sample import Sample
+from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.starts import random_starts
-from bayesseg.inference.sweep import memberships
 from bayesseg.selection.candidates import Candidates
+from bayesseg.structure.membership import Shares
 
 _STARTS = 8
 # In log-likelihood: a climb stops at this gain, which is far below the price of a parameter.
@@ -57,9 +57,9 @@ class Model:
         return parts
 
     @cached_property
-    def sample(self) -> Sample:
+    def sample(self) -> Patterns:
         answers = [Grid(self.candidates.codes[columns]) for columns in ([], *self._kinds)]
-        return Sample.merged([Shares(), *self._parts], answers)
+        return Patterns.merged([Shares(), *self._parts], answers)
 
     def mixture(self, k: int) -> Mixture:
         return Mixture((Shares(), *self._parts), k, 1.0)
@@ -73,7 +73,7 @@ class Model:
             )
         if rng is not None:
             roots.append(random_starts(mixture, sample, _STARTS if k > 1 else 1, rng))
-        ends = climb(mixture, sample, np.concatenate(roots), gain=_ROUGH, cycles=40, dtype=np.float32)
+        ends = squarem(mixture, sample, np.concatenate(roots), gain=_ROUGH, cycles=40, dtype=np.float32)
         params = mixture.from_root(ends.root[[ends.objective.argmax()]])
         (membership,), (each,) = memberships(mixture, params, sample)
         gain = each @ sample.weight - self.candidates.baselines[self.columns].sum()

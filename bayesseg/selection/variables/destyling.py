@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
-from bayesseg.latent_class.fitting import fit_problem
+from bayesseg.base.arrays import Array
+from bayesseg.latent_class.estimation import fit_problem
 from bayesseg.latent_class.options import Options
 from bayesseg.latent_class.problem import Problem
 from bayesseg.selection.candidates import Candidates

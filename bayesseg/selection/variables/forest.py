@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
-from bayesseg.data.progress import Progress
-from bayesseg.data.threads import in_parallel
+from bayesseg.base.arrays import Array
+from bayesseg.base.progress import Progress
+from bayesseg.base.threads import in_parallel
 
 type Task = Callable[[Array, np.random.Generator], tuple[Array, Array]]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesseg.data.arrays import Array, fingerprint
+from bayesseg.base.arrays import Array, fingerprint
 from bayesseg.families.backend import NUMPY
 from bayesseg.selection.association import Association
 from bayesseg.selection.candidates import saturated

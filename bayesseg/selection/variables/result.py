@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from bayesseg.data.arrays import Name
-from bayesseg.data.errors import DataError, counted
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import counted
 from bayesseg.latent_class.model import LatentClass
-from bayesseg.segmentation.display import Displayed, Summary
+from bayesseg.results.display import Displayed, Summary
 from bayesseg.selection.narrowing import kept_families
 from bayesseg.selection.variables.bicluster import Bicluster
 from bayesseg.selection.variables.target import HeldOut

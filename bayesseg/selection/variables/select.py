@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesseg.data import limits
-from bayesseg.data.arrays import Name
-from bayesseg.data.errors import DataError, counted, some
-from bayesseg.data.threads import threads
+from bayesseg.base import limits
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import issue
+from bayesseg.base.options import segment_counts, whole_number
+from bayesseg.base.threads import threads
+from bayesseg.base.wording import counted, some
 from bayesseg.families.contract import Family
-from bayesseg.segmentation.result import issue
-from bayesseg.segmentation.search import segment_counts, whole_number
 from bayesseg.selection.association import HIGH_CORRELATION, Association
 from bayesseg.selection.basis import Basis, basis_columns
 from bayesseg.selection.candidates import Candidates

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesseg.data.arrays import Array
-from bayesseg.data.progress import Progress
+from bayesseg.base.arrays import Array
+from bayesseg.base.progress import Progress
 from bayesseg.selection.candidates import Candidates
 from bayesseg.selection.variables.classes import Classes, Model
 from bayesseg.selection.variables.regression import Explained, Regressions

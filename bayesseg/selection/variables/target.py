@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bayesseg.data.arrays import Array, Name
-from bayesseg.data.errors import DataError, SegmentationWarning, counted
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import SegmentationWarning
+from bayesseg.base.wording import counted
 from bayesseg.families.contract import ColumnFamily
 from bayesseg.families.ordinal_model import point_values
 from bayesseg.latent_class.problem import Problem
-from bayesseg.segmentation.display import Displayed, Summary
+from bayesseg.results.display import Displayed, Summary
 from bayesseg.selection.association import Association
 from bayesseg.selection.candidates import Candidates
 from bayesseg.selection.narrowing import kept_families

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesseg.data.arrays import Array, Name
+from bayesseg.base.arrays import Array, Name
 from bayesseg.selection.association import Association
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from bayesseg.data.errors import DataError, SegmentationWarning
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import SegmentationWarning
 from bayesseg.data.files import limits, read, read_chunks
 
 CLEAN = "id,q1,brand,spend\n1,1,Café,12.5\n2,5,None,1200.25\n3,3,N/A,0.5\n4,2,Zed,7.75\n"

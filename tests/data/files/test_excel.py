@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 import xlsxwriter
 
-from bayesseg.data.errors import DataError, SegmentationWarning
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import SegmentationWarning
 from bayesseg.data.files import limits, read
 
 TABLE = [["id", "q1", "spend"], ["007", 1, 0.1], ["008", "5", 1.234], ["009", None, 2]]

@@ -6,7 +6,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from bayesseg.data.errors import SegmentationWarning
+from bayesseg.base.notice import SegmentationWarning
 from bayesseg.data.files import read, read_chunks
 
 

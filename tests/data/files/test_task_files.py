@@ -5,7 +5,8 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from bayesseg.data.errors import DataError, SegmentationWarning
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import SegmentationWarning
 from bayesseg.data.files import read, read_tasks
 
 CHO = "007 1 2 2 1\n35\n2 1\n1 2\n2 0\n3 9\n2 1\n2 1\n1 2\n0 0\n8 1 2 1 0\n41\n2 1\n1 1\n2 2\n2 5\n"

@@ -7,7 +7,8 @@ import pyreadstat
 import pytest
 from pandas.testing import assert_frame_equal
 
-from bayesseg.data.errors import DataError, SegmentationWarning
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import SegmentationWarning
 from bayesseg.data.files import limits, read, read_chunks, write, write_chunks
 
 FORMATS = ["csv", "tsv", "xlsx", "sav", "parquet"]

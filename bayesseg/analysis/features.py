@@ -1,0 +1,196 @@
+"""Columns of any kind as numbers and levels, to describe segments with or to predict them from."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import Problems
+from bayesseg.base.options import listed
+from bayesseg.base.record import Saved
+from bayesseg.base.wording import some
+from bayesseg.columns.infer import ColumnType, infer_types
+from bayesseg.columns.levels import Levels
+from bayesseg.columns.rating_scales import Scale, learn_scales
+from bayesseg.data.roles import Missing, Roles
+from bayesseg.data.study import Study
+from bayesseg.data.table import Table
+
+_NUMBERS = {"metric", "count", "amount", "weight", "frequency"}
+_IDLE = {"constant", "empty"}
+_WHAT = {"id": "ids", "date": "dates", "text": "free text", "metadata": "the survey software's records"}
+# Entries of a features by people array, such that a few of them stay in cache.
+_TILE = 100_000
+
+
+@dataclass(frozen=True)
+class Variable(Saved, kind="described_variable"):
+    """A column with `levels` or, if it has none, of numbers. `asked` names a column that says who was."""
+
+    name: Name
+    levels: Levels | None = None
+    asked: Name | None = None
+
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        return () if self.levels is None else self.levels.labels
+
+    @property
+    def scores(self) -> Array | None:
+        """A rating's points as numbers: their own, or else 1, 2, ..."""
+        if not isinstance(self.levels, Scale):
+            return None
+        places = np.arange(len(self.labels), dtype=float)
+        known = np.array([(i, x) for i, x in enumerate(self.labels) if not isinstance(x, str)], float)
+        if len(known) < 2:
+            return places + (known[0, 1] - known[0, 0] if len(known) else 1)
+        return known[0, 1] + (places - known[0, 0]) * np.ptp(known[:, 1]) / np.ptp(known[:, 0])
+
+    def read(self, table: Table) -> Array:
+        """Floats with NaN for a gap, or positions among the labels with -1."""
+        if self.levels is None:
+            return table.column(self.name).numbers
+        codes = self.levels.encode(table)
+        return codes if self.asked is None else np.where(table.column(self.asked).flags(), codes, -1)
+
+
+def study_of(
+    frame: pd.DataFrame, roles: Roles, names: Sequence[Name], missing: Missing, categorical: Sequence[Name]
+) -> Study:
+    """A table to learn variables from, with further codes for no answer and numbers that are only codes."""
+    given = Roles(missing=missing, categorical=listed(categorical))
+    by_column, general = (given.missing, ()) if isinstance(given.missing, dict) else ({}, given.missing)
+    for option, named in (("missing", by_column), ("categorical", given.categorical)):
+        with Problems() as problems:
+            if unknown := [name for name in named if name not in frame.columns]:
+                problems.add(
+                    f"{option}= names {some(unknown)}, which is not in the data. Check the spelling."
+                )
+    roles = roles.also_missing(by_column, general, names)
+    roles = replace(roles, weights=None, frequency=None, categorical=(*roles.categorical, *given.categorical))
+    return Study(roles, frame, len(frame), {}, {})
+
+
+def learn_variables(
+    study: Study, names: Sequence[Name], known: Mapping[Name, Variable] | None = None, *, named: bool = True
+) -> list[Variable]:
+    """How to read each column. One that holds no answers is refused if it was `named`, or else left out."""
+    limits.check(len(names), limits.COLUMNS, "Columns", "Name fewer.")
+    table, found = study.people, dict(known or {})
+    with Problems() as problems:
+        for name in names:
+            with problems.gather():
+                table.column(name)
+    types = infer_types(study, [name for name in names if name not in found], named=True)
+    types = [_for_description(table, each) for each in types]
+    with Problems() as problems:
+        with problems.gather():
+            for scale in learn_scales(table, [each.column for each in types if each.type == "rating"], {}):
+                found[scale.column] = Variable(scale.column, scale)
+        for each in types:
+            with problems.gather():
+                if each.type in _NUMBERS:
+                    table.column(each.column).refuse_sentinels(scale=each.type == "metric")
+                    found[each.column] = Variable(each.column)
+                elif each.type in ("binary", "nominal", "ticks"):
+                    levels = Levels.learn(table, each.column)
+                    found[each.column] = Variable(
+                        each.column, levels.as_ticks() if each.type == "ticks" else levels
+                    )
+                elif each.type in _WHAT and named:
+                    problems.add(
+                        f"Column {each.column!r} seems to hold {_WHAT[each.type]} ({each.reason}). "
+                        "Leave it out, or derive a number or a few groups from it."
+                    )
+    if idle := [each.column for each in types if each.type in _IDLE]:
+        table.set_aside(idle)
+    for kinds, message in (
+        (_WHAT, "Left out as ids, dates or free text"),
+        ({"ticks"}, "A blank means not ticked"),
+    ):
+        if columns := [each.column for each in types if each.type in kinds]:
+            table.note(f"{message}: column {some(columns, 20)}.")
+    return [found[name] for name in names if name in found]
+
+
+def _for_description(table: Table, found: ColumnType) -> ColumnType:
+    column = table.column(found.column)
+    if found.type == "nominal" and np.count_nonzero(column.distinct.counts()) > limits.LEVELS:
+        return replace(found, type="text", reason=f"more than {limits.LEVELS} different answers")
+    return found
+
+
+def read_variables(variables: Sequence[Variable], table: Table) -> list[Array]:
+    """Each variable's values. Every fault is reported at once."""
+    values = []
+    with Problems() as problems:
+        for variable in variables:
+            with problems.gather():
+                values.append(variable.read(table))
+    return values
+
+
+class Features:
+    """Variables as rows of numbers: a mean for a number or a rating, and an indicator for each level.
+
+    Attributes
+    ----------
+    owner, is_level, labels
+        For each feature: its variable's position, whether it is an indicator, and its level or None.
+    centre, scale
+        What a mean's values were reduced by and divided by, so that their squares lose no digits.
+    """
+
+    def __init__(self, variables: Sequence[Variable], values: Sequence[Array]) -> None:
+        self.variables, self.values = variables, values
+        self._scores = [variable.scores for variable in variables]
+        rows = [
+            (i, label)
+            for i, variable in enumerate(variables)
+            for label in (
+                *[None] * (variable.levels is None or self._scores[i] is not None),
+                *variable.labels,
+            )
+        ]
+        self.owner, self.labels = np.array([i for i, _ in rows], int), [label for _, label in rows]
+        self.is_level = np.array([label is not None for label in self.labels], bool)
+        self.low, self.high = np.zeros(len(rows)), np.ones(len(rows))
+        for row in np.flatnonzero(~self.is_level):
+            scores = self._scores[self.owner[row]]
+            numbers = values[self.owner[row]] if scores is None else scores
+            self.low[row], self.high[row] = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+        self.centre = np.nan_to_num(self.low)
+        self.scale = np.where(self.high > self.low, self.high - self.low, 1)
+
+    def __len__(self) -> int:
+        return len(self.owner)
+
+    def at(self, rows: slice | Array) -> tuple[Array, Array]:
+        """Features by people, 0 at a gap; and variables by people, 1 where there is an answer."""
+        count = len(self.values[0][rows])
+        features, seen, row = np.empty((len(self), count)), np.empty((len(self.values), count)), 0
+        for i, (variable, scores) in enumerate(zip(self.variables, self._scores, strict=True)):
+            own = self.values[i][rows]
+            if variable.levels is None:
+                seen[i] = own == own
+                # No value is below the centre, so this only turns NaN into 0.
+                np.fmax((own - self.centre[row]) / self.scale[row], 0, out=features[row])
+            else:
+                seen[i] = own >= 0
+                if scores is not None:
+                    features[row] = np.append((scores - self.centre[row]) / self.scale[row], 0)[own]
+            row += not self.is_level[row]
+            if levels := len(variable.labels):
+                features[row : row + levels] = own == np.arange(levels, dtype=own.dtype)[:, None]
+                row += levels
+        return features, seen
+
+    def blocks(self, width: int = 0, within: slice = slice(None)) -> Iterator[tuple[slice, Array, Array]]:
+        """`at` for those `within`, counted from the first, a few at a time. `width` is that of the caller's arrays."""
+        size, (first, end, _) = max(512, _TILE // max(len(self), width)), within.indices(len(self.values[0]))
+        for start in range(first, end, size):
+            yield slice(start - first, start - first + size), *self.at(slice(start, min(start + size, end)))

@@ -1,0 +1,1 @@
+"""Describing segments by any variables, corrected for classification error."""

@@ -1,0 +1,53 @@
+"""Type names for plain arrays, and 64-bit fingerprints of their contents."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Array = NDArray[Any]
+type Name = Hashable
+
+
+def scramble(bits: Array) -> Array:
+    """The SplitMix64 finaliser: a one-to-one map that spreads every bit over all the others."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+_MULTIPLIERS = scramble(np.arange(1, 2**15 + 1, dtype=np.uint64)) | np.uint64(1)
+
+
+def fingerprint(columns: Iterable[Array], n: int) -> Array:
+    """One number for each of `n` rows, equal only where the rows are equal in every column.
+
+    Sorting by it puts rows in an order that depends on their content alone. Two different rows
+    share a fingerprint with a probability of about 1e-19.
+    """
+    total = np.zeros(n, np.uint64)
+    for position, column in enumerate(columns):
+        if column.dtype.kind == "f":
+            # Negative zero and the many bit patterns of NaN must not tell rows apart.
+            column = scramble(np.where(np.isnan(column), np.inf, column + np.float64(0)).view(np.uint64))
+        multiplier = _MULTIPLIERS[position % len(_MULTIPLIERS)]
+        total += np.multiply(column, multiplier, dtype=np.uint64, casting="unsafe")
+    return scramble(total + np.uint64(1))
+
+
+def runs(starts: Array, lengths: Array) -> Array:
+    """The ranges ``start, ..., start + length - 1`` laid end to end."""
+    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+
+
+def coordinate(labels: Iterable[Any]) -> list[Any]:
+    """Labels for an xarray dimension, which holds all numbers or all text."""
+    values = list(labels)
+    numbers = all(isinstance(value, int | float | np.number) for value in values)
+    return values if numbers else [str(value) for value in values]
+
+
+def canonical[Named: Name](names: Iterable[Named]) -> list[Named]:
+    """Names in an order of their own, so that the order in which they were given cannot change a fit."""
+    return sorted(names, key=repr)

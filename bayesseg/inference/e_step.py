@@ -1,0 +1,205 @@
+"""One pass over the data for a whole batch of parameters."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesseg.base.arrays import Array
+from bayesseg.base.threads import in_parallel
+from bayesseg.families.backend import NUMPY
+from bayesseg.families.contract import Params, Work
+from bayesseg.inference.mixture import Mixture, batch_size, select
+from bayesseg.inference.patterns import Patterns
+
+# Entries of a batch by segments by respondents array, such that a few of them stay in cache.
+_TILE = 150_000
+# The work is cut the same way for any number of threads, so that sums are added in the same order.
+_LANES = 16
+
+
+@dataclass
+class Tile:
+    """Some entries of the batch against one block of patterns."""
+
+    mixture: Mixture
+    entries: slice
+    span: slice
+    weight: Array
+    natural: list[Params]
+    blocks: list[Any]
+    works: list[Work]
+
+    def densities(self) -> Iterator[Array]:
+        """Each part's log density; first the log prior probability, which may have one column for all."""
+        parts = zip(self.mixture.parts, self.natural, self.blocks, self.works, strict=True)
+        return (part.log_density(NUMPY, natural, block, work) for part, natural, block, work in parts)
+
+    def joint(self) -> Array:
+        """Entries by segments by patterns: the log probability of the segment and the answers."""
+        prior, first, *others = self.densities()
+        for density in (*others, prior):
+            first += density
+        return first
+
+    def posterior(self) -> tuple[Array, Array]:
+        """Membership probabilities, and each pattern's log-likelihood."""
+        return NUMPY.softmax(self.joint(), 1)
+
+    def statistics(self, membership: Array) -> list[Params]:
+        parts = zip(self.mixture.parts, self.natural, self.blocks, self.works, strict=True)
+        return [part.statistics(natural, block, membership, work) for part, natural, block, work in parts]
+
+
+def visit(
+    mixture: Mixture,
+    params: Params,
+    sample: Patterns,
+    action: Callable[[Tile], dict[Any, Array] | None],
+    dtype: Any = np.float64,
+    updating: bool = False,
+) -> dict[Any, Array]:
+    """Run `action` on every tile. What it returns, with the tile's entries first, is added up over blocks."""
+    batch, spans = batch_size(params), sample.spans
+    natural = [
+        {name: value.astype(dtype, copy=False) for name, value in part.natural(NUMPY, own).items()}
+        for part, own in zip(mixture.parts, mixture.split(params), strict=True)
+    ]
+    first = sample.blocks(0, dtype)
+    extent = max(
+        spans[0].stop, 1, *(part.extent(block) for part, block in zip(mixture.parts, first, strict=True))
+    )
+    tiles = max(1, round(batch * mixture.k * extent / _TILE))
+    chunks = _cut(batch, tiles + (tiles % 2 if tiles > 1 and len(spans) == 1 else 0))
+    lanes = _cut(len(spans), min(_LANES, batch * mixture.k * extent * len(spans) // _TILE))
+    groups = _cut(len(chunks), _LANES // len(lanes) if len(lanes) < 8 else 1)
+
+    def run(job: tuple[slice, slice]) -> dict[int, dict[Any, Array]]:
+        sums: dict[int, dict[Any, Array]] = {}
+        for number in range(len(spans))[job[0]]:
+            blocks = sample.blocks(number, dtype) if number else first
+            for chunk in range(len(chunks))[job[1]]:
+                own = natural if len(chunks) == 1 else [select(each, chunks[chunk]) for each in natural]
+                tile = Tile(
+                    mixture,
+                    chunks[chunk],
+                    spans[number],
+                    sample.weight[spans[number]],
+                    own,
+                    blocks,
+                    [Work(updating) for _ in own],
+                )
+                _add(sums.setdefault(chunk, {}), action(tile) or {})
+        return sums
+
+    totals: list[dict[Any, Array]] = [{} for _ in chunks]
+    for sums in in_parallel(run, list(itertools.product(lanes, groups))):
+        for chunk, values in sums.items():
+            _add(totals[chunk], values)
+    return (
+        totals[0]
+        if len(totals) == 1
+        else {key: np.concatenate([t[key] for t in totals]) for key in totals[0]}
+    )
+
+
+def e_step(
+    mixture: Mixture,
+    params: Params,
+    sample: Patterns,
+    *,
+    weights: Array | None = None,
+    dtype: Any = np.float64,
+    updating: bool = True,
+    membership: Callable[[Tile], Array] | None = None,
+) -> tuple[Array, list[Params]]:
+    """The E-step: each entry's log-likelihood, and each part's statistics.
+
+    `weights` gives every entry its own weight for each pattern, as for bootstrap replicates.
+    `membership` supplies weighted memberships in place of the posterior ones.
+    """
+
+    def action(tile: Tile) -> dict[Any, Array]:
+        weight = tile.weight if weights is None else weights[tile.entries, tile.span]
+        posterior, log_likelihood = tile.posterior()
+        posterior *= weight.astype(dtype)[..., None, :]
+        statistics = tile.statistics(posterior if membership is None else membership(tile).astype(dtype))
+        sums = {(i, name): value for i, own in enumerate(statistics) for name, value in own.items()}
+        return {**sums, None: np.vecdot(log_likelihood.astype(float, copy=False), weight)}
+
+    totals = sample.total(lambda part: visit(mixture, params, part, action, dtype, updating))
+    log_likelihood = totals.pop(None)
+    statistics: list[Params] = [{} for _ in mixture.parts]
+    for (i, name), value in totals.items():
+        statistics[i][name] = value
+    return log_likelihood, statistics
+
+
+def pointwise(mixture: Mixture, params: Params, sample: Patterns) -> Array:
+    """Entries by patterns: unweighted log-likelihoods."""
+    values = np.empty((batch_size(params), len(sample)))
+
+    def action(tile: Tile) -> None:
+        values[tile.entries, tile.span] = tile.posterior()[1]
+
+    visit(mixture, params, sample, action)
+    return values
+
+
+def memberships(mixture: Mixture, params: Params, sample: Patterns) -> tuple[Array, Array]:
+    """Entries by segments by patterns: posterior probabilities. Also what `pointwise` gives."""
+    values = np.empty((batch_size(params), mixture.k, len(sample)))
+    log_likelihoods = np.empty((len(values), len(sample)))
+
+    def action(tile: Tile) -> None:
+        values[tile.entries, :, tile.span], log_likelihoods[tile.entries, tile.span] = tile.posterior()
+
+    visit(mixture, params, sample, action)
+    return values, log_likelihoods
+
+
+def segment_sizes(mixture: Mixture, params: Params, sample: Patterns) -> Array:
+    """Entries by segments: the weighted mean of the prior probabilities."""
+
+    def action(tile: Tile) -> dict[Any, Array]:
+        prior, weight = np.exp(next(tile.densities())), tile.weight
+        return {"size": prior[..., 0] * weight.sum() if prior.shape[-1] == 1 else prior @ weight}
+
+    if not sample.answers[0].nbytes:  # without covariates, anyone's prior will do
+        sample = sample.subset(np.arange(1)).with_weight(np.ones(1))
+    sizes = sample.total(lambda part: visit(mixture, params, part, action))["size"]
+    return sizes / sizes.sum(axis=1, keepdims=True)
+
+
+def classified(mixture: Mixture, mode: Params, sample: Patterns, into: Array | None = None) -> Array:
+    """The log-likelihood, the total entropy of the memberships, and the expected number misclassified.
+
+    The memberships of the patterns at hand are written `into` an array of patterns by segments.
+    """
+
+    def action(tile: Tile, into: Array | None) -> dict[Any, Array]:
+        (membership,), (log_likelihood,) = tile.posterior()
+        if into is not None:
+            into[tile.span] = membership.T
+        entropy = -(membership * np.log(membership)).sum(axis=0)
+        return {"sums": (np.array([log_likelihood, entropy, 1 - membership.max(axis=0)]) @ tile.weight)[None]}
+
+    if sample.local is sample:
+        return visit(mixture, mode, sample, lambda tile: action(tile, into))["sums"][0]
+    visit(mixture, mode, sample.local, lambda tile: action(tile, into))
+    return sample.total(lambda part: visit(mixture, mode, part, lambda tile: action(tile, None)))["sums"][0]
+
+
+def _cut(length: int, pieces: int) -> list[slice]:
+    pieces = min(max(pieces, 1), length)
+    return [slice(length * i // pieces, length * (i + 1) // pieces) for i in range(pieces)]
+
+
+def _add(total: dict[Any, Array], values: dict[Any, Array]) -> None:
+    for key, value in values.items():
+        if key in total:
+            total[key] += value
+        else:
+            total[key] = value.astype(float, copy=False)

@@ -1,0 +1,1 @@
+"""Opening saved files, of this format or an earlier one."""

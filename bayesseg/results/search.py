@@ -1,0 +1,86 @@
+"""Fits at several numbers of segments, and the choice among them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from typing import Any, Self
+
+import pandas as pd
+
+from bayesseg.base.notice import impersonal
+from bayesseg.base.record import Saved
+from bayesseg.base.wording import some
+from bayesseg.results.display import Displayed, Summary
+from bayesseg.results.segmentation import Segmentation
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Search[Fit: Segmentation](Saved, Displayed, kind="search"):
+    """The result of a search over k. ``search[k]`` is the fit with k segments.
+
+    Attributes
+    ----------
+    table
+        One row per k, with columns named as the fits' members are.
+    best_k, criterion
+        The choice, and the column it went by.
+    shortlist
+        The values of k that are worth a look, in ascending order.
+    """
+
+    fits: Mapping[int, Fit]
+    table: pd.DataFrame
+    criterion: str
+    best_k: int
+    shortlist: list[int]
+    warnings: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shortlist", list(self.shortlist))
+
+    @property
+    def best(self) -> Fit:
+        """The chosen fit."""
+        return self[self.best_k]
+
+    def __getitem__(self, k: int) -> Fit:
+        if k not in self.fits:
+            held = (
+                f"It has {some(self.fits, 20)}" if self.fits else "A saved fit keeps only its search's table"
+            )
+            raise KeyError(f"The search has no fit with k={k!r}. {held}.")
+        return self._linked[k]
+
+    @cached_property
+    def _linked(self) -> dict[int, Fit]:
+        """The fits, each knowing this search, so that its report can say why this k."""
+        search = replace(self)  # a copy, since a cycle would keep large data alive
+        return {k: replace(fit, search=search) for k, fit in self.fits.items()}
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.fits)
+
+    def __len__(self) -> int:
+        return len(self.fits)
+
+    def save(self, path: str | PathLike[str], respondents: bool = True) -> None:
+        """Write the table and every fit to one file. See `Segmentation.save`."""
+        from bayesseg.results.storage import write
+
+        write(self.to_save(respondents), path)
+
+    def to_save(self, respondents: bool) -> Self:
+        """A copy with only what `save` writes. Fits of the same respondents share one copy of them."""
+        fits = {}
+        studies: dict[Any, Any] = {}
+        for k, fit in self.fits.items():
+            saved = fit.to_save(respondents)
+            key = id(fit.study), fit.columns, fit.task_columns
+            fits[k] = replace(saved, study=studies.setdefault(key, saved.study))
+        warnings = self.warnings if respondents else impersonal(self.warnings)
+        return replace(self, fits=fits, warnings=warnings)
+
+    def describe(self) -> Summary:
+        heading = f"Best by {self.criterion}: k = {self.best_k}. Shortlist: {some(self.shortlist, 20)}."
+        return Summary(heading, self.table, self.warnings)

@@ -1,0 +1,1 @@
+"""Carrying a survey's segments onto a customer database."""

@@ -1,0 +1,1 @@
+"""Statistical kernels on plain arrays. Nothing here knows of tables, segments' names or fits."""

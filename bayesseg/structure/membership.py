@@ -1,0 +1,220 @@
+"""The prior probability of each segment: the same shares for all, or a logit on covariates."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesseg.base import limits
+from bayesseg.base.arrays import Array, Name, canonical, fingerprint
+from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.notice import Count, Notice
+from bayesseg.base.wording import some
+from bayesseg.columns.levels import Levels, not_an_answer
+from bayesseg.columns.terms import (
+    Term,
+    aliased,
+    coefficient_names,
+    columns_of,
+    effects,
+    encode_terms,
+    parts_of,
+)
+from bayesseg.columns.ticks import learn_ticks
+from bayesseg.data.answers import Grid
+from bayesseg.data.measures import is_serial, moments
+from bayesseg.data.study import Study
+from bayesseg.data.table import Table
+from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
+from bayesseg.families.contract import Estimate, LinearPart, Params, Part, Priors, Work
+from bayesseg.families.priors import Dirichlet, Normal, Prior, by_segment, newton_step, shortened, spread
+
+
+def learn_membership(study: Study, covariates: Sequence[Name], weights: Array) -> tuple[Part, Grid]:
+    """The membership model and its covariates, scaled on the respondents with these `weights`."""
+    table, terms = study.people, []
+    ticks = learn_ticks(table, columns_of(canonical(covariates)))
+    with Problems() as problems:
+        for covariate in canonical(covariates):
+            with problems.gather():
+                terms.append(_learn_term(table, covariate, ticks))
+    what, remedy = "Covariate coefficients per segment", "Use fewer covariates, or group their levels."
+    limits.check(sum(term.width for term in terms), limits.COVARIATE_TERMS, what, remedy)
+    while terms:
+        values = encode_terms(terms, table)
+        centre, scale = moments(values, weights)
+        centred = np.nan_to_num(values - centre[:, None]) * (scale > 1e-13 * np.abs(centre))[:, None]
+        redundant = [term for term in terms if not term.width] or aliased(
+            terms, (centred * weights) @ centred.T
+        )
+        if not redundant:
+            numeric = np.repeat([term.is_numeric for term in terms], [term.width for term in terms])
+            part = Covariates(tuple(terms), centre, np.where(numeric, scale, 1.0))
+            return part, part.encode(study)
+        # The narrowest, so that a country goes and its regions stay.
+        terms.remove(dropped := min(reversed(redundant), key=lambda term: term.width))
+        table.note(
+            f"The covariate {dropped.name!r} is constant, or collinear with the others, and was set aside."
+        )
+    return Shares(), Shares().encode(study)
+
+
+def _learn_term(table: Table, covariate: Name, ticks: Mapping[Name, Levels]) -> Term:
+    term = Term.learn(table, covariate, ticks)
+    for name, levels in zip(parts_of(covariate), term.levels, strict=True):
+        column = table.column(name)
+        what = not_an_answer(column) if levels else is_serial(column) and "row numbers"
+        # A few dates that are said to be codes are the waves of a study.
+        if what and not (what == "dates" and name in table.roles.categorical):
+            raise DataError(
+                f"The covariate {name!r} seems to hold {what}. Leave it out, or group its values."
+            )
+        if levels is None:
+            column.refuse_sentinels()
+            values = column.tally[0]
+            if 2 < len(values) <= 12 and (values == np.round(values)).all():
+                table.note(
+                    f"The covariate {name!r} ({some(values.astype(int), 12)}) was taken as a number. "
+                    "If its values are only codes, list it in categorical=."
+                )
+    return term
+
+
+@dataclass(frozen=True, eq=False)
+class Shares(LinearPart, kind="shares"):
+    def encode(self, study: Study) -> Grid:
+        return Grid(np.empty((0, len(study)), np.int8))
+
+    def block(self, answers: Grid, dtype: Any) -> Array:
+        return np.ones((1, len(answers)), dtype)
+
+    def priors(self, k: int, strength: float) -> dict[str, Prior]:
+        return {"share": Dirichlet(by_segment(k), strength / k)}
+
+    def coefficients(self, xp: Backend, params: Params) -> Tensor:
+        return xp.log(params["share"])[..., None]
+
+    def log_density(self, xp: Backend, natural: Params, block: Array, work: Work) -> Tensor:
+        return natural["coefficients"]
+
+    def update(self, params: Params, statistics: Params, priors: Priors) -> Params:
+        return {"share": priors["share"].mode(statistics["sums"][..., 0])}
+
+    def gradient(self, params: Params, statistics: Params) -> Params:
+        return {"share": statistics["sums"][..., 0] / params["share"]}
+
+    def estimates(self, params: Params) -> list[Estimate]:
+        return []
+
+
+class _Block(NamedTuple):
+    values: Array  # 1 and the covariates, by distinct pattern
+    spread: Matrix | None  # patterns by respondents; None where each respondent is a pattern
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates(Part, kind="covariates"):
+    """``P(segment | z) ∝ central_share · exp(slope · z)``, with z centred and scaled and 0 in its gaps."""
+
+    terms: tuple[Term, ...]
+    centre: Array
+    scale: Array
+
+    @property
+    def person_columns(self) -> tuple[Name, ...]:
+        return columns_of(term.columns for term in self.terms)
+
+    def encode(self, study: Study) -> Grid:
+        pieces = []
+        with Problems() as problems:
+            for term in self.terms:
+                with problems.gather():
+                    pieces.append(term.encode(study.people))
+                    if gaps := np.isnan(pieces[-1][0]).sum():
+                        study.people.note(
+                            Notice(
+                                "missing_covariate",
+                                f"The covariate {term.name!r} is missing for ",
+                                Count(gaps, "respondent"),
+                                ", who were kept with the sample's average in its place.",
+                                columns=term.columns,
+                            )
+                        )
+        return Grid(np.concatenate(pieces))
+
+    def block(self, answers: Grid, dtype: Any) -> _Block:
+        n = len(answers)
+        z = np.nan_to_num((answers.values - self.centre[:, None]) / self.scale[:, None])
+        values = np.concatenate([np.ones((1, n)), z], dtype=dtype)
+        _, first, pattern = np.unique(fingerprint(z, n), return_index=True, return_inverse=True)
+        if 3 * len(first) > n:
+            return _Block(values, None)
+        return _Block(values[:, first], incidence(pattern, np.arange(n), (len(first), n), dtype))
+
+    def extent(self, block: _Block) -> int:
+        return block.values.size
+
+    def priors(self, k: int, strength: float) -> dict[str, Prior]:
+        dims = by_segment(k, covariate_term=coefficient_names(self.terms))
+        return {
+            "central_share": Dirichlet(by_segment(k), strength / k),
+            "slope": Normal(dims, spread(strength), -2),
+        }
+
+    def natural(self, xp: Backend, params: Params) -> Params:
+        return {"logit": xp.concat([xp.log(params["central_share"])[..., None], params["slope"]])}
+
+    def log_density(self, xp: Backend, natural: Params, block: _Block, work: Work) -> Tensor:
+        logits = xp.dot(natural["logit"], block.values)
+        work.kept["prior"], normaliser = xp.softmax(logits, -2)
+        density = logits - normaliser[..., None, :]
+        return density if block.spread is None else xp.dot(density, block.spread)
+
+    def statistics(self, natural: Params, block: _Block, membership: Array, work: Work) -> Params:
+        counts = membership if block.spread is None else NUMPY.dot(membership, block.spread.T)
+        return _logit_derivatives(work.kept["prior"], counts, block.values, work.updating)
+
+    def update(self, params: Params, statistics: Params, priors: Priors) -> Params:
+        share, slope = params["central_share"], params["slope"]
+        batch, k, width = statistics["score"].shape
+        score, curvature, precision = statistics["score"], statistics["curvature"], 0.0
+        if pseudo_count := priors["central_share"].pseudo_counts:
+            # The Dirichlet prior is a few more people who stand at the covariates' mean.
+            prior = _logit_derivatives(
+                share[..., None], np.full((batch, k, 1), pseudo_count), np.eye(width, 1), True
+            )
+            score, curvature = score + prior["score"], curvature + prior["curvature"]
+            score[..., 1:] += priors["slope"].gradient(slope)
+            precision = (np.arange(k * width) % width > 0) * priors["slope"].precision
+        step = newton_step(score.reshape(batch, -1), curvature, precision)
+        step = step.reshape(batch, k, width)
+        step = shortened((step - step.mean(axis=1, keepdims=True)).reshape(batch, -1)).reshape(step.shape)
+        share = priors["central_share"].from_root(np.sqrt(share * np.exp(step[..., 0])))
+        return {"central_share": share, "slope": slope + step[..., 1:]}
+
+    def gradient(self, params: Params, statistics: Params) -> Params:
+        score = statistics["score"]
+        return {"central_share": score[..., 0] / params["central_share"], "slope": score[..., 1:]}
+
+    def estimates(self, params: Params) -> list[Estimate]:
+        slope = params["slope"] / self.scale
+        intercept = np.log(params["central_share"]) - slope @ self.centre
+        return [
+            Estimate("intercept", "", (intercept - intercept[:, :1])[..., None], [None]),
+            Estimate("slope", "covariate", *effects(self.terms, slope - slope[:, :1])),
+        ]
+
+
+def _logit_derivatives(probability: Array, counts: Array, values: Array, curvature: bool) -> Params:
+    """The score and curvature of a multinomial logit, from arrays of (batch, segments, patterns)."""
+    expected = probability * counts.sum(axis=1, keepdims=True)
+    derivatives = {"score": NUMPY.dot(counts - expected, values.T)}
+    if curvature:
+        (batch, k, patterns), width = probability.shape, len(values)
+        weighted = expected[:, :, None] * values
+        plain = (probability[:, :, None] * values).reshape(batch, k * width, patterns)
+        total = -(weighted.reshape(plain.shape) @ plain.mT).reshape(batch, k, width, k, width)
+        total[:, np.arange(k), :, np.arange(k)] += NUMPY.dot(weighted, values.T).swapaxes(0, 1)
+        derivatives["curvature"] = total.reshape(batch, k * width, k * width)
+    return derivatives
