@@ -1,5 +1,6 @@
 """Columns of any kind as numbers and levels, to describe segments with or to predict them from."""
 
+from bayesseg.columns.variable import Variable
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,42 +21,8 @@ from bayesseg.data.roles import Missing, Roles
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 
-_NUMBERS = {"metric", "count", "amount", "weight", "frequency"}
-_IDLE = {"constant", "empty"}
-_WHAT = {"id": "ids", "date": "dates", "text": "free text", "metadata": "the survey software's records"}
 # Entries of a features by people array, such that a few of them stay in cache.
 _TILE = 100_000
-
-
-@dataclass(frozen=True)
-class Variable(Saved, kind="described_variable"):
-    """A column with `levels` or, if it has none, of numbers. `asked` names a column that says who was."""
-
-    name: Name
-    levels: Levels | None = None
-    asked: Name | None = None
-
-    @property
-    def labels(self) -> tuple[Any, ...]:
-        return () if self.levels is None else self.levels.labels
-
-    @property
-    def scores(self) -> Array | None:
-        """A rating's points as numbers: their own, or else 1, 2, ..."""
-        if not isinstance(self.levels, Scale):
-            return None
-        places = np.arange(len(self.labels), dtype=float)
-        known = np.array([(i, x) for i, x in enumerate(self.labels) if not isinstance(x, str)], float)
-        if len(known) < 2:
-            return places + (known[0, 1] - known[0, 0] if len(known) else 1)
-        return known[0, 1] + (places - known[0, 0]) * np.ptp(known[:, 1]) / np.ptp(known[:, 0])
-
-    def read(self, table: Table) -> Array:
-        """Floats with NaN for a gap, or positions among the labels with -1."""
-        if self.levels is None:
-            return table.column(self.name).numbers
-        codes = self.levels.encode(table)
-        return codes if self.asked is None else np.where(table.column(self.asked).flags(), codes, -1)
 
 
 def study_of(
@@ -73,65 +40,6 @@ def study_of(
     roles = roles.also_missing(by_column, general, names)
     roles = replace(roles, weights=None, frequency=None, categorical=(*roles.categorical, *given.categorical))
     return Study(roles, frame, len(frame), {}, {})
-
-
-def learn_variables(
-    study: Study, names: Sequence[Name], known: Mapping[Name, Variable] | None = None, *, named: bool = True
-) -> list[Variable]:
-    """How to read each column. One that holds no answers is refused if it was `named`, or else left out."""
-    limits.check(len(names), limits.COLUMNS, "Columns", "Name fewer.")
-    table, found = study.people, dict(known or {})
-    with Problems() as problems:
-        for name in names:
-            with problems.gather():
-                table.column(name)
-    types = infer_types(study, [name for name in names if name not in found], named=True)
-    types = [_for_description(table, each) for each in types]
-    with Problems() as problems:
-        with problems.gather():
-            for scale in learn_scales(table, [each.column for each in types if each.type == "rating"], {}):
-                found[scale.column] = Variable(scale.column, scale)
-        for each in types:
-            with problems.gather():
-                if each.type in _NUMBERS:
-                    table.column(each.column).refuse_sentinels(scale=each.type == "metric")
-                    found[each.column] = Variable(each.column)
-                elif each.type in ("binary", "nominal", "ticks"):
-                    levels = Levels.learn(table, each.column)
-                    found[each.column] = Variable(
-                        each.column, levels.as_ticks() if each.type == "ticks" else levels
-                    )
-                elif each.type in _WHAT and named:
-                    problems.add(
-                        f"Column {each.column!r} seems to hold {_WHAT[each.type]} ({each.reason}). "
-                        "Leave it out, or derive a number or a few groups from it."
-                    )
-    if idle := [each.column for each in types if each.type in _IDLE]:
-        table.set_aside(idle)
-    for kinds, message in (
-        (_WHAT, "Left out as ids, dates or free text"),
-        ({"ticks"}, "A blank means not ticked"),
-    ):
-        if columns := [each.column for each in types if each.type in kinds]:
-            table.note(f"{message}: column {some(columns, 20)}.")
-    return [found[name] for name in names if name in found]
-
-
-def _for_description(table: Table, found: ColumnType) -> ColumnType:
-    column = table.column(found.column)
-    if found.type == "nominal" and np.count_nonzero(column.distinct.counts()) > limits.LEVELS:
-        return replace(found, type="text", reason=f"more than {limits.LEVELS} different answers")
-    return found
-
-
-def read_variables(variables: Sequence[Variable], table: Table) -> list[Array]:
-    """Each variable's values. Every fault is reported at once."""
-    values = []
-    with Problems() as problems:
-        for variable in variables:
-            with problems.gather():
-                values.append(variable.read(table))
-    return values
 
 
 class Features:

@@ -1,5 +1,6 @@
 """The people that a profile, a bridge or a drift test is about, whichever method made their segments."""
 
+from bayesseg.columns.variable import Variable
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -41,6 +42,8 @@ class Members:
         Whether these are known to be the respondents of the fit.
     absent
         For each joined column, the rows that its table lacked: gaps, even where a blank means not ticked.
+    variables
+        The fit's, by which its own columns are read.
     """
 
     model: Probabilistic | None
@@ -51,6 +54,7 @@ class Members:
     fitted: bool
     notes: list[str] = field(default_factory=list)
     absent: Mapping[Name, Array] = field(default_factory=dict)
+    variables: tuple[Variable, ...] = ()
 
     @classmethod
     def of(cls, fit: Segmentation, data: Any = None, tasks: Any = None) -> Self:
@@ -95,14 +99,14 @@ class Members:
         cls, fit: Segmentation, study: Study, frame: pd.DataFrame, known: Array | None, notes: list[str]
     ) -> Self:
         source, joining = fit.unmerged()
-        if isinstance(source, Probabilistic):
+        if (model := latent_model(source)) is not None:
             posterior = source.score(study) if known is None or source is not fit else known
-            return cls(source, posterior, joining, study, frame, known is not None, notes)
+            return cls(model, posterior, joining, study, frame, known is not None, notes, variables=fit.variables)
         given = fit.score(study) if known is None else known
         labels = np.eye(fit.k).take(given.argmax(axis=1), axis=0)
         unplaced = np.flatnonzero(given[:, 0] == fit.shares[0])
         labels[unplaced[(given[unplaced] == fit.shares).all(axis=1)]] = fit.shares
-        return cls(None, labels, np.eye(fit.k), study, frame, known is not None, notes)
+        return cls(None, labels, np.eye(fit.k), study, frame, known is not None, notes, variables=fit.variables)
 
     def __len__(self) -> int:
         return len(self.posterior)

@@ -87,6 +87,7 @@ def combine(results: Iterable[Segmentation], k: int) -> CombinedFit:
         warnings=(),
         study=study,
         probabilities=membership,
+        variables=tuple({each.name: each for source in sources for each in source.variables}.values()),
         sources=sources,
         votes=votes,
         reproducibility=consensus.reproducibility([k])[0],

@@ -1,5 +1,6 @@
 """What the results of the distance-based methods share."""
 
+from bayesseg.clustering.variables import fitted_variables
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -92,6 +93,7 @@ class DistanceFit(Segmentation):
             names=tuple(range(1, k + 1)),
             study=sample.study.keeping(),
             probabilities=np.vstack([membership, shares])[sample.pattern],
+            variables=fitted_variables(sample.study),
             space=sample.space,
             centres=centres,
             distance_sum=float(kept @ mine),

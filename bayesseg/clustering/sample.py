@@ -46,7 +46,7 @@ class Sample:
         fitted = weights > 0
         axes, answers, ranks, constant = [], [], [], []
         with Problems() as problems:
-            for variable in sorted(learn_variables(table, columns), key=lambda v: str(v.name)):
+            for variable in sorted(learn_variables(study, columns), key=lambda v: str(v.name)):
                 read = variable.read(table)
                 usable = fitted if variable.levels is None else fitted & (read >= 0)
                 rank, values = pd.factorize(np.where(usable, read, np.nan), sort=True)

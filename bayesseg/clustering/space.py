@@ -12,7 +12,7 @@ from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
 from bayesseg.clustering.points import Points
-from bayesseg.clustering.variables import Variable
+from bayesseg.columns.variable import Variable
 from bayesseg.columns.ticks import is_unticked
 from bayesseg.data.column import answer_key
 from bayesseg.data.table import Table
@@ -71,6 +71,14 @@ class Axis(Saved, kind="clustering_axis"):
         return self.variable.levels is not None and not self.variable.ordered and self.tick is None
 
     @property
+    def first_point(self) -> float:
+        """The number of a worded rating's lowest point; 0 for other columns."""
+        if not self.variable.ordered or self.tick is not None:
+            return 0
+        lowest = self.variable.labels[0]
+        return 1 if isinstance(lowest, str) else lowest
+
+    @property
     def names(self) -> list[Name]:
         name, labels = self.variable.name, self.variable.labels
         if self.tick is not None and not (self.variable.levels and self.variable.levels.ticks):
@@ -125,7 +133,7 @@ class Space(Saved, kind="clustering_space"):
     def labelled(self, centres: Array, index: pd.Index) -> pd.DataFrame:
         """Centres in the user's units and order of columns. A level's value is its share."""
         origin, unit = np.array([(axis.origin, axis.unit) for axis in self.axes])[self.owner].T
-        rating = np.array([axis.variable.first_point * (axis.tick is None) for axis in self.axes])[self.owner]
+        rating = np.array([axis.first_point for axis in self.axes])[self.owner]
         values = origin + rating + centres * unit * (len(self.axes) if self.distance == "gower" else 1)
         place = {name: i for i, name in enumerate(self.columns)}
         order = np.argsort([place[self.axes[j].variable.name] for j in self.owner], kind="stable")

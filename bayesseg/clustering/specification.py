@@ -1,7 +1,7 @@
 """What the specifications of this package share."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
 from bayesseg.base.record import Saved
-from bayesseg.data.roles import Roles
+from bayesseg.data.roles import Roles, Types
 
 
 @dataclass(frozen=True)
@@ -23,17 +23,18 @@ class Specification(Saved):
     weights: Name | None = None
     frequency: Name | None = None
     missing: Any = ()
+    types: Types = field(default=None, hash=False)
 
     @cached_property
     def roles(self) -> Roles:
-        return Roles(self.id, self.weights, self.frequency, self.missing, self.categorical)
+        return Roles(self.id, self.weights, self.frequency, self.missing, self.categorical, types=self.types)
 
-    def _freeze(self, field: str, also: Sequence[Name] = ()) -> None:
-        """Check the columns in `field`, and hold every list as a tuple that the user cannot change later."""
-        if not (names := listed(getattr(self, field))):
-            raise DataError(f"{field} is empty. Name the columns to segment on.")
+    def _freeze(self, option: str, also: Sequence[Name] = ()) -> None:
+        """Check the columns in `option`, and hold every list as a tuple that the user cannot change later."""
+        if not (names := listed(getattr(self, option))):
+            raise DataError(f"{option} is empty. Name the columns to segment on.")
         limits.check(len(names), limits.COLUMNS, "Columns", "Use fewer.")
         self.roles.refuse_misuse([*names, *also])
-        frozen = {field: names, "missing": self.roles.missing, "categorical": self.roles.categorical}
+        frozen = {option: names, "missing": self.roles.missing, "categorical": self.roles.categorical, "types": self.roles.types or None}
         for name, value in frozen.items():
             object.__setattr__(self, name, value)

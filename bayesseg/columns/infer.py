@@ -1,5 +1,6 @@
 """What kind of answer each column holds, and why. `docs/columns.md` gives the rules."""
 
+from bayesseg.columns.variable import Variable
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,19 +23,14 @@ from bayesseg.data.numbers import are_tick_lists
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 
-FAMILY_OF = {
-    "binary": "Categorical",
-    "nominal": "Categorical",
-    "ticks": "Categorical",
-    "rating": "Ordinal",
-    "count": "NegativeBinomial",
-    "amount": "Amount",
-    "metric": "Gaussian",
-}
 _MOST_LEVELS = 50
-_SCALE_POINTS = 11
+SCALE_POINTS = 11
 _PROBE = 5000
-_BARE_SCALE = "equal steps on a short scale"
+# Findings that later rules look at again.
+_BARE_SCALE = "rating", "equal steps on a short scale"
+_COUNT = "count", "whole numbers from near 0 that vary more than their mean"
+_EVEN_COUNT = "count", "whole numbers that vary as their mean"
+_FAULTY = "metric", "numbers with faults"
 _CODED = re.compile(
     r"(.* )?(region|gender|sex|race|ethnic\w*|religion|country|state|marital( status)?|occupation|industry"
     r"|language|code|id|type|group|cell|version|segment|cluster)|brand|channel|category"
@@ -43,60 +39,45 @@ _OPEN = re.compile(r".* (text|oe|other|specify)|(.* )?(comments?|verbatim|please
 _POSTAL = re.compile(r"(.* )?(zip|zipcode|post ?code|postal|plz|phone|telephone)( .*)?")
 
 
-@dataclass(frozen=True)
-class ColumnType(Saved, kind="column_type"):
-    """`family` names the class that models the column, or is None if the column is left out.
+def infer_types(study: Study, names: Sequence[Name], *, named: bool) -> list[Variable]:
+    """The type of each column, with the reason but as yet no levels. A declaration beats any guess.
 
-    A `reason` quotes no respondent's own answer, because it is saved with a model that holds none.
+    Columns that the user `named` are set aside only on strong evidence.
     """
-
-    column: Name
-    type: str
-    family: str | None
-    reason: str
-
-
-def type_table(types: Sequence[ColumnType]) -> pd.DataFrame:
-    return pd.DataFrame(
-        [(each.type, each.family or "", each.reason) for each in types],
-        pd.Index([each.column for each in types], name="column", tupleize_cols=False),
-        ["type", "family", "reason"],
-    )
-
-
-def infer_types(study: Study, names: Sequence[Name], *, named: bool) -> list[ColumnType]:
-    """The type of each column. Those that the user `named` are set aside only on strong evidence."""
-    table, types = study.people, {}
+    table = study.people
     metadata = set() if named else bookkeeping.metadata_of(table.frame)
     metadata |= set(table.frame.attrs.get("metadata", ()))
-    for name in names:
-        if name == study.roles.id:
-            kind, reason = "id", "given as id="
-        elif name in study.roles.reserved:
-            kind, reason = (
-                "weight",
-                "given as " + ("weights=" if name == study.roles.weights else "frequency="),
-            )
-        elif name == table.frame.attrs.get("weight"):
-            kind, reason = "weight", "the file declares it as its weight"
-        elif name in metadata:
-            kind, reason = "metadata", "added by the survey software"
-        else:
-            kind, reason = _judge(table, name, named)
-        types[name] = ColumnType(name, kind, FAMILY_OF.get(kind), reason)
-        if kind == "count" and not _is_overdispersed(table.column(name), study.frequency):
-            types[name] = replace(
-                types[name], family="Poisson", reason="whole numbers that vary as their mean"
-            )
-    bare = [name for name, each in types.items() if each.reason == _BARE_SCALE]
+    types = {name: _declared(study, name, metadata) or _judge(table, name, named) for name in names}
+    for name, found in types.items():
+        if found is _COUNT and not is_overdispersed(table.column(name), study.frequency):
+            types[name] = _EVEN_COUNT
+    bare = [name for name, found in types.items() if found is _BARE_SCALE]
     for name in unordered(table, bare, study.frequency):
-        types[name] = ColumnType(
-            name, "nominal", "Categorical", "codes whose order the other answers do not follow"
-        )
-    boxes = [name for name, each in types.items() if each.type == "ticks"]
+        types[name] = "nominal", "codes whose order the other answers do not follow"
+    boxes = [name for name, (kind, _) in types.items() if kind == "ticks" and name not in study.roles.types]
     if not are_ticks([_only_answer(table.column(name)) for name in boxes]):
-        types |= {name: ColumnType(name, "constant", None, "everyone who answered agrees") for name in boxes}
-    return [_with_gaps(table, each) for each in types.values()]
+        types |= dict.fromkeys(boxes, ("constant", "everyone who answered agrees"))
+    return [_with_gaps(table, name, found) for name, found in types.items()]
+
+
+def _declared(study: Study, name: Name, metadata: set[Name]) -> tuple[str, str] | None:
+    """What the user or the file says that the column is."""
+    roles = study.roles
+    if name == roles.id:
+        return "id", "given as id="
+    if name in roles.reserved:
+        return "weight", "given as weights=" if name == roles.weights else "given as frequency="
+    if name in roles.points:
+        return "rating", "its levels were given"
+    if name in roles.types:
+        return roles.types[name], "set by you"
+    if name == study.frame.attrs.get("weight"):
+        return "weight", "the file declares it as its weight"
+    if name in metadata:
+        return "metadata", "added by the survey software"
+    if name in roles.categorical:
+        return "nominal", "listed in categorical="
+    return None
 
 
 def _judge(table: Table, name: Name, named: bool) -> tuple[str, str]:
@@ -110,11 +91,9 @@ def _judge(table: Table, name: Name, named: bool) -> tuple[str, str]:
         head = replace(column, series=column.series.iloc[:_PROBE], rows=column.rows[:_PROBE])
         if 2 * np.count_nonzero(head.distinct.counts()) > _PROBE and not head.holds_numbers():
             return _no_closed_answer(head, named) or ("text", "mostly different texts")
-    if name in table.roles.categorical:
-        return "nominal", "listed in categorical="
     if not column.holds_numbers():
         return _of_labels(table, column, named)
-    if not column.is_numeric and len(texts := column.distinct.values) > _SCALE_POINTS + 1:
+    if not column.is_numeric and len(texts := column.distinct.values) > SCALE_POINTS + 1:
         digits = [text for text in map(str, texts[:_PROBE]) if text.isdecimal()]
         if 2 * len(digits) > len(texts[:_PROBE]) and any(text[0] == "0" and text[1:] for text in digits):
             return "id", "codes with leading zeros"
@@ -124,7 +103,7 @@ def _judge(table: Table, name: Name, named: bool) -> tuple[str, str]:
         return (
             ("id", "named like an id")
             if bookkeeping.is_named_as_id(name)
-            else ("metric", "numbers with faults")
+            else _FAULTY
         )
     if len(values) < 2:
         return _of_one_answer(table, column, len(values))
@@ -213,7 +192,7 @@ def _of_numbers(table: Table, column: Column) -> tuple[str, str]:
         real = ~np.isin(values, find_sentinels(values, counts, scale=True, metric=True))
         values, counts = values[real], counts[real]
     whole, words = (values == np.round(values)).all(), bookkeeping.words_of(column.name)
-    if whole and _POSTAL.fullmatch(words) and len(values) > _SCALE_POINTS and values[-1] > 999:
+    if whole and _POSTAL.fullmatch(words) and len(values) > SCALE_POINTS and values[-1] > 999:
         return "id", "named like a postal code or telephone number"
     if _are_dates(values, words):
         return "date", "dates stored as numbers"
@@ -225,17 +204,17 @@ def _of_numbers(table: Table, column: Column) -> tuple[str, str]:
 
 
 def _of_few_numbers(values: Array, counts: Array, whole: bool) -> tuple[str, str] | None:
-    short, span, steps = len(values) <= _SCALE_POINTS, values[-1] - values[0], np.diff(values)
-    if whole and span < _SCALE_POINTS:
+    short, span, steps = len(values) <= SCALE_POINTS, values[-1] - values[0], np.diff(values)
+    if whole and span < SCALE_POINTS:
         if values[0] == 0 and _thins_out(counts):
-            return "count", "whole numbers from 0 that thin out, and vary more than their mean"
-        if 3 * len(values) > 2 * (span + 1) and -5 <= values[0] <= 4 and values[-1] <= _SCALE_POINTS:
-            return "rating", _BARE_SCALE
+            return _COUNT
+        if 3 * len(values) > 2 * (span + 1) and -5 <= values[0] <= 4 and values[-1] <= SCALE_POINTS:
+            return _BARE_SCALE
     if 5 * len(values) > counts.sum():  # so few rows have few values of any kind
         return None
     even = len(values) >= 5 and np.ptp(steps) == 0 and values[0] in (0, 1, steps[0])
     if even and short and steps[0] % 0.25 == 0:
-        return "rating", _BARE_SCALE
+        return _BARE_SCALE
     if (
         even
         and values[0] == steps[0] == 1
@@ -244,6 +223,9 @@ def _of_few_numbers(values: Array, counts: Array, whole: bool) -> tuple[str, str
     ):
         return "nominal", "numbered from 1, and not thinning out as a count would"
     if short and not (whole and _thins_out(counts)):
+        # Codes are whole, and seldom all round.
+        if not whole or (values % 5 == 0).all():
+            return "discrete", f"{len(values)} different amounts"
         return "nominal", f"{len(values)} different numbers that form no scale"
     return None
 
@@ -253,8 +235,8 @@ def _of_quantity(values: Array, counts: Array, whole: bool) -> tuple[str, str]:
         return "metric", "numbers on both sides of zero" if values[-1] > 0 else "negative numbers"
     low, middle, high = values[np.searchsorted(counts.cumsum(), counts.sum() * np.array([0.01, 0.5, 0.99]))]
     skew = _skew(values.clip(low, high), counts)
-    if whole and low <= 3 and middle <= 20 and (values[-1] - values[0] < 2 * _SCALE_POINTS or skew > 0):
-        return "count", "whole numbers from near 0 that vary more than their mean"
+    if whole and low <= 3 and middle <= 20 and (values[-1] - values[0] < 2 * SCALE_POINTS or skew > 0):
+        return _COUNT
     if values[0] == 0 and counts[0] >= max(0.02 * counts.sum(), 3 * np.median(counts), 5) and skew > 0:
         return "amount", "positive numbers with a heap of zeros"
     positive = values > 0
@@ -294,7 +276,7 @@ def _skew(values: Array, counts: Array) -> float:
     return float(squares @ centred / max(squares.sum() ** 1.5, 1e-300))
 
 
-def _is_overdispersed(column: Column, frequency: Array | None) -> bool:
+def is_overdispersed(column: Column, frequency: Array | None) -> bool:
     """Fisher's index of dispersion. In doubt the answer is yes, since the wider family covers both."""
     seen = ~np.isnan(column.numbers)
     counts, weights = (
@@ -305,15 +287,16 @@ def _is_overdispersed(column: Column, frequency: Array | None) -> bool:
     return bool(np.average((counts - mean) ** 2, weights=weights) > mean * (1 + np.sqrt(2 / weights.sum())))
 
 
-def _with_gaps(table: Table, found: ColumnType) -> ColumnType:
-    """The reason, with what was read as no answer and what perhaps should be."""
-    if found.family is None:
-        return found
-    column, reason = table.column(found.column), found.reason
-    if tokens := table.frame.attrs.get("missing_tokens", {}).get(found.column):
+def _with_gaps(table: Table, name: Name, found: tuple[str, str]) -> Variable:
+    """The variable, whose reason adds what was read as no answer and what perhaps should be."""
+    variable = Variable(name, *found)
+    if not variable.holds_answers:
+        return variable
+    column, reason = table.column(name), variable.reason
+    if tokens := table.frame.attrs.get("missing_tokens", {}).get(name):
         reason += f"; {some(tokens)} read as missing"
-    if column.is_numeric and not column.trusted and found.reason != "numbers with faults":
-        counted = found.type in ("count", "amount")
-        if codes := find_sentinels(*column.tally, scale=not counted, metric=True):
+    if column.is_numeric and not column.trusted and found is not _FAULTY:
+        is_scale = variable.type not in ("count", "amount")
+        if codes := find_sentinels(*column.tally, scale=is_scale, metric=True):
             reason += f"; {some(codes)} may stand for no answer (see missing=)"
-    return replace(found, reason=reason)
+    return replace(variable, reason=reason)

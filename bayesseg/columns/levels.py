@@ -51,7 +51,7 @@ class Levels(Saved, kind="levels"):
         if len(used) and (column.is_numeric or _has_ordered_numbers(column)):
             numbers = np.array(values, float)
             column.refuse(column.distinct.spread(np.isinf(numbers), False), "is infinite", "Correct it.")
-            if not (codes or column.trusted or name in table.roles.categorical):
+            if not (codes or column.trusted or table.roles.type_of(name) == "nominal"):
                 order = used[numbers[used].argsort()]
                 refuse_sentinels(name, numbers[order], counts[order], scale=True, metric=False)
         spellings: dict[str, Any] = {}

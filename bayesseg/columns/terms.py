@@ -1,5 +1,6 @@
 """Covariates, attributes and predictors as columns of numbers."""
 
+from bayesseg.columns.variable import Variable
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -42,15 +43,25 @@ class Term(Saved, kind="term"):
     levels: tuple[Levels | None, ...]
 
     @classmethod
-    def learn(cls, table: Table, term: Name, ticks: Mapping[Name, Levels] | None = None) -> Self:
-        """`ticks` are the levels of the columns in which a blank means not ticked."""
+    def of(cls, table: Table, term: Name, variables: Iterable[Variable]) -> Self:
+        """A term of respondents' characteristics. Ratings in words have one effect for each answer given."""
+        by_name = {variable.name: variable for variable in variables}
+
+        def levels(variable: Variable) -> Levels | None:
+            if variable.numeric:
+                return None
+            return Levels.learn(table, variable.name) if variable.type == "rating" else variable.levels
+
+        return cls(parts_of(term), tuple(levels(by_name[name]) for name in parts_of(term)))
+
+    @classmethod
+    def designed(cls, table: Table, term: Name) -> Self:
+        """A term of a task's design. The researcher wrote it, so its numbers are amounts unless declared codes."""
 
         def levels(name: Name) -> Levels | None:
-            if ticks and name in ticks:
-                return ticks[name]
             column = table.column(name)
             dates = column.series.dtype.kind in "mM"
-            if name not in table.roles.categorical and (dates or column.holds_numbers()):
+            if table.roles.type_of(name) != "nominal" and (dates or column.holds_numbers()):
                 return None
             return Levels.learn(table, name)
 

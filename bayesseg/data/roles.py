@@ -1,5 +1,6 @@
 """What a specification says about the user's columns, whatever the method."""
 
+from collections.abc import Sequence
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral
@@ -12,12 +13,16 @@ from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
 
 type Missing = Iterable[Any] | Mapping[Name, Any]
+type Types = Mapping[Name, str | Sequence[Any]] | None
+
+TYPES = ("binary", "nominal", "ticks", "rating", "discrete", "count", "amount", "metric")
 
 
 @dataclass(frozen=True)
 class Roles(Saved, kind="roles"):
     """The id and weight columns, the codes that mean no answer, and the numbers that are only codes.
 
+    `types` declares columns: each as one of `TYPES` or, for a rating, as its points from low to high.
     For scoring, `foreign` holds each numeric column's `foreign_codes`, and `usual` its `usual_range`.
     """
 
@@ -28,6 +33,7 @@ class Roles(Saved, kind="roles"):
     categorical: tuple[Name, ...] = ()
     foreign: Mapping[Name, Any] = field(default_factory=dict, compare=False, repr=False)
     usual: Mapping[Name, Any] = field(default_factory=dict, compare=False, repr=False)
+    types: Any = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
         for role in ("id", "weights", "frequency"):
@@ -39,6 +45,18 @@ class Roles(Saved, kind="roles"):
             missing = listed(self.missing)
         object.__setattr__(self, "missing", missing)
         object.__setattr__(self, "categorical", listed(self.categorical))
+        object.__setattr__(self, "types", _checked_types(self.types))
+
+    @property
+    def points(self) -> dict[Name, tuple[Any, ...]]:
+        """The ratings whose points are declared."""
+        return {name: declared for name, declared in self.types.items() if not isinstance(declared, str)}
+
+    def type_of(self, name: Name) -> str | None:
+        """The column's declared type, if it has one."""
+        if name in self.types:
+            return self.types[name] if isinstance(self.types[name], str) else "rating"
+        return "nominal" if name in self.categorical else None
 
     @property
     def reserved(self) -> tuple[Name, ...]:
@@ -79,3 +97,23 @@ class Roles(Saved, kind="roles"):
             if name in seen:
                 raise DataError(f"Column {some([name])} is named twice in the model. Name it once.")
             seen.add(name)
+
+
+def _checked_types(types: Types) -> dict[Name, str | tuple[Any, ...]]:
+    if types is None:
+        return {}
+    if not hasattr(types, "items"):
+        raise DataError("types= maps columns to their types, such as {'region': 'nominal'}.")
+    checked: dict[Name, str | tuple[Any, ...]] = {}
+    for name, declared in types.items():
+        points = listed(declared)
+        if len(points) > 1:
+            checked[name] = points
+        elif isinstance(declared, str) and declared in TYPES:
+            checked[name] = declared
+        else:
+            raise DataError(
+                f"Column {name!r} was given the type {declared!r}. Use one of {', '.join(TYPES)}, or list a "
+                "rating's points from low to high."
+            )
+    return checked

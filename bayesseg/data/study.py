@@ -37,6 +37,8 @@ class Study(Saved, kind="study"):
         The long tables by name, and for each the position in `frame` of every row's respondent.
     notes
         What the user should be told about their input, added to as it is read.
+    variables
+        The `Variable` of each column that has been resolved so far, by `columns/codebook.py`.
     """
 
     roles: Roles
@@ -47,6 +49,7 @@ class Study(Saved, kind="study"):
     scoring: bool = False
     partial: bool = False
     notes: list[str] = field(default_factory=list, init=False)
+    variables: dict[Name, Any] = field(default_factory=dict, init=False)
     _bounds: dict[Name, tuple[list[int], Range | None]] = field(default_factory=dict, init=False)
     _tables: dict[str, Table] = field(default_factory=dict, init=False)
 
@@ -218,7 +221,7 @@ class Study(Saved, kind="study"):
     def _refuse_unknown_names(self) -> None:
         by_column = self.roles.missing if isinstance(self.roles.missing, dict) else ()
         frames = [self.frame, *self.task_frames.values()]
-        for option, names in (("missing", by_column), ("categorical", self.roles.categorical)):
+        for option, names in (("missing", by_column), ("categorical", self.roles.categorical), ("types", self.roles.types)):
             if unknown := [name for name in names if not any(name in frame.columns for frame in frames)]:
                 raise DataError(f"{option}= names {some(unknown)}, which is in no table. Check the spelling.")
 

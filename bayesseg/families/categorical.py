@@ -1,5 +1,8 @@
 """Binary and nominal answers."""
 
+from bayesseg.columns.variable import Variable
+from bayesseg.data.table import Table
+from bayesseg.columns.codebook import numeric_variables
 import itertools
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -109,6 +112,9 @@ class CategoricalPart(CodedPart, kind="categorical_part"):
     @property
     def person_columns(self) -> tuple[Name, ...]:
         return (*super().person_columns, *(() if self.asked is None else (self.asked,)))
+
+    def variables(self, table: Table) -> list[Variable]:
+        return [Variable.closed(item, self.asked) for item in self.items]
 
     def encode(self, study: Study) -> Grid:
         answers = super().encode(study)

@@ -1,5 +1,8 @@
 """What the parts over nominal answers and ratings share: codes, one-hot features and labels."""
 
+from bayesseg.columns.variable import Variable
+from bayesseg.data.table import Table
+from bayesseg.columns.codebook import numeric_variables
 import itertools
 import math
 from collections.abc import Sequence
@@ -71,6 +74,9 @@ class CodedPart(LinearPart):
     @property
     def person_columns(self) -> tuple[Name, ...]:
         return tuple(item.column for item in self.items)
+
+    def variables(self, table: Table) -> list[Variable]:
+        return [Variable.closed(item) for item in self.items]
 
     def encode(self, study: Study) -> Grid:
         rows = []

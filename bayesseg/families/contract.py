@@ -5,6 +5,10 @@ and scaling but no parameters and no respondents. Parameters and statistics are 
 leading batch axis.
 """
 
+from typing import Self
+from bayesseg.columns.codebook import numeric_variables
+from bayesseg.columns.variable import Variable
+from bayesseg.data.table import Table
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -119,21 +123,15 @@ class ColumnFamily(Family):
         return tuple(self.columns)
 
 
-class Part[Data: Answers, Block](Saved, ABC):
-    """One additive term of the log density of respondents by segments."""
+class Component[Data: Answers, Block](Saved, ABC):
+    """Whatever has parameters in a mixture: a family's `Part`, or the latent structure.
 
-    # Whether it assumes a distribution's shape, so that segments may arise only to bend that shape.
-    assumes_shape: ClassVar[bool] = False
-    # Whether its columns are counts or amounts, and so no ratings however few their values.
-    holds_quantities: ClassVar[bool] = False
+    It holds levels and scaling, but no parameter values and no respondents.
+    """
 
     @property
     def person_columns(self) -> tuple[Name, ...]:
         """The columns of the respondents' table that `encode` reads."""
-        return ()
-
-    @property
-    def task_columns(self) -> tuple[Name, ...]:
         return ()
 
     @abstractmethod
@@ -142,7 +140,7 @@ class Part[Data: Answers, Block](Saved, ABC):
 
     @abstractmethod
     def block(self, answers: Any, dtype: Any) -> Any:
-        """Some respondents' answers as the arrays that `log_density` works on, singly or in tuples."""
+        """Some respondents' answers as the arrays that the density works on, singly or in tuples."""
 
     @abstractmethod
     def priors(self, k: int, strength: float) -> dict[str, Prior]:
@@ -151,10 +149,6 @@ class Part[Data: Answers, Block](Saved, ABC):
     def natural(self, xp: Backend, params: Params) -> Params:
         """Whatever the density needs that is the same for every block."""
         return params
-
-    @abstractmethod
-    def log_density(self, xp: Backend, natural: Params, block: Any, work: Work) -> Tensor:
-        """(..., segments, respondents), with every constant included and 0 for no answers."""
 
     @abstractmethod
     def statistics(self, natural: Params, block: Any, membership: Array, work: Work) -> Params:
@@ -172,9 +166,41 @@ class Part[Data: Answers, Block](Saved, ABC):
     def estimates(self, params: Params) -> list[Estimate]:
         """The parameters as the user should see them. The batch axis is kept."""
 
+    def extent(self, block: Any) -> int:
+        """How many numbers per segment the density works through, if more than the respondents."""
+        return 0
+
+
+class Part[Data: Answers, Block](Component[Data, Block]):
+    """One additive term of the log density of respondents by segments."""
+
+    # Whether it assumes a distribution's shape, so that segments may arise only to bend that shape.
+    assumes_shape: ClassVar[bool] = False
+    # Whether its columns are counts or amounts, and so no ratings however few their values.
+    holds_quantities: ClassVar[bool] = False
+
+    @property
+    def task_columns(self) -> tuple[Name, ...]:
+        return ()
+
+    def variables(self, table: Table) -> list[Variable]:
+        """What it takes each of its `person_columns` to hold. By default, numbers."""
+        return numeric_variables(table, self.person_columns, quantities=self.holds_quantities)
+
+    @abstractmethod
+    def log_density(self, xp: Backend, natural: Params, block: Any, work: Work) -> Tensor:
+        """(..., segments, respondents), with every constant included and 0 for no answers."""
+
     def simulate(self, params: Params, like: Any, segment: Array, rng: np.random.Generator) -> Answers:
-        """Complete answers to the questions of `like`, from unbatched `params` and each person's segment."""
-        return like
+        """Complete answers to the questions of `like`, from unbatched `params` and each person's segment.
+
+        A family without it can be fitted, but not checked against data simulated from the fit.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no simulate method, which this needs.")
+
+    def with_invalid_tasks(self, policy: str) -> Self:
+        """A copy that treats invalid tasks by this `policy`, if it reads tasks."""
+        return self
 
     def shuffled(
         self, params: Params, shares: Array, answers: Any, rng: np.random.Generator
@@ -208,10 +234,6 @@ class Part[Data: Answers, Block](Saved, ABC):
     def nuisance(self, params: Params) -> Nuisance | None:
         """The classes that `log_density` sums out, if any."""
         return None
-
-    def extent(self, block: Any) -> int:
-        """How many numbers per segment `log_density` works through, if more than the respondents."""
-        return 0
 
     def patterns(self, answers: Any) -> float:
         """How many different sets of answers are possible, which bounds what they can identify."""

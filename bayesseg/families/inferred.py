@@ -6,7 +6,11 @@ from typing import Any
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.wording import some
-from bayesseg.columns.infer import FAMILY_OF, ColumnType, infer_types
+from dataclasses import replace
+from bayesseg.base.notice import Notice
+from bayesseg.columns.codebook import holds_no_answers
+from bayesseg.columns.infer import infer_types, is_overdispersed
+from bayesseg.columns.variable import IDLE, Variable
 from bayesseg.data.study import Study
 from bayesseg.families.amount import Amount
 from bayesseg.families.categorical import Categorical
@@ -19,76 +23,85 @@ from bayesseg.families.poisson import Poisson
 _FAMILIES = {
     family.__name__: family for family in (Categorical, Ordinal, Gaussian, Poisson, NegativeBinomial, Amount)
 }
-_TYPE_OF = {family: kind for kind, family in FAMILY_OF.items()} | {
-    "Categorical": "nominal",
-    "Poisson": "count",
+_FAMILY_OF = {
+    "binary": "Categorical",
+    "nominal": "Categorical",
+    "ticks": "Categorical",
+    "discrete": "Categorical",
+    "rating": "Ordinal",
+    "count": "NegativeBinomial",
+    "amount": "Amount",
+    "metric": "Gaussian",
 }
-_IDLE = ("constant", "empty")
+_TYPE_OF = {family: kind for kind, family in _FAMILY_OF.items()} | {"Categorical": "nominal", "Poisson": "count"}
 
 
-def infer_families(study: Study, names: Sequence[Name]) -> list[Family]:
-    """Families for columns that the user named. The study's notes say what was inferred."""
-    types = named_types(study, names) if names else []
-    if groups := _grouped(types):
+def typed_with_families(study: Study, names: Sequence[Name], *, named: bool) -> list[Variable]:
+    """Each column's type, and the family that models such a column."""
+    variables = []
+    for variable in infer_types(study, names, named=named):
+        family = _FAMILY_OF.get(variable.type)
+        guessed_count = variable.type == "count" and variable.name not in study.roles.types
+        if guessed_count and not is_overdispersed(study.people.column(variable.name), study.frequency):
+            family = "Poisson"
+        variables.append(replace(variable, family=family))
+    return variables
+
+
+def note_families(study: Study, variables: Sequence[Variable]) -> None:
+    """Tell the user which families were inferred for the columns that they only named."""
+    if groups := _grouped(variables):
         found = "; ".join(f"{family} for {some(columns, 8)}" for family, columns in groups.items())
-        study.people.note(
-            f"Inferred {found}. bayesseg.column_types gives the reasons; to change one, name its family."
-        )
-    return families_of(types)
+        text = f"Inferred {found}. bayesseg.column_types gives the reasons; to change one, name its family."
+        study.people.note(Notice("inferred_families", text, severity="info"))
 
 
-def named_types(study: Study, names: Sequence[Name]) -> list[ColumnType]:
+def named_types(study: Study, names: Sequence[Name]) -> list[Variable]:
     """The types of columns that the user named. Those that hold no answers are refused."""
     with Problems() as problems:
         present = []
         for name in names:
             with problems.gather():
                 present.append(study.people.column(name).name)
-        types = infer_types(study, present, named=True)
-        unusable = [each for each in types if each.family is None and each.type not in _IDLE]
-        for each in unusable:
-            problems.add(
-                f"Column {each.column!r} seems to hold no answers but {_WHAT[each.type]} ({each.reason}). "
-                "Leave it out or, if it does hold answers, give it a family."
-            )
+        variables = typed_with_families(study, present, named=True)
+        unusable = [each for each in variables if each.family is None and each.type not in IDLE]
+        for variable in unusable:
+            problems.add(holds_no_answers(variable))
         if unusable or len(present) < len(names):
-            for family in families_of(types):  # so that the other columns' faults are reported too
+            for family in families_of(variables):  # so that the other columns' faults are reported too
                 with problems.gather():
                     family.learn(study)
-    if idle := [each.column for each in types if each.family is None]:
+    if idle := [each.name for each in variables if each.family is None]:
         study.people.set_aside(idle)
-    return types
+    return variables
 
 
-_WHAT = {"id": "ids", "date": "dates", "text": "free text", "weight": "weights", "metadata": "metadata"}
-
-
-def given_type(column: Name, wish: Any) -> ColumnType:
+def given_type(column: Name, wish: object) -> Variable:
     """The user's own choice: a family, its name, a type such as ``"rating"``, or ``"ignore"``."""
     word = "".join(filter(str.isalpha, str(getattr(wish, "__name__", wish)))).casefold()
-    if word in ("", "ignore", "none", "id", "date", "text", "weight", "metadata", *_IDLE):
-        return ColumnType(column, "ignored", None, "set by you")
-    if word in FAMILY_OF:
-        return ColumnType(column, word, FAMILY_OF[word], "set by you")
+    if word in ("", "ignore", "none", "id", "date", "text", "weight", "metadata", *IDLE):
+        return Variable(column, "ignored", "set by you")
+    if word in _FAMILY_OF:
+        return Variable(column, word, "set by you", _FAMILY_OF[word])
     for family in _FAMILIES:
         if word == family.casefold():
-            return ColumnType(column, _TYPE_OF[family], family, "set by you")
+            return Variable(column, _TYPE_OF[family], "set by you", family)
     raise DataError(
-        f"Column {column!r} was given the type {wish!r}. Use one of {', '.join([*FAMILY_OF, *_FAMILIES])} or ignore."
+        f"Column {column!r} was given the type {wish!r}. Use one of {', '.join([*_FAMILY_OF, *_FAMILIES])} or ignore."
     )
 
 
 def families_of(
-    types: Sequence[ColumnType],
+    types: Sequence[Variable],
     *,
     levels: Mapping[Name, Sequence[Any]] | None = None,
     styles: int | str = 1,
     asked: Name | None = None,
 ) -> list[Family]:
     """One family for each kind of column. `levels` and `styles` are for ratings, and `asked` for ticks."""
-    ticks = [each.column for each in types if each.type == "ticks" and asked is not None]
+    ticks = [each.name for each in types if each.type == "ticks" and asked is not None]
     families: list[Family] = [Categorical(ticks, asked=asked)] if ticks else []
-    for family, columns in _grouped([each for each in types if each.column not in ticks]).items():
+    for family, columns in _grouped([each for each in types if each.name not in ticks]).items():
         if family == "Ordinal":
             own = {name: points for name, points in (levels or {}).items() if name in columns}
             families.append(Ordinal(columns, levels=own or None, styles=styles))
@@ -97,9 +110,9 @@ def families_of(
     return families
 
 
-def _grouped(types: Sequence[ColumnType]) -> dict[str, list[Name]]:
+def _grouped(types: Sequence[Variable]) -> dict[str, list[Name]]:
     groups: dict[str, list[Name]] = {}
     for each in types:
         if each.family is not None:
-            groups.setdefault(each.family, []).append(each.column)
+            groups.setdefault(each.family, []).append(each.name)
     return groups

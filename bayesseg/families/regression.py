@@ -1,5 +1,6 @@
 """Latent-class regression: reading it. `regression_model.py` has its likelihood."""
 
+from bayesseg.columns.codebook import describe
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -89,13 +90,12 @@ class Regression(Family, kind="regression"):
             source = Source(True, tables[0] if len(study.task_frames) > 1 else self.table, lent)
         rows = source.read(study)
         assert rows is not None
-        table, terms = rows[0], []
+        table, terms = rows[0], list[Term]()
         # In a task table a blank may be a row that was never filled in.
-        ticks = {} if source.repeated else learn_ticks(table, [*canonical(names), self.outcome])
+        ticks = {} if source.repeated else learn_ticks(table, [self.outcome])
         with Problems() as problems:
-            for predictor in canonical(self.predictors):
-                with problems.gather():
-                    terms.append(_learn_term(table, predictor, ticks))
+            with problems.gather():
+                terms = _learn_terms(study, table, canonical(self.predictors), source.repeated)
             with problems.gather():
                 levels = ticks.get(self.outcome) or _two_levels(table, self.outcome)
                 varies = levels is not None or usable_measures(table, [self.outcome])
@@ -130,8 +130,21 @@ class Regression(Family, kind="regression"):
         return part, answers
 
 
-def _learn_term(table: Table, predictor: Name, ticks: Mapping[Name, Levels]) -> Term:
-    term = Term.learn(table, predictor, ticks)
+def _learn_terms(study: Study, table: Table, predictors: Sequence[Name], repeated: bool) -> list[Term]:
+    """With several rows a person, the predictors in the task table are a design, and not answers."""
+    if not repeated:
+        variables = describe(study, columns_of(predictors), keep_constant=True)
+        return [Term.of(table, predictor, variables) for predictor in predictors]
+    terms = []
+    with Problems() as problems:
+        for predictor in predictors:
+            with problems.gather():
+                terms.append(_designed_term(table, predictor))
+    return terms
+
+
+def _designed_term(table: Table, predictor: Name) -> Term:
+    term = Term.designed(table, predictor)
     for name, levels in zip(term.columns, term.levels, strict=True):
         if levels is None:
             table.column(name).refuse_sentinels()

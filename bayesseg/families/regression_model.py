@@ -1,5 +1,8 @@
 """Linear and logistic regressions within each segment."""
 
+from bayesseg.columns.variable import Variable
+from bayesseg.data.table import Table
+from bayesseg.columns.codebook import numeric_variables
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -100,6 +103,12 @@ class RegressionPart(Part):
     @property
     def task_columns(self) -> tuple[Name, ...]:
         return tuple(name for name in self._columns if name not in self.person_columns)
+
+    def variables(self, table: Table) -> list[Variable]:
+        levels = {each.column: each for term in self.terms for each in term.levels if each is not None}
+        closed = [Variable.closed(levels[name]) for name in self.person_columns if name in levels]
+        others = [name for name in self.person_columns if name not in levels]
+        return [*closed, *numeric_variables(table, others, quantities=False)]
 
     def encode(self, study: Study) -> Outcomes:
         x, y, person = np.zeros((sum(term.width for term in self.terms), 0)), np.zeros(0), np.zeros(0, int)

@@ -1,5 +1,8 @@
 """One pass over the data for a whole batch of parameters."""
 
+from typing import NamedTuple
+from bayesseg.families.contract import Component, Part
+from bayesseg.structure.contract import LatentStructure
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -20,37 +23,49 @@ _TILE = 150_000
 _LANES = 16
 
 
+class Evaluated[Kind: Component](NamedTuple):
+    """A component with what it needs on one tile."""
+
+    component: Kind
+    natural: Params
+    block: Any
+    work: Work
+
+
 @dataclass
 class Tile:
-    """Some entries of the batch against one block of patterns."""
+    """Some `entries` of the batch against one block of patterns, at `span`.
 
-    mixture: Mixture
+    Its arrays have the shape (entries, segments, patterns).
+    """
+
     entries: slice
     span: slice
     weight: Array
-    natural: list[Params]
-    blocks: list[Any]
-    works: list[Work]
+    structure: Evaluated[LatentStructure]
+    parts: list[Evaluated[Part]]
 
-    def densities(self) -> Iterator[Array]:
-        """Each part's log density; first the log prior probability, which may have one column for all."""
-        parts = zip(self.mixture.parts, self.natural, self.blocks, self.works, strict=True)
-        return (part.log_density(NUMPY, natural, block, work) for part, natural, block, work in parts)
+    def prior(self) -> Array:
+        """The probability of each segment before the answers. One column may serve all patterns."""
+        structure, natural, block, work = self.structure
+        return np.exp(structure.log_prior(NUMPY, natural, block, work))
 
-    def joint(self) -> Array:
-        """Entries by segments by patterns: the log probability of the segment and the answers."""
-        prior, first, *others = self.densities()
-        for density in (*others, prior):
-            first += density
-        return first
+    def log_density(self) -> Array:
+        """``ln f(answers | segment)``: the sum over the families."""
+        total, *others = (part.log_density(NUMPY, natural, block, work) for part, natural, block, work in self.parts)
+        for density in others:
+            total += density
+        return total
 
     def posterior(self) -> tuple[Array, Array]:
-        """Membership probabilities, and each pattern's log-likelihood."""
-        return NUMPY.softmax(self.joint(), 1)
+        """Membership probabilities, and the log-likelihoods, of shape (entries, patterns)."""
+        structure, natural, block, work = self.structure
+        return structure.posterior(NUMPY, natural, block, self.log_density(), work)
 
     def statistics(self, membership: Array) -> list[Params]:
-        parts = zip(self.mixture.parts, self.natural, self.blocks, self.works, strict=True)
-        return [part.statistics(natural, block, membership, work) for part, natural, block, work in parts]
+        """Each component's sums over the block, given weighted memberships. `posterior` must come first."""
+        terms: list[Evaluated[Any]] = [self.structure, *self.parts]
+        return [component.statistics(natural, block, membership, work) for component, natural, block, work in terms]
 
 
 def visit(
@@ -65,11 +80,11 @@ def visit(
     batch, spans = batch_size(params), sample.spans
     natural = [
         {name: value.astype(dtype, copy=False) for name, value in part.natural(NUMPY, own).items()}
-        for part, own in zip(mixture.parts, mixture.split(params), strict=True)
+        for part, own in zip(mixture.components, mixture.split(params), strict=True)
     ]
     first = sample.blocks(0, dtype)
     extent = max(
-        spans[0].stop, 1, *(part.extent(block) for part, block in zip(mixture.parts, first, strict=True))
+        spans[0].stop, 1, *(part.extent(block) for part, block in zip(mixture.components, first, strict=True))
     )
     tiles = max(1, round(batch * mixture.k * extent / _TILE))
     chunks = _cut(batch, tiles + (tiles % 2 if tiles > 1 and len(spans) == 1 else 0))
@@ -82,15 +97,11 @@ def visit(
             blocks = sample.blocks(number, dtype) if number else first
             for chunk in range(len(chunks))[job[1]]:
                 own = natural if len(chunks) == 1 else [select(each, chunks[chunk]) for each in natural]
-                tile = Tile(
-                    mixture,
-                    chunks[chunk],
-                    spans[number],
-                    sample.weight[spans[number]],
-                    own,
-                    blocks,
-                    [Work(updating) for _ in own],
-                )
+                terms: list[Evaluated[Any]] = [
+                    Evaluated(*each, Work(updating)) for each in zip(mixture.components, own, blocks, strict=True)
+                ]
+                structure, *parts = terms
+                tile = Tile(chunks[chunk], spans[number], sample.weight[spans[number]], structure, parts)
                 _add(sums.setdefault(chunk, {}), action(tile) or {})
         return sums
 
@@ -131,7 +142,7 @@ def e_step(
 
     totals = sample.total(lambda part: visit(mixture, params, part, action, dtype, updating))
     log_likelihood = totals.pop(None)
-    statistics: list[Params] = [{} for _ in mixture.parts]
+    statistics: list[Params] = [{} for _ in mixture.components]
     for (i, name), value in totals.items():
         statistics[i][name] = value
     return log_likelihood, statistics
@@ -160,14 +171,25 @@ def memberships(mixture: Mixture, params: Params, sample: Patterns) -> tuple[Arr
     return values, log_likelihoods
 
 
+def prior_memberships(mixture: Mixture, params: Params, sample: Patterns) -> Array:
+    """The probabilities before any answer is seen, of shape (entries, segments, patterns)."""
+    priors = np.empty((batch_size(params), mixture.k, len(sample)))
+
+    def action(tile: Tile) -> None:
+        priors[tile.entries, :, tile.span] = tile.prior()
+
+    visit(mixture, params, sample, action)
+    return priors
+
+
 def segment_sizes(mixture: Mixture, params: Params, sample: Patterns) -> Array:
     """Entries by segments: the weighted mean of the prior probabilities."""
 
     def action(tile: Tile) -> dict[Any, Array]:
-        prior, weight = np.exp(next(tile.densities())), tile.weight
+        prior, weight = tile.prior(), tile.weight
         return {"size": prior[..., 0] * weight.sum() if prior.shape[-1] == 1 else prior @ weight}
 
-    if not sample.answers[0].nbytes:  # without covariates, anyone's prior will do
+    if not mixture.structure.has_covariates:  # anyone's prior will do
         sample = sample.subset(np.arange(1)).with_weight(np.ones(1))
     sizes = sample.total(lambda part: visit(mixture, params, part, action))["size"]
     return sizes / sizes.sum(axis=1, keepdims=True)

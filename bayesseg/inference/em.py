@@ -133,7 +133,7 @@ def _em_step(
     log_likelihood, statistics = e_step(mixture, params, sample, weights=weights, dtype=dtype)
     objective = log_likelihood + mixture.log_prior(params)
     point = mixture.to_root(params)
-    move = mixture.to_root(mixture.update(params, statistics)) - point
+    move = mixture.to_root(mixture.m_step(params, statistics)) - point
     if not np.isfinite(objective.sum() + move.sum()):
         broken = ~np.isfinite(objective + move.sum(axis=1))
         objective[broken], move[broken] = -np.inf, 0

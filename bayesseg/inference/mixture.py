@@ -1,5 +1,7 @@
-"""A membership model and families at one k: their parameters, named and laid out as vectors."""
+"""A latent structure and families at one k: their parameters, named and laid out as vectors."""
 
+from bayesseg.families.contract import Component, Priors
+from bayesseg.structure.contract import LatentStructure
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -16,21 +18,41 @@ from bayesseg.families.priors import SEGMENT, Dims, Prior
 
 @dataclass(frozen=True, eq=False)
 class Mixture(Saved, kind="mixture"):
-    """The first of the `parts` is the membership model. Parameters always have a leading batch axis."""
+    """A finite mixture, ``L_i = Σ_s P(s | covariates_i) Π_parts f(answers_i | s)``, without parameter values.
 
+    Values are passed in as `Params`: a dict of arrays, each with a leading batch axis.
+
+    Attributes
+    ----------
+    structure : LatentStructure
+        Gives ``P(s | covariates)``, and turns the parts' densities into memberships.
+    parts : tuple of Part
+        The measurement model, one for each family.
+    k : int
+        The number of segments.
+    strength : float
+        The weight of the priors; 0 for maximum likelihood.
+    """
+
+    structure: LatentStructure
     parts: tuple[Part, ...]
     k: int
     strength: float
 
+    @property
+    def components(self) -> tuple[Component, ...]:
+        """Everything that has parameters. Lists of statistics and the like follow this order."""
+        return (self.structure, *self.parts)
+
     @cached_property
-    def part_priors(self) -> list[dict[str, Prior]]:
-        return [part.priors(self.k, self.strength) for part in self.parts]
+    def component_priors(self) -> list[dict[str, Prior]]:
+        return [component.priors(self.k, self.strength) for component in self.components]
 
     @cached_property
     def suffixes(self) -> list[str]:
         """What each part's names end in: nothing, or ``__2`` and so on where two parts share a name."""
         suffixes, seen = [], Counter[str]()
-        for priors in self.part_priors:
+        for priors in self.component_priors:
             names = {*priors, *(dim for prior in priors.values() for dim in prior.dims)} - {SEGMENT}
             number = 1 + max((seen[name] for name in names), default=0)
             suffixes.append(f"__{number}" if number > 1 else "")
@@ -40,7 +62,7 @@ class Mixture(Saved, kind="mixture"):
 
     @cached_property
     def priors(self) -> dict[str, Prior]:
-        return self.join(self.part_priors)
+        return self.join(self.component_priors)
 
     @cached_property
     def dims(self) -> dict[str, Dims]:
@@ -49,7 +71,7 @@ class Mixture(Saved, kind="mixture"):
             name + suffix: {
                 dim if dim == SEGMENT else dim + suffix: labels for dim, labels in prior.dims.items()
             }
-            for priors, suffix in zip(self.part_priors, self.suffixes, strict=True)
+            for priors, suffix in zip(self.component_priors, self.suffixes, strict=True)
             for name, prior in priors.items()
         }
 
@@ -60,18 +82,30 @@ class Mixture(Saved, kind="mixture"):
     @cached_property
     def has_one_mode(self) -> bool:
         """One segment has no rival optima, unless a family has classes of its own."""
-        found = (
-            part.nuisance(own) for part, own in zip(self.parts, self.split(self.neutral(1)), strict=True)
-        )
-        return self.k == 1 and all(each is None or each.order is None for each in found)
+        nuisances = (part.nuisance(own) for part, own, _ in self.by_part(self.neutral(1)))
+        return self.k == 1 and all(each is None or each.order is None for each in nuisances)
 
     def split(self, params: Params) -> list[Params]:
-        """Each part's parameters, under its own names."""
-        pairs = zip(self.part_priors, self.suffixes, strict=True)
+        """Each component's parameters, under its own names."""
+        pairs = zip(self.component_priors, self.suffixes, strict=True)
         return [{name: params[name + suffix] for name in priors} for priors, suffix in pairs]
 
+    def by_part(self, params: Params) -> list[tuple[Part, Params, Priors]]:
+        """Each family's part, with its parameters and priors under its own names."""
+        _, *values = self.split(params)
+        _, *priors = self.component_priors
+        return list(zip(self.parts, values, priors, strict=True))
+
+    def of_part(self, part: Part, params: Params) -> Params:
+        """One part's parameters, under its own names."""
+        return self.split(params)[self.components.index(part)]
+
+    def of_structure(self, params: Params) -> Params:
+        """The latent structure's parameters. It has the first claim on names, so they have no suffix."""
+        return self.split(params)[self.components.index(self.structure)]
+
     def join(self, pieces: Sequence[Params]) -> Params:
-        pairs = zip(pieces, self.suffixes, self.part_priors, strict=True)
+        pairs = zip(pieces, self.suffixes, self.component_priors, strict=True)
         return {name + suffix: piece[name] for piece, suffix, priors in pairs for name in priors}
 
     def log_prior(self, params: Params) -> Array | float:
@@ -79,19 +113,19 @@ class Mixture(Saved, kind="mixture"):
             return 0.0
         return sum(prior.log_density(params[name]) for name, prior in self.priors.items())
 
-    def update(self, params: Params, statistics: Sequence[Params]) -> Params:
-        steps = zip(self.parts, self.split(params), statistics, self.part_priors, strict=True)
+    def m_step(self, params: Params, statistics: Sequence[Params]) -> Params:
+        """The parameters that maximise, or at least raise, the expected complete-data log posterior."""
+        steps = zip(self.components, self.split(params), statistics, self.component_priors, strict=True)
         return self.join([part.update(own, sums, priors) for part, own, sums, priors in steps])
 
     def gradient(self, params: Params, statistics: Sequence[Params]) -> Params:
         """Of the log-likelihood."""
-        steps = zip(self.parts, self.split(params), statistics, strict=True)
+        steps = zip(self.components, self.split(params), statistics, strict=True)
         return self.join([part.gradient(own, sums) for part, own, sums in steps])
 
     def collapsed(self, params: Params) -> Array:
-        checks = zip(self.parts, self.split(params), self.part_priors, strict=True)
         found = np.zeros(batch_size(params), bool)
-        for part, own, priors in checks:
+        for part, own, priors in self.by_part(params):
             found |= part.collapsed(own, priors)
         return found
 

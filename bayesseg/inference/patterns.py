@@ -1,5 +1,6 @@
 """Respondents as distinct answer patterns, in blocks that fit the processor's cache."""
 
+from bayesseg.structure.contract import LatentStructure
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,10 +22,14 @@ _CACHE_BYTES = 256 * 2**20
 
 @dataclass(frozen=True, eq=False)
 class Patterns:
-    """The first of `parts` and `answers` are the membership model and its covariates.
+    """The distinct combinations of covariates and answers, each with the weight of those who gave it.
 
     Attributes
     ----------
+    structure, covariates
+        The latent structure, and what it encodes of each pattern.
+    parts, answers
+        Each family's part, and what it encodes.
     weight, count, square
         Per pattern: the summed weights, the number of respondents, and the summed squared survey weights.
         All are 0 for those who are only scored.
@@ -32,6 +37,8 @@ class Patterns:
         Each respondent's pattern.
     """
 
+    structure: LatentStructure
+    covariates: Answers
     parts: tuple[Part, ...]
     answers: tuple[Answers, ...]
     weight: Array
@@ -43,6 +50,8 @@ class Patterns:
     @classmethod
     def merged(
         cls,
+        structure: LatentStructure,
+        covariates: Answers,
         parts: Sequence[Part],
         answers: Sequence[Answers],
         survey: Array | None = None,
@@ -53,8 +62,8 @@ class Patterns:
 
         `count` is each respondent's frequency. `survey` weights are `rescaled` to average 1.
         """
-        n = len(answers[0])
-        keys = fingerprint([each.fingerprint() for each in answers], n)
+        n = len(covariates)
+        keys = fingerprint([each.fingerprint() for each in (covariates, *answers)], n)
         order = keys.argsort()
         keys = keys[order]
         first = np.ones(n, bool)
@@ -63,15 +72,16 @@ class Patterns:
         pattern[order] = first.cumsum() - 1
         order = order[first]
         merged = tuple(each.take(order) for each in answers)
-        answered = np.any([each.count() > 0 for each in merged[1:]], axis=0)
+        answered = np.any([each.count() > 0 for each in merged], axis=0)
+        encoded = structure, covariates.take(order), tuple(parts), merged
         if survey is not None:
             count = (survey > 0) * (1.0 if count is None else count)
         counts = np.bincount(pattern, count) * answered.astype(float)
         if survey is None:
-            return cls(tuple(parts), merged, counts, counts, counts, pattern)
+            return cls(*encoded, counts, counts, counts, pattern)
         weight, square = (np.bincount(pattern, count * survey**power) * answered for power in (1, 2))
         rescale = counts.sum() / max(weight.sum(), 1e-300) if rescaled else 1.0
-        return cls(tuple(parts), merged, weight * rescale, counts, square * rescale**2, pattern)
+        return cls(*encoded, weight * rescale, counts, square * rescale**2, pattern)
 
     def __len__(self) -> int:
         return len(self.weight)
@@ -118,18 +128,18 @@ class Patterns:
         """Some of the patterns, each as one respondent."""
         answers = tuple(each.take(rows) for each in self.answers)
         weights = self.weight[rows], self.count[rows], self.square[rows]
-        return Patterns(self.parts, answers, *weights, np.arange(len(rows)))
+        return Patterns(self.structure, self.covariates.take(rows), self.parts, answers, *weights, np.arange(len(rows)))
 
     @cached_property
     def spans(self) -> list[slice]:
         """The patterns of each block."""
-        bytes_each = sum(each.nbytes for each in self.answers) / max(len(self), 1)
+        bytes_each = sum(each.nbytes for each in (self.covariates, *self.answers)) / max(len(self), 1)
         rows = np.clip(_BLOCK_BYTES // max(bytes_each, 1), 64, _BLOCK_ROWS)
         edges = np.linspace(0, len(self), max(1, round(len(self) / rows)) + 1).astype(int).tolist()
         return [slice(start, end) for start, end in itertools.pairwise(edges)]
 
     def blocks(self, number: int, dtype: Any) -> list[Any]:
-        """Each part's block. They are kept within a memory budget, past which they are built on demand."""
+        """Each component's block. They are kept within a memory budget, past which they are built on demand."""
         if self._cache.get("dtype") != dtype and self._cache.get("bytes", 0) > self._budget / 3:
             self._cache.clear()
         self._cache["dtype"] = dtype
@@ -141,7 +151,7 @@ class Patterns:
 
     def expand(self, span: slice, dtype: Any) -> list[Any]:
         whole = span == slice(0, len(self))
-        pairs = zip(self.parts, self.answers, strict=True)
+        pairs = zip((self.structure, *self.parts), (self.covariates, *self.answers), strict=True)
         return [part.block(each if whole else each.take(span), dtype) for part, each in pairs]
 
     @cached_property

@@ -130,13 +130,7 @@ def matching(mixture: Mixture, sample: Patterns, pivot: Params, draws: Params) -
     def agreement(tile: Tile) -> dict[Any, Array]:
         return {"score": target[:, tile.span] @ tile.posterior()[0].mT}
 
-    scores = visit(mixture, draws, few, agreement)["score"]
-    order = np.tile(np.arange(mixture.k), (len(scores), 1))
-    if len(unclear := np.flatnonzero((scores.argmax(axis=1) != order).any(axis=1))):
-        from scipy.optimize import linear_sum_assignment
-
-        order[unclear] = [linear_sum_assignment(scores[i], maximize=True)[1] for i in unclear]
-    return order
+    return mixture.structure.matching(visit(mixture, draws, few, agreement)["score"])
 
 
 def _widened(mixture: Mixture, sample: Patterns, draws: Params) -> Params:

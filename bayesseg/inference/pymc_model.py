@@ -80,12 +80,16 @@ def _variables(model: Any, mixture: Mixture, replacements: PriorMakers) -> Param
 
 
 def _log_likelihood(mixture: Mixture, params: Params, sample: Patterns) -> Any:
-    xp, blocks = Symbolic(), sample.expand(slice(0, len(sample)), np.float64)
-    parts = zip(mixture.parts, mixture.split(params), blocks, strict=True)
-    return pt.logsumexp(
-        sum(part.log_density(xp, part.natural(xp, own), block, Work()) for part, own, block in parts), axis=0
+    """Each pattern's log-likelihood, by the same calls as a tile of the E-step."""
+    xp, structure = Symbolic(), mixture.structure
+    covariates, *blocks = sample.expand(slice(0, len(sample)), np.float64)
+    log_density = sum(
+        part.log_density(xp, part.natural(xp, own), block, Work())
+        for (part, own, _), block in zip(mixture.by_part(params), blocks, strict=True)
     )
+    natural = structure.natural(xp, mixture.of_structure(params))
+    return structure.posterior(xp, natural, covariates, log_density, Work())[1]
 
 
 def _side_by_side(answers: Sequence[Any]) -> Array:
-    return np.nan_to_num(np.concatenate([each.table() for each in answers[1:]], axis=1))
+    return np.nan_to_num(np.concatenate([each.table() for each in answers], axis=1))

@@ -1,5 +1,6 @@
 """New answers from a mixture, to the questions and tasks of existing respondents."""
 
+from bayesseg.inference.e_step import prior_memberships
 import numpy as np
 
 from bayesseg.base.arrays import Array
@@ -17,14 +18,11 @@ def simulate(
 
     `params` is a batch of one. With `gaps`, they skip what the patterns in `rows` skipped.
     """
-    prior = np.empty((len(sample), mixture.k))
-
-    def record(tile: Tile) -> None:
-        prior[tile.span] = np.exp(next(tile.densities())[0]).T
-
-    visit(mixture, params, sample, record)
-    segment, answers = draw_from(prior[rows], rng), []
-    for part, own, given in zip(mixture.parts, mixture.split(select(params, 0)), sample.answers, strict=True):
-        new = part.simulate(own, like := given.take(rows), segment, rng)
+    (prior,) = prior_memberships(mixture, params, sample)
+    segment = draw_from(prior.T[rows], rng)
+    answers = []
+    for (part, own, _), given in zip(mixture.by_part(select(params, 0)), sample.answers, strict=True):
+        like = given.take(rows)
+        new = part.simulate(own, like, segment, rng)
         answers.append(new.with_gaps_of(like) if gaps else new)
     return answers, segment

@@ -61,8 +61,8 @@ def random_starts(mixture: Mixture, sample: Patterns, count: int, rng: np.random
     neutral = guided.neutral(count)
     with np.errstate(all="ignore"):
         _, statistics = e_step(guided, neutral, sample, dtype=np.float32, membership=membership)
-        _, *families = guided.split(guided.update(neutral, statistics))
-    return mixture.to_root(guided.join([guided.split(neutral)[0], *families]))
+        params = guided.m_step(neutral, statistics)
+    return mixture.to_root(params | guided.of_structure(neutral))
 
 
 def best_optimum(
@@ -176,7 +176,7 @@ class _Field:
 def _budget(mixture: Mixture, sample: Patterns) -> tuple[int, int, int]:
     """Starts per round, repeats wanted, and starts at most: generous while a start is cheap."""
     blocks = sample.blocks(0, np.float32)
-    extent = sum(part.extent(block) for part, block in zip(mixture.parts, blocks, strict=True)) * len(
+    extent = sum(part.extent(block) for part, block in zip(mixture.components, blocks, strict=True)) * len(
         sample.spans
     )
     cost = mixture.k * (len(sample) + extent) + len(sample) * mixture.n_parameters / 100

@@ -75,8 +75,8 @@ MODULE_OF = {
     "scorecard": "scoring.typing.scorecard",
     "typing_tool": "scoring.typing.tool",
     "typing_validation": "scoring.typing.validation",
-    "shares": "structure.membership",
-    "covariates": "structure.membership",
+    "shares": "structure.covariates",
+    "covariates": "structure.covariates",
 }
 
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesseg.analysis.features import Variable
+from bayesseg.columns.variable import Variable
 from bayesseg.analysis.profile.result import Profile, profile, read_members
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesseg.analysis.features import Features, Variable, read_variables
+from bayesseg.columns.variable import Variable, read_variables
+from bayesseg.analysis.features import Features
 from bayesseg.analysis.members import Members, require_segmentation
 from bayesseg.analysis.profile.result import read_members, require_level
 from bayesseg.analysis.profile.significance import holm

@@ -52,7 +52,7 @@ class Candidates:
         columns: dict[Name, Any] = {}
         names: list[Name] = []
         for each in problems:
-            for part, answers in zip(each.sample.parts[1:], each.sample.answers[1:], strict=True):
+            for part, answers in zip(each.sample.parts, each.sample.answers, strict=True):
                 if not part.task_columns:
                     columns |= part.indicators(answers.take(each.sample.pattern[rows]))
             names += [name for name in canonical(basis_columns(each.model)) if name in columns]

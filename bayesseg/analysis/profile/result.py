@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesseg.analysis.features import Features, Variable, learn_variables, read_variables, study_of
+from bayesseg.columns.codebook import describe
+from bayesseg.columns.variable import Variable, read_variables
+from bayesseg.analysis.features import Features, study_of
 from bayesseg.analysis.members import Members, spaced_rows
 from bayesseg.analysis.profile.marks import marks
 from bayesseg.analysis.profile.means import Means, segment_means, softening
@@ -166,10 +168,8 @@ def read_members(
         ]
     study = study_of(frame, roles, names, missing, categorical)
     study.people.given = members.study.given or None
-    learned = {} if members.model is None else members.model.learned_levels()
-    known = {name: Variable(name, *each) for name, each in learned.items() if name not in listed(categorical)}
     try:
-        variables = learn_variables(study, names, known, named=columns is not None)
+        variables = describe(study, names, members.variables, named=columns is not None)
     except DataError as error:
         if all(name in frame.columns for name in names):
             raise

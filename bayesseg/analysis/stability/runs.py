@@ -13,7 +13,7 @@ from bayesseg.inference.e_step import Tile, visit
 from bayesseg.inference.em import squarem
 from bayesseg.inference.starts import random_starts, screening_sample
 from bayesseg.latent_class.estimation import Options, fit_problem
-from bayesseg.latent_class.model import LatentClass
+from bayesseg.latent_class.model import LatentClass, problem_of
 from bayesseg.latent_class.problem import Problem
 from bayesseg.results.segmentation import Segmentation
 
@@ -43,7 +43,7 @@ class Refittable(Protocol):
 
 def prepare(model: Any, data: Any, tasks: Any) -> Refittable:
     if isinstance(model, LatentClass):
-        return _LatentClassRuns(model.problem(data, tasks))
+        return _LatentClassRuns(problem_of(model, data, tasks))
     if isinstance(model, type) or not hasattr(model, "prepare"):
         raise DataError(
             f"stability takes a specification such as KCentroids(columns), not {type(model).__name__}. "
@@ -93,7 +93,7 @@ class _LatentClassRuns:
             labels = np.empty((len(winners), len(whole)), np.int8)
 
             def assign(tile: Tile, labels: Array = labels) -> None:
-                labels[tile.entries, tile.span] = tile.joint().argmax(axis=1)
+                labels[tile.entries, tile.span] = tile.posterior()[0].argmax(axis=1)
 
             with np.errstate(all="ignore"):
                 visit(mixture, mixture.from_root(ends.root[winners]), whole, assign)

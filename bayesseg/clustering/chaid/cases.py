@@ -11,7 +11,8 @@ from bayesseg.base.arrays import Array, Name, fingerprint
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import counted, some
-from bayesseg.clustering.variables import Variable, exact_weights, learn_variables
+from bayesseg.clustering.variables import exact_weights, learn_variables
+from bayesseg.columns.variable import Variable
 from bayesseg.columns.levels import plain_label
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
@@ -130,7 +131,7 @@ class Cases:
         """Cases are sorted only if row order could matter: if they will be `drawn` at random, or sums round."""
         table = study.people
         weights = None if study.weights is None else exact_weights(study.weights, len(study))
-        outcome, *variables = learn_variables(table, [target, *sorted(names, key=str)])
+        outcome, *variables = learn_variables(study, [target, *sorted(names, key=str)])
         classes, values = _read_target(table, outcome)
         known = values >= 0 if classes else ~np.isnan(values)
         if blank := len(study) - np.count_nonzero(known):

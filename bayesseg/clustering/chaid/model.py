@@ -1,5 +1,6 @@
 """The specification of a tree."""
 
+from bayesseg.clustering.variables import fitted_variables
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
@@ -135,6 +136,7 @@ class PreparedChaid:
             warnings=(),
             study=self.study.keeping(),
             probabilities=segment[number[forest.leaf]].take(self.pattern),
+            variables=fitted_variables(self.study),
             model=self.model,
             classes=cases.classes,
             origin=cases.origin,

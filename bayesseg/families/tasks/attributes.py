@@ -85,7 +85,7 @@ class Attributes(Saved, kind="attributes"):
                     own = table if name in described else _products(table, name, nothing)
                     nominal = name == constants
                     levels[name] = (
-                        Levels.learn(own, name, codes=True) if nominal else Term.learn(own, name).levels[0]
+                        Levels.learn(own, name, codes=True) if nominal else Term.designed(own, name).levels[0]
                     )
         terms = tuple(Term(parts_of(name), tuple(levels[part] for part in parts_of(name))) for name in names)
         width = sum(term.width for term in terms)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesseg.analysis.features import read_variables
+from bayesseg.columns.variable import read_variables
 from bayesseg.analysis.profile.result import require_level
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError

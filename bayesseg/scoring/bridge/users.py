@@ -7,7 +7,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesseg.analysis.features import Variable, learn_variables, read_variables, study_of
+from bayesseg.columns.codebook import describe
+from bayesseg.columns.variable import Variable, read_variables
+from bayesseg.analysis.features import study_of
 from bayesseg.analysis.members import Members
 from bayesseg.base.arrays import Array, Name, fingerprint
 from bayesseg.base.errors import DataError
@@ -59,7 +61,7 @@ class Users:
         roles, dates = Roles(id=id), date_columns(customers, names)
         roles.refuse_misuse(names)
         study = study_of(with_days(customers, dates), roles, names, missing, categorical)
-        learned = learn_variables(study, names, named=link is None or columns is not None)
+        learned = describe(study, names, named=link is None or columns is not None)
         if not learned:
             raise DataError("The customer table has no column to predict from. " + " ".join(study.notes))
         # Next year's customers may go beyond today's range, so a short scale of numbers stays a number.

@@ -20,7 +20,7 @@ from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.starts import random_starts
 from bayesseg.selection.candidates import Candidates
-from bayesseg.structure.membership import Shares
+from bayesseg.structure.shares import Shares
 
 _STARTS = 8
 # In log-likelihood: a climb stops at this gain, which is far below the price of a parameter.
@@ -58,11 +58,11 @@ class Model:
 
     @cached_property
     def sample(self) -> Patterns:
-        answers = [Grid(self.candidates.codes[columns]) for columns in ([], *self._kinds)]
-        return Patterns.merged([Shares(), *self._parts], answers)
+        nothing, *answers = (Grid(self.candidates.codes[columns]) for columns in ([], *self._kinds))
+        return Patterns.merged(Shares(), nothing, self._parts, answers)
 
     def mixture(self, k: int) -> Mixture:
-        return Mixture((Shares(), *self._parts), k, 1.0)
+        return Mixture(Shares(), tuple(self._parts), k, 1.0)
 
     def fit(self, k: int, warm: Array | None, rng: np.random.Generator | None = None) -> "Classes":
         """Climb from the `warm` memberships and, given `rng`, from random starts too."""
@@ -120,15 +120,14 @@ class Model:
     ) -> Params:
         """M-steps from each column's counts, classes by levels."""
         ends = np.cumsum([len(part.overall) for part in self._parts])[:-1]
-        sums = [membership.sum(axis=1, keepdims=True), *np.split(np.hstack(counts), ends, axis=1)]
+        sums = [{"sums": own[None]} for own in np.split(np.hstack(counts), ends, axis=1)]
         for _ in range(steps):
-            params = mixture.update(params, [{"sums": own[None]} for own in sums])
+            params = mixture.m_step(params, [{"counts": membership.sum(axis=1)[None]}, *sums])
         return params
 
     def _tables(self, mixture: Mixture, params: Params) -> list[Array]:
         """For each column, classes by levels: the probabilities."""
-        pairs = zip(self._parts, mixture.split(params)[1:], strict=True)
-        logs = np.hstack([part.coefficients(NUMPY, own)[0] for part, own in pairs])
+        logs = np.hstack([part.coefficients(NUMPY, mixture.of_part(part, params))[0] for part in self._parts])
         ends = np.cumsum([len(self.candidates.counts[j]) for j in self.columns])[:-1]
         return np.split(np.exp(logs.clip(-100)), ends, axis=1)
 

@@ -19,8 +19,8 @@ _STARTS = 3
 def without_styles(problem: Problem, candidates: Candidates, rng: np.random.Generator) -> Candidates:
     """Styled ratings become numbers: how high each answer is for somebody with that style."""
     mixture = problem.mixture(min(_SEGMENTS, problem.answer_patterns))
-    parts = zip(mixture.parts, mixture.split(mixture.neutral(1)), strict=True)
-    styled = {name for part, own in parts if part.nuisance(own) for name in part.person_columns}
+    parts = mixture.by_part(mixture.neutral(1))
+    styled = {name for part, own, _ in parts if part.nuisance(own) for name in part.person_columns}
     if not (columns := [j for j, name in enumerate(candidates.names) if name in styled]):
         return candidates
     fit = fit_problem(problem, mixture.k, Options(starts=_STARTS, seed=int(rng.integers(2**31))))

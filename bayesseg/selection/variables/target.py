@@ -1,5 +1,6 @@
 """Predictive segmentation: the columns most related to an outcome, and how well their segments part it."""
 
+from bayesseg.latent_class.model import problem_of
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -119,7 +120,7 @@ class Predictive:
                 return model.search(frame, k=counts, starts=20, seed=self.seed).best.labels.to_numpy()
         except DataError:
             # Too few answers to identify classes: each pattern of them is then a segment.
-            return model.problem(frame, None).sample.pattern + 1
+            return problem_of(model, frame, None).sample.pattern + 1
 
     def _differences(
         self,

@@ -1,5 +1,9 @@
-"""The prior probability of each segment: the same shares for all, or a logit on covariates."""
+"""Latent-class regression: a multinomial logit of the segments on covariates (concomitant variables)."""
 
+from bayesseg.structure.contract import LatentStructure
+from bayesseg.structure.shares import Shares
+from bayesseg.columns.codebook import describe, note_numbers_that_may_be_codes
+from bayesseg.columns.variable import Variable
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -31,14 +35,12 @@ from bayesseg.families.contract import Estimate, LinearPart, Params, Part, Prior
 from bayesseg.families.priors import Dirichlet, Normal, Prior, by_segment, newton_step, shortened, spread
 
 
-def learn_membership(study: Study, covariates: Sequence[Name], weights: Array) -> tuple[Part, Grid]:
-    """The membership model and its covariates, scaled on the respondents with these `weights`."""
-    table, terms = study.people, []
-    ticks = learn_ticks(table, columns_of(canonical(covariates)))
-    with Problems() as problems:
-        for covariate in canonical(covariates):
-            with problems.gather():
-                terms.append(_learn_term(table, covariate, ticks))
+def learn_structure(study: Study, covariates: Sequence[Name], weights: Array) -> tuple[LatentStructure, Grid]:
+    """The latent structure and everyone's covariates, scaled on the respondents with these `weights`."""
+    table = study.people
+    variables = describe(study, columns_of(canonical(covariates)), keep_constant=True)
+    _check_covariates(table, variables)
+    terms = [Term.of(table, covariate, variables) for covariate in canonical(covariates)]
     what, remedy = "Covariate coefficients per segment", "Use fewer covariates, or group their levels."
     limits.check(sum(term.width for term in terms), limits.COVARIATE_TERMS, what, remedy)
     while terms:
@@ -55,66 +57,30 @@ def learn_membership(study: Study, covariates: Sequence[Name], weights: Array) -
         # The narrowest, so that a country goes and its regions stay.
         terms.remove(dropped := min(reversed(redundant), key=lambda term: term.width))
         table.note(
-            f"The covariate {dropped.name!r} is constant, or collinear with the others, and was set aside."
+            Notice("collinear_covariate", f"The covariate {dropped.name!r} is constant, or collinear with the others, and was set aside.", columns=dropped.columns)
         )
     return Shares(), Shares().encode(study)
 
 
-def _learn_term(table: Table, covariate: Name, ticks: Mapping[Name, Levels]) -> Term:
-    term = Term.learn(table, covariate, ticks)
-    for name, levels in zip(parts_of(covariate), term.levels, strict=True):
-        column = table.column(name)
-        what = not_an_answer(column) if levels else is_serial(column) and "row numbers"
-        # A few dates that are said to be codes are the waves of a study.
-        if what and not (what == "dates" and name in table.roles.categorical):
-            raise DataError(
-                f"The covariate {name!r} seems to hold {what}. Leave it out, or group its values."
-            )
-        if levels is None:
-            column.refuse_sentinels()
-            values = column.tally[0]
-            if 2 < len(values) <= 12 and (values == np.round(values)).all():
-                table.note(
-                    f"The covariate {name!r} ({some(values.astype(int), 12)}) was taken as a number. "
-                    "If its values are only codes, list it in categorical=."
+def _check_covariates(table: Table, variables: Sequence[Variable]) -> None:
+    with Problems() as problems:
+        for variable in variables:
+            # Codes that the user declared may be few dates, as of a study's waves, but not one a respondent.
+            what = None if variable.numeric else not_an_answer(table.column(variable.name))
+            if what not in (None, "dates"):
+                problems.add(
+                    f"The covariate {variable.name!r} seems to hold {what}. Leave it out, or group its values."
                 )
-    return term
+    note_numbers_that_may_be_codes(table, variables, "covariate")
 
 
-@dataclass(frozen=True, eq=False)
-class Shares(LinearPart, kind="shares"):
-    def encode(self, study: Study) -> Grid:
-        return Grid(np.empty((0, len(study)), np.int8))
-
-    def block(self, answers: Grid, dtype: Any) -> Array:
-        return np.ones((1, len(answers)), dtype)
-
-    def priors(self, k: int, strength: float) -> dict[str, Prior]:
-        return {"share": Dirichlet(by_segment(k), strength / k)}
-
-    def coefficients(self, xp: Backend, params: Params) -> Tensor:
-        return xp.log(params["share"])[..., None]
-
-    def log_density(self, xp: Backend, natural: Params, block: Array, work: Work) -> Tensor:
-        return natural["coefficients"]
-
-    def update(self, params: Params, statistics: Params, priors: Priors) -> Params:
-        return {"share": priors["share"].mode(statistics["sums"][..., 0])}
-
-    def gradient(self, params: Params, statistics: Params) -> Params:
-        return {"share": statistics["sums"][..., 0] / params["share"]}
-
-    def estimates(self, params: Params) -> list[Estimate]:
-        return []
-
-
-class _Block(NamedTuple):
+class _CovariateBlock(NamedTuple):
     values: Array  # 1 and the covariates, by distinct pattern
     spread: Matrix | None  # patterns by respondents; None where each respondent is a pattern
 
 
 @dataclass(frozen=True, eq=False)
-class Covariates(Part, kind="covariates"):
+class Covariates(LatentStructure[Grid, _CovariateBlock], kind="covariates"):
     """``P(segment | z) ∝ central_share · exp(slope · z)``, with z centred and scaled and 0 in its gaps."""
 
     terms: tuple[Term, ...]
@@ -143,16 +109,16 @@ class Covariates(Part, kind="covariates"):
                         )
         return Grid(np.concatenate(pieces))
 
-    def block(self, answers: Grid, dtype: Any) -> _Block:
+    def block(self, answers: Grid, dtype: Any) -> _CovariateBlock:
         n = len(answers)
         z = np.nan_to_num((answers.values - self.centre[:, None]) / self.scale[:, None])
         values = np.concatenate([np.ones((1, n)), z], dtype=dtype)
         _, first, pattern = np.unique(fingerprint(z, n), return_index=True, return_inverse=True)
         if 3 * len(first) > n:
-            return _Block(values, None)
-        return _Block(values[:, first], incidence(pattern, np.arange(n), (len(first), n), dtype))
+            return _CovariateBlock(values, None)
+        return _CovariateBlock(values[:, first], incidence(pattern, np.arange(n), (len(first), n), dtype))
 
-    def extent(self, block: _Block) -> int:
+    def extent(self, block: _CovariateBlock) -> int:
         return block.values.size
 
     def priors(self, k: int, strength: float) -> dict[str, Prior]:
@@ -165,13 +131,13 @@ class Covariates(Part, kind="covariates"):
     def natural(self, xp: Backend, params: Params) -> Params:
         return {"logit": xp.concat([xp.log(params["central_share"])[..., None], params["slope"]])}
 
-    def log_density(self, xp: Backend, natural: Params, block: _Block, work: Work) -> Tensor:
+    def log_prior(self, xp: Backend, natural: Params, block: _CovariateBlock, work: Work) -> Tensor:
         logits = xp.dot(natural["logit"], block.values)
         work.kept["prior"], normaliser = xp.softmax(logits, -2)
         density = logits - normaliser[..., None, :]
         return density if block.spread is None else xp.dot(density, block.spread)
 
-    def statistics(self, natural: Params, block: _Block, membership: Array, work: Work) -> Params:
+    def statistics(self, natural: Params, block: _CovariateBlock, membership: Array, work: Work) -> Params:
         counts = membership if block.spread is None else NUMPY.dot(membership, block.spread.T)
         return _logit_derivatives(work.kept["prior"], counts, block.values, work.updating)
 

@@ -1,0 +1,81 @@
+"""The latent structure: how the families' densities become memberships and a likelihood."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from bayesseg.base.arrays import Array
+from bayesseg.data.answers import Answers
+from bayesseg.families.backend import Backend, Tensor
+from bayesseg.families.contract import Component, Params, Work
+
+
+class LatentStructure[Data: Answers, Block](Component[Data, Block]):
+    """The model of the segments themselves, as against that of the answers within a segment.
+
+    The families give ``ln f(y_i | s)`` for every respondent i and segment s. The structure alone knows how
+    segments are distributed, so it alone turns that into a posterior. The E-step and the PyMC model both
+    call `posterior`, and neither assumes more.
+
+    What it encodes of each respondent, here called their covariates, is anything that is given and not
+    modelled. So a structure with known classes encodes the known segment, rules out the others in
+    `log_prior`, and keeps the user's `numbering`. One with groups encodes the group. One with transitions
+    replaces `posterior` by the forward-backward recursion, leaving its expected moves in `work` for
+    `statistics`. A family with parameters for each person integrates them out of its own density, and
+    needs nothing from here.
+    """
+
+    @property
+    def has_covariates(self) -> bool:
+        """Whether the prior probabilities differ between respondents."""
+        return bool(self.person_columns)
+
+    @abstractmethod
+    def log_prior(self, xp: Backend, natural: Params, block: Block, work: Work) -> Tensor:
+        """``ln P(s | covariates)``, of shape (..., segments, respondents), or (..., segments, 1) for all."""
+
+    def posterior(
+        self, xp: Backend, natural: Params, block: Block, log_density: Tensor, work: Work
+    ) -> tuple[Tensor, Tensor]:
+        """Bayes' rule: ``P(s | y_i) = P(s) f(y_i | s) / L_i``, with ``L_i = Σ_s P(s) f(y_i | s)``.
+
+        Parameters
+        ----------
+        log_density : tensor, shape (..., segments, respondents)
+            The sum of the families' log densities. It may be overwritten.
+
+        Returns
+        -------
+        membership : tensor, shape (..., segments, respondents)
+        log_likelihood : tensor, shape (..., respondents)
+            ``ln L_i``.
+        """
+        log_density += self.log_prior(xp, natural, block, work)
+        return xp.softmax(log_density, -2)
+
+    def numbering(self, sizes: Array) -> Array:
+        """The order in which to present segments of these `sizes`: the largest first."""
+        # Rounded, so that the last bits of a sum cannot order two equal segments.
+        return np.argsort(-sizes.round(7), kind="stable")
+
+    def matching(self, agreement: Array) -> Array:
+        """Undo label switching: for each draw, the order of its segments that agrees best with a reference.
+
+        Segments are exchangeable here, so any order is allowed.
+
+        Parameters
+        ----------
+        agreement : ndarray, shape (draws, reference segments, the draw's segments)
+
+        Returns
+        -------
+        ndarray, shape (draws, segments)
+        """
+        draws, k, _ = agreement.shape
+        order = np.tile(np.arange(k), (draws, 1))
+        switched = np.flatnonzero((agreement.argmax(axis=1) != order).any(axis=1))
+        if len(switched):
+            from scipy.optimize import linear_sum_assignment
+
+            order[switched] = [linear_sum_assignment(agreement[i], maximize=True)[1] for i in switched]
+        return order
