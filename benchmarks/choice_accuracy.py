@@ -8,61 +8,18 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import softmax
 
 import bayesseg as bs
-from bayesseg.base.arrays import Array
-
-SIZES = np.array([0.4, 0.35, 0.25])
-# All three segments want the features and a low price. They differ in which feature matters most.
-PARTWORTHS = np.array([[1.6, 0.7, 0.7, -1.2], [0.7, 1.6, 0.7, -1.2], [0.7, 0.7, 1.6, -1.2]])
-ATTRIBUTES = ["a", "b", "c", "price"]
-UTILITIES = np.linspace(1.5, -1.5, 12) + 0.9 * (np.arange(12) % 3 == np.arange(3)[:, None])
-
-
-def long_table(**columns: Array) -> pd.DataFrame:
-    person, task, _ = np.indices(next(iter(columns.values())).shape)
-    return pd.DataFrame({name: x.ravel() for name, x in {"id": person, "task": task, **columns}.items()})
-
-
-def pick(utility: Array, rng: np.random.Generator) -> Array:
-    noisy = utility + rng.gumbel(size=utility.shape)
-    return noisy == noisy.max(axis=-1, keepdims=True)
-
-
-def accuracy(truth: Array, labels: Array) -> float:
-    """Under the best matching of labels."""
-    table = pd.crosstab(truth, labels).to_numpy()
-    return float(table[linear_sum_assignment(table, maximize=True)].sum() / len(truth))
-
-
-def scaled_study(kind: str, continuous: bool, seed: int, n: int = 900) -> tuple[pd.DataFrame, Array, Array]:
-    """Tasks, true segments, and the segments that the true parameters would assign."""
-    rng = np.random.default_rng(seed)
-    nodes, weights = np.polynomial.hermite_e.hermegauss(15)
-    factors, shares = (
-        (np.exp(0.7 * nodes), weights / weights.sum()) if continuous else ([0.35, 1.8], [0.4, 0.6])
-    )
-    segment = rng.choice(3, n, p=SIZES)
-    scale = rng.lognormal(0, 0.7, n) if continuous else rng.choice(factors, n, p=shares)
-    if kind == "choice":
-        x = rng.integers(3, size=(n, 16, 4, 4)) - 1.0
-        by_segment = np.moveaxis(x @ PARTWORTHS.T, -1, 0)
-    else:
-        item = rng.random((n, 16, 12)).argsort()[..., :4]
-        by_segment = UTILITIES[:, item]
-    utility = by_segment[segment, np.arange(n)] * scale[:, None, None]
-    best = pick(utility, rng)
-    every = np.multiply.outer(factors, by_segment)
-    density = (log_softmax(every, axis=-1) * best).sum(axis=(-1, -2))
-    if kind == "choice":
-        table = long_table(**dict(zip(ATTRIBUTES, np.moveaxis(x, -1, 0), strict=True)), chosen=best)
-    else:
-        worst = pick(np.where(best, -np.inf, -utility), rng)
-        density += (log_softmax(np.where(best, -1e9, -every), axis=-1) * worst).sum(axis=(-1, -2))
-        table = long_table(item=item, best=best, worst=worst)
-    joint = logsumexp(density, axis=0, b=np.reshape(shares, (-1, 1, 1))) + np.log(SIZES)[:, None]
-    return table, segment, joint.argmax(axis=0)
+from tests.support.choice_studies import (
+    ATTRIBUTES,
+    PARTWORTHS,
+    SIZES,
+    long_table,
+    pick,
+    scaled_study,
+)
+from tests.support.recovery import accuracy
 
 
 def scale_classes(replicates: int) -> None:

@@ -3,29 +3,11 @@
 import time
 import warnings
 
-import numpy as np
 import pandas as pd
 
 import bayesseg as bs
-from bayesseg.base.arrays import Array
-from benchmarks.reference import FOLDER
-
-
-def sparse_design(
-    people: int, items: int = 100, k: int = 4, seed: int = 0
-) -> tuple[pd.DataFrame, Array, Array]:
-    """Each respondent sees every item once, five at a time. Also gives the utilities and the segments."""
-    rng = np.random.default_rng(seed)
-    utility, segment = rng.normal(size=(k, items)), rng.integers(k, size=people)
-    item = rng.random((people, items)).argsort().reshape(people, -1, 5)
-    own = utility[segment[:, None, None], item]
-    liked = own + rng.gumbel(size=item.shape)
-    best = liked == liked.max(axis=-1, keepdims=True)
-    disliked = np.where(best, -np.inf, rng.gumbel(size=item.shape) - own)
-    worst = disliked == disliked.max(axis=-1, keepdims=True)
-    person, task, _ = np.indices(item.shape)
-    columns = {"id": person, "task": task, "item": item, "best": best, "worst": worst}
-    return pd.DataFrame({name: values.ravel() for name, values in columns.items()}), utility, segment
+from tests.support.choice_studies import sparse_design
+from tests.support.reference_folder import FOLDER
 
 
 def timed(name: str, table: pd.DataFrame, k: int, starts: int | None, convention: str) -> bs.LatentClassFit:

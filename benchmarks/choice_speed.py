@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import bayesseg as bs
-from benchmarks.reference import FOLDER
+from tests.support.reference_folder import FOLDER
 
 STARTS = 10
 NO_REPEATS = "no task repeats"

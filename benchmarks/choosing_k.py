@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import bayesseg as bs
-from benchmarks.workloads import nominal_answers, survey_weights, with_entropy
+from tests.support.surveys import nominal_answers, survey_weights, with_entropy
 
 N = 1000
 SETTINGS = {

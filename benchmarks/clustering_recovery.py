@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import bayesseg as bs
 from bayesseg.clustering import Chaid, Ensemble, Hierarchical, KCentroids
-from benchmarks.clustering_studies import EQUAL, UNEQUAL, study
+from tests.support.clustering_studies import EQUAL, UNEQUAL, study
 
 CONDITIONS: dict[str, dict[str, Any]] = {
     "equal": {"sizes": EQUAL},

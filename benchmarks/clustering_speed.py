@@ -19,9 +19,9 @@ from sklearn.cluster import KMeans
 import bayesseg as bs
 from bayesseg.analysis.stability.result import stability
 from bayesseg.clustering import Chaid, Ensemble, Hierarchical, KCentroids
-from benchmarks.clustering_studies import UNEQUAL, customers, study
 from benchmarks.reading import seconds
-from benchmarks.reference import FOLDER
+from tests.support.clustering_studies import UNEQUAL, customers, study
+from tests.support.reference_folder import FOLDER
 
 FLEXCLUST = """
 suppressMessages(library(flexclust))

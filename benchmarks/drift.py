@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 import bayesseg as bs
-from bayesseg.base.arrays import Array
 from bayesseg.scoring.drift import drift
 from bayesseg.scoring.migration import migration
-from benchmarks.known_segments import ITEMS, SHARES, fit_in_order, survey
+from tests.support.known_segments import ITEMS, fit_in_order, survey, wave
 
 MIXED = [
     "origin_matters",
@@ -24,13 +23,6 @@ MIXED = [
     "cups",
     "spend",
 ]
-
-
-def wave(
-    rng: np.random.Generator, entropy: float, shares: Any = SHARES, n: int = 1000
-) -> tuple[pd.DataFrame, Array]:
-    segment = rng.choice(3, n, p=shares)
-    return survey(segment, rng, entropy), segment
 
 
 def alarms(fit: bs.Segmentation, people: Any, tasks: Any = None) -> dict[str, bool]:

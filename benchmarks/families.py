@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 import bayesseg as bs
-from benchmarks import simulated
+from tests.support import simulated
 
 STUDIES: dict[str, Callable[[int, np.random.Generator], simulated.Study]] = {
     "Categorical": simulated.categorical,

@@ -10,7 +10,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import bayesseg as bs
-from benchmarks.workloads import measured, nominal_answers, timed
+from benchmarks.timing import measured, timed
+from tests.support.surveys import nominal_answers
 
 
 def survey(n: int, items: int = 20) -> pd.DataFrame:

@@ -21,8 +21,8 @@ import pandas as pd
 
 import bayesseg as bs
 from benchmarks.families import STUDIES
-from benchmarks.joint_model import accuracy
-from benchmarks.workloads import measured
+from benchmarks.timing import measured
+from tests.support.recovery import accuracy
 
 type Work = Callable[[], Any]
 

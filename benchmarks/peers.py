@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 
 import bayesseg as bs
-from benchmarks.reference import FOLDER
-from benchmarks.workloads import metric_study, nominal_study, timed
+from benchmarks.timing import timed
+from tests.support.reference_folder import FOLDER
+from tests.support.surveys import metric_study, nominal_study
 
 BOTH = ("polca", "StepMix")
 

@@ -19,8 +19,8 @@ import pandas as pd
 import bayesseg as bs
 from bayesseg.inference import variational
 from benchmarks.hand_written import hand_written
-from benchmarks.joint_model import JOINT, joint_study
-from benchmarks.reference import likelihood_cases, prepare
+from tests.support.joint_study import JOINT, joint_study
+from tests.support.reference_cases import likelihood_cases, prepare
 
 
 def cases() -> Iterator[tuple[str, bs.LatentClass, dict[str, Any], int]]:

@@ -7,25 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.analysis.profile.result import profile
-from benchmarks.known_segments import ITEMS, SHARES, draw, fit_in_order, survey
+from tests.support.known_segments import ITEMS, fit_in_order
+from tests.support.outcomes import CHANCES, MEANS, people_with_outcomes
 
-MEANS = np.array([0.0, 0.5, 1.0])
-CHANCES = np.array([0.25, 0.5, 0.75])
 PAIRS = [(1, 0), (2, 0), (2, 1)]
 NOISE = ["noise_number", "noise_skewed", "noise_brand", "noise_rare"]
-
-
-def people_with_outcomes(n: int, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray]:
-    segment = draw(np.broadcast_to(SHARES, (n, 3)), rng)
-    people = survey(segment, rng).assign(
-        number=rng.normal(MEANS[segment]),
-        owns=(rng.random(n) < CHANCES[segment]).astype(int),
-        noise_number=rng.normal(size=n),
-        noise_skewed=rng.lognormal(size=n),
-        noise_brand=pd.Categorical.from_codes(rng.integers(5, size=n), list("VWXYZ")),
-        noise_rare=(rng.random(n) < 0.03).astype(int),
-    )
-    return people, segment
 
 
 def replicate(seed: int, weighted: bool, many: bool) -> tuple[list[dict], dict]:

@@ -1,53 +1,11 @@
-"""The reference cases: public data sets with the likelihoods that established packages reach on them.
-
-Run as a study, it counts how often default starts reach each best known optimum.
-"""
+"""How often default starts reach the best known optimum of each reference case."""
 
 import argparse
-import json
-import os
 import time
 import warnings
-from pathlib import Path
-from typing import Any
-
-import pandas as pd
 
 import bayesseg as bs
-
-FOLDER = Path(os.environ.get("BAYESSEG_REFERENCE", Path(__file__).parents[2] / "shared" / "reference"))
-
-
-def likelihood_cases() -> dict[str, dict[str, Any]]:
-    """Empty where the folder is absent."""
-    cases = json.loads((FOLDER / "expected.json").read_text()) if FOLDER.is_dir() else []
-    return {case["name"]: case for case in cases if "log_likelihood" in case}
-
-
-def prepare(case: dict[str, Any], prior_strength: float = 0) -> tuple[bs.LatentClass, dict[str, Any]]:
-    """The case's model, and the ``data`` or ``tasks`` argument to fit it to."""
-    spec, table = case["model"], pd.read_csv(FOLDER / case["file"])
-    options = {
-        "covariates": spec["covariates"],
-        "frequency": spec["weights"],
-        "prior_strength": prior_strength,
-    }
-    if spec["kind"] == "choice":
-        return bs.LatentClass([bs.Choice(spec["attributes"])], **options), {"tasks": table}
-    if spec["kind"] == "maxdiff":
-        family = bs.MaxDiff(convention=spec["worst_convention"], reference=spec["reference_item"])
-        return bs.LatentClass([family], **options), {"tasks": table}
-    makers = {
-        ("binary", "nominal"): bs.Categorical,
-        ("count",): bs.Poisson,
-        ("continuous",): lambda columns: bs.Gaussian(columns, spec["covariance"]),
-    }
-    groups = {kinds: [name for name, kind in spec["indicators"].items() if kind in kinds] for kinds in makers}
-    required = {"all": [], "complete_covariates": spec["covariates"]}.get(
-        spec["rows"], [*spec["indicators"], *spec["covariates"]]
-    )
-    families = [makers[kinds](columns) for kinds, columns in groups.items() if columns]
-    return bs.LatentClass(families, **options), {"data": table.dropna(subset=required)}
+from tests.support.reference_cases import likelihood_cases, prepare
 
 
 def main() -> None:

@@ -2,21 +2,13 @@
 
 import argparse
 import warnings
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
 
 import bayesseg as bs
-from bayesseg.base.arrays import Array
-from benchmarks.simulated import Ratings, ratings
-
-
-def accuracy(labels: Any, truth: Array) -> float:
-    """The share who are in the right segment, once the segments are matched."""
-    table = pd.crosstab(np.asarray(labels), truth).to_numpy()
-    return float(table[linear_sum_assignment(-table)].sum() / len(truth))
+from tests.support.recovery import accuracy
+from tests.support.simulated import Ratings, ratings
 
 
 def trial(study: Ratings, largest: int, starts: int | None) -> dict[str, float]:

@@ -12,7 +12,7 @@ import pandas as pd
 
 import bayesseg as bs
 from bayesseg.analysis.comparison import adjusted_rand, cross_table
-from benchmarks.selection_studies import KINDS, SIZES, Simulated, cloud, simulate
+from tests.support.selection_studies import KINDS, SIZES, Simulated, cloud, simulate
 
 _SHAPES = ("metric", "skewed", "heavy-tailed", "rating", "binary", "nominal", "count", "mixed")
 

@@ -1,6 +1,6 @@
 """Typing tools against exhaustive search, fresh respondents and random tasks: ``python -m benchmarks.typing_tools``.
 
-The populations are simulated here, and the rivals are scored by plain Bayes' rule or by scikit-learn.
+The populations are simulated, and the rivals are scored by plain Bayes' rule or by scikit-learn.
 "Hindsight" is the subset that proves best on the fresh people, which no search could know.
 """
 
@@ -9,7 +9,6 @@ import itertools
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,60 +17,9 @@ import pandas as pd
 import bayesseg as bs
 from bayesseg.base.arrays import Array
 from bayesseg.families.contract import draw_from
-from benchmarks.reference import FOLDER
-
-FRESH = 20_000
-SHARES = np.array([0.36, 0.28, 0.21, 0.15])
-type Row = dict[str, float]
-
-
-def segments(n: int, rng: np.random.Generator) -> Array:
-    return rng.choice(len(SHARES), n, p=SHARES)
-
-
-@dataclass
-class Survey:
-    """Ten items of two to five answers and of unequal worth. `gaps` is the share of answers skipped."""
-
-    tables: list[Array]
-    gaps: float
-
-    @classmethod
-    def random(cls, rng: np.random.Generator, gaps: float = 0.0, items: int = 10) -> "Survey":
-        logits = (
-            rng.normal(0, rng.uniform(0.6, 1.6), (len(SHARES), rng.integers(2, 6))) for _ in range(items)
-        )
-        return cls([np.exp(own) / np.exp(own).sum(axis=1, keepdims=True) for own in logits], gaps)
-
-    def sample(self, n: int, rng: np.random.Generator) -> pd.DataFrame:
-        segment = segments(n, rng)
-        answers = pd.DataFrame(
-            {f"q{j}": draw_from(own[segment], rng) + 1 for j, own in enumerate(self.tables)}
-        )
-        return answers.mask(rng.random(answers.shape) < self.gaps)
-
-
-def latent_class_survey(rng: np.random.Generator, n: int, length: int, gaps: float) -> Row:
-    """The rival scores every subset by the fit's own Bayes' rule, and takes the best in the study."""
-    survey = Survey.random(rng, gaps)
-    data, fresh = survey.sample(n, rng), survey.sample(FRESH, rng)
-    columns = list(data.columns)
-    model = bs.LatentClass([bs.Categorical(columns)], weights="weight" if gaps else None)
-    fit = model.fit(data.assign(weight=rng.lognormal(0, 0.4, n)), k=4, starts=20)
-    tool, full = bs.typing_tool(fit, questions=length, longest=length), fit.predict(fresh).to_numpy() - 1
-    prior = np.log(fit.sizes.to_numpy())
-
-    def accuracies(people: pd.DataFrame, weights: Array | None) -> Array:
-        alone = (fit.predict_proba(people[[name]], partial=True).to_numpy() for name in columns)
-        subsets = itertools.combinations([np.log(own) - prior for own in alone], length)
-        labels = fit.predict(people).to_numpy() - 1
-        return np.array(
-            [np.average((prior + sum(own)).argmax(axis=1) == labels, weights=weights) for own in subsets]
-        )
-
-    studied, later = accuracies(data, fit.respondents.weights), accuracies(fresh, None)
-    found = {"stated": tool.accuracy, "fresh": (tool.predict(fresh) - 1 == full).mean()}
-    return found | {"rival": later[studied.argmax()], "hindsight": later.max()}
+from tests.support.reference_folder import FOLDER
+from tests.support.typing_populations import Picking, Survey, segments
+from tests.support.typing_trials import FRESH, Row, designed_tasks, latent_class_survey, matched
 
 
 def k_means_survey(rng: np.random.Generator, n: int, length: int) -> Row:
@@ -98,106 +46,6 @@ def k_means_survey(rng: np.random.Generator, n: int, length: int) -> Row:
     return found | {
         "rival": max(subsets, key=lambda own: own[0])[1],
         "hindsight": max(own[1] for own in subsets),
-    }
-
-
-@dataclass
-class Picking:
-    """People who pick among `profiles`: a best and then a worst of the rest, or one choice."""
-
-    profiles: pd.DataFrame
-    utility: Array
-    size: int
-    family: Any
-
-    @classmethod
-    def maxdiff(cls, rng: np.random.Generator) -> "Picking":
-        items = pd.DataFrame({"item": [f"item {i}" for i in range(1, 17)]})
-        return cls(items, rng.normal(0, 0.6, 16) + rng.normal(0, 0.7, (4, 16)), 4, bs.MaxDiff())
-
-    @classmethod
-    def conjoint(cls, rng: np.random.Generator) -> "Picking":
-        names = ["brand", "size", "colour", "pack"]
-        codes = np.array(list(itertools.product(range(3), repeat=5)))
-        profiles = pd.DataFrame(np.array(list("ABC"))[codes[:, :4]], columns=names).assign(
-            price=10.0 + 5 * codes[:, 4]
-        )
-        utility = (
-            sum(rng.normal(0, 0.8, (4, 3))[:, own] for own in codes.T[:4])
-            - rng.uniform(0, 1.2, (4, 1)) * codes[:, 4]
-        )
-        return cls(profiles, utility, 3, bs.Choice([*names, "price"]))
-
-    def random_tasks(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
-        return rng.random((*shape, len(self.profiles))).argpartition(self.size)[..., : self.size]
-
-    def picks(self, tasks: Array, segment: Array, rng: np.random.Generator) -> dict[str, Array]:
-        """For people by tasks by places, each pick as booleans of the same shape."""
-        utility = self.utility[segment[:, None, None], tasks]
-        first = _largest(utility + rng.gumbel(size=tasks.shape))
-        if isinstance(self.family, bs.Choice):
-            return {"chosen": first}
-        return {
-            "best": first,
-            "worst": _largest(np.where(first, -np.inf, rng.gumbel(size=tasks.shape) - utility)),
-        }
-
-    def table(self, tasks: Array, segment: Array, rng: np.random.Generator) -> pd.DataFrame:
-        person, task, _ = np.indices(tasks.shape).reshape(3, -1) + 1
-        picks = {name: own.ravel().astype(int) for name, own in self.picks(tasks, segment, rng).items()}
-        return self.profiles.iloc[tasks.ravel()].reset_index(drop=True).assign(id=person, task=task, **picks)
-
-    def positions(self, questions: pd.DataFrame) -> Array:
-        """A tool's task table as tasks by places."""
-        return (
-            questions.merge(self.profiles.reset_index(), how="left")["index"]
-            .to_numpy()
-            .reshape(-1, self.size)
-        )
-
-    def accuracy(self, tasks: Array, fit: Any, truth: Array, people: int, rng: np.random.Generator) -> float:
-        """Of Bayes' rule with the fit's utilities. `truth` is the true segment of each fitted one."""
-        segment = segments(people, rng)
-        picks = self.picks(np.broadcast_to(tasks, (people, *tasks.shape)), segment, rng)
-        utility, score = fit.preferences().utilities(self.profiles).to_numpy()[tasks], np.log(fit.shares)
-        for sign, made in zip((1, -1), picks.values(), strict=False):
-            log_chance = sign * utility - np.log(np.exp(sign * utility).sum(axis=1, keepdims=True))
-            score = score + np.tensordot(made, log_chance, 2)
-        return float((truth[score.argmax(axis=1)] == segment).mean())
-
-
-def _largest(values: Array) -> Array:
-    return values == values.max(axis=-1, keepdims=True)
-
-
-def matched(fit: Any, segment: Array) -> Array:
-    """The true segment of each fitted one."""
-    from scipy.optimize import linear_sum_assignment
-
-    return linear_sum_assignment(fit.membership.to_numpy().T @ np.eye(fit.k)[segment], maximize=True)[1]
-
-
-def designed_tasks(
-    rng: np.random.Generator,
-    make: Callable[..., Picking],
-    n: int,
-    length: int,
-    fresh: int = FRESH,
-    rivals: int = 200,
-) -> Row:
-    """The rival is the 95th percentile of so many random sets of tasks."""
-    world, segment, new = make(rng), segments(n, rng), segments(fresh, rng)
-    fit = bs.LatentClass([world.family]).fit(
-        tasks=world.table(world.random_tasks((n, 12), rng), segment, rng), k=4, starts=10
-    )
-    tool, truth = bs.typing_tool(fit, questions=length, longest=length), matched(fit, segment)
-    tasks = world.positions(tool.questions)
-    typed = tool.predict(tasks=world.table(np.broadcast_to(tasks, (fresh, *tasks.shape)), new, rng))
-    random = [world.accuracy(own, fit, truth, 3000, rng) for own in world.random_tasks((rivals, length), rng)]
-    return {
-        "stated": tool.accuracy,
-        "fresh": (truth[typed - 1] == new).mean(),
-        "rival": float(np.quantile(random, 0.95)),
     }
 
 

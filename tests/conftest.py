@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from benchmarks.reference import FOLDER as REFERENCE
+from tests.support.reference_folder import FOLDER as REFERENCE
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bayesseg as bs
-from benchmarks.workloads import metric_study
+from tests.support.surveys import metric_study
 
 
 @parametrize_with_checks([bs.sklearn.LatentClassMixture(), bs.sklearn.LatentClassMixture(2, n_init=3)])

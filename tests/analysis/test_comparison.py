@@ -5,7 +5,7 @@ from sklearn.metrics import adjusted_rand_score
 import bayesseg as bs
 from bayesseg.analysis.comparison import compare
 from bayesseg.clustering import Hierarchical, KCentroids
-from benchmarks.clustering_studies import study
+from tests.support.clustering_studies import study
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,8 @@ from bayesseg.analysis.profile.result import profile
 from bayesseg.analysis.profile.significance import holm
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import Study
-from benchmarks.known_segments import ITEMS, SHARES, draw, fit_in_order, survey
-from benchmarks.profiles import MEANS, people_with_outcomes
+from tests.support.known_segments import ITEMS, SHARES, draw, fit_in_order, survey
+from tests.support.outcomes import MEANS, people_with_outcomes
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

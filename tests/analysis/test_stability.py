@@ -6,7 +6,7 @@ import bayesseg as bs
 from bayesseg.analysis.stability.peaks import density_peaks
 from bayesseg.analysis.stability.result import stability
 from bayesseg.clustering import Chaid, Ensemble, Hierarchical, KCentroids
-from benchmarks.clustering_studies import customers, study
+from tests.support.clustering_studies import customers, study
 
 COLUMNS = ["a", "b", "c"]
 

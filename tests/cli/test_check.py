@@ -3,7 +3,7 @@ import re
 import pandas as pd
 
 import bayesseg as bs
-from benchmarks.selection_studies import simulate
+from tests.support.selection_studies import simulate
 
 
 def test_check_shows_types_structure_and_code_that_opens_the_file(run):

@@ -10,7 +10,7 @@ import bayesseg as bs
 from bayesseg.clustering import Chaid
 from bayesseg.clustering.chaid import significance
 from bayesseg.clustering.chaid.growing import Pieces
-from benchmarks.clustering_studies import customers
+from tests.support.clustering_studies import customers
 
 
 @pytest.mark.parametrize("bonferroni", [True, False])

@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 import bayesseg as bs
 from bayesseg.clustering import Chaid, Ensemble, Hierarchical, KCentroids
 from bayesseg.clustering.consensus import Consensus, agreement
-from benchmarks.clustering_studies import UNEQUAL, study
+from tests.support.clustering_studies import UNEQUAL, study
 
 
 def test_it_beats_k_means_on_unequal_segments():

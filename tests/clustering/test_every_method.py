@@ -9,7 +9,7 @@ import pytest
 import bayesseg as bs
 from bayesseg.base.record import to_record
 from bayesseg.clustering import Chaid, Ensemble, Hierarchical, KCentroids
-from benchmarks.clustering_studies import study
+from tests.support.clustering_studies import study
 
 COLUMNS = ["q0", "q1", "q2", "q3", "spend", "shop", "owner"]
 AGREEMENT = ["Strongly disagree", "Disagree", "Neither agree nor disagree", "Agree", "Strongly agree"]

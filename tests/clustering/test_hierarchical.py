@@ -5,7 +5,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from bayesseg.clustering import Hierarchical, hierarchical
 from bayesseg.clustering.linkage import LINKAGES
-from benchmarks.clustering_studies import study
+from tests.support.clustering_studies import study
 
 
 @pytest.mark.parametrize("linkage", LINKAGES)

@@ -12,7 +12,7 @@ import bayesseg as bs
 from bayesseg.clustering import KCentroids
 from bayesseg.clustering.method import SHAPE_ONLY
 from bayesseg.clustering.points import Points, thin
-from benchmarks.clustering_studies import study
+from tests.support.clustering_studies import study
 
 
 @pytest.fixture(scope="module")

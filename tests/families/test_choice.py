@@ -7,8 +7,9 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 import bayesseg as bs
-from benchmarks.choice_accuracy import ATTRIBUTES, accuracy, long_table, pick, scaled_study
 from tests.families.cases.tasks import answered_with, choices, travel
+from tests.support.choice_studies import ATTRIBUTES, long_table, pick, scaled_study
+from tests.support.recovery import accuracy
 
 PLAIN = ["brand", "price"]
 

@@ -6,10 +6,10 @@ import pytest
 from scipy.special import softmax
 
 import bayesseg as bs
-from benchmarks.choice_accuracy import accuracy, long_table, pick
-from benchmarks.choice_maxdiff_speed import sparse_design
 from tests.families.cases.tasks import anchored, maxdiff
 from tests.families.test_choice import assert_same
+from tests.support.choice_studies import long_table, pick, sparse_design
+from tests.support.recovery import accuracy
 
 
 def fitted(tasks, k=1, strength=1.0, **options):

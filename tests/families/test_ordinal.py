@@ -5,10 +5,10 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import bayesseg as bs
-from benchmarks.response_styles import accuracy
-from benchmarks.simulated import ratings
 from tests.data.test_scales import AGREEMENT
 from tests.families.cases import ratings as cases
+from tests.support.recovery import accuracy
+from tests.support.simulated import ratings
 
 DATA = ratings(300, np.random.default_rng(0), items=6, content=0.9).data
 

@@ -6,8 +6,8 @@ from scipy import optimize, stats
 from scipy.special import log_softmax, logsumexp
 
 import bayesseg as bs
-from benchmarks.simulated import ratings
 from tests.families.peer_data import peer_data
+from tests.support.simulated import ratings
 
 DATA = peer_data()
 

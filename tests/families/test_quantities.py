@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import bayesseg as bs
-from benchmarks.one_population import STUDIES
 from tests.families.cases.ratings import quantities
+from tests.support.skewed_populations import STUDIES
 
 DATA = quantities()[0]
 

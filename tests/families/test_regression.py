@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from benchmarks import simulated
 from tests.families.cases.regression import rated_offers
+from tests.support import simulated
 
 PEOPLE, ROWS = rated_offers(120, 6)
 

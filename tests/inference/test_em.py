@@ -7,7 +7,7 @@ import bayesseg as bs
 from bayesseg.inference import patterns as sample_module
 from bayesseg.inference import starts
 from bayesseg.inference.em import anderson, squarem
-from benchmarks.workloads import nominal_study
+from tests.support.surveys import nominal_study
 
 
 def study(n, seed=0, items=8):

@@ -9,8 +9,8 @@ import bayesseg as bs
 from bayesseg.inference.log_posterior import LogPosterior
 from bayesseg.inference.posterior import Posterior
 from bayesseg.inference.variational import fit_normal
-from benchmarks.workloads import nominal_study
 from tests.families.cases import all_cases
+from tests.support.surveys import nominal_study
 
 
 def test_one_segment_matches_the_conjugate_posteriors():

@@ -11,7 +11,6 @@ from scipy.special import logsumexp, softmax
 
 import bayesseg as bs
 from bayesseg.inference.e_step import pointwise
-from benchmarks.choice_accuracy import ATTRIBUTES, PARTWORTHS, long_table, pick
 from tests.families.cases.tasks import (
     anchored,
     answered_with,
@@ -21,6 +20,7 @@ from tests.families.cases.tasks import (
     maxdiff,
     travel,
 )
+from tests.support.choice_studies import ATTRIBUTES, PARTWORTHS, long_table, pick
 
 PRODUCTS = pd.DataFrame({"brand": ["A", "c", "B"], "price": [120, 300, 200]}, ["cheap", "dear", "middle"])
 NAMES = ["Loyal", "<b>"]

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from benchmarks.joint_model import JOINT, accuracy, joint_study
-from benchmarks.workloads import nominal_study
+from tests.support.joint_study import JOINT, joint_study
+from tests.support.recovery import accuracy
+from tests.support.surveys import nominal_study
 
 
 @pytest.fixture(scope="module")

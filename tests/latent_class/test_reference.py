@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from benchmarks.reference import likelihood_cases, prepare
+from tests.support.reference_cases import likelihood_cases, prepare
 
 CASES = likelihood_cases()
 pytestmark = pytest.mark.usefixtures("reference")

@@ -7,10 +7,10 @@ import pytest
 
 import bayesseg as bs
 from bayesseg.latent_class.checks import bivariate_residuals
-from benchmarks import simulated
-from benchmarks.local_dependence import STUDIES, nominal
 from tests.data.test_scales import AGREEMENT
 from tests.families.cases.survey import survey
+from tests.support import simulated
+from tests.support.dependence_studies import STUDIES, nominal
 
 
 def warnings_of(fit, words="residuals()"):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from benchmarks.workloads import nominal_study, survey_weights
+from tests.support.surveys import nominal_study, survey_weights
 
 
 def survey(sizes, n=800, seed=0, **options):

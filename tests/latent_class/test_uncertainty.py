@@ -5,8 +5,8 @@ import xarray as xr
 
 import bayesseg as bs
 from bayesseg.latent_class import inference_data
-from benchmarks.coverage import DESIGNS, covered
-from benchmarks.workloads import nominal_study
+from tests.support.interval_coverage import DESIGNS, covered
+from tests.support.surveys import nominal_study
 
 QUESTIONS = [f"q{j}" for j in range(1, 7)]
 MODEL = bs.LatentClass([bs.Categorical(QUESTIONS)], id="id")

@@ -11,8 +11,8 @@ from bayesseg.scoring.bridge import building as learning
 from bayesseg.scoring.bridge import models as bridge_models
 from bayesseg.scoring.bridge.building import bridge
 from bayesseg.scoring.bridge.models import Target, softmax
-from benchmarks.bridge import customer_base, surveyed
-from benchmarks.known_segments import ITEMS, draw, fit_in_order, survey
+from tests.support.customer_base import customer_base, surveyed
+from tests.support.known_segments import ITEMS, draw, fit_in_order, survey
 
 
 class Study:

@@ -7,9 +7,8 @@ import bayesseg as bs
 from bayesseg.scoring.bridge.building import bridge
 from bayesseg.scoring.drift import drift
 from bayesseg.scoring.migration import migration
-from benchmarks.bridge import customer_base, surveyed
-from benchmarks.drift import wave
-from benchmarks.known_segments import ITEMS, fit_in_order, survey
+from tests.support.customer_base import customer_base, surveyed
+from tests.support.known_segments import ITEMS, fit_in_order, survey, wave
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from benchmarks.typing_tools import Survey, latent_class_survey
+from tests.support.typing_populations import Survey
+from tests.support.typing_trials import latent_class_survey
 
 
 @pytest.fixture(scope="module")

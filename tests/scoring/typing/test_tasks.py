@@ -8,7 +8,8 @@ import pytest
 
 import bayesseg as bs
 from bayesseg.scoring.typing.adaptive import interviews
-from benchmarks.typing_tools import Picking, designed_tasks
+from tests.support.typing_populations import Picking
+from tests.support.typing_trials import designed_tasks
 
 
 def choices(kind):

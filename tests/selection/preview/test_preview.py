@@ -5,7 +5,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_score
 
 import bayesseg as bs
-from benchmarks.selection_studies import cloud, simulate
+from tests.support.selection_studies import cloud, simulate
 
 FEW = range(2, 5)
 

@@ -13,7 +13,7 @@ from bayesseg.selection.candidates import Candidates
 from bayesseg.selection.variables.classes import Model
 from bayesseg.selection.variables.continuum import one_trait
 from bayesseg.selection.variables.regression import Regressions
-from benchmarks.selection_studies import cloud, simulate
+from tests.support.selection_studies import cloud, simulate
 
 
 def read(data, families):

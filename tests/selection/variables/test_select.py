@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from benchmarks.selection_studies import cloud, simulate
+from tests.support.selection_studies import cloud, simulate
 
 
 @pytest.fixture(scope="module")

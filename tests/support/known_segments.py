@@ -1,6 +1,7 @@
 """Surveys whose true segments are known, for checking profiles, bridges and monitoring against the truth."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,3 +35,11 @@ def fit_in_order(people: pd.DataFrame, segment: Array, **options: object) -> tup
     with warnings.catch_warnings(action="ignore", category=bs.SegmentationWarning):
         fit = bs.LatentClass([bs.Categorical(ITEMS)], id="id", **options).fit(people, k=3, starts=6)
     return fit, linear_sum_assignment(np.eye(3)[segment].T @ fit.membership.to_numpy(), maximize=True)[1]
+
+
+def wave(
+    rng: np.random.Generator, entropy: float, shares: Any = SHARES, n: int = 1000
+) -> tuple[pd.DataFrame, Array]:
+    """One wave of the survey in a population with these segment `shares`, and the true segments."""
+    segment = rng.choice(3, n, p=shares)
+    return survey(segment, rng, entropy), segment

@@ -1,10 +1,6 @@
-"""Simulated studies for the benchmarks, and the timing that they share."""
+"""Simulated nominal answers, metric answers and survey weights, with the true memberships."""
 
-import ctypes
-import statistics
-import time
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,30 +8,6 @@ from scipy.special import entr, softmax
 
 from bayesseg.base.arrays import Array
 from bayesseg.families.contract import draw_from
-
-
-def timed[Result](work: Callable[[], Result], seconds: float = 1.5) -> tuple[float, Result]:
-    """The median wall time of as many runs as fit in `seconds`, and the result."""
-    times: list[float] = []
-    while sum(times) < seconds:
-        began = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - began)
-    return statistics.median(times), result
-
-
-def measured[Result](work: Callable[[], Result]) -> tuple[float, float, Result]:
-    """One run's wall time, its peak memory in MB beyond what was in use before, and its result. Needs Linux."""
-
-    def megabytes(field: str) -> float:
-        return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) / 1024
-
-    # Hand back freed memory, which the run could otherwise reuse unseen, and reset the peak.
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")
-    before, began = megabytes("VmRSS:"), time.perf_counter()
-    result = work()
-    return time.perf_counter() - began, megabytes("VmHWM:") - before, result
 
 
 def nominal_answers(probabilities: Array, segment: Array, rng: np.random.Generator) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from scipy.special import expit, log_softmax, logsumexp
 
 import bayesseg as bs
 from bayesseg.base.arrays import Array
-from benchmarks.workloads import metric_study, nominal_study
+from tests.support.surveys import metric_study, nominal_study
 
 SIZES = np.array([0.45, 0.33, 0.22])
 # Shift and extremity of people who agree with everything, who disagree, and who keep to the scale's ends.
