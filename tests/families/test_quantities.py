@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 import bayesseg as bs
 from tests.families.cases.ratings import quantities
@@ -84,6 +84,15 @@ def test_values_that_the_fit_never_saw_are_scored():
     np.testing.assert_allclose(found.iloc[0], joint / joint.sum(), rtol=1e-6)
 
 
+def likeliest_dispersion(counts):
+    """By SciPy's negative binomial, at the sample mean: the likeliest rate whatever the dispersion."""
+
+    def minus_log_likelihood(dispersion):
+        return -stats.nbinom.logpmf(counts, 1 / dispersion, 1 / (1 + dispersion * counts.mean())).sum()
+
+    return optimize.minimize_scalar(minus_log_likelihood, bounds=(0.01, 20), options={"xatol": 1e-8}).x
+
+
 @pytest.mark.parametrize("rate", [0.05, 3, 1e7])
 def test_counts_of_any_size_and_dispersion_converge(rate):
     rng = np.random.default_rng(0)
@@ -93,4 +102,8 @@ def test_counts_of_any_size_and_dispersion_converge(rate):
     fit = bs.LatentClass([bs.NegativeBinomial(list(data))], prior_strength=0).fit(data, k=1)
     assert fit.converged
     np.testing.assert_allclose(fit.params.rate[0], data.mean(), rtol=1e-6)
-    np.testing.assert_allclose(fit.params.dispersion[0], [2.5, 0], atol=1e-5, rtol=0.1 if rate > 1 else 0.9)
+    wide, narrow = fit.params.dispersion.values[0]
+    # Not the true 2.5: at the lowest rate only a few counts exceed 1, and they tell little of the dispersion.
+    assert wide == pytest.approx(likeliest_dispersion(data.wide), rel=1e-4)
+    # Binomial counts vary less than Poisson ones, so theirs lies on the boundary.
+    assert narrow == pytest.approx(0, abs=1e-5)

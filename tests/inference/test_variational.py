@@ -12,6 +12,9 @@ from bayesseg.inference.variational import fit_normal
 from tests.families.cases import all_cases
 from tests.support.surveys import nominal_study
 
+# Too thin for a normal approximation: segments from a single column, and scales from 60 respondents.
+MAY_WARN = {"amount_without_zeros", "choice_scales", "maxdiff_scales"}
+
 
 def test_one_segment_matches_the_conjugate_posteriors():
     rng = np.random.default_rng(0)
@@ -25,19 +28,40 @@ def test_one_segment_matches_the_conjugate_posteriors():
     np.testing.assert_allclose(summary.se, sd, rtol=0.12)
 
 
-@pytest.mark.parametrize("case", all_cases(), ids=lambda case: case.name)
-def test_every_family_gets_a_posterior_near_its_asymptotic_one(case):
+@pytest.fixture(scope="module", params=all_cases(), ids=lambda case: case.name)
+def case(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def fit(case):
     data, tasks = case.inputs()
-    fit = case.model.fit(data, tasks=tasks, k=2, starts=10, method="vi", draws=300)
+    return case.model.fit(data, tasks=tasks, k=2, starts=10, method="vi", draws=300)
+
+
+def test_every_family_gets_a_posterior_near_its_asymptotic_one(case, fit):
     drawn, asymptotic = fit.summary(), replace(fit, method="em").summary()
     free = asymptotic.se > 1e-9
     ratio = (drawn.se / asymptotic.se)[free].median()
     shift = ((drawn.estimate - asymptotic.estimate).abs() / asymptotic.se)[free].median()
-    # Neither approximation holds where the data is this thin, and the fit must then say so.
-    admitted = any("poor approximation" in message for message in fit.warnings)
-    assert (0.8 < ratio < 1.25 and shift < 0.5) or (admitted and 0.5 < ratio < 2 and shift < 1.5)
+    if any("poor approximation" in message for message in fit.warnings):
+        assert case.name in MAY_WARN
+        assert 0.5 < ratio < 2 and shift < 1.5
+    else:
+        assert 0.8 < ratio < 1.25 and shift < 0.5
     assert -2 * fit.n_parameters < fit.loo().elpd - fit.log_likelihood < 0
-    assert fit.predictive_check(replicates=40).items.p_value.between(0, 1).all()
+
+
+def test_every_family_simulates_answers_that_scatter_around_the_real_ones(case, fit):
+    items = fit.predictive_check(replicates=40).items
+    if case.name == "choice_dual_response":
+        # The check describes the forced choice, which is never None.
+        items = items[items.variable != "(none)"]
+    # The 95% range is about four standard deviations wide. Copies of the real answers would give it no width.
+    np.testing.assert_array_less((items.observed - items.expected).abs(), items.upper - items.lower)
+    # Fitting all but matches the means and shares, so none of them may be a misfit.
+    matched = items[items.statistic.isin(["mean", "share"])]
+    assert matched.p_value.min() > 0.05
 
 
 @pytest.fixture(scope="module")
