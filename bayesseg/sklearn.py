@@ -14,7 +14,9 @@ from bayesseg.data.roles import Missing
 from bayesseg.data.table import as_frame
 from bayesseg.families.gaussian import Gaussian
 from bayesseg.inference.e_step import pointwise
+from bayesseg.latent_class.fit import fitted_mixture
 from bayesseg.latent_class.model import LatentClass
+from bayesseg.results.scorer import read_study
 
 
 class LatentClassMixture(ClassNamePrefixFeaturesOutMixin, DensityMixin, TransformerMixin, BaseEstimator):
@@ -94,8 +96,8 @@ class LatentClassMixture(ClassNamePrefixFeaturesOutMixin, DensityMixin, Transfor
     def score_samples(self, X: Any) -> Array:
         """Each row's log-likelihood at the mode."""
         frame, fit = self._frame(X), self.result_
-        sample = fit.problem(fit.read(frame, None)).sample
-        return pointwise(fit.mixture, fit.mode, sample)[0, sample.pattern]
+        sample = fitted_mixture(fit).problem(read_study(fit, frame, None)).sample
+        return pointwise(fit.solution.mixture, fit.solution.mode, sample)[0, sample.pattern]
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log-likelihood, by which `GridSearchCV` compares numbers of segments."""

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import bayesseg as bs
+from bayesseg.latent_class.model import problem_of
 
 _SCORE = (
     "import sys, bayesseg.cli\ntry: bayesseg.cli.main(sys.argv[1:])\n"
@@ -52,7 +53,7 @@ def main() -> None:
             costs = [
                 seconds(pd.read_csv, path),
                 seconds(bs.column_types, data),
-                seconds(fit.model.problem, data, None),
+                seconds(problem_of, fit.model, data, None),
             ]
             line = [
                 sys.executable,

@@ -8,6 +8,7 @@ import numpy as np
 
 import bayesseg as bs
 from bayesseg.latent_class.checks.answer_notices import answer_cautions
+from bayesseg.latent_class.fit import fitted_mixture
 from tests.support.dependence_studies import STUDIES
 
 
@@ -25,8 +26,16 @@ def main() -> None:
                 model, inputs = study(np.random.default_rng(seed))
                 fit = model.fit(**inputs, k=3, starts=8)
                 warned += any("residuals()" in text for text in fit.warnings)
-                problem, membership, began = fit.problem(), fit.membership.to_numpy(), time.process_time()
-                list(answer_cautions(problem, fit.mixture, fit.mode, membership, np.random.default_rng(0)))
+                problem, membership, began = (
+                    fitted_mixture(fit).problem(),
+                    fit.membership.to_numpy(),
+                    time.process_time(),
+                )
+                list(
+                    answer_cautions(
+                        problem, fit.solution.mixture, fit.solution.mode, membership, np.random.default_rng(0)
+                    )
+                )
                 seconds.append(time.process_time() - began)
             print(
                 f"| {name} | {warned} of {options.replicates} | {1000 * np.median(seconds):.1f} ms |",

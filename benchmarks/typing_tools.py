@@ -17,6 +17,7 @@ import pandas as pd
 import bayesseg as bs
 from bayesseg.base.arrays import Array
 from bayesseg.families.contract import draw_from
+from bayesseg.results.scorer import read_study
 from tests.support.reference_folder import FOLDER
 from tests.support.typing_populations import Picking, Survey, segments
 from tests.support.typing_trials import FRESH, Row, designed_tasks, latent_class_survey, matched
@@ -84,7 +85,7 @@ def _interviewed(tool: Any, fresh: pd.DataFrame, answered: pd.DataFrame) -> Arra
     for pick in ("best", "worst"):
         wide = answered[answered[pick] == 1].pivot(index="id", columns="task", values="item")
         fresh = fresh.join(wide.rename(columns=f"task_{{}}_{pick}".format), on="id")
-    table = tool.read(fresh, None).people
+    table = read_study(tool, fresh, None).people
     *_, scores = interviews(
         tool.card, np.array([each.locate(table) for each in tool.card.questions]), tool.length, 0
     )

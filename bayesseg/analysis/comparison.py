@@ -12,7 +12,7 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.clustering.aligned import aligned_labels
 from bayesseg.results.display import Displayed, Summary
-from bayesseg.results.segmentation import Segmentation
+from bayesseg.results.segmentation import Segmentation, respondents_of
 
 
 def cross_table(first: Array, second: Array, weights: Array, shape: tuple[int, int] | None = None) -> Array:
@@ -76,7 +76,7 @@ class Comparison(Displayed):
             return self.crosstabs[pair[1], pair[0]].T
         raise DataError(f"Name two different results among {some(self.names, 12)}, not {some(pair)}.")
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         return Summary(f"Agreement of {len(self.names)} segmentations", self.table)
 
     def _square(self, column: str) -> pd.DataFrame:
@@ -95,7 +95,7 @@ def compare(*fits: Segmentation, **named: Segmentation) -> Comparison:
     results: dict[Name, Segmentation] = dict(enumerate(fits, 1))
     results.update(named.items())
     labels = dict(zip(results, aligned_labels(list(results.values())), strict=True))
-    study = next(iter(results.values())).respondents
+    study = respondents_of(next(iter(results.values())))
     weights = np.ones(len(study)) if study.weights is None else study.weights
     crosstabs, rows = {}, []
     for a, b in itertools.combinations(results, 2):

@@ -1,25 +1,18 @@
 """Columns of any kind as numbers and levels, to describe segments with or to predict them from."""
 
-from bayesseg.columns.variable import Variable
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import Problems
 from bayesseg.base.options import listed
-from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
-from bayesseg.columns.infer import ColumnType, infer_types
-from bayesseg.columns.levels import Levels
-from bayesseg.columns.rating_scales import Scale, learn_scales
+from bayesseg.columns.variable import Variable
 from bayesseg.data.roles import Missing, Roles
 from bayesseg.data.study import Study
-from bayesseg.data.table import Table
 
 # Entries of a features by people array, such that a few of them stay in cache.
 _TILE = 100_000

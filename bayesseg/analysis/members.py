@@ -1,6 +1,5 @@
 """The people that a profile, a bridge or a drift test is about, whichever method made their segments."""
 
-from bayesseg.columns.variable import Variable
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,12 +12,20 @@ from bayesseg.analysis.unmixing import likeliest_shares, normalised
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import counted, some
+from bayesseg.columns.variable import Variable
 from bayesseg.data import ids
 from bayesseg.data.column import answer_key
 from bayesseg.data.study import Study
 from bayesseg.data.table import as_frame
 from bayesseg.results.probabilistic import Perturbed, Probabilistic
-from bayesseg.results.segmentation import Segmentation
+from bayesseg.results.scorer import read_study, score_study
+from bayesseg.results.segmentation import (
+    Segmentation,
+    latent_model,
+    respondents_of,
+    unmerged,
+    without_respondents,
+)
 
 _COMPARED_ROWS = 200
 # The estimates' uncertainty moves averages smoothly, so this many people show how far.
@@ -80,7 +87,7 @@ class Members:
     def scored(cls, fit: Segmentation, data: Any, tasks: Any, *, partial: bool = False) -> Self:
         """New people, weighted if they have the fit's weight columns."""
         require_segmentation(fit)
-        study = fit.read(data, tasks, partial=partial)
+        study = read_study(fit, data, tasks, partial=partial)
         if not len(study):
             raise DataError("The data has no rows. Check the file, and any filter applied to it.")
         members = cls._from(fit, study, study.frame, None, study.notes)
@@ -92,21 +99,25 @@ class Members:
         members = cls.of(fit)
         if members.model is not None:
             return members
-        return cls._from(fit.without_respondents(), members.study, members.frame, None, [])
+        return cls._from(without_respondents(fit), members.study, members.frame, None, [])
 
     @classmethod
     def _from(
         cls, fit: Segmentation, study: Study, frame: pd.DataFrame, known: Array | None, notes: list[str]
     ) -> Self:
-        source, joining = fit.unmerged()
+        source, joining = unmerged(fit)
         if (model := latent_model(source)) is not None:
-            posterior = source.score(study) if known is None or source is not fit else known
-            return cls(model, posterior, joining, study, frame, known is not None, notes, variables=fit.variables)
-        given = fit.score(study) if known is None else known
+            posterior = score_study(source, study) if known is None or source is not fit else known
+            return cls(
+                model, posterior, joining, study, frame, known is not None, notes, variables=fit.variables
+            )
+        given = score_study(fit, study) if known is None else known
         labels = np.eye(fit.k).take(given.argmax(axis=1), axis=0)
         unplaced = np.flatnonzero(given[:, 0] == fit.shares[0])
         labels[unplaced[(given[unplaced] == fit.shares).all(axis=1)]] = fit.shares
-        return cls(None, labels, np.eye(fit.k), study, frame, known is not None, notes, variables=fit.variables)
+        return cls(
+            None, labels, np.eye(fit.k), study, frame, known is not None, notes, variables=fit.variables
+        )
 
     def __len__(self) -> int:
         return len(self.posterior)
@@ -204,7 +215,7 @@ def with_weights(study: Study, notes: list[str]) -> Study:
 
 def _positions(fit: Segmentation, data: pd.DataFrame) -> Array | str:
     """The row in `data` of each of the fit's respondents, or -1; or else why they are not its people."""
-    study = fit.respondents
+    study = respondents_of(fit)
     index, id = study.index, study.roles.id
     shared = [name for name in fit.columns if name in data.columns and name in study.frame.columns]
     if id is not None:
@@ -249,8 +260,8 @@ def _joined(
     fit: Segmentation, data: pd.DataFrame, position: Array
 ) -> tuple[pd.DataFrame, list[str], dict[Name, Array]]:
     """The respondents' table with the data's columns. The model's own stay as they were fitted."""
-    ours, notes = fit.respondents.frame, []
-    fixed = {*fit.columns, *fit.respondents.roles.reserved} & set(ours.columns)
+    ours, notes = respondents_of(fit).frame, []
+    fixed = {*fit.columns, *respondents_of(fit).roles.reserved} & set(ours.columns)
     added = data.loc[:, [name not in fixed for name in data.columns]]
     added = added.reset_index(drop=True).reindex(position).set_axis(ours.index)
     frame = pd.concat([ours.loc[:, ~ours.columns.isin(added.columns)], added], axis=1)

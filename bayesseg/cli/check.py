@@ -50,7 +50,7 @@ def check(
     from bayesseg.cli.printing import show, warnings_last
     from bayesseg.cli.results import print_types
     from bayesseg.columns.bookkeeping import likely_id
-    from bayesseg.columns.infer import type_table
+    from bayesseg.columns.variable import type_table
     from bayesseg.selection.basis import Basis
     from bayesseg.selection.preview.result import preview_of
     from bayesseg.selection.specify import specify

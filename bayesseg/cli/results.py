@@ -6,9 +6,8 @@ from typing import Any
 import pandas as pd
 
 from bayesseg.cli.printing import show
-from bayesseg.latent_class.estimates import Estimates
-from bayesseg.latent_class.fit import LatentClassFit
-from bayesseg.results.display import Summary
+from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
+from bayesseg.results.display import Summary, summary_of
 from bayesseg.results.segmentation import Segmentation
 
 _CRITERIA = (
@@ -32,10 +31,10 @@ def print_types(types: pd.DataFrame) -> None:
 
 
 def print_fit(fit: Segmentation) -> None:
-    if fit.inferred:
+    if len(fit.types):
         print_types(fit.types)
     if (search := fit.search) is not None and len(search) > 1:
-        summary = search.describe()
+        summary = summary_of(search)
         others = [name for name in _CRITERIA if name != search.criterion]
         show(Summary(summary.heading, search.table.drop(columns=others, errors="ignore")))
     print_result(fit)
@@ -47,7 +46,7 @@ def print_fit(fit: Segmentation) -> None:
 
 def print_result(result: Any) -> None:
     """Its summary, without the warnings, which come last."""
-    show(replace(result.describe(), warnings=()))
+    show(replace(summary_of(result), warnings=()))
 
 
 def print_table(table: pd.DataFrame) -> None:
@@ -56,8 +55,8 @@ def print_table(table: pd.DataFrame) -> None:
 
 def _estimates(fit: LatentClassFit) -> pd.DataFrame:
     """The estimates that say most about each segment, side by side."""
-    items = Estimates.of(fit.mixture, fit.mode, fit.shares[None], fit.variable_order).items
-    rows: dict[Any, dict[tuple[str, str], Any]] = {each.column: {} for each in fit.inferred}
+    items = fitted_mixture(fit).estimates().items
+    rows: dict[Any, dict[tuple[str, str], Any]] = {each.name: {} for each in fit.variables}
     for parameter in _SHOWN:
         done = {name for name, found in rows.items() if found}
         for item in (item for item in items if item.parameter == parameter and item.values.ndim == 3):

@@ -1,7 +1,7 @@
 """Applying a saved model to the files that `score` was given."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
 from functools import partial as bound
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from bayesseg.data.files import read_chunks
 from bayesseg.data.files.reading import first_rows
 from bayesseg.families.tasks.rows import refuse_unknown_policy
 from bayesseg.loading.load import load
+from bayesseg.results.scorer import read_study, with_invalid_tasks
 from bayesseg.results.search import Search
 from bayesseg.results.streaming import scored_pieces
 from bayesseg.selection.task_family import holds_tasks
@@ -32,19 +33,8 @@ def opened(path: Path, invalid_tasks: str | None) -> Any:
         )
     if invalid_tasks is not None:
         refuse_unknown_policy(invalid_tasks)
-        fit = _with_policy(fit, invalid_tasks)
+        fit = with_invalid_tasks(fit, invalid_tasks)
     return fit
-
-
-def _with_policy(value: Any, policy: str) -> Any:
-    """A copy in which whatever reads tasks follows the `policy`."""
-    if type(value) is tuple:
-        return tuple(_with_policy(item, policy) for item in value)
-    if not is_dataclass(value) or isinstance(value, type):
-        return value
-    inner = [field.name for field in fields(value) if field.name in ("source", "mixture", "parts")]
-    changes = {name: _with_policy(getattr(value, name), policy) for name in inner}
-    return replace(value, **changes, **({"invalid_tasks": policy} if hasattr(value, "invalid_tasks") else {}))
 
 
 def scored(
@@ -79,7 +69,7 @@ def scored(
         data, tables = inputs.open(id)
         if kept and data is None:
             raise DataError("--keep needs a FILE with one row a respondent. Give the tasks with --tasks.")
-        study = fit.read(data, tables, partial=partial)
+        study = read_study(fit, data, tables, partial=partial)
         yield study.frame[kept] if kept else None, fit.predict_proba(data, tasks=tables, partial=partial)
         return
     read = bound(read_chunks, inputs.file, rows=rows, text=[] if id is None else [id], **inputs.options)

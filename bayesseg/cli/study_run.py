@@ -13,6 +13,7 @@ from bayesseg.cli.inputs import Inputs, refuse_overwriting
 from bayesseg.cli.printing import warnings_last
 from bayesseg.cli.study_file import Settings, was_saved
 from bayesseg.columns.bookkeeping import likely_id
+from bayesseg.results.segmentation import respondents_of
 from bayesseg.selection.automatic import segment
 
 _AS_GIVEN = (
@@ -136,7 +137,10 @@ def _typing_options(given: SimpleNamespace, known: list[str]) -> dict[str, Any]:
 
 
 def _stability(fit: Any, given: SimpleNamespace) -> Any:
-    study, counts = fit.respondents, None if fit.search is None else [k for k in fit.search if k > 1] or [1]
+    study, counts = (
+        respondents_of(fit),
+        None if fit.search is None else [k for k in fit.search if k > 1] or [1],
+    )
     return bayesseg.stability(
         fit.model,
         study.frame,

@@ -9,7 +9,7 @@ from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.data import ids
-from bayesseg.results.segmentation import Segmentation
+from bayesseg.results.segmentation import Segmentation, respondents_of
 
 
 def aligned_labels(results: Sequence[Segmentation]) -> Array:
@@ -21,7 +21,7 @@ def aligned_labels(results: Sequence[Segmentation]) -> Array:
 
 def rows_in(result: Segmentation, first: Segmentation) -> Array:
     """Where `result` holds each respondent of `first`."""
-    ours, theirs = first.respondents, result.respondents
+    ours, theirs = respondents_of(first), respondents_of(result)
     wanted, known = ours.index, theirs.index
     if (ours.roles.id is None) != (theirs.roles.id is None):
         name = theirs.roles.id if ours.roles.id is None else ours.roles.id

@@ -16,7 +16,8 @@ from bayesseg.clustering.consensus import Consensus, agreement
 from bayesseg.clustering.variables import exact_weights
 from bayesseg.data.study import Study
 from bayesseg.results.display import Summary
-from bayesseg.results.segmentation import Segmentation
+from bayesseg.results.scorer import score_study
+from bayesseg.results.segmentation import Segmentation, respondents_of, without_respondents
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -41,7 +42,7 @@ class CombinedFit(Segmentation, kind="combined_fit"):
     def task_columns(self) -> tuple[Name, ...]:
         return tuple(dict.fromkeys(name for source in self.sources for name in source.task_columns))
 
-    def score(self, study: Study) -> Array:
+    def _score(self, study: Study) -> Array:
         solutions = []
         for source in self.sources:
             own = replace(
@@ -49,22 +50,25 @@ class CombinedFit(Segmentation, kind="combined_fit"):
                 roles=replace(source.roles, id=study.roles.id, foreign=study.roles.foreign),
                 scoring=True,
             )
-            solutions.append(source.score(own).argmax(axis=1))
+            solutions.append(score_study(source, own).argmax(axis=1))
             study.notes.extend(own.notes)
         return agreement(np.array(solutions), np.array([source.k for source in self.sources]), self.votes)
 
-    def without_respondents(self) -> Self:
-        sources = tuple(source.without_respondents() for source in self.sources)
-        return replace(super().without_respondents(), sources=sources)
+    def _with_invalid_tasks(self, policy: str) -> Self:
+        return replace(self, sources=tuple(source._with_invalid_tasks(policy) for source in self.sources))
 
-    def to_save(self, respondents: bool) -> Self:
+    def _without_respondents(self) -> Self:
+        sources = tuple(without_respondents(source) for source in self.sources)
+        return replace(super()._without_respondents(), sources=sources)
+
+    def _to_save(self, respondents: bool) -> Self:
         return replace(
-            super().to_save(respondents), sources=tuple(s.to_save(respondents) for s in self.sources)
+            super()._to_save(respondents), sources=tuple(s._to_save(respondents) for s in self.sources)
         )
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         heading = f"Consensus of {len(self.sources)} results, reproducibility {self.reproducibility:.2f}"
-        return replace(super().describe(), heading=heading)
+        return replace(super()._describe(), heading=heading)
 
 
 def combine(results: Iterable[Segmentation], k: int) -> CombinedFit:
@@ -96,10 +100,10 @@ def combine(results: Iterable[Segmentation], k: int) -> CombinedFit:
 
 def _united(sources: tuple[Segmentation, ...]) -> Study:
     """The first source's respondents, with the columns and tasks that only the others have."""
-    study = sources[0].respondents
+    study = respondents_of(sources[0])
     frame, tasks, persons = study.frame.copy(deep=False), dict(study.task_frames), dict(study.persons)
     for source in sources[1:]:
-        other, rows = source.respondents, rows_in(source, sources[0])
+        other, rows = respondents_of(source), rows_in(source, sources[0])
         for name in other.frame.columns.difference(frame.columns, sort=False):
             frame[name] = other.frame[name].array[rows]
         for name in other.task_frames.keys() - tasks.keys():

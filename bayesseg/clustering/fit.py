@@ -1,6 +1,5 @@
 """What the results of the distance-based methods share."""
 
-from bayesseg.clustering.variables import fitted_variables
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +16,7 @@ from bayesseg.clustering.lloyd import nearest
 from bayesseg.clustering.points import Points
 from bayesseg.clustering.sample import Sample
 from bayesseg.clustering.space import Space
+from bayesseg.clustering.variables import fitted_variables
 from bayesseg.data.study import Study
 from bayesseg.results.display import Summary
 from bayesseg.results.segmentation import Segmentation
@@ -120,7 +120,7 @@ class DistanceFit(Segmentation):
     def columns(self) -> tuple[Name, ...]:
         return tuple(self.model.columns)
 
-    def score(self, study: Study) -> Array:
+    def _score(self, study: Study) -> Array:
         probabilities, silent = self._place(self._points(study))
         if silent:
             study.people.note(
@@ -135,7 +135,7 @@ class DistanceFit(Segmentation):
 
     def distances(self, data: Any = None, *, partial: bool = False) -> pd.DataFrame:
         """Each respondent's distance to every segment's centre: the fitted ones, or those in `data`."""
-        study = self.read(data, None, partial=partial)
+        study = self._read(data, None, partial=partial)
         points = self._points(study)
         distances = np.where(points.presence.any(axis=1), points.to_centres(self.centres), np.nan)
         issue(study.notes if data is not None else ())
@@ -161,7 +161,7 @@ class DistanceFit(Segmentation):
     @cached_property
     def silhouette(self) -> float:
         """The mean silhouette width, from a sample past 5,000 distinct patterns; NaN for one segment."""
-        sample = self.model.encode(self.respondents.keeping())
+        sample = self.model.encode(self._respondents.keeping())
         return quality.silhouettes(sample, [self.pattern_labels(sample)])[0]
 
     @property
@@ -174,17 +174,17 @@ class DistanceFit(Segmentation):
         labels[sample.pattern] = self.probabilities.argmax(axis=1)
         return labels[:-1]
 
-    def typicality(self) -> Array:
+    def _typicality(self) -> Array:
         own = self.membership.to_numpy().argmax(axis=1)
         return -self.distances().to_numpy()[np.arange(len(own)), own]
 
-    def to_save(self, respondents: bool) -> Self:
+    def _to_save(self, respondents: bool) -> Self:
         if not respondents and (self.spread[:, 1] < 1e-6 * self.spread[:, 1].max()).any():
             issue(["A segment has one pattern of answers, which its centre in the saved file gives away."])
-        return super().to_save(respondents)
+        return super()._to_save(respondents)
 
-    def describe(self) -> Summary:
-        table = super().describe().table
+    def _describe(self) -> Summary:
+        table = super()._describe().table
         assert table is not None
         heading = f"{self.title}: {counted(self.k, 'segment')}, distance sum {self.distance_sum:,.2f}"
         return Summary(heading, table.join(self.summary().drop(columns="size")), self.warnings)

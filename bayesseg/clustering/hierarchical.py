@@ -64,10 +64,10 @@ class HierarchicalFit(DistanceFit, kind="hierarchical_fit"):
             membership[gap < reach] = np.eye(self.k)[self.stray_segments[stray[gap < reach]]]
         return membership
 
-    def without_respondents(self) -> Self:
+    def _without_respondents(self) -> Self:
         personal = ("merges", "leaf_weights", "leaf_segments", "leaf_of", "stray_points", "stray_segments")
         blanks: dict[str, Any] = dict.fromkeys(personal)
-        return replace(super().without_respondents(), **blanks)
+        return replace(super()._without_respondents(), **blanks)
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class KCentroidsFit(DistanceFit, kind="kcentroids_fit"):
     @property
     def medoids(self) -> pd.Series:
         """The id, or else the index, of the respondent at the centre of each segment."""
-        index = self.respondents.index
+        index = self._respondents.index
         if self.medoid_rows is None:
             raise DataError("This fit has no medoids. Use center='medoid', or typical() for central members.")
         return pd.Series(list(index[self.medoid_rows]), self.segments, name="medoid")
@@ -51,17 +51,17 @@ class KCentroidsFit(DistanceFit, kind="kcentroids_fit"):
     @property
     def trimmed(self) -> pd.Series:
         """Whether each respondent was left out of the centres. They still have their nearest segment."""
-        trimmed = pd.Series(False, self.respondents.index, name="trimmed")
+        trimmed = pd.Series(False, self._respondents.index, name="trimmed")
         trimmed.iloc[self.trimmed_rows] = True
         return trimmed
 
-    def without_respondents(self) -> Self:
-        return replace(super().without_respondents(), medoid_rows=None, trimmed_rows=None)
+    def _without_respondents(self) -> Self:
+        return replace(super()._without_respondents(), medoid_rows=None, trimmed_rows=None)
 
-    def to_save(self, respondents: bool) -> Self:
+    def _to_save(self, respondents: bool) -> Self:
         if not respondents and self.model.center == "medoid":
             issue(["Medoids are respondents' own answers, and the saved file needs them to predict."])
-        return super().to_save(respondents)
+        return super()._to_save(respondents)
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
 from bayesseg.clustering.points import Points
-from bayesseg.columns.variable import Variable
 from bayesseg.columns.ticks import is_unticked
+from bayesseg.columns.variable import Variable
 from bayesseg.data.column import answer_key
 from bayesseg.data.table import Table
 

@@ -35,6 +35,11 @@ class Specification(Saved):
             raise DataError(f"{option} is empty. Name the columns to segment on.")
         limits.check(len(names), limits.COLUMNS, "Columns", "Use fewer.")
         self.roles.refuse_misuse([*names, *also])
-        frozen = {option: names, "missing": self.roles.missing, "categorical": self.roles.categorical, "types": self.roles.types or None}
+        frozen = {
+            option: names,
+            "missing": self.roles.missing,
+            "categorical": self.roles.categorical,
+            "types": self.roles.types or None,
+        }
         for name, value in frozen.items():
             object.__setattr__(self, name, value)

@@ -1,7 +1,7 @@
 """The study's variables and weights, in the form on which distances and splits are worked out."""
 
-from dataclasses import replace
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 

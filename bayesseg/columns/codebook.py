@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesseg.base import limits
 from bayesseg.base.arrays import Name
-from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.errors import Problems
 from bayesseg.base.notice import Notice
 from bayesseg.base.wording import some
 from bayesseg.columns.infer import SCALE_POINTS, infer_types
@@ -160,7 +160,9 @@ def _with_levels(table: Table, typed: Sequence[Variable]) -> list[Variable]:
                 if variable.type in QUANTITIES:
                     table.column(variable.name).refuse_sentinels(scale=variable.type == "metric")
                     variables.append(replace(variable, numeric=True))
-                elif variable.type in (*CLOSED, *IDLE) and (variable.name in levels or variable.type != "rating"):
+                elif variable.type in (*CLOSED, *IDLE) and (
+                    variable.name in levels or variable.type != "rating"
+                ):
                     variables.append(_closed(table, variable, levels.get(variable.name)))
     return variables
 
@@ -172,8 +174,12 @@ def _closed(table: Table, variable: Variable, levels: Levels | None) -> Variable
     numeric = variable.type in ("binary", "rating", "discrete") and column.holds_numbers()
     if levels is None:
         levels = Levels.learn(table, variable.name)
-    declared_order = column.is_labelled and column.series.cat.ordered and variable.name not in table.roles.categorical
-    return replace(variable, levels=levels, numeric=numeric, ordered=variable.type == "rating" or bool(declared_order))
+    declared_order = (
+        column.is_labelled and column.series.cat.ordered and variable.name not in table.roles.categorical
+    )
+    return replace(
+        variable, levels=levels, numeric=numeric, ordered=variable.type == "rating" or bool(declared_order)
+    )
 
 
 def _refuse_stray_words(column: Column) -> None:
@@ -185,14 +191,18 @@ def _refuse_stray_words(column: Column) -> None:
     others = [value for value, is_word in zip(values, words, strict=True) if not is_word]
     if len(others) > 2 and counts[words].sum() <= _STRAY_WORDS * counts.sum() and are_numbers(others):
         remedy = "Correct them, list them in missing=, or list the column in categorical=."
-        column.refuse(column.distinct.spread(words, False), "has words among its numbers", remedy)
+        column.refuse(column.distinct.by_row(words, False), "has words among its numbers", remedy)
 
 
 def _note_readings(table: Table, typed: Sequence[Variable]) -> None:
     if left_out := [variable.name for variable in typed if variable.type in _HOLDS]:
         text = f"Left out as ids, dates or free text: column {some(left_out, 20)}."
         table.note(Notice("left_out", text, severity="info", columns=left_out))
-    guessed = [variable.name for variable in typed if variable.type == "nominal" and table.roles.type_of(variable.name) is None]
+    guessed = [
+        variable.name
+        for variable in typed
+        if variable.type == "nominal" and table.roles.type_of(variable.name) is None
+    ]
     if codes := [name for name in guessed if table.column(name).holds_numbers()]:
         text = (
             f"The numbers in column {some(codes, 20)} were taken as codes for unordered groups; "

@@ -1,22 +1,21 @@
 """What kind of answer each column holds, and why. `docs/columns.md` gives the rules."""
 
-from bayesseg.columns.variable import Variable
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
-from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
 from bayesseg.columns import bookkeeping
 from bayesseg.columns.levels import not_an_answer
 from bayesseg.columns.order import unordered
 from bayesseg.columns.rating_scales import rating_points
 from bayesseg.columns.ticks import are_ticks, is_box
+from bayesseg.columns.variable import Variable
 from bayesseg.data.column import Column, answer_key
 from bayesseg.data.missing_codes import find_sentinels
 from bayesseg.data.numbers import are_tick_lists
@@ -100,11 +99,7 @@ def _judge(table: Table, name: Name, named: bool) -> tuple[str, str]:
     try:
         values = column.tally[0]
     except DataError:  # its family will say what is wrong, along with any other column's faults
-        return (
-            ("id", "named like an id")
-            if bookkeeping.is_named_as_id(name)
-            else _FAULTY
-        )
+        return ("id", "named like an id") if bookkeeping.is_named_as_id(name) else _FAULTY
     if len(values) < 2:
         return _of_one_answer(table, column, len(values))
     if reason := bookkeeping.why_id(column):

@@ -50,7 +50,7 @@ class Levels(Saved, kind="levels"):
         )
         if len(used) and (column.is_numeric or _has_ordered_numbers(column)):
             numbers = np.array(values, float)
-            column.refuse(column.distinct.spread(np.isinf(numbers), False), "is infinite", "Correct it.")
+            column.refuse(column.distinct.by_row(np.isinf(numbers), False), "is infinite", "Correct it.")
             if not (codes or column.trusted or table.roles.type_of(name) == "nominal"):
                 order = used[numbers[used].argsort()]
                 refuse_sentinels(name, numbers[order], counts[order], scale=True, metric=False)
@@ -87,7 +87,7 @@ class Levels(Saved, kind="levels"):
             table.whole.in_piece[self.column] = Unseen(self.labels, len(table), int(answers))
         if (found < 0).any():
             self._report_unseen(table, column, found < 0)
-        codes = distinct.spread(found.astype(np.min_scalar_type(-len(self.labels) - 1)), -1)
+        codes = distinct.by_row(found.astype(np.min_scalar_type(-len(self.labels) - 1)), -1)
         if self.ticks:
             codes[column.blank & table.has_rows(self.column)] = 0
         return codes

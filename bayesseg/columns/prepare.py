@@ -151,7 +151,7 @@ def _any_ticked(table: Table, names: Sequence[Name]) -> Any:
             raise DataError(
                 f"Column {name!r} is no tick box: it has {some(sorted(used))}. Recode it to 1 and 0."
             )
-        ticked |= column.distinct.spread(np.array([key in marks for key in keys], bool), False)
+        ticked |= column.distinct.by_row(np.array([key in marks for key in keys], bool), False)
         known |= (column.distinct.codes >= 0) | (column.blank & (used == marks))
     return _indicator(ticked, known)
 
@@ -173,7 +173,7 @@ def _options(table: Table, name: Name) -> dict[Name, Any]:
     keys = [set(map(answer_key, cell)) for cell in parts]
     return {
         f"{name}: {options[key]}": _indicator(
-            column.distinct.spread(np.array([key in cell for cell in keys], bool), False),
+            column.distinct.by_row(np.array([key in cell for cell in keys], bool), False),
             column.distinct.codes >= 0,
         )
         for key in sorted(options, key=lambda key: key.zfill(30) if key.isdigit() else key)
@@ -195,7 +195,7 @@ def _flags(study: Study, batteries: Sequence[Any], mostly_empty: bool | Sequence
         names = list(listed(mostly_empty))
         if mostly_empty is True:
             types = infer_types(study, list(table.frame.columns), named=False)
-            names = [each.column for each in types if each.family and each.type != "ticks"]
+            names = [each.name for each in types if each.holds_answers and each.type != "ticks"]
         gaps = np.zeros(len(table), np.int32)
         for name in names:
             gaps += table.column(name).distinct.codes < 0
@@ -212,7 +212,7 @@ def _sameness(table: Table, battery: list[Name]) -> tuple[Array, Array]:
     for name in battery:
         distinct = table.column(name).distinct
         shared = [numbers.setdefault(answer_key(value), len(numbers)) for value in distinct.values]
-        answers = distinct.spread(np.array(shared, float), np.nan)
+        answers = distinct.by_row(np.array(shared, float), np.nan)
         low, high, answered = np.fmin(low, answers), np.fmax(high, answers), answered + (distinct.codes >= 0)
     judged = (answered >= 3) & (2 * answered > len(battery))
     return judged, judged & (low < high)

@@ -45,7 +45,7 @@ class Scale(Levels, kind="rating_scale"):
         codes = Levels.encode(replace(self, labels=_respelled(self.labels, column.distinct.values)), table)
         if (off := self._off(table, column)).any():
             counts = column.distinct.counts()
-            codes[column.distinct.spread(off, False)] = -1
+            codes[column.distinct.by_row(off, False)] = -1
             for i in np.flatnonzero(off & (counts > 0)):
                 answer = some([column.distinct.values[i]])
                 table.note(

@@ -1,8 +1,7 @@
 """Covariates, attributes and predictors as columns of numbers."""
 
-from bayesseg.columns.variable import Variable
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
 from typing import Any, Self
@@ -12,6 +11,7 @@ import numpy as np
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.record import Saved
 from bayesseg.columns.levels import Levels
+from bayesseg.columns.variable import Variable
 from bayesseg.data.table import Table
 
 

@@ -69,7 +69,9 @@ class Variable(Saved, kind="variable"):
             return cls(levels.column, "rating", levels=levels, numeric=numeric, ordered=True, asked=asked)
         if levels.ticks:
             return cls(levels.column, "ticks", levels=levels, asked=asked)
-        return cls(levels.column, "binary" if len(levels.labels) == 2 else "nominal", levels=levels, asked=asked)
+        return cls(
+            levels.column, "binary" if len(levels.labels) == 2 else "nominal", levels=levels, asked=asked
+        )
 
     @property
     def holds_answers(self) -> bool:

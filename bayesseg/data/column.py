@@ -54,7 +54,7 @@ class Distinct:
     def _counts(self) -> Array:
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
-    def spread(self, per_value: Array, blank: float) -> Array:
+    def by_row(self, per_value: Array, blank: float) -> Array:
         """One entry per row, from one entry per distinct value."""
         return np.append(per_value, per_value.dtype.type(blank)).take(self.codes)
 
@@ -97,7 +97,7 @@ class Column:
         if self.missing or not self.is_numeric:
             keep = self._are_answers(values)
             if not keep.all():
-                codes = Distinct(codes, values).spread(np.where(keep, keep.cumsum() - 1, -1), -1)
+                codes = Distinct(codes, values).by_row(np.where(keep, keep.cumsum() - 1, -1), -1)
                 values = [value for value, kept in zip(values, keep, strict=True) if kept]
         return Distinct(codes.astype(np.min_scalar_type(-len(values) - 2), copy=False), values)
 
@@ -115,7 +115,7 @@ class Column:
             ]
             elsewhere = [] if self.whole is None else self.whole.number_forms.get(self.series.name, [])
             elsewhere = [text for text in elsewhere if text not in self.missing]
-            numbers = self.distinct.spread(
+            numbers = self.distinct.by_row(
                 parse_numbers(values + elsewhere, self.name)[: len(values)], np.nan
             )
         if self.missing:
@@ -144,9 +144,9 @@ class Column:
         keys = [answer_key(value) for value in self.distinct.values]
         odd = np.array([key not in _YES | _NO for key in keys], bool)
         self.refuse(
-            self.distinct.spread(odd, False), "should hold only 0 and 1", "Recode it, with 1 for yes."
+            self.distinct.by_row(odd, False), "should hold only 0 and 1", "Recode it, with 1 for yes."
         )
-        return self.distinct.spread(np.array([key in _YES for key in keys], bool), False)
+        return self.distinct.by_row(np.array([key in _YES for key in keys], bool), False)
 
     @cached_property
     def tally(self) -> tuple[Array, Array]:

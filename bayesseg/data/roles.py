@@ -1,7 +1,6 @@
 """What a specification says about the user's columns, whatever the method."""
 
-from collections.abc import Sequence
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, Self

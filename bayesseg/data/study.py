@@ -221,7 +221,11 @@ class Study(Saved, kind="study"):
     def _refuse_unknown_names(self) -> None:
         by_column = self.roles.missing if isinstance(self.roles.missing, dict) else ()
         frames = [self.frame, *self.task_frames.values()]
-        for option, names in (("missing", by_column), ("categorical", self.roles.categorical), ("types", self.roles.types)):
+        for option, names in (
+            ("missing", by_column),
+            ("categorical", self.roles.categorical),
+            ("types", self.roles.types),
+        ):
             if unknown := [name for name in names if not any(name in frame.columns for frame in frames)]:
                 raise DataError(f"{option}= names {some(unknown)}, which is in no table. Check the spelling.")
 

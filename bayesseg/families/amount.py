@@ -149,7 +149,7 @@ class AmountPart(LinearPart, kind="amount_part"):
     def collapsed(self, params: Params, priors: Priors) -> Array:
         return self.logs.collapsed(_inner(params), _inner(priors))
 
-    def cautions(self, params: Params, priors: Priors) -> list[str]:
+    def notices(self, params: Params, priors: Priors) -> list[str]:
         held = (params["log_precision"] * self.logs.floor > 0.999).any(axis=(0, 1))
         if not held.any():
             return []

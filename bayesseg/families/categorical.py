@@ -1,9 +1,7 @@
 """Binary and nominal answers."""
 
-from bayesseg.columns.variable import Variable
-from bayesseg.data.table import Table
-from bayesseg.columns.codebook import numeric_variables
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
@@ -17,8 +15,10 @@ from bayesseg.base.wording import some
 from bayesseg.columns.levels import Levels, not_an_answer
 from bayesseg.columns.terms import parts_of
 from bayesseg.columns.ticks import learn_ticks
+from bayesseg.columns.variable import Variable
 from bayesseg.data.answers import Grid
 from bayesseg.data.study import Study
+from bayesseg.data.table import Table
 from bayesseg.families.backend import NUMPY, Backend, Tensor
 from bayesseg.families.coded import CodedPart, Group, by_feature, by_group, grouped, one_hot
 from bayesseg.families.contract import ColumnFamily, Estimate, Learned, Params, Priors, draw_from
@@ -52,6 +52,10 @@ class Categorical(ColumnFamily, kind="categorical"):
     @property
     def person_columns(self) -> tuple[Name, ...]:
         return tuple(name for column in self.columns for name in parts_of(column))
+
+    @property
+    def declarations(self) -> dict[Name, str | Sequence[Any]]:
+        return dict.fromkeys(self.person_columns, "nominal")
 
     def learn(self, study: Study) -> Learned:
         table, found = study.people, []

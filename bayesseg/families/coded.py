@@ -1,8 +1,5 @@
 """What the parts over nominal answers and ratings share: codes, one-hot features and labels."""
 
-from bayesseg.columns.variable import Variable
-from bayesseg.data.table import Table
-from bayesseg.columns.codebook import numeric_variables
 import itertools
 import math
 from collections.abc import Sequence
@@ -16,8 +13,10 @@ import pandas as pd
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import Problems
 from bayesseg.columns.levels import Levels
+from bayesseg.columns.variable import Variable
 from bayesseg.data.answers import Grid
 from bayesseg.data.study import Study
+from bayesseg.data.table import Table
 from bayesseg.families.backend import Backend, Tensor
 from bayesseg.families.contract import Estimate, LinearPart, Params
 

@@ -5,15 +5,11 @@ and scaling but no parameters and no respondents. Parameters and statistics are 
 leading batch axis.
 """
 
-from typing import Self
-from bayesseg.columns.codebook import numeric_variables
-from bayesseg.columns.variable import Variable
-from bayesseg.data.table import Table
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -24,8 +20,11 @@ from bayesseg.base.arrays import canonical as canonical
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
 from bayesseg.base.record import Saved
+from bayesseg.columns.codebook import numeric_variables
+from bayesseg.columns.variable import Variable
 from bayesseg.data.answers import Answers
 from bayesseg.data.study import Study
+from bayesseg.data.table import Table
 from bayesseg.families.backend import NUMPY, Backend, Tensor
 from bayesseg.families.priors import Prior
 
@@ -81,6 +80,11 @@ class Family(Saved, ABC):
     def person_columns(self) -> tuple[Name, ...]:
         """The indicators it reads from the respondents' table."""
         return ()
+
+    @property
+    def declarations(self) -> dict[Name, str | Sequence[Any]]:
+        """What choosing this family says of its columns, in the form of ``types=``. By default, numbers."""
+        return dict.fromkeys(self.person_columns, "metric")
 
     @property
     def outcomes(self) -> tuple[Name, ...]:
@@ -243,7 +247,7 @@ class Part[Data: Answers, Block](Component[Data, Block]):
         """For each batch entry, whether a segment has shrunk onto a spike of the likelihood."""
         return False
 
-    def cautions(self, params: Params, priors: Priors) -> list[str]:
+    def notices(self, params: Params, priors: Priors) -> list[str]:
         """What the user should be told about a mode (a batch of one)."""
         return []
 

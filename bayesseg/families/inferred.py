@@ -1,13 +1,13 @@
 """Families for the columns that the user gave none."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError, Problems
-from bayesseg.base.wording import some
-from dataclasses import replace
 from bayesseg.base.notice import Notice
+from bayesseg.base.wording import some
 from bayesseg.columns.codebook import holds_no_answers
 from bayesseg.columns.infer import infer_types, is_overdispersed
 from bayesseg.columns.variable import IDLE, Variable
@@ -33,7 +33,10 @@ _FAMILY_OF = {
     "amount": "Amount",
     "metric": "Gaussian",
 }
-_TYPE_OF = {family: kind for kind, family in _FAMILY_OF.items()} | {"Categorical": "nominal", "Poisson": "count"}
+_TYPE_OF = {family: kind for kind, family in _FAMILY_OF.items()} | {
+    "Categorical": "nominal",
+    "Poisson": "count",
+}
 
 
 def typed_with_families(study: Study, names: Sequence[Name], *, named: bool) -> list[Variable]:

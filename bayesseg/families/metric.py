@@ -10,7 +10,7 @@ from bayesseg.data.answers import Grid
 from bayesseg.data.measures import read_measures
 from bayesseg.data.study import Study
 from bayesseg.families.contract import Estimate, Params, Part, Priors
-from bayesseg.families.priors import Dims, Normal, by_segment, spread
+from bayesseg.families.priors import Dims, Normal, by_segment, prior_sd
 
 # A floor below this share of a column's variance is a spike, not the width of a rounded answer.
 SPIKE = 2e-3
@@ -38,7 +38,7 @@ class MetricPart(Part):
     def decode(self, answers: Grid) -> dict[Name, Any]:
         return dict(zip(self.names, answers.values, strict=True))
 
-    def cautions(self, params: Params, priors: Priors) -> list[str]:
+    def notices(self, params: Params, priors: Priors) -> list[str]:
         if not np.any(self.collapsed(params, priors)):
             return []
         return [
@@ -55,7 +55,7 @@ class MetricPart(Part):
         return Grid((standardised * self.scale + self.centre).T.copy())
 
     def _mean_prior(self, k: int, strength: float) -> Normal:
-        return Normal(by_segment(k, metric=self.names), spread(strength))
+        return Normal(by_segment(k, metric=self.names), prior_sd(strength))
 
     def _spread_prior(self, k: int, strength: float, **dims: Any) -> tuple[Dims, float]:
         """The dimensions and the pseudo-count of the precision."""

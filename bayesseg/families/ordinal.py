@@ -59,6 +59,15 @@ class Ordinal(ColumnFamily, kind="ordinal"):
         elif self.styles != "continuous":
             raise DataError(f'styles must be "continuous" or a number of classes, not {self.styles!r}.')
 
+    @property
+    def declarations(self) -> dict[Name, str | Sequence[Any]]:
+        stated = (
+            dict.fromkeys(self.columns, self.levels)
+            if isinstance(self.levels, Sequence)
+            else self.levels or {}
+        )
+        return {name: stated.get(name, "rating") for name in self.columns}
+
     def learn(self, study: Study) -> Learned:
         table, names = study.people, canonical(self.columns)
         stated = self.levels if isinstance(self.levels, Mapping) else {}

@@ -11,7 +11,7 @@ from bayesseg.data.answers import Grid
 from bayesseg.families.backend import NUMPY, Backend, Tensor
 from bayesseg.families.coded import CodedPart, Group, by_feature, by_group, grouped, one_hot
 from bayesseg.families.contract import Estimate, Params, Priors, draw_from
-from bayesseg.families.priors import Dirichlet, Normal, Prior, by_segment, spread
+from bayesseg.families.priors import Dirichlet, Normal, Prior, by_segment, prior_sd
 
 _LONGEST_STEP = 1.5
 
@@ -70,7 +70,10 @@ class OrdinalPart(CodedPart, kind="ordinal_part"):
             )
             for group in self._groups
         }
-        return {**priors, "location": Normal(by_segment(k, rating=self.person_columns), spread(strength), -2)}
+        return {
+            **priors,
+            "location": Normal(by_segment(k, rating=self.person_columns), prior_sd(strength), -2),
+        }
 
     def coefficients(self, xp: Backend, params: Params) -> Tensor:
         normaliser = xp.log(self._odds(xp, params).sum(axis=-2))

@@ -33,7 +33,7 @@ def by_segment(k: int, **dims: Sequence[Any]) -> Dims:
     return {SEGMENT: range(1, k + 1), **dims}
 
 
-def spread(strength: float) -> float:
+def prior_sd(strength: float) -> float:
     """The prior standard deviation of a mean or coefficient in standardised units."""
     return 3 / math.sqrt(strength) if strength else math.inf
 
@@ -80,7 +80,7 @@ class Prior(ABC):
     def unconstrain(self, value: Array) -> Array: ...
 
     @abstractmethod
-    def pull(self, free: Array, value: Array, gradient: Array) -> Array:
+    def chain_rule(self, free: Array, value: Array, gradient: Array) -> Array:
         """The chain rule: a gradient in the value as one in the free coordinates."""
 
     @abstractmethod
@@ -136,7 +136,7 @@ class Dirichlet(Prior):
     def unconstrain(self, value: Array) -> Array:
         return _flat(np.log(value) @ contrasts(self.shape[-1]))
 
-    def pull(self, free: Array, value: Array, gradient: Array) -> Array:
+    def chain_rule(self, free: Array, value: Array, gradient: Array) -> Array:
         weighted = value * gradient
         return _flat((weighted - value * _sum_last(weighted)) @ contrasts(self.shape[-1]))
 
@@ -186,7 +186,7 @@ class Gamma(Prior):
     def unconstrain(self, value: Array) -> Array:
         return _flat(np.log(value / np.maximum(self._room(value), 1e-9)))
 
-    def pull(self, free: Array, value: Array, gradient: Array) -> Array:
+    def chain_rule(self, free: Array, value: Array, gradient: Array) -> Array:
         return _flat(gradient * value * self._room(value))
 
     def jacobian(self, free: Array, value: Array) -> tuple[Array, Array]:
@@ -260,7 +260,7 @@ class Normal(Prior):
             return _flat(value)
         return _flat((value.swapaxes(axis, -1) @ contrasts(self.shape[axis])).swapaxes(axis, -1))
 
-    def pull(self, free: Array, value: Array, gradient: Array) -> Array:
+    def chain_rule(self, free: Array, value: Array, gradient: Array) -> Array:
         return self.unconstrain(gradient)
 
     def jacobian(self, free: Array, value: Array) -> tuple[Array, Array]:

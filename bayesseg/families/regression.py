@@ -1,7 +1,6 @@
 """Latent-class regression: reading it. `regression_model.py` has its likelihood."""
 
-from bayesseg.columns.codebook import describe
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 
@@ -12,6 +11,7 @@ from bayesseg.base.arrays import Array, Name, canonical
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.options import listed
 from bayesseg.base.wording import some
+from bayesseg.columns.codebook import describe
 from bayesseg.columns.levels import Levels, not_an_answer
 from bayesseg.columns.terms import Term, aliased, columns_of
 from bayesseg.columns.ticks import learn_ticks

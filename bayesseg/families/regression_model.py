@@ -1,8 +1,5 @@
 """Linear and logistic regressions within each segment."""
 
-from bayesseg.columns.variable import Variable
-from bayesseg.data.table import Table
-from bayesseg.columns.codebook import numeric_variables
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -15,15 +12,17 @@ from bayesseg.base.arrays import Array, Name, fingerprint
 from bayesseg.base.errors import Problems
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import counted, some
+from bayesseg.columns.codebook import numeric_variables
 from bayesseg.columns.levels import Levels
 from bayesseg.columns.terms import Term, coefficient_names, columns_of, effects
+from bayesseg.columns.variable import Variable
 from bayesseg.data.answers import Ragged
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
 from bayesseg.families.contract import Estimate, Params, Part, Priors, Work
 from bayesseg.families.metric import SPIKE
-from bayesseg.families.priors import Gamma, Normal, Prior, by_segment, newton_step, spread
+from bayesseg.families.priors import Gamma, Normal, Prior, by_segment, newton_step, prior_sd
 
 INTERCEPT = Term(("(intercept)",), (None,))
 # Up to this many coefficients, the products of all pairs of them are worth keeping for each row.
@@ -155,7 +154,7 @@ class RegressionPart(Part):
 
     def priors(self, k: int, strength: float) -> dict[str, Prior]:
         dims = by_segment(k, predictor_term=coefficient_names([INTERCEPT, *self.terms]))
-        return {"coefficient": Normal(dims, spread(strength))}
+        return {"coefficient": Normal(dims, prior_sd(strength))}
 
     def estimates(self, params: Params) -> list[Estimate]:
         centre, scale = self._units
@@ -273,7 +272,7 @@ class LinearRegression(RegressionPart, kind="linear_regression_part"):
     def collapsed(self, params: Params, priors: Priors) -> Array:
         return (params["residual_precision"] * self.floor > 0.999).any(axis=1) & (self.floor < SPIKE)
 
-    def cautions(self, params: Params, priors: Priors) -> list[str]:
+    def notices(self, params: Params, priors: Priors) -> list[str]:
         if not self.collapsed(params, priors).any():
             return []
         return [

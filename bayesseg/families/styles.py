@@ -20,7 +20,7 @@ from bayesseg.families import crossed
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
 from bayesseg.families.contract import Estimate, Nuisance, Params, Priors, Work
 from bayesseg.families.ordinal_model import OrdinalPart, scores
-from bayesseg.families.priors import Gamma, Normal, Prior, newton_step, spread
+from bayesseg.families.priors import Gamma, Normal, Prior, newton_step, prior_sd
 
 EFFECTS = ("shift", "extremity")
 _USUAL_SD = 0.5
@@ -155,7 +155,7 @@ class StyleClasses(StyledPart, kind="style_classes_part"):
         angle = 2 * np.pi * np.arange(self.classes) / self.classes + 0.6
         start = _USUAL_SD * np.column_stack([np.cos(angle), np.sin(angle)])
         share = crossed.share_prior("style", self.classes, strength)
-        effect = Normal({**share.dims, "effect": EFFECTS}, spread(strength), -2, start=start)
+        effect = Normal({**share.dims, "effect": EFFECTS}, prior_sd(strength), -2, start=start)
         return {**super().priors(k, strength), "style_share": share, "style_effect": effect}
 
     def nuisance(self, params: Params) -> Nuisance:
@@ -230,7 +230,7 @@ class ContinuousStyles(StyledPart, kind="continuous_styles_part"):
         return {
             **super().priors(k, strength),
             "style_scale": Gamma({"effect": EFFECTS}, strength * _USUAL_SD, strength, start=_USUAL_SD),
-            "style_link": Normal({"link": ("linear", "quadratic")}, spread(strength)),
+            "style_link": Normal({"link": ("linear", "quadratic")}, prior_sd(strength)),
         }
 
     def nuisance(self, params: Params) -> Nuisance:

@@ -65,7 +65,7 @@ class Wishart(Prior):
         factor[..., diagonal, diagonal] = np.log(factor[..., diagonal, diagonal])
         return self._packed(factor)
 
-    def pull(self, free: Array, value: Array, gradient: Array) -> Array:
+    def chain_rule(self, free: Array, value: Array, gradient: Array) -> Array:
         factor, diagonal = self._factor(free), np.arange(self._order)
         pulled = (gradient + gradient.mT) @ factor
         pulled[..., diagonal, diagonal] *= factor[..., diagonal, diagonal]

@@ -1,21 +1,19 @@
 """One pass over the data for a whole batch of parameters."""
 
-from typing import NamedTuple
-from bayesseg.families.contract import Component, Part
-from bayesseg.structure.contract import LatentStructure
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.threads import in_parallel
 from bayesseg.families.backend import NUMPY
-from bayesseg.families.contract import Params, Work
+from bayesseg.families.contract import Component, Params, Part, Work
 from bayesseg.inference.mixture import Mixture, batch_size, select
 from bayesseg.inference.patterns import Patterns
+from bayesseg.structure.contract import LatentStructure
 
 # Entries of a batch by segments by respondents array, such that a few of them stay in cache.
 _TILE = 150_000
@@ -52,7 +50,9 @@ class Tile:
 
     def log_density(self) -> Array:
         """``ln f(answers | segment)``: the sum over the families."""
-        total, *others = (part.log_density(NUMPY, natural, block, work) for part, natural, block, work in self.parts)
+        total, *others = (
+            part.log_density(NUMPY, natural, block, work) for part, natural, block, work in self.parts
+        )
         for density in others:
             total += density
         return total
@@ -65,7 +65,10 @@ class Tile:
     def statistics(self, membership: Array) -> list[Params]:
         """Each component's sums over the block, given weighted memberships. `posterior` must come first."""
         terms: list[Evaluated[Any]] = [self.structure, *self.parts]
-        return [component.statistics(natural, block, membership, work) for component, natural, block, work in terms]
+        return [
+            component.statistics(natural, block, membership, work)
+            for component, natural, block, work in terms
+        ]
 
 
 def visit(
@@ -98,7 +101,8 @@ def visit(
             for chunk in range(len(chunks))[job[1]]:
                 own = natural if len(chunks) == 1 else [select(each, chunks[chunk]) for each in natural]
                 terms: list[Evaluated[Any]] = [
-                    Evaluated(*each, Work(updating)) for each in zip(mixture.components, own, blocks, strict=True)
+                    Evaluated(*each, Work(updating))
+                    for each in zip(mixture.components, own, blocks, strict=True)
                 ]
                 structure, *parts = terms
                 tile = Tile(chunks[chunk], spans[number], sample.weight[spans[number]], structure, parts)

@@ -47,7 +47,7 @@ class LogPosterior:
         for name, prior, at in self.mixture.free_layout:
             value = params[name]
             values += prior.log_density(value)
-            gradients[:, at] = prior.pull(
+            gradients[:, at] = prior.chain_rule(
                 free[:, at], value, prior.gradient(value) + (added[name] if added else 0)
             )
             if self.jacobian:
@@ -56,7 +56,7 @@ class LogPosterior:
                 gradients[:, at] += slope
         return values, gradients
 
-    def curvature(self, free: Array, *, prior_only: bool = False) -> Array:
+    def negative_hessian(self, free: Array, *, prior_only: bool = False) -> Array:
         """Minus the Hessian at one point, from central differences of the gradient."""
         what, remedy = (
             "Parameters with standard errors",
@@ -87,12 +87,12 @@ class LogPosterior:
 
     def covariance(self, free: Array) -> Array:
         """The inverse curvature at a mode; under survey weights, the sandwich."""
-        inverse = inverted(self.curvature(free))
+        inverse = inverted(self.negative_hessian(free))
         if not self.sample.is_weighted:
             return inverse
         n = self.sample.n
         middle = self.score_products(free) * n / max(n - 1, 1)
-        return inverse @ (middle + self.curvature(free, prior_only=True)) @ inverse
+        return inverse @ (middle + self.negative_hessian(free, prior_only=True)) @ inverse
 
 
 def inverted(curvature: Array, flattest: float = _FLATTEST) -> Array:

@@ -1,7 +1,5 @@
 """A latent structure and families at one k: their parameters, named and laid out as vectors."""
 
-from bayesseg.families.contract import Component, Priors
-from bayesseg.structure.contract import LatentStructure
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -12,8 +10,9 @@ import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.record import Saved
-from bayesseg.families.contract import Params, Part
+from bayesseg.families.contract import Component, Params, Part, Priors
 from bayesseg.families.priors import SEGMENT, Dims, Prior
+from bayesseg.structure.contract import LatentStructure
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,7 +37,16 @@ class Partitioned(Patterns):
 
     @cached_property
     def local(self) -> Patterns:
-        return Patterns(self.structure, self.covariates, self.parts, self.answers, self.weight, self.count, self.square, self.pattern)
+        return Patterns(
+            self.structure,
+            self.covariates,
+            self.parts,
+            self.answers,
+            self.weight,
+            self.count,
+            self.square,
+            self.pattern,
+        )
 
     def unweighted(self) -> Self:
         return replace(super().unweighted(), ignores_weights=True)

@@ -1,6 +1,5 @@
 """Respondents as distinct answer patterns, in blocks that fit the processor's cache."""
 
-from bayesseg.structure.contract import LatentStructure
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,6 +11,7 @@ import numpy as np
 from bayesseg.base.arrays import Array, fingerprint
 from bayesseg.data.answers import Answers, Ragged
 from bayesseg.families.contract import Part
+from bayesseg.structure.contract import LatentStructure
 
 type Sums = dict[Any, Array]
 
@@ -128,7 +128,9 @@ class Patterns:
         """Some of the patterns, each as one respondent."""
         answers = tuple(each.take(rows) for each in self.answers)
         weights = self.weight[rows], self.count[rows], self.square[rows]
-        return Patterns(self.structure, self.covariates.take(rows), self.parts, answers, *weights, np.arange(len(rows)))
+        return Patterns(
+            self.structure, self.covariates.take(rows), self.parts, answers, *weights, np.arange(len(rows))
+        )
 
     @cached_property
     def spans(self) -> list[slice]:

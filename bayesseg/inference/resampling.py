@@ -66,6 +66,8 @@ def likelihood_ratios(
     with Progress("Bootstrapping", replicates) as progress:
         for i in range(replicates):
             answers, _ = simulate(fewer, null, sample, people, rng, gaps=True)
-            simulated[i], _ = statistic(Patterns.merged(sample.structure, sample.covariates.take(people), sample.parts, answers))
+            simulated[i], _ = statistic(
+                Patterns.merged(sample.structure, sample.covariates.take(people), sample.parts, answers)
+            )
             progress.advance()
     return observed, simulated

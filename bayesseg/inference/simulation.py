@@ -1,12 +1,11 @@
 """New answers from a mixture, to the questions and tasks of existing respondents."""
 
-from bayesseg.inference.e_step import prior_memberships
 import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.data.answers import Answers
 from bayesseg.families.contract import Params, draw_from
-from bayesseg.inference.e_step import Tile, visit
+from bayesseg.inference.e_step import prior_memberships
 from bayesseg.inference.mixture import Mixture, select
 from bayesseg.inference.patterns import Patterns
 

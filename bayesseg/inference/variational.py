@@ -29,7 +29,7 @@ def fit_normal(
     mode = _mode(density, start)
     if len(mode) <= FULL_COVARIANCE_UP_TO if full is None else full:
         # No direction is much flatter than the priors, whatever the curvature at a single point says.
-        normal = BlockNormal.of_blocks(mode, [matrix_power(density.curvature(mode), -0.5, 0.1)[None]])
+        normal = BlockNormal.of_blocks(mode, [matrix_power(density.negative_hessian(mode), -0.5, 0.1)[None]])
     else:
         guess = [
             np.tile(np.eye(width) * 4 / density.sample.n**0.5, (n, 1, 1))

@@ -1,8 +1,8 @@
-"""Giving a fit its posterior: variational, sampled, or from the user's own draws."""
+"""The model's own posterior: variational, sampled, or from the user's own draws."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,15 +14,14 @@ from bayesseg.families.contract import Params
 from bayesseg.inference.log_posterior import LogPosterior
 from bayesseg.inference.loo import FEWEST_DRAWS
 from bayesseg.inference.normal import BlockNormal
+from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.posterior import Posterior
 from bayesseg.inference.quality import spread_ratio
 from bayesseg.inference.variational import FULL_COVARIANCE_UP_TO, fit_normal
 from bayesseg.latent_class.estimates import Estimates
 from bayesseg.latent_class.options import Options, require_prior
 from bayesseg.latent_class.problem import Problem
-
-if TYPE_CHECKING:
-    from bayesseg.latent_class.fit import LatentClassFit
+from bayesseg.latent_class.solution import Solution
 
 MODEL_GROUP = "model_posterior"
 _DRAWS = 1000
@@ -34,45 +33,54 @@ RIVAL_WITHIN = 5.0
 _STATISTICS = ("diverging", "energy", "depth", "n_steps", "step_size", "logp")
 
 
-def variational(fit: "LatentClassFit", problem: Problem, draws: int | None = None) -> Posterior:
-    normal, quality, rng = _normal(fit, problem)
+def variational(
+    solution: Solution, sample: Patterns, rng: np.random.Generator, draws: int | None = None
+) -> Posterior:
+    """Draws from a normal approximation to the posterior."""
+    normal, quality = _normal(solution, sample, rng)
     free = normal.mean + normal.offsets(rng.standard_normal((draws or _DRAWS, len(normal.mean))))
-    values, notes = fit.mixture.constrain(free), (*_quality_note(quality), *_rival_note(fit))
-    return Posterior.of(fit.mixture, problem.sample, fit.mode, values, quality=quality, warnings=notes)
+    values = solution.mixture.constrain(free)
+    notices = (*_quality_note(quality), *_rival_note(solution))
+    return Posterior.of(solution.mixture, sample, solution.mode, values, quality=quality, warnings=notices)
 
 
-def with_posterior(fit: "LatentClassFit", problem: Problem, options: Options) -> "LatentClassFit":
-    """The EM fit, made Bayesian by the method in `options`."""
+def sampled(solution: Solution, problem: Problem, options: Options, rng: np.random.Generator) -> Posterior:
+    """Draws by the method in `options`, which starts from the mode."""
+    mixture, sample = solution.mixture, problem.sample
     if options.method == "vi":
-        return _averaged(fit, problem, "vi", variational(fit, problem, options.draws))
+        return variational(solution, sample, rng, options.draws)
     from bayesseg.inference import samplers
 
-    model, draws = problem.to_pymc(fit.mixture, options.priors), options.draws or _DRAWS
-    tailored = not options.priors and fit.n_parameters <= FULL_COVARIANCE_UP_TO
-    normal, quality, rng = _normal(fit, problem)
+    model = problem.to_pymc(mixture, options.priors)
+    draws = options.draws or _DRAWS
+    tailored = not options.priors and mixture.n_parameters <= FULL_COVARIANCE_UP_TO
+    normal, quality = _normal(solution, sample, rng)
     if tailored:
-        frame = samplers.frame_of_normal(model, fit.mixture, normal)
+        frame = samplers.frame_of_normal(model, mixture, normal)
     else:
-        frame = samplers.frame_of_mode(model, fit.initvals, options.priors or (), problem.sample.n)
-    model, seed = samplers.whitened(model, *frame), int(rng.integers(2**31))
+        frame = samplers.frame_of_mode(model, initial_values(solution), options.priors or (), sample.n)
+    model = samplers.whitened(model, *frame)
+    seed = int(rng.integers(2**31))
     if options.method == "nuts":
-        return from_draws(
-            fit, problem, samplers.nuts(model, draws, options.chains or 4, seed, tailored), "nuts"
-        )
+        return from_draws(solution, sample, samplers.nuts(model, draws, options.chains or 4, seed, tailored))
     trace, losses = samplers.advi(model, draws, seed)
     return from_draws(
-        fit, problem, trace, "advi", [*_quality_note(quality), *_unsettled_note(losses, fit.n_parameters)]
+        solution, sample, trace, [*_quality_note(quality), *_unsettled_note(losses, mixture.n_parameters)]
     )
 
 
-def from_draws(
-    fit: "LatentClassFit", problem: Problem, trace: Any, method: str, notes: list[str] | None = None
-) -> "LatentClassFit":
-    """The fit with the draws of its PyMC model, which may have further variables.
+def initial_values(solution: Solution) -> dict[str, Array]:
+    """The mode, as values of the PyMC model's variables."""
+    priors = solution.mixture.priors
+    return {name: prior.inside(solution.mode[name][0]).copy() for name, prior in priors.items() if prior.size}
+
+
+def from_draws(solution: Solution, sample: Patterns, trace: Any, notes: list[str] | None = None) -> Posterior:
+    """The posterior from draws of the PyMC model, which may have further variables.
 
     Without `notes` on their quality, the draws are checked as Markov chains.
     """
-    require_prior(fit.mixture.strength)
+    require_prior(solution.mixture.strength)
     groups = getattr(trace, "children", {})
     group = next((name for name in (MODEL_GROUP, "posterior") if name in groups), None)
     if group is None:
@@ -84,18 +92,20 @@ def from_draws(
     extras = {
         str(name): (tuple(map(str, array.dims[2:])), array.to_numpy().reshape(count, *array.shape[2:]))
         for name, array in values.data_vars.items()
-        if name not in fit.mixture.priors and not str(name).endswith("__") and "respondent" not in array.dims
+        if name not in solution.mixture.priors
+        and not str(name).endswith("__")
+        and "respondent" not in array.dims
     }
     recorded = trace["sample_stats"] if "sample_stats" in groups else {}
     statistics = {name: recorded[name].to_numpy() for name in _STATISTICS if name in recorded}
-    draws = _model_draws(fit, values, count)
+    draws = _model_draws(solution, values, count)
     posterior = Posterior.of(
-        fit.mixture, problem.sample, fit.mode, draws, chains, statistics=statistics, extras=extras
+        solution.mixture, sample, solution.mode, draws, chains, statistics=statistics, extras=extras
     )
     if notes is None:
-        flat = Estimates.of(fit.mixture, posterior.draws, posterior.shares).flat()
+        flat = Estimates.of(solution.mixture, posterior.draws, posterior.shares).flat()
         notes = list(_sampler_notes(diagnostics(posterior, flat)))
-    return _averaged(fit, problem, method, replace(posterior, warnings=(*notes, *_rival_note(fit))))
+    return replace(posterior, warnings=(*notes, *_rival_note(solution)))
 
 
 def diagnostics(posterior: Posterior, flat: Array) -> pd.Series:
@@ -123,18 +133,18 @@ def convergence(flat: Array, chains: int) -> pd.DataFrame:
 
 
 def _normal(
-    fit: "LatentClassFit", problem: Problem
-) -> tuple[BlockNormal, dict[str, float], np.random.Generator]:
-    require_prior(fit.mixture.strength)
-    rng = np.random.default_rng([fit.seed, fit.k, 1])
-    density = LogPosterior(fit.mixture, problem.sample, jacobian=True)
-    normal, misfit = fit_normal(density, fit.mixture.unconstrain(fit.mode)[0], rng)
-    return normal, {"misfit": misfit, "spread_ratio": spread_ratio(density, normal, misfit, rng)}, rng
+    solution: Solution, sample: Patterns, rng: np.random.Generator
+) -> tuple[BlockNormal, dict[str, float]]:
+    """The variational normal, and the measures of its quality."""
+    require_prior(solution.mixture.strength)
+    density = LogPosterior(solution.mixture, sample, jacobian=True)
+    normal, misfit = fit_normal(density, solution.mixture.unconstrain(solution.mode)[0], rng)
+    return normal, {"misfit": misfit, "spread_ratio": spread_ratio(density, normal, misfit, rng)}
 
 
-def _model_draws(fit: "LatentClassFit", values: Any, count: int) -> Params:
-    draws = fit.mixture.neutral(count)
-    for name, prior in fit.mixture.priors.items():
+def _model_draws(solution: Solution, values: Any, count: int) -> Params:
+    draws = solution.mixture.neutral(count)
+    for name, prior in solution.mixture.priors.items():
         if prior.size:
             if name not in values or values[name].shape[2:] != prior.shape:
                 raise DataError(
@@ -147,24 +157,6 @@ def _model_draws(fit: "LatentClassFit", values: Any, count: int) -> Params:
                     f"The draws of {name!r} are not all finite. Check the priors, and sample again."
                 )
     return draws
-
-
-def _averaged(fit: "LatentClassFit", problem: Problem, method: str, posterior: Posterior) -> "LatentClassFit":
-    """The fit with memberships and sizes that average over the draws, still largest first."""
-    order = np.argsort(-posterior.shares.mean(axis=0), kind="stable")
-    posterior = posterior.permuted(fit.mixture, order)
-    names = [fit.names[old] if fit.names[old] != old + 1 else new for new, old in enumerate(order, 1)]
-    stale = () if fit.posterior is None else fit.posterior.warnings
-    return replace(
-        fit,
-        method=method,
-        posterior=posterior,
-        mode=fit.mixture.permute(fit.mode, order[None]),
-        names=tuple(names),
-        shares=posterior.shares.mean(axis=0),
-        probabilities=posterior.membership(fit.mixture, problem.sample).T[problem.sample.pattern],
-        warnings=(*(message for message in fit.warnings if message not in stale), *posterior.warnings),
-    )
 
 
 def _quality_note(quality: dict[str, float]) -> Iterator[str]:
@@ -182,10 +174,10 @@ def _unsettled_note(losses: Array, parameters: int) -> Iterator[str]:
         yield 'ADVI had not settled when it stopped. Use method="nuts".'
 
 
-def _rival_note(fit: "LatentClassFit") -> Iterator[str]:
-    if fit.rival_gap < RIVAL_WITHIN:
+def _rival_note(solution: Solution) -> Iterator[str]:
+    if solution.rival_gap < RIVAL_WITHIN:
         yield (
-            f"EM found a rival optimum, with other segments, only {fit.rival_gap:.1f} below this one in log "
+            f"EM found a rival optimum, with other segments, only {solution.rival_gap:.1f} below this one in log "
             "posterior. The draws start from this one and may never visit it, so they understate the uncertainty."
         )
 

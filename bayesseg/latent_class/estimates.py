@@ -34,7 +34,7 @@ class Estimates:
         found: dict[str, list[Estimate]] = {
             "share": [Estimate("share", "", shares[..., None], [None], None, (0, 1))]
         }
-        for part, own in zip(mixture.parts, mixture.split(params), strict=True):
+        for part, own in zip(mixture.components, mixture.split(params), strict=True):
             for estimate in part.estimates(own):
                 found.setdefault(estimate.parameter, []).append(estimate)
         rank = {name: i for i, name in enumerate(order)}

@@ -9,11 +9,12 @@ from bayesseg.inference.e_step import classified, memberships, segment_sizes
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.starts import Optimum, best_optimum
-from bayesseg.latent_class.bayesian import RIVAL_WITHIN, with_posterior
+from bayesseg.latent_class.bayesian import RIVAL_WITHIN, sampled
 from bayesseg.latent_class.checks.fit_notices import cautions, is_identified
-from bayesseg.latent_class.fit import LatentClassFit
+from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture, with_posterior
 from bayesseg.latent_class.options import Options, require_prior
 from bayesseg.latent_class.problem import Problem
+from bayesseg.latent_class.solution import Solution
 
 # Optima that would assign fewer respondents than this share differently are one solution to the user.
 _DIFFERENT = 0.05
@@ -27,10 +28,17 @@ def fit_problem(
         require_prior(problem.model.prior_strength)
     fit = _mode(problem, k, options, futile_below)
     if options.method != "em":
-        fit = with_posterior(fit, problem, options)
+        posterior = sampled(fit.solution, problem, options, fitted_mixture(fit).rng(1))
+        fit = with_posterior(fit, problem.sample, options.method, posterior)
     if problem.partitions is None:
         return fit
-    return replace(fit, study=None, probabilities=None, partitions=problem.partitions, remote=problem)
+    return replace(
+        fit,
+        study=None,
+        probabilities=None,
+        partitions=problem.partitions,
+        solution=replace(fit.solution, remote=problem),
+    )
 
 
 def _mode(problem: Problem, k: int, options: Options, futile_below: float) -> LatentClassFit:
@@ -44,7 +52,7 @@ def _mode(problem: Problem, k: int, options: Options, futile_below: float) -> La
         futile_below = math.inf if unweighted < futile_below else -math.inf
     optimum = best_optimum(mixture, sample, options.starts, rng, futile_below=futile_below)
     sizes = segment_sizes(mixture, optimum.params, sample)
-    order = np.argsort(-sizes.round(7), kind="stable")
+    order = mixture.structure.numbering(sizes[0])[None]
     mode, shares = mixture.permute(optimum.params, order), sizes[0, order[0]]
     membership = np.empty((len(sample), k))
     log_likelihood, uncertainty, misclassified = classified(mixture, mode, sample, membership).tolist()
@@ -53,8 +61,8 @@ def _mode(problem: Problem, k: int, options: Options, futile_below: float) -> La
     at_hand = replace(problem, sample=sample.local)
     return LatentClassFit(
         model=problem.model,
-        mixture=mixture,
-        mode=mode,
+        solution=Solution(mixture, mode, abs(uncertainty), _rival_gap(mixture, sample, optimum)),
+        variables=problem.variables,
         roles=problem.study.roles,
         study=problem.snapshot,
         names=tuple(range(1, k + 1)),
@@ -64,13 +72,11 @@ def _mode(problem: Problem, k: int, options: Options, futile_below: float) -> La
         unweighted_log_likelihood=log_likelihood if unweighted is None else unweighted,
         n_parameters=mixture.n_parameters,
         n_respondents=int(sample.n) if sample.n.is_integer() else sample.n,
-        uncertainty=abs(uncertainty),
         classification_error=misclassified / sample.n,
         starts=optimum.starts,
         best_found=optimum.repeats,
         converged=optimum.converged,
         identified=is_identified(mixture, sample.local),
-        rival_gap=_rival_gap(mixture, sample, optimum),
         seed=options.seed,
         warnings=(*problem.study.notes, *cautions(at_hand, mixture, optimum, shares, probabilities, rng)),
     )

@@ -1,7 +1,7 @@
 """A fitted latent-class model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -17,25 +17,25 @@ from bayesseg.base.options import listed, whole_number
 from bayesseg.base.threads import threads
 from bayesseg.base.wording import counted
 from bayesseg.data.study import Study
-from bayesseg.families.contract import Params
-from bayesseg.inference.criteria import Criteria
-from bayesseg.inference.e_step import memberships, segment_sizes
-from bayesseg.inference.log_posterior import LogPosterior
+from bayesseg.families.tasks.logit import HasLevels, LogitPart
+from bayesseg.inference.criteria import information_criterion
 from bayesseg.inference.loo import leave_one_out
-from bayesseg.inference.mixture import Mixture, select
-from bayesseg.inference.normal import matrix_power
+from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.posterior import Posterior
 from bayesseg.inference.resampling import likelihood_ratios
 from bayesseg.latent_class import bayesian
+from bayesseg.latent_class.checks import local_independence
 from bayesseg.latent_class.checks.blrt import LikelihoodRatioTest
-from bayesseg.latent_class.checks.local_independence import Diagnostics
 from bayesseg.latent_class.checks.predictive import PredictiveCheck, predictive_check
-from bayesseg.latent_class.decisions import Decisions
+from bayesseg.latent_class.choices import checks, market, scores, tradeoffs
+from bayesseg.latent_class.choices.checks import Holdout
+from bayesseg.latent_class.choices.intervals import Intervals
+from bayesseg.latent_class.choices.preferences import Preferences
 from bayesseg.latent_class.estimates import Estimates, standard_errors, tails, wald_interval
-from bayesseg.latent_class.evidence import Evidence
-from bayesseg.latent_class.options import require_prior
-from bayesseg.latent_class.problem import Problem
+from bayesseg.latent_class.fitted import FittedMixture
 from bayesseg.latent_class.simulation import simulate_tables
+from bayesseg.latent_class.solution import Solution
+from bayesseg.latent_class.specification import ModelSpecification
 from bayesseg.latent_class.uncertainty import (
     doubtful_table,
     expected_confusion,
@@ -49,55 +49,99 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from bayesseg.inference.pymc_model import PriorMakers
-    from bayesseg.latent_class.model import LatentClass
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LatentClassFit(Segmentation, Criteria, Decisions, Diagnostics, Evidence, kind="latent_class_fit"):
+class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class_fit"):
     """The segments of a `LatentClass` model, with their parameters and fit statistics.
 
     Attributes
     ----------
-    mode
-        The parameters at the mode, in standardised units, as a batch of one.
-    starts, best_found
+    model : LatentClass
+    method : str
+        How it was fitted.
+    seed : int
+    log_likelihood : float
+        At the mode, with no prior term.
+    unweighted_log_likelihood : float
+        What the criteria use. Survey weights inflate every gain in likelihood, so with them it comes
+        from a fit that ignores them. Without them it is `log_likelihood`.
+    n_parameters : int
+    n_respondents : float
+    classification_error : float
+        The expected share of respondents whose likeliest segment is not their own, at the mode.
+    starts, best_found : int
         How many random starts were run, and how many reached this optimum.
-    identified
+    converged : bool
+    identified : bool
         False where there are more parameters than the answers can identify.
-    rival_gap
-        How far below this optimum lies the next with other segments; infinite if none is near.
-    method, posterior
-        How it was fitted, and its draws. An EM fit gets variational ones when first asked for them.
-    remote
-        For a fit in partitions, their encoded form, over which errors and posteriors are added up.
+    solution : Solution
+        The engine's own state, in standardised units. `params` and `idata` give it in the user's.
     """
 
-    model: "LatentClass"
-    mixture: Mixture
-    mode: Params
+    model: Model
+    solution: Solution
+    method: str = "em"
+    seed: int
+    log_likelihood: float
+    unweighted_log_likelihood: float
+    n_parameters: int
+    n_respondents: float
+    classification_error: float
     starts: int
     best_found: int
     converged: bool
     identified: bool
-    rival_gap: float
-    seed: int
-    method: str = "em"
-    posterior: Posterior | None = None
-    remote: Problem | None = None
 
     @property
     def columns(self) -> tuple[Name, ...]:
-        read = (name for part in self.mixture.parts for name in part.person_columns)
+        read = (name for component in self.solution.mixture.components for name in component.person_columns)
         return tuple(dict.fromkeys([*self.model.columns, *read]))
 
     @property
     def task_columns(self) -> tuple[Name, ...]:
-        return tuple(dict.fromkeys(name for part in self.mixture.parts for name in part.task_columns))
+        return tuple(
+            dict.fromkeys(name for part in self.solution.mixture.parts for name in part.task_columns)
+        )
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion, ``-2 ln L + 2 p``. Of this and the other criteria, smaller is better."""
+        return self._criterion("aic")
+
+    @property
+    def aic3(self) -> float:
+        """``-2 ln L + 3 p``."""
+        return self._criterion("aic3")
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion, ``-2 ln L + p ln n``."""
+        return self._criterion("bic")
+
+    @property
+    def caic(self) -> float:
+        """The consistent AIC, ``-2 ln L + p (ln n + 1)``."""
+        return self._criterion("caic")
+
+    @property
+    def sabic(self) -> float:
+        """The sample-size adjusted BIC, ``-2 ln L + p ln((n + 2) / 24)``."""
+        return self._criterion("sabic")
+
+    @property
+    def icl(self) -> float:
+        """The integrated classification likelihood: BIC plus twice the memberships' total entropy."""
+        return self._criterion("icl")
 
     @property
     def entropy(self) -> float:
         """``1 - E / (n ln k)``: 1 when every membership is certain, and NaN at k = 1."""
-        return 1 - self.uncertainty / (self.n_respondents * math.log(self.k)) if self.k > 1 else math.nan
+        return (
+            1 - self.solution.total_entropy / (self.n_respondents * math.log(self.k))
+            if self.k > 1
+            else math.nan
+        )
 
     @property
     def smallest_segment(self) -> float:
@@ -118,34 +162,42 @@ class LatentClassFit(Segmentation, Criteria, Decisions, Diagnostics, Evidence, k
         if self.method == "em":
             lower, upper = wald_interval(estimate, self._errors, self._estimates.bounds(), prob)
             return table.assign(estimate=estimate, se=self._errors, lower=lower, upper=upper)
-        draws = self._drawn.flat()
+        draws = self._fitted.drawn_estimates().flat()
         lower, upper = np.quantile(draws, tails(prob), axis=0)
         table = table.assign(estimate=estimate, se=draws.std(axis=0, ddof=1), lower=lower, upper=upper)
         if self.method in ("vi", "advi"):
             return table
-        return table.join(bayesian.convergence(draws, self._posterior().chains))
+        return table.join(bayesian.convergence(draws, self._fitted.posterior().chains))
 
     @cached_property
     def idata(self) -> "xr.DataTree":
         """The relabelled draws for ArviZ, named as `params`, with each respondent's log-likelihood."""
         from bayesseg.latent_class.inference_data import data_tree
 
-        problem = None if self.study is None else self.problem()
+        problem = None if self.study is None else self._fitted.problem()
         fitted = None if problem is None else (problem.sample, problem.units)
-        return data_tree(self.mixture, self._posterior(), self._drawn, self.names, fitted)
+        return data_tree(
+            self.solution.mixture,
+            self._fitted.posterior(),
+            self._fitted.drawn_estimates(),
+            self.names,
+            fitted,
+        )
 
     @property
     def diagnostics(self) -> pd.Series:
         """The worst R-hat and effective sample sizes, and the divergences; or a variational fit's quality."""
-        return bayesian.diagnostics(self._posterior(), self._drawn.flat())
+        return bayesian.diagnostics(self._fitted.posterior(), self._fitted.drawn_estimates().flat())
 
     def loo(self) -> Any:
         """ArviZ's leave-one-out result. Each term leaves out one respondent, with all their tasks."""
         from bayesseg.latent_class.inference_data import loo_result
 
-        posterior, problem = self._posterior(), self.problem()
+        posterior, problem = self._fitted.posterior(), self._fitted.problem()
         with threads():
-            terms = leave_one_out(self.mixture, posterior.likelihood_draws, problem.sample, problem.units)
+            terms = leave_one_out(
+                self.solution.mixture, posterior.likelihood_draws, problem.sample, problem.units
+            )
         result = loo_result(terms, problem.units, len(posterior))
         if bad := (terms[2] > result.good_k).sum():
             issue(
@@ -159,14 +211,14 @@ class LatentClassFit(Segmentation, Criteria, Decisions, Diagnostics, Evidence, k
         self, prob: float = 0.9, *, data: Any = None, tasks: Any = None, partial: bool = False
     ) -> "xr.Dataset":
         """``lower`` and ``upper`` bounds on every membership probability, of the fitted or of new respondents."""
-        study = self.read(data, tasks, partial=partial)
+        study = self._read(data, tasks, partial=partial)
         bounds = self._membership_bounds(study, prob)
         issue(study.notes if study.scoring else ())
         return interval_dataset(bounds, study.index, self.segments)
 
     def size_interval(self, prob: float = 0.9) -> pd.DataFrame:
         """Each segment's size as ``estimate``, ``lower`` and ``upper``."""
-        lower, upper = np.quantile(self._posterior().shares, tails(prob), axis=0)
+        lower, upper = np.quantile(self._fitted.posterior().shares, tails(prob), axis=0)
         return pd.DataFrame({"estimate": self.shares, "lower": lower, "upper": upper}, self.segments)
 
     def confusion(self) -> pd.DataFrame:
@@ -174,27 +226,33 @@ class LatentClassFit(Segmentation, Criteria, Decisions, Diagnostics, Evidence, k
 
         It allows for the uncertainty of the parameters, unless there is no prior.
         """
-        problem, membership = self.problem(), self.membership.to_numpy()
+        problem, membership = self._fitted.problem(), self.membership.to_numpy()
         assigned = membership.argmax(axis=1)
-        if self.method == "em" and self.mixture.strength:
+        if self.method == "em" and self.solution.mixture.strength:
             with threads():
                 membership = (
-                    self._posterior().membership(self.mixture, problem.sample).T[problem.sample.pattern]
+                    self._fitted.posterior()
+                    .membership(self.solution.mixture, problem.sample)
+                    .T[problem.sample.pattern]
                 )
         return expected_confusion(membership, assigned, problem.weights, self.segments)
 
     def doubtful(self, prob: float = 0.9, threshold: float = 0.5) -> pd.DataFrame:
         """The respondents whose interval for their likeliest segment reaches below `threshold`, least sure first."""
         return doubtful_table(
-            self.membership, self._membership_bounds(self.read(None, None), prob), threshold
+            self.membership, self._membership_bounds(self._read(None, None), prob), threshold
         )
 
     def predictive_check(self, variables: Sequence[Name] = (), replicates: int = 200) -> PredictiveCheck:
         """Compare the answers, by item and by pair of items, with answers simulated from the posterior."""
-        draws = self.parameter_draws(whole_number(replicates, "replicates", 20, 10_000))
+        draws = self._fitted.parameter_draws(whole_number(replicates, "replicates", 20, 10_000))
         with threads():
             return predictive_check(
-                self.mixture, draws, self.problem().sample, listed(variables), self._rng(2)
+                self.solution.mixture,
+                draws,
+                self._fitted.problem().sample,
+                listed(variables),
+                self._fitted.rng(2),
             )
 
     def likelihood_ratio_test(self, replicates: int = 99, starts: int = 20) -> LikelihoodRatioTest:
@@ -207,31 +265,131 @@ class LatentClassFit(Segmentation, Criteria, Decisions, Diagnostics, Evidence, k
         )
         with threads():
             return LikelihoodRatioTest(
-                self.k, *likelihood_ratios(self.mixture, self.problem().sample, *counts, self._rng(3))
+                self.k,
+                *likelihood_ratios(
+                    self.solution.mixture, self._fitted.problem().sample, *counts, self._fitted.rng(3)
+                ),
             )
 
-    def with_draws(self, idata: Any) -> "LatentClassFit":
+    def with_draws(self, idata: Any) -> Self:
         """A fit made from the user's own draws of `to_pymc`, relabelled and checked."""
+        sample = self._fitted.problem().sample
         with threads():
-            fit = bayesian.from_draws(self, self.problem(), idata, "draws")
+            fit = with_posterior(self, sample, "draws", bayesian.from_draws(self.solution, sample, idata))
         issue(message for message in fit.warnings if message not in self.warnings)
         return fit
 
-    def parameter_draws(self, n: int = 1000) -> Params:
-        """At most `n` posterior draws, in the form of `mode`. With no prior, they are from the asymptotic normal."""
-        if self.mixture.strength:
-            return select(self._posterior().draws, self._posterior().spaced(n))
-        free = self.mixture.unconstrain(self.mode)[0]
-        with threads():
-            covariance = LogPosterior(self.mixture, self.problem().sample, jacobian=False).covariance(free)
-        noise = self._rng(4).standard_normal((n, len(free)))
-        return self.mixture.constrain(free + noise @ matrix_power(covariance, 0.5, 0, 100))
+    def residuals(self) -> pd.DataFrame:
+        """Pairs of indicators that go together more than the segments explain, worst first.
 
-    def share_draws(self, n: int = 1000) -> Array:
-        """The segment sizes that go with `parameter_draws`."""
-        if self.mixture.strength:
-            return self._posterior().shares[self._posterior().spaced(n)]
-        return segment_sizes(self.mixture, self.parameter_draws(n), self.problem().sample)
+        Pairs that the model lets depend on each other are left out. Numbers are cut at their quartiles.
+
+        Returns
+        -------
+        DataFrame
+            ``first`` and ``second`` name the pair. ``residual`` is the bivariate residual: Pearson's X² of their
+            table against the model's, over its ``df``; for a number and anything ordered, the squared test of
+            their trend. ``correlation`` is that within segments, for ordered answers. ``p_value`` errs on the
+            large side, allows for weights and is not adjusted for the number of pairs. ``respondents``
+            answered both.
+        """
+        return local_independence.residuals(self._fitted)
+
+    def styles(self, data: Any = None, *, tasks: Any = None, partial: bool = False) -> pd.DataFrame:
+        """Each respondent's response style, or scale class: of those fitted, or of new ones.
+
+        Returns
+        -------
+        DataFrame
+            The respondent's expected effects, such as ``style_shift``, ``style_extremity`` or ``scale_factor``.
+            With classes, also the likeliest (``style``) and the probability of each (``style_1``, ...).
+        """
+        return local_independence.styles(self._fitted, self._read(data, tasks, partial=partial))
+
+    def preferences(self, table: str | None = None) -> Preferences:
+        """Each segment's `utilities` and pick `probabilities` for any profiles or items."""
+        return self._preferences(table)
+
+    def scores(
+        self,
+        kind: str | None = None,
+        *,
+        by: str = "segment",
+        prob: float | None = None,
+        table: str | None = None,
+    ) -> pd.DataFrame | Intervals:
+        """Utilities rescaled for a report: items or attribute levels by segments, and ``overall``.
+
+        Parameters
+        ----------
+        kind
+            ``"probability"``, the default for MaxDiff, is from 0 to 100 and sums to 100; if anchored, the
+            anchor scores 100. ``"zero_centred"``, the default for choices, has a range of 100 over the items
+            or in the average attribute. ``"utility"`` is centred on the logit scale.
+        by
+            ``"person"`` gives respondents by items or levels: the segments' scores averaged by membership.
+        prob
+            If given, the result is `Intervals` of this probability in place of a DataFrame.
+        """
+        return scores.scores(self._preferences(table), kind, by, prob)
+
+    def importance(
+        self, *, by: str = "segment", prob: float | None = None, table: str | None = None
+    ) -> pd.DataFrame | Intervals:
+        """Each attribute's range of utility over its tested levels, as a share of all attributes' ranges.
+
+        The options and the result's form are those of `scores`.
+        """
+        return scores.importance(self._preferences(table, HasLevels), by, prob)
+
+    def willingness_to_pay(
+        self,
+        price: Name = "price",
+        *,
+        base: Mapping[Name, Any] | None = None,
+        prob: float = 0.9,
+        table: str | None = None,
+    ) -> Intervals:
+        """The rise in `price` that cancels a level's gain over its attribute's base, or a unit's gain.
+
+        ``overall`` is the median respondent's. Where a segment may not mind the price, amounts are infinite.
+
+        Parameters
+        ----------
+        base
+            By attribute, the level to compare with; by default the first.
+        """
+        return tradeoffs.willingness_to_pay(self._preferences(table, HasLevels), price, base or {}, prob)
+
+    def market_shares(
+        self, products: Any, *, none: bool = False, prob: float = 0.9, table: str | None = None
+    ) -> Intervals:
+        """The share of each segment, and of everyone, that would pick each of these products.
+
+        Parameters
+        ----------
+        products
+            A table with one row per product and the attribute columns, whose index names the products; or
+            a dict of such rows by name. For MaxDiff, a list of items.
+        none
+            Whether people may also take nothing, as the study's None or anchor measured it.
+        """
+        return market.market_shares(self._preferences(table, HasLevels), products, none, prob)
+
+    def root_likelihood(self, table: str | None = None) -> pd.DataFrame:
+        """By respondent: their ``picks``, ``rlh``, its value by ``chance``, and ``like_random``.
+
+        ``rlh`` is the geometric mean of the probabilities of their picks. ``like_random`` marks answers that
+        the model explains no better than those of 95% of people who pick at random in the same tasks.
+        """
+        return checks.root_likelihood(self._preferences(table))
+
+    def holdout(self, tasks: Any, *, table: str | None = None) -> Holdout:
+        """The hit rate and log-likelihood on tasks that were left out of the fit.
+
+        Respondents are matched by id, and predicted from the membership that their fitted answers gave them.
+        """
+        return checks.holdout(self._preferences(table), tasks)
 
     def simulate(self, n: int, seed: int = 0) -> tuple[pd.DataFrame, Any]:
         """New respondents as ``(data, tasks)``, with covariates and task designs resampled from the fit's.
@@ -239,45 +397,57 @@ class LatentClassFit(Segmentation, Criteria, Decisions, Diagnostics, Evidence, k
         `data` also holds each person's true ``segment``. `tasks` is None for a model without them.
         """
         n, rng = whole_number(n, "n", 1, 10**9), np.random.default_rng(seed)
-        return simulate_tables(self.problem(), self.mixture, self.mode, n, self.segments, rng)
+        return simulate_tables(
+            self._fitted.problem(), self.solution.mixture, self.solution.mode, n, self.segments, rng
+        )
 
     def to_pymc(self, priors: "PriorMakers | None" = None) -> Any:
         """The `pymc.Model` of this fit, with one observed term per fitted respondent."""
-        return self.problem().to_pymc(self.mixture, priors)
+        return self._fitted.problem().to_pymc(self.solution.mixture, priors)
 
     @property
     def initvals(self) -> dict[str, Array]:
         """The mode, for ``pm.sample(initvals=...)`` on `to_pymc`."""
-        return {
-            name: prior.inside(self.mode[name][0]).copy()
-            for name, prior in self.mixture.priors.items()
-            if prior.size
-        }
+        return bayesian.initial_values(self.solution)
 
-    def problem(self, study: Study | None = None) -> Problem:
-        """The fitted respondents, or those of `study`, encoded with this fit's levels and scaling."""
-        return Problem.encode(
-            self.model, self.mixture.parts, self.respondents.keeping() if study is None else study
+    @property
+    def _fitted(self) -> FittedMixture:
+        return FittedMixture(
+            self, self.model, self.solution, self.method, self.seed, self.n_respondents, self.log_likelihood
         )
 
-    def score(self, study: Study) -> Array:
-        if not len(study):
-            return np.empty((0, self.k))
-        sample = self.problem(study).sample
-        with threads():
-            if self.method == "em":
-                return memberships(self.mixture, self.mode, sample)[0][0].T[sample.pattern]
-            return self._posterior().membership(self.mixture, sample).T[sample.pattern]
+    def _latent_model(self) -> FittedMixture:
+        return self._fitted
 
-    def without_respondents(self) -> Self:
-        return replace(super().without_respondents(), remote=None)
+    def _criterion(self, name: str) -> float:
+        return information_criterion(
+            name,
+            self.unweighted_log_likelihood,
+            self.n_parameters,
+            self.n_respondents,
+            self.solution.total_entropy,
+        )
 
-    def typicality(self) -> Array:
+    def _preferences(self, table: str | None, preferring: type = LogitPart) -> Preferences:
+        return Preferences.of(self._fitted, table, preferring)
+
+    def _score(self, study: Study) -> Array:
+        return self._fitted.membership(study)
+
+    def _without_respondents(self) -> Self:
+        return replace(super()._without_respondents(), solution=replace(self.solution, remote=None))
+
+    def _with_invalid_tasks(self, policy: str) -> Self:
+        mixture = self.solution.mixture
+        mixture = replace(mixture, parts=tuple(part.with_invalid_tasks(policy) for part in mixture.parts))
+        return replace(self, solution=replace(self.solution, mixture=mixture))
+
+    def _typicality(self) -> Array:
         # Memberships near 1 round to it; the runner-up's keeps its precision.
         return -np.sort(self.membership.to_numpy())[:, -min(2, self.k)]
 
-    def describe(self) -> Summary:
-        summary = super().describe()
+    def _describe(self) -> Summary:
+        summary = super()._describe()
         heading = (
             f"Latent-class fit ({self.method}): {self.k} segments, {self.n_respondents:,.0f} respondents, "
             f"{self.n_parameters:,} parameters\nlog-likelihood {self.log_likelihood:,.2f}, BIC {self.bic:,.2f}, "
@@ -285,49 +455,53 @@ class LatentClassFit(Segmentation, Criteria, Decisions, Diagnostics, Evidence, k
         )
         return Summary(heading, summary.table, summary.warnings)
 
-    @property
-    def variable_order(self) -> tuple[Name, ...]:
-        """Variables as the user listed them."""
-        return (*self.model.columns, *(name for family in self.model.families for name in family.variables))
-
     @cached_property
     def _estimates(self) -> Estimates:
-        if self.method == "em":
-            return Estimates.of(self.mixture, self.mode, self.shares[None], self.variable_order)
-        return self._drawn.mean()
-
-    @property
-    def _drawn(self) -> Estimates:
-        posterior = self._posterior()
-        return Estimates.of(self.mixture, posterior.draws, posterior.shares, self.variable_order)
-
-    def _posterior(self) -> Posterior:
-        if self.posterior is not None:
-            return self.posterior
-        require_prior(self.mixture.strength)
-        with threads():
-            posterior = bayesian.variational(self, self.remote or self.problem())
-        # A field rather than a cache, so that renamed and saved copies keep it.
-        object.__setattr__(self, "posterior", posterior)
-        issue(posterior.warnings)
-        return posterior
+        return self._fitted.estimates()
 
     def _membership_bounds(self, study: Study, prob: float) -> Array:
-        posterior = self._posterior()
+        posterior = self._fitted.posterior()
         if not len(study):
             return np.empty((2, 0, self.k))
         with threads():
-            return membership_bounds(self.mixture, posterior, self.problem(study).sample, prob)
-
-    def _rng(self, purpose: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, self.k, purpose])
+            return membership_bounds(
+                self.solution.mixture, posterior, self._fitted.problem(study).sample, prob
+            )
 
     @cached_property
     def _errors(self) -> Array:
-        if self.study is None and self.remote is None:
+        if self.study is None and self.solution.remote is None:
             issue(["This fit was saved without its respondents, so it has no standard errors."])
             return np.full(self._estimates.flat().shape[1], np.nan)
         with threads():
             return standard_errors(
-                self.mixture, self.mode, (self.remote or self.problem()).sample, self.variable_order
+                self.solution.mixture,
+                self.solution.mode,
+                (self.solution.remote or self._fitted.problem()).sample,
+                self._fitted.variable_order,
             )
+
+
+def fitted_mixture(fit: LatentClassFit) -> FittedMixture:
+    """The numerical side of a fit, for the other parts of the package."""
+    return fit._fitted
+
+
+def with_posterior[Fit: LatentClassFit](fit: Fit, sample: Patterns, method: str, posterior: Posterior) -> Fit:
+    """The fit with memberships and sizes that average over these draws, numbered anew by those sizes."""
+    mixture = fit.solution.mixture
+    order = mixture.structure.numbering(posterior.shares.mean(axis=0))
+    posterior = posterior.permuted(mixture, order)
+    mode = mixture.permute(fit.solution.mode, order[None])
+    # A name that the user gave follows its segment.
+    names = [fit.names[old] if fit.names[old] != old + 1 else new for new, old in enumerate(order, 1)]
+    stale = [notice for earlier in fit.solution.posteriors.values() for notice in earlier.warnings]
+    return replace(
+        fit,
+        method=method,
+        solution=replace(fit.solution, mode=mode, posteriors={method: posterior}),
+        names=tuple(names),
+        shares=posterior.shares.mean(axis=0),
+        probabilities=posterior.membership(mixture, sample).T[sample.pattern],
+        warnings=(*(notice for notice in fit.warnings if notice not in stale), *posterior.warnings),
+    )

@@ -1,7 +1,5 @@
 """Comparing numbers of segments by how well they predict respondents who were left out."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -11,7 +9,7 @@ from bayesseg.inference.loo import good_pareto_k, leave_one_out
 from bayesseg.inference.resampling import cross_validated, deal_folds
 from bayesseg.latent_class.bayesian import variational
 from bayesseg.latent_class.estimation import fit_problem
-from bayesseg.latent_class.fit import LatentClassFit
+from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
 from bayesseg.latent_class.options import Options
 from bayesseg.latent_class.problem import Problem
 
@@ -39,30 +37,36 @@ class HeldOut:
         self._bad: dict[int, int] = {}
         self._warnings: dict[int, list[str]] = {}
 
-    def add(self, fit: LatentClassFit) -> LatentClassFit:
-        """Score a fit, and return it with any posterior that had to be computed."""
-        if not self._refit:
-            return self._scored(fit)
-        self._scored(fit_problem(self._problem, fit.k, self._options))
-        self._warnings[fit.k] = []
-        return fit
+    def add(self, fit: LatentClassFit) -> None:
+        """Score a fit. It keeps any posterior that had to be computed."""
+        self._score(fit_problem(self._problem, fit.k, self._options) if self._refit else fit)
+        if self._refit:
+            self._warnings[fit.k] = []
 
-    def _scored(self, fit: LatentClassFit) -> LatentClassFit:
+    def _score(self, fit: LatentClassFit) -> None:
         sample, units, k = self._problem.sample, self._problem.units, fit.k
         self._allowance[k], self._warnings[k] = 0.0, []
         if self._folds is not None:
             values = cross_validated(
-                fit.mixture, fit.mode, sample, self._folds, np.random.default_rng([fit.seed, k, 5])
+                fit.solution.mixture,
+                fit.solution.mode,
+                sample,
+                self._folds,
+                np.random.default_rng([fit.seed, k, 5]),
             )
             self._terms[k] = values[units.patterns] * units.weights
-            return fit
-        posterior = fit.posterior or variational(fit, self._problem)
-        self._terms[k], _, pareto_k = leave_one_out(fit.mixture, posterior.likelihood_draws, sample, units)
+            return
+        posteriors, method = fit.solution.posteriors, "vi" if fit.method == "em" else fit.method
+        if method not in posteriors:
+            posteriors[method] = variational(fit.solution, sample, fitted_mixture(fit).rng(1))
+        posterior = posteriors[method]
+        self._terms[k], _, pareto_k = leave_one_out(
+            fit.solution.mixture, posterior.likelihood_draws, sample, units
+        )
         self._bad[k] = int((pareto_k > good_pareto_k(len(posterior))).sum())
         self._warnings[k] = [message for message in posterior.warnings if message not in fit.warnings]
         if fit.method != "nuts":
             self._allowance[k] = _OPTIMISM * fit.n_parameters
-        return replace(fit, posterior=posterior)
 
     def table(self, eligible: list[int]) -> pd.DataFrame:
         """By k: the score, its difference from the best eligible one, and that difference's standard error."""

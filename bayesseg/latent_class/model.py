@@ -1,29 +1,21 @@
-"""The specification of a latent-class model."""
+"""The latent-class model, as users specify and fit it."""
 
-import math
-from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
-from numbers import Real
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 from bayesseg.base import limits
-from bayesseg.base.arrays import Name
-from bayesseg.base.errors import DataError
 from bayesseg.base.notice import issue
-from bayesseg.base.options import listed, segment_counts, whole_number
-from bayesseg.base.record import Saved
+from bayesseg.base.options import segment_counts, whole_number
 from bayesseg.base.threads import threads
-from bayesseg.columns.terms import columns_of
 from bayesseg.data.partitions import is_partitioned
-from bayesseg.data.roles import Missing, Roles
-from bayesseg.data.study import Study
-from bayesseg.families.contract import Family
 from bayesseg.latent_class.estimation import fit_problem
 from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.latent_class.options import Options
 from bayesseg.latent_class.partitioned import partitioned_problem
 from bayesseg.latent_class.problem import Problem
 from bayesseg.latent_class.search import search_problem
+from bayesseg.latent_class.specification import ModelSpecification
 from bayesseg.results.search import Search
 
 if TYPE_CHECKING:
@@ -31,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class LatentClass(Saved, kind="latent_class"):
+class LatentClass(ModelSpecification, kind="latent_class"):
     """A mixture of segments, within each of which the families of answers are independent.
 
     ``P(answers) = Σ_s P(s | covariates) Π_f P(answers to family f | s)``
@@ -53,57 +45,12 @@ class LatentClass(Saved, kind="latent_class"):
         How many identical respondents each row stands for.
     missing
         Codes that mean no answer: a list for all columns, or a dict of lists by column.
+    types
+        By column, for covariates and for indicators without a family: the type, in place of the one that
+        `column_types` infers, or a rating's points from low to high.
     prior_strength
         1 is a weak prior that keeps estimates off the boundary; 0 is plain maximum likelihood.
     """
-
-    indicators: Sequence[Family | Name]
-    _: KW_ONLY
-    covariates: Sequence[Name] = ()
-    categorical: Sequence[Name] = ()
-    id: Name | None = None
-    weights: Name | None = None
-    frequency: Name | None = None
-    missing: Missing = ()
-    prior_strength: float = 1.0
-
-    def __post_init__(self) -> None:
-        roles = self.roles
-        object.__setattr__(self, "missing", roles.missing)
-        object.__setattr__(self, "categorical", roles.categorical)
-        object.__setattr__(self, "indicators", listed(self.indicators))
-        object.__setattr__(self, "covariates", listed(self.covariates))
-        if not self.indicators:
-            raise DataError("indicators is empty. Name the columns or families to segment on.")
-        if odd := [item for item in self.indicators if isinstance(item, list | type)]:
-            raise DataError(
-                f"indicators holds {odd[0]!r}. List column names, and families such as MaxDiff()."
-            )
-        if not (isinstance(self.prior_strength, Real) and 0 <= self.prior_strength < math.inf):
-            raise DataError(f"prior_strength must be a number from 0 up, not {self.prior_strength!r}.")
-        limits.check(len(self.columns), limits.COLUMNS, "Columns in the model", "Choose fewer.")
-        tables = [table for family in self.families for table in family.task_table]
-        if len(set(tables)) < len(tables):
-            raise DataError(
-                "Two families read the same task table. Pass tasks as a dict, and give each a table=."
-            )
-        self.roles.refuse_misuse(
-            [*self.columns, *(name for family in self.families for name in family.outcomes)]
-        )
-
-    @property
-    def roles(self) -> Roles:
-        return Roles(self.id, self.weights, self.frequency, self.missing, listed(self.categorical))
-
-    @property
-    def families(self) -> list[Family]:
-        return [item for item in self.indicators if isinstance(item, Family)]
-
-    @property
-    def columns(self) -> tuple[Name, ...]:
-        """The indicators and covariates in the respondents' table, in the order given."""
-        named = [item.person_columns if isinstance(item, Family) else (item,) for item in self.indicators]
-        return (*(name for names in named for name in names), *columns_of(self.covariates))
 
     def fit(
         self,
@@ -117,7 +64,7 @@ class LatentClass(Saved, kind="latent_class"):
         draws: int | None = None,
         chains: int | None = None,
         priors: "PriorMakers | None" = None,
-    ) -> LatentClassFit:
+    ) -> LatentClassFit[Self]:
         """Fit `k` segments.
 
         Parameters
@@ -144,7 +91,7 @@ class LatentClass(Saved, kind="latent_class"):
             Options(method, starts, seed, draws, chains, priors),
         )
         with threads():
-            fit = fit_problem(self.problem(data, tasks), k, options)
+            fit = fit_problem(problem_of(self, data, tasks), k, options)
         issue(fit.warnings)
         return fit
 
@@ -162,7 +109,7 @@ class LatentClass(Saved, kind="latent_class"):
         draws: int | None = None,
         chains: int | None = None,
         priors: "PriorMakers | None" = None,
-    ) -> Search[LatentClassFit]:
+    ) -> Search[LatentClassFit[Self]]:
         """Fit each `k`, and choose among them. The other options are those of `fit`.
 
         Parameters
@@ -176,7 +123,7 @@ class LatentClass(Saved, kind="latent_class"):
         """
         counts, options = segment_counts(k), Options(method, starts, seed, draws, chains, priors)
         with threads():
-            search = search_problem(self.problem(data, tasks), counts, options, criterion, min_size)
+            search = search_problem(problem_of(self, data, tasks), counts, options, criterion, min_size)
         issue(search.warnings)
         return search
 
@@ -184,13 +131,14 @@ class LatentClass(Saved, kind="latent_class"):
         self, data: Any = None, *, k: int, tasks: Any = None, priors: "PriorMakers | None" = None
     ) -> Any:
         """The `pymc.Model` whose mode `fit` finds, with one observed term per fitted respondent."""
-        problem = self.problem(data, tasks)
+        problem = problem_of(self, data, tasks)
         model = problem.to_pymc(problem.mixture(whole_number(k, "k", 1, limits.SEGMENTS)), priors)
         issue(problem.study.notes)
         return model
 
-    def problem(self, data: Any, tasks: Any) -> Problem:
-        """The input, checked and encoded once for any number of fits."""
-        if is_partitioned(data, tasks):
-            return partitioned_problem(self, data, tasks)
-        return Problem.learn(self, Study.assemble(data, tasks, self.roles, per_person=self.columns))
+
+def problem_of(model: ModelSpecification, data: Any, tasks: Any) -> Problem:
+    """The input, checked and encoded once for any number of fits."""
+    if is_partitioned(data, tasks):
+        return partitioned_problem(model, data, tasks)
+    return Problem.read(model, data, tasks)

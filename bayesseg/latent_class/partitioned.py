@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,16 +13,14 @@ from bayesseg.data.partitions import Partitions, Piece, reduced
 from bayesseg.data.study import Study
 from bayesseg.inference.partitioned import Partitioned
 from bayesseg.inference.patterns import Patterns
-from bayesseg.latent_class.problem import Problem, encode_parts
-
-if TYPE_CHECKING:
-    from bayesseg.latent_class.model import LatentClass
+from bayesseg.latent_class.problem import Problem, encoded
+from bayesseg.latent_class.specification import ModelSpecification
 
 # Without a cluster to hold them, encoded partitions beyond this are read again for every pass.
 _HELD_BYTES = 2**30
 
 
-def partitioned_problem(model: "LatentClass", data: Any, tasks: Any) -> Problem:
+def partitioned_problem(model: ModelSpecification, data: Any, tasks: Any) -> Problem:
     """A problem whose study is the pilot sample, and whose sums go over all the partitions."""
     import dask
 
@@ -30,41 +28,49 @@ def partitioned_problem(model: "LatentClass", data: Any, tasks: Any) -> Problem:
     if tasks is None:
         source.refuse_repeated_ids()
     people, task_tables = source.pilot()
-    pilot = model.problem(people, task_tables or None)
-    parts, roles = pilot.sample.parts, source.roles
+    pilot = Problem.read(model, people, task_tables or None)
+    structure, parts = pilot.sample.structure, pilot.sample.parts
+    roles = source.roles
+    nobody = replace(pilot.sample.subset(np.arange(0)), answers=())
 
     def encode(piece: Piece) -> tuple[Patterns, Array, list[str]]:
         study = Study.assemble(piece[0], piece[1] or None, roles, per_person=model.columns, scoring=True)
         if not len(study):
-            return Patterns(parts, (), *np.zeros((4, 0))), np.zeros(4), []
+            return nobody, np.zeros(4), []
         survey, frequency = (study.given_weights(name) for name in (roles.weights, roles.frequency))
-        sample = Patterns.merged(parts, encode_parts(parts, study), survey, frequency, rescaled=False)
-        size = sum(each.nbytes for each in sample.answers) + 3 * sample.weight.nbytes
+        sample = encoded(structure, parts, study, survey, frequency, rescaled=False)
+        size = sum(each.nbytes for each in (sample.covariates, *sample.answers)) + 3 * sample.weight.nbytes
         totals = np.array([sample.count.sum(), sample.weight.sum(), sample.square.sum(), size])
         return replace(sample, pattern=np.empty(0, int)), totals, study.notes
 
-    encoded = source.map(encode)
+    pieces = source.map(encode)
     if on_cluster := _has_cluster():
-        encoded = list(dask.persist(*encoded))
+        pieces = list(dask.persist(*pieces))
     totals, notes = reduced(
-        [each[1:] for each in encoded],
+        [each[1:] for each in pieces],
         lambda pieces: (
             sum(piece[0] for piece in pieces),
             list(MergedNotices(m for piece in pieces for m in piece[1])),
         ),
     )
-    samples = [each[0] for each in encoded]
+    samples = [each[0] for each in pieces]
     if on_cluster or totals[3] < _HELD_BYTES:
         samples = list(dask.persist(*samples))
     pilot.study.notes[:] = [*MergedNotices(notes).besides(pilot.study.notes, len(pilot.study)), *notes]
     own = {field.name: getattr(pilot.sample, field.name) for field in dataclasses.fields(Patterns)}
-    return Problem(model, pilot.study, Partitioned(**own, partitions=samples, totals=totals[:3]), source)
+    return Problem(
+        model, pilot.study, Partitioned(**own, partitions=samples, totals=totals[:3]), pilot.variables, source
+    )
 
 
 def _has_cluster() -> bool:
-    import dask.base
+    try:
+        from distributed import get_client
 
-    return "Client" in type(getattr(dask.base.get_scheduler(), "__self__", None)).__name__
+        get_client()
+    except (ImportError, ValueError):
+        return False
+    return True
 
 
 def _mentioned(value: Any) -> Iterator[Any]:

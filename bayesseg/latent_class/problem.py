@@ -11,51 +11,67 @@ from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.record import kind_of
 from bayesseg.base.wording import counted, some
+from bayesseg.columns.variable import Variable, explained
 from bayesseg.data.answers import Answers
 from bayesseg.data.partitions import Partitions
 from bayesseg.data.study import Study
 from bayesseg.families.contract import Family, Part
-from bayesseg.families.inferred import infer_families
+from bayesseg.families.inferred import families_of, named_types, note_families
 from bayesseg.inference.loo import LooUnits
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns
-from bayesseg.structure.membership import learn_membership
+from bayesseg.latent_class.specification import ModelSpecification
+from bayesseg.structure.contract import LatentStructure
+from bayesseg.structure.covariates import learn_structure
 
 if TYPE_CHECKING:
     from bayesseg.inference.pymc_model import PriorMakers
-    from bayesseg.latent_class.model import LatentClass
 
 _MOST_UNITS = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Problem[Model: ModelSpecification]:
     """With `partitions`, the study is their pilot sample."""
 
-    model: "LatentClass"
+    model: Model
     study: Study
     sample: Patterns
+    variables: tuple[Variable, ...] = ()
     partitions: Partitions | None = None
 
     @classmethod
-    def learn(cls, model: "LatentClass", study: Study) -> Self:
+    def read(cls, model: Model, data: Any, tasks: Any) -> Self:
+        """From tables that are in memory."""
+        return cls.learn(model, Study.assemble(data, tasks, model.roles, per_person=model.columns))
+
+    @classmethod
+    def learn(cls, model: Model, study: Study) -> Self:
         """Learn levels and scaling from the study. Every fault in it is reported at once."""
-        weights, families, learned = study.weights, model.families, []
+        weights, families = study.weights, model.families
+        learned: list[tuple[Part, Answers]] = []
+        inferred: list[Variable] = []
+        described: list[Variable] = []
         with Problems() as problems:
             with problems.gather():
-                families += infer_families(
+                inferred = named_types(
                     study, [item for item in model.indicators if not isinstance(item, Family)]
                 )
+                note_families(study, inferred)
+                families += families_of(inferred, levels=model.roles.points)
             for family in families:
                 with problems.gather():
                     if found := family.learn(study):
                         learned.append(found)
+                        described += _variables_of(family, found[0], study)
             answered = np.any(
                 [np.zeros(len(study), bool), *(each.count() > 0 for _, each in learned)], axis=0
             )
             with problems.gather():
                 fitted = answered * (1.0 if weights is None else weights)
-                membership = learn_membership(study, model.covariates, fitted if learned else fitted + 1)
+                structure, covariates = learn_structure(
+                    study, model.covariates, fitted if learned else fitted + 1
+                )
         if not fitted.any():
             raise DataError("No column has answers that differ between respondents. " + " ".join(study.notes))
         read = [table for family in families for table in family.tables_in(study)]
@@ -66,14 +82,19 @@ class Problem:
         learned.sort(
             key=lambda pair: (kind_of(pair[0]), repr((pair[0].person_columns, pair[0].task_columns)))
         )
-        parts, answers = zip(membership, *learned, strict=True)
-        return cls(model, study, Patterns.merged(parts, answers, study.survey_weights, study.frequency))
+        parts, answers = zip(*learned, strict=True)
+        sample = Patterns.merged(structure, covariates, parts, answers, study.survey_weights, study.frequency)
+        place = {name: i for i, name in enumerate(model.columns)}
+        variables = explained([*study.variables.values(), *described], inferred)
+        return cls(
+            model, study, sample, tuple(sorted(variables, key=lambda each: place.get(each.name, len(place))))
+        )
 
     @classmethod
-    def encode(cls, model: "LatentClass", parts: tuple[Part, ...], study: Study) -> Self:
-        """Read a study with levels and scaling that are already known."""
-        answers = encode_parts(parts, study)
-        return cls(model, study, Patterns.merged(parts, answers, study.survey_weights, study.frequency))
+    def encode(cls, model: Model, mixture: Mixture, study: Study) -> Self:
+        """Read a study with the levels and scaling of a fitted `mixture`."""
+        sample = encoded(mixture.structure, mixture.parts, study, study.survey_weights, study.frequency)
+        return cls(model, study, sample)
 
     @cached_property
     def snapshot(self) -> Study:
@@ -84,9 +105,9 @@ class Problem:
     def answer_patterns(self) -> int:
         """The number of different sets of answers, which no k may exceed."""
         sample = self.sample
-        if not sample.answers[0].nbytes:
+        if not sample.structure.has_covariates:
             return int(np.count_nonzero(sample.weight))
-        keys = fingerprint([each.fingerprint() for each in sample.answers[1:]], len(sample))
+        keys = fingerprint([each.fingerprint() for each in sample.answers], len(sample))
         return len(np.unique(keys[sample.weight > 0]))
 
     @cached_property
@@ -120,7 +141,7 @@ class Problem:
         name = self.study.roles.weights
         frame = self.study.frame.copy(deep=False)
         frame[name] = (self.weights > 0).astype(float)
-        return type(self)(self.model, replace(self.study, frame=frame), self.sample.unweighted())
+        return replace(self, study=replace(self.study, frame=frame), sample=self.sample.unweighted())
 
     def mixture(self, k: int) -> Mixture:
         if k > self.answer_patterns:
@@ -128,7 +149,7 @@ class Problem:
                 f"k = {k} is more than the {counted(self.answer_patterns, 'distinct answer pattern')} in the data. "
                 "Use fewer segments, or more columns."
             )
-        return Mixture(self.sample.parts, k, float(self.model.prior_strength))
+        return Mixture(self.sample.structure, self.sample.parts, k, float(self.model.prior_strength))
 
     def require_memory(self, what: str) -> None:
         if self.partitions is not None:
@@ -146,14 +167,33 @@ class Problem:
         return build(mixture, self.sample, self.sample.pattern[rows], self.weights[rows], respondents, priors)
 
 
-def encode_parts(parts: tuple[Part, ...], study: Study) -> list[Answers]:
+def encoded(
+    structure: LatentStructure,
+    parts: tuple[Part, ...],
+    study: Study,
+    survey_weights: Array | None,
+    frequency: Array | None,
+    rescaled: bool = True,
+) -> Patterns:
+    """A study's patterns, with levels and scaling that are already known. See `Patterns.merged`."""
     answers = []
     with Problems() as problems:
+        with problems.gather():
+            covariates = structure.encode(study)
         for part in parts:
             with problems.gather():
                 answers.append(part.encode(study))
-    _note_silent(study, np.any([each.count() > 0 for each in answers[1:]], axis=0))
-    return answers
+    _note_silent(study, np.any([each.count() > 0 for each in answers], axis=0))
+    return Patterns.merged(structure, covariates, parts, answers, survey_weights, frequency, rescaled)
+
+
+def _variables_of(family: Family, part: Part, study: Study) -> list[Variable]:
+    """Naming a family declares its columns. Those that it resolved through the codebook stand as they are."""
+    return [
+        replace(variable, family=type(family).__name__, reason="its family was given")
+        for variable in part.variables(study.people)
+        if variable.name not in study.variables
+    ]
 
 
 def _note_silent(study: Study, answered: Array) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 from bayesseg.base.errors import DataError
 from bayesseg.base.progress import Progress
 from bayesseg.base.wording import some
+from bayesseg.inference.criteria import CRITERIA, information_criterion
 from bayesseg.latent_class.estimation import fit_problem
 from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.latent_class.held_out import HeldOut
@@ -16,9 +17,8 @@ from bayesseg.latent_class.options import Options, require_prior
 from bayesseg.latent_class.problem import Problem
 from bayesseg.results.search import Search
 
-_CRITERIA = ("bic", "aic", "aic3", "caic", "sabic", "icl")
 _COLUMNS = (
-    *("log_likelihood", "n_parameters", *_CRITERIA),
+    *("log_likelihood", "n_parameters", *CRITERIA),
     *("entropy", "classification_error", "smallest_segment", "best_found", "starts"),
 )
 # On the scale of BIC, a difference below this is not strong evidence (Kass and Raftery 1995).
@@ -31,7 +31,7 @@ _USEFUL_SHARE = 0.03
 def search_problem(
     problem: Problem, counts: list[int], options: Options, criterion: str, min_size: float
 ) -> Search[LatentClassFit]:
-    if criterion not in (known := (*_CRITERIA, "loo", "cv")):
+    if criterion not in (known := (*CRITERIA, "loo", "cv")):
         raise DataError(f"criterion must be one of {some(known, 10)}, not {criterion!r}.")
     if criterion == "loo":
         require_prior(problem.model.prior_strength)
@@ -39,13 +39,13 @@ def search_problem(
         raise DataError(f"min_size is a share of the respondents, such as 0.05, not {min_size!r}.")
     feasible = [k for k in counts if k <= problem.answer_patterns] or counts[:1]
     fits: dict[int, LatentClassFit] = {}
-    held_out = None if criterion in _CRITERIA else HeldOut(problem, criterion, options)
+    held_out = None if criterion in CRITERIA else HeldOut(problem, criterion, options)
     with Progress("Searching", sum(feasible)) as progress:
         for k in feasible:
             progress.advance(0, f"Fitting {k} segments")
             fits[k] = fit_problem(problem, k, options, _futile_below(problem, k, fits, criterion))
             if held_out is not None:
-                fits[k] = held_out.add(fits[k])
+                held_out.add(fits[k])
             progress.advance(k)
     columns = list(_COLUMNS)
     if problem.sample.is_weighted:
@@ -69,13 +69,11 @@ def search_problem(
 
 def _futile_below(problem: Problem, k: int, fits: dict[int, LatentClassFit], criterion: str) -> float:
     """The log-likelihood from which further starts could not bring k near the best so far."""
-    if not fits or criterion not in _CRITERIA:
+    if not fits or criterion not in CRITERIA:
         return -math.inf
-    best = min(fits.values(), key=lambda fit: getattr(fit, criterion))
-    rival = replace(
-        best, unweighted_log_likelihood=0.0, uncertainty=0.0, n_parameters=problem.mixture(k).n_parameters
-    )
-    return (getattr(rival, criterion) - getattr(best, criterion)) / 2 - _WITHIN_REACH
+    best = min(getattr(fit, criterion) for fit in fits.values())
+    penalty = information_criterion(criterion, 0.0, problem.mixture(k).n_parameters, problem.sample.n)
+    return (penalty - best) / 2 - _WITHIN_REACH
 
 
 def _eligible(fits: dict[int, LatentClassFit], min_size: float) -> list[int]:
@@ -88,7 +86,11 @@ def _eligible(fits: dict[int, LatentClassFit], min_size: float) -> list[int]:
         raise DataError(
             f"Every solution has a segment below min_size = {min_size}. Lower it, or try a smaller k."
         )
-    return [k for k in large if not fits[k].mixture.collapsed(fits[k].mode)[0]] or large
+    return [k for k in large if not _has_spike(fits[k])] or large
+
+
+def _has_spike(fit: LatentClassFit) -> bool:
+    return bool(fit.solution.mixture.collapsed(fit.solution.mode)[0])
 
 
 def _shortlist(loss: pd.Series, best: int, close: Iterable[int], smallest: pd.Series) -> list[int]:
@@ -103,7 +105,7 @@ def _shortlist(loss: pd.Series, best: int, close: Iterable[int], smallest: pd.Se
 def _notes(
     fits: dict[int, LatentClassFit], criterion: str, best: int, asked: list[int], shortlist: list[int]
 ) -> Iterator[str]:
-    top, trend = max(fits), "falling" if criterion in _CRITERIA else "improving"
+    top, trend = max(fits), "falling" if criterion in CRITERIA else "improving"
     if top < asked[-1]:
         yield f"The search stopped at k = {top}: the data has too few distinct answer patterns for more."
     elif best == top and len(fits) > 1:
@@ -114,5 +116,5 @@ def _notes(
         )
     if unidentified := [k for k, fit in fits.items() if not fit.identified]:
         yield f"Not considered, with more parameters than the answers can identify: k = {some(unidentified, 20)}."
-    if spiked := [k for k, fit in fits.items() if k != best and fit.mixture.collapsed(fit.mode)[0]]:
+    if spiked := [k for k, fit in fits.items() if k != best and _has_spike(fit)]:
         yield f"Not considered, with a segment that has shrunk onto a few values: k = {some(spiked, 20)}."

@@ -22,7 +22,7 @@ def simulate_tables(
     answers, segment = simulate(mixture, params, sample, sample.pattern[people], rng, gaps=False)
     ids = np.arange(1, n + 1)
     columns: dict[Name, Any] = {
-        name: study.frame[name].array.take(people) for name in mixture.parts[0].person_columns
+        name: study.frame[name].array.take(people) for name in mixture.structure.person_columns
     }
     tables: dict[str, pd.DataFrame] = {}
     for part, own in zip(mixture.parts, answers, strict=True):

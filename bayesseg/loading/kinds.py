@@ -5,7 +5,6 @@ from importlib import import_module
 from bayesseg.base.record import CLASSES
 
 MODULE_OF = {
-    "described_variable": "analysis.features",
     "chaid_predictor": "clustering.chaid.cases",
     "chaid_split": "clustering.chaid.fit",
     "chaid_fit": "clustering.chaid.fit",
@@ -19,8 +18,7 @@ MODULE_OF = {
     "kcentroids": "clustering.kcentroids",
     "clustering_axis": "clustering.space",
     "clustering_space": "clustering.space",
-    "clustering_variable": "clustering.variables",
-    "column_type": "columns.infer",
+    "variable": "columns.variable",
     "levels": "columns.levels",
     "rating_scale": "columns.rating_scales",
     "term": "columns.terms",
@@ -61,6 +59,7 @@ MODULE_OF = {
     "posterior": "inference.posterior",
     "latent_class_fit": "latent_class.fit",
     "latent_class": "latent_class.model",
+    "solution": "latent_class.solution",
     "search": "results.search",
     "merged": "results.segmentation",
     "bridge_design": "scoring.bridge.design",
@@ -75,7 +74,7 @@ MODULE_OF = {
     "scorecard": "scoring.typing.scorecard",
     "typing_tool": "scoring.typing.tool",
     "typing_validation": "scoring.typing.validation",
-    "shares": "structure.covariates",
+    "shares": "structure.shares",
     "covariates": "structure.covariates",
 }
 

@@ -4,7 +4,7 @@ An upgrade works on the JSON alone (`docs/saved-files.md`), before any class is 
 layout, and nothing else in the package needs to.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from bayesseg.results.storage import FORMAT_VERSION
@@ -45,7 +45,86 @@ def _warnings_as_notices(kind: str, fields: Fields) -> tuple[str, Fields]:
     return kind, fields | {"warnings": notices}
 
 
+def _structure_apart(kind: str, fields: Fields) -> tuple[str, Fields]:
+    """Format 1 held the latent structure as the first of a mixture's parts."""
+    if kind != "mixture":
+        return kind, fields
+    structure, *parts = fields["parts"]
+    return kind, fields | {"structure": structure, "parts": parts}
+
+
+def _solution_apart(kind: str, fields: Fields) -> tuple[str, Fields]:
+    """Format 1 held the engine's state in the fit itself, with one posterior at most."""
+    if kind != "latent_class_fit":
+        return kind, fields
+    fields = dict(fields)
+    solution = {name: fields.pop(name) for name in ("mixture", "mode", "rival_gap", "remote")}
+    solution["total_entropy"] = fields.pop("uncertainty")
+    method = "vi" if fields["method"] == "em" else fields["method"]
+    posterior = fields.pop("posterior")
+    solution["posteriors"] = {"dict": [] if posterior is None else [[method, posterior]]}
+    return kind, fields | {"solution": {"kind": "solution", "fields": solution}}
+
+
+def _one_kind_of_variable(kind: str, fields: Fields) -> tuple[str, Fields]:
+    """Format 1 had three descriptions of a column: a type, and what clustering and bridges read."""
+    if kind == "column_type":
+        return "variable", {
+            "name": fields["column"],
+            **{key: fields[key] for key in ("type", "family", "reason")},
+        }
+    if kind not in ("clustering_variable", "described_variable"):
+        return kind, fields
+    if fields["levels"] is None:
+        return "variable", fields | {"type": "metric", "numeric": True}
+    return "variable", _closed_variable(fields["levels"]) | fields
+
+
+def _variables_of_results(kind: str, fields: Fields) -> tuple[str, Fields]:
+    """Format 1 kept a result's types apart from the levels, which lay in whatever had learned them."""
+    if "inferred" not in fields:
+        return kind, fields
+    fields = dict(fields)
+    variables = {repr(each["fields"]["name"]): each["fields"] for each in fields.pop("inferred")}
+    for found in _closed_variables(fields):
+        variables[repr(found["name"])] = found | variables.get(repr(found["name"]), {})
+    return kind, fields | {"variables": [{"kind": "variable", "fields": each} for each in variables.values()]}
+
+
+def _closed_variables(record: Any) -> Iterator[Fields]:
+    """Every column with levels in a format 1 result, but for those of tasks and of the search's other fits."""
+    match record:
+        case {"kind": "variable", "fields": {"levels": dict()} as fields}:
+            yield fields
+        case {"fields": {"items": list(items), "overall": _} as fields}:
+            yield from (_closed_variable(levels) | {"asked": fields.get("asked")} for levels in items)
+        case {"kind": "search" | "study"}:
+            return
+        case dict():
+            yield from _closed_variables(list(record.values()))
+        case list():
+            for item in record:
+                yield from _closed_variables(item)
+
+
+def _closed_variable(levels: Any) -> Fields:
+    labels = levels["fields"]["labels"]
+    variable = {"name": levels["fields"]["column"], "levels": levels}
+    if levels["kind"] == "rating_scale":
+        numeric = not any(isinstance(label, str) for label in labels)
+        return variable | {"type": "rating", "ordered": True, "numeric": numeric}
+    if levels["fields"]["ticks"]:
+        return variable | {"type": "ticks"}
+    return variable | {"type": "binary" if len(labels) == 2 else "nominal"}
+
+
 # The steps from each version to the next, in order.
 UPGRADES: dict[int, list[Upgrade]] = {
-    1: [_warnings_as_notices],
+    1: [
+        _warnings_as_notices,
+        _structure_apart,
+        _solution_apart,
+        _one_kind_of_variable,
+        _variables_of_results,
+    ],
 }

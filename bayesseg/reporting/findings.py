@@ -104,8 +104,10 @@ class Findings:
         found = [*subject.fit.warnings]
         if search is not None and search.best_k == subject.source.k:
             found += search.warnings
-        if latent is not None and latent.posterior is not None and self.tastes:
-            found += latent.posterior.warnings
+        if latent is not None and self.tastes:
+            found += [
+                notice for posterior in latent.solution.posteriors.values() for notice in posterior.warnings
+            ]
         if self.portrait is not None:
             found += self.portrait.profile.warnings
         return list(dict.fromkeys(found if personal else impersonal(found)))

@@ -10,8 +10,7 @@ import pandas as pd
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.wording import decimals
 from bayesseg.families.tasks.logit import HasLevels, LogitPart
-from bayesseg.latent_class.estimates import Estimates
-from bayesseg.latent_class.fit import LatentClassFit
+from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
 from bayesseg.reporting.colours import FULL_SHADE
 from bayesseg.reporting.lines import Line
 from bayesseg.reporting.subject import Subject
@@ -39,7 +38,7 @@ def parameter_table(fit: LatentClassFit) -> pd.DataFrame:
     """``fit.summary()``, with NaN for errors that it cannot afford."""
     if affords_errors(fit):
         return fit.summary(PROB)
-    estimates = Estimates.of(fit.mixture, fit.mode, fit.shares[None], fit.variable_order)
+    estimates = fitted_mixture(fit).estimates()
     return estimates.table(fit.names).assign(
         estimate=estimates.flat()[0], se=np.nan, lower=np.nan, upper=np.nan
     )
@@ -131,7 +130,7 @@ class Tastes:
 
 
 def task_tables(subject: Subject) -> list[LogitPart]:
-    parts = () if subject.latent is None else subject.latent.mixture.parts
+    parts = () if subject.latent is None else subject.latent.solution.mixture.parts
     return [part for part in parts if isinstance(part, LogitPart)]
 
 

@@ -13,6 +13,7 @@ from bayesseg.analysis.features import Features
 from bayesseg.analysis.profile.result import read_members
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
+from bayesseg.latent_class.fit import fitted_mixture
 from bayesseg.reporting.subject import Subject
 
 _PEOPLE, _LEAST_PER_SEGMENT = 4000, 100
@@ -107,16 +108,16 @@ def _standardised(subject: Subject, rows: Array, weights: Array) -> Iterator[Arr
 
 def _answers(subject: Subject, rows: Array) -> Iterator[Array]:
     members, latent = subject.members, subject.latent
-    covariates = () if latent is None else latent.prior_columns
+    covariates = () if latent is None else fitted_mixture(latent).prior_columns
     if columns := [name for name in subject.fit.columns if name not in covariates]:
         variables, values, _ = read_members(members, columns)
         for variable, own in zip(variables, values, strict=True):
             features, seen = Features([variable], [own[rows]]).at(slice(None))
             yield np.where(seen > 0, features if variable.scores is None else features[:1], np.nan)
     if latent is not None and latent.task_columns:
-        sample = latent.problem(members.study).sample
+        sample = fitted_mixture(latent).problem(members.study).sample
         sample = sample.subset(sample.pattern[rows])
-        for part, answers in zip(latent.mixture.parts, sample.answers, strict=True):
+        for part, answers in zip(sample.parts, sample.answers, strict=True):
             for summary in part.indicators(answers).values() if part.task_columns else ():
                 is_nominal = isinstance(summary, pd.Categorical)
                 yield np.atleast_2d(np.asarray(pd.get_dummies(summary).T if is_nominal else summary, float))

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesseg.columns.variable import Variable
 from bayesseg.analysis.profile.result import Profile, profile, read_members
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import decimals
 from bayesseg.columns.ticks import is_unticked
+from bayesseg.columns.variable import Variable
 from bayesseg.reporting.lines import Line
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import answer_text

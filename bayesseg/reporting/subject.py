@@ -12,6 +12,7 @@ from bayesseg.base.errors import DataError
 from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.reporting.colours import segment_colour
 from bayesseg.reporting.wording import Questions, segment_title
+from bayesseg.results.scorer import score_study
 from bayesseg.results.search import Search
 from bayesseg.results.segmentation import Merged, Segmentation
 
@@ -69,7 +70,7 @@ class Subject:
         if not self.is_rescored and self.fit.probabilities is not None:
             return self.fit.probabilities
         if self.members.model is None:
-            return self.fit.score(self.members.study)
+            return score_study(self.fit, self.members.study)
         return self.members.membership(by_answers=False) @ self.joining
 
     @cached_property

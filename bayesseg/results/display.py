@@ -19,21 +19,26 @@ class Summary:
 
 
 class Displayed:
-    """Gives both forms to a class that can `describe` itself."""
+    """Gives both forms to a class that has a `Summary`."""
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return str(self.describe())
+        return str(self._describe())
 
     def _repr_html_(self) -> str:
-        summary = self.describe()
+        summary = self._describe()
         table = "" if summary.table is None else summary.table.to_html(float_format=_number, max_rows=60)
         heading = escape(summary.heading).replace("\n", "<br>")
         notes = "".join(f"<li>{escape(message)}</li>" for message in summary.warnings)
         # The classes keep notebooks from typesetting a label such as $x$.
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{heading}</p>{table}<ul>{notes}</ul></div>'
+
+
+def summary_of(result: Displayed) -> Summary:
+    """What a result prints."""
+    return result._describe()
 
 
 def _number(value: float) -> str:

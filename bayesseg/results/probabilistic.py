@@ -1,13 +1,11 @@
 """What a result can offer beyond its memberships when they are posterior probabilities of latent segments."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 import numpy as np
 
 from bayesseg.base.arrays import Array, Name
-from bayesseg.columns.levels import Levels
 from bayesseg.data.study import Study
 
 
@@ -33,7 +31,6 @@ class Perturbed:
         return (statistic[1:] - statistic[0]).sum(axis=0) / (2 * self.step**2) * (not self.averaged)
 
 
-@runtime_checkable
 class Probabilistic(Protocol):
     """Profiles, bridges and monitoring correct such a result for classification error.
 
@@ -63,6 +60,3 @@ class Probabilistic(Protocol):
 
         Higher is better, and NaN stands for no answers.
         """
-
-    def learned_levels(self) -> Mapping[Name, tuple[Levels, Name | None]]:
-        """The levels of the closed questions, each with the column, if any, that says who was asked."""

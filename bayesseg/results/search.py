@@ -4,19 +4,37 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
-from typing import Any, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import pandas as pd
 
+from bayesseg.base.arrays import Name
 from bayesseg.base.notice import impersonal
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
+from bayesseg.data.study import Study
 from bayesseg.results.display import Displayed, Summary
-from bayesseg.results.segmentation import Segmentation
+
+
+class _Searched(Protocol):
+    """What a search needs of its fits. They are `Segmentation`s, each of which knows its search."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @property
+    def study(self) -> Study | None: ...
+
+    @property
+    def columns(self) -> tuple[Name, ...]: ...
+
+    @property
+    def task_columns(self) -> tuple[Name, ...]: ...
+
+    def _to_save(self, respondents: bool) -> Self: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Search[Fit: Segmentation](Saved, Displayed, kind="search"):
+class Search[Fit: _Searched](Saved, Displayed, kind="search"):
     """The result of a search over k. ``search[k]`` is the fit with k segments.
 
     Attributes
@@ -68,19 +86,19 @@ class Search[Fit: Segmentation](Saved, Displayed, kind="search"):
         """Write the table and every fit to one file. See `Segmentation.save`."""
         from bayesseg.results.storage import write
 
-        write(self.to_save(respondents), path)
+        write(self._to_save(respondents), path)
 
-    def to_save(self, respondents: bool) -> Self:
+    def _to_save(self, respondents: bool) -> Self:
         """A copy with only what `save` writes. Fits of the same respondents share one copy of them."""
         fits = {}
         studies: dict[Any, Any] = {}
         for k, fit in self.fits.items():
-            saved = fit.to_save(respondents)
+            saved = fit._to_save(respondents)
             key = id(fit.study), fit.columns, fit.task_columns
             fits[k] = replace(saved, study=studies.setdefault(key, saved.study))
         warnings = self.warnings if respondents else impersonal(self.warnings)
         return replace(self, fits=fits, warnings=warnings)
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         heading = f"Best by {self.criterion}: k = {self.best_k}. Shortlist: {some(self.shortlist, 20)}."
         return Summary(heading, self.table, self.warnings)

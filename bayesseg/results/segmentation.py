@@ -1,45 +1,33 @@
 """The result of any method."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import impersonal, issue
+from bayesseg.base.notice import impersonal
 from bayesseg.base.options import listed
-from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
-from bayesseg.columns.infer import ColumnType, type_table
-from bayesseg.data.partitions import Partitions, is_partitioned
+from bayesseg.columns.variable import Variable, type_table
+from bayesseg.data.partitions import Partitions
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import Study
 from bayesseg.results.assignments import assignments
-from bayesseg.results.display import Displayed, Summary
-from bayesseg.results.lazy import lazy_membership
-
-if TYPE_CHECKING:
-    from bayesseg.results.search import Search
-
-
-def likeliest(membership: Any) -> pd.Series:
-    """Each row's likeliest segment; lazily, if the memberships are a Dask DataFrame."""
-    if not isinstance(membership, pd.DataFrame):
-        return membership.map_partitions(likeliest, meta=likeliest(membership._meta))
-    return pd.Series(
-        membership.columns[membership.to_numpy().argmax(axis=1)], membership.index, name="segment"
-    )
+from bayesseg.results.display import Summary
+from bayesseg.results.probabilistic import Probabilistic
+from bayesseg.results.scorer import Scorer, likeliest, score_study
+from bayesseg.results.search import Search
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Segmentation(Saved, Displayed, ABC):
+class Segmentation(Scorer):
     """Segments, each respondent's membership of them, and a rule for new respondents.
 
     Attributes
@@ -52,8 +40,10 @@ class Segmentation(Saved, Displayed, ABC):
         The input and the memberships as an array; None if saved without respondents.
     partitions
         In their place, where the respondents lie if they were fitted in partitions.
-    search, inferred
-        The search that it came from, if any, and the rows of `types`.
+    search
+        The search that it came from, if any.
+    variables
+        What each column was taken to hold, which `types` shows.
     """
 
     roles: Roles
@@ -63,35 +53,12 @@ class Segmentation(Saved, Displayed, ABC):
     study: Study | None
     probabilities: Array | None
     partitions: Partitions | None = None
-    search: "Search[Any] | None" = None
-    inferred: tuple[ColumnType, ...] = ()
+    search: Search[Any] | None = None
+    variables: tuple[Variable, ...] = ()
 
-    @property
-    @abstractmethod
-    def columns(self) -> tuple[Name, ...]:
-        """The columns of the respondents' table that the segments rest on."""
-
-    @property
-    def task_columns(self) -> tuple[Name, ...]:
-        """The columns of the task tables that the segments rest on."""
-        return ()
-
-    @abstractmethod
-    def score(self, study: Study) -> Array:
-        """Respondents by segments: the method's own rule, which `predict_proba` labels."""
-
-    def typicality(self) -> Array:
+    def _typicality(self) -> Array:
         """Orders the fitted respondents within their segment where their memberships tie."""
-        return np.zeros(len(self.respondents))
-
-    @property
-    def k(self) -> int:
-        """The number of segments."""
-        return len(self.names)
-
-    @property
-    def segments(self) -> pd.Index:
-        return pd.Index(self.names, name="segment", tupleize_cols=False)
+        return np.zeros(len(self._respondents))
 
     @property
     def sizes(self) -> pd.Series:
@@ -100,11 +67,11 @@ class Segmentation(Saved, Displayed, ABC):
 
     @property
     def types(self) -> pd.DataFrame:
-        """Each column's type and family as `bayesseg.segment` chose them, with its reasons."""
-        return type_table(self.inferred)
+        """Each column's ``type``, the ``family`` that modelled it, and the ``reason``, where that is known."""
+        return type_table([variable for variable in self.variables if variable.reason])
 
     @property
-    def respondents(self) -> Study:
+    def _respondents(self) -> Study:
         """The input that was fitted."""
         if self.partitions is not None:
             raise DataError(
@@ -121,43 +88,18 @@ class Segmentation(Saved, Displayed, ABC):
     def membership(self) -> pd.DataFrame:
         """Every respondent's probability of belonging to each segment, in input order."""
         if self.partitions is not None:
-            return lazy_membership(self, self.partitions)
-        return pd.DataFrame(self.probabilities, self.respondents.index, self.segments, copy=True)
+            return self._lazy_membership(self.partitions)
+        return pd.DataFrame(self.probabilities, self._respondents.index, self.segments, copy=True)
 
     @property
     def labels(self) -> pd.Series:
         """Every respondent's likeliest segment."""
         return likeliest(self.membership)
 
-    def predict_proba(self, data: Any = None, *, tasks: Any = None, partial: bool = False) -> pd.DataFrame:
-        """Membership probabilities of new respondents.
-
-        Parameters
-        ----------
-        data, tasks
-            As for the fit. Columns are found by name, and others are ignored. Dask DataFrames and Parquet
-            paths give a lazy result. `data` may also be the pair ``(data, tasks)``, as `simulate` gives it.
-        partial
-            Score on what is there, when columns or task tables are absent.
-        """
-        if isinstance(data, tuple) and len(data) == 2 and tasks is None:
-            data, tasks = data
-        if is_partitioned(data, tasks):
-            names = (*self.columns, *self.task_columns)
-            return lazy_membership(self, Partitions.of(data, tasks, self.roles, names), partial)
-        study = self.read(data, tasks, partial=partial)
-        probabilities = self.score(study)
-        issue(study.notes)
-        return pd.DataFrame(probabilities, study.index, self.segments, copy=False)
-
-    def predict(self, data: Any = None, *, tasks: Any = None, partial: bool = False) -> pd.Series:
-        """The likeliest segment of new respondents. See `predict_proba`."""
-        return likeliest(self.predict_proba(data, tasks=tasks, partial=partial))
-
-    def read(self, data: Any, tasks: Any, *, partial: bool = False) -> Study:
+    def _read(self, data: Any, tasks: Any, *, partial: bool = False) -> Study:
         """New respondents as a study to score; the fitted ones if there are neither data nor tasks."""
         if data is None and tasks is None:
-            return self.respondents.keeping()
+            return self._respondents.keeping()
         roles = self._scoring_roles
         return Study.assemble(data, tasks, roles, per_person=self.columns, scoring=True, partial=partial)
 
@@ -167,9 +109,9 @@ class Segmentation(Saved, Displayed, ABC):
             raise DataError(f"n must be a whole number, not {n!r}.")
         membership = self.membership.to_numpy()
         segment, probability = membership.argmax(axis=1), membership.max(axis=1)
-        order = np.lexsort((-self.typicality(), -probability, segment))
+        order = np.lexsort((-self._typicality(), -probability, segment))
         rows = np.concatenate([order[segment[order] == s][: max(n, 0)] for s in range(self.k)])
-        people = self.respondents.frame.iloc[rows]
+        people = self._respondents.frame.iloc[rows]
         people = people.drop(columns=[name for name in people.index.names if name in people.columns])
         people = people.rename(columns=lambda c: f"{c} (input)" if c in ("segment", "probability") else c)
         people.insert(0, "probability", probability[rows])
@@ -206,17 +148,19 @@ class Segmentation(Saved, Displayed, ABC):
             probabilities=None if self.probabilities is None else self.probabilities @ joining,
             partitions=self.partitions,
             search=self.search,
-            inferred=self.inferred,
+            variables=self.variables,
             source=replace(self, search=None, partitions=None),
             joining=joining,
         )
 
-    def unmerged(self) -> tuple["Segmentation", Array]:
+    def _unmerged(self) -> tuple["Segmentation", Array]:
         """The result from before any `merge`, and a 0/1 table of its segments by this one's."""
         return self, np.eye(self.k)
 
-    def without_respondents(self) -> Self:
-        """A copy that holds no row of data and names no respondent. It still predicts."""
+    def _latent_model(self) -> Probabilistic | None:
+        return None
+
+    def _without_respondents(self) -> Self:
         roles, kept, search = self._scoring_roles, impersonal(self.warnings), self._bare_search()
         return replace(
             self, roles=roles, study=None, probabilities=None, partitions=None, warnings=kept, search=search
@@ -230,7 +174,7 @@ class Segmentation(Saved, Displayed, ABC):
         """
         from bayesseg.results.storage import write
 
-        write(self.to_save(respondents), path)
+        write(self._to_save(respondents), path)
 
     def write(
         self,
@@ -259,16 +203,16 @@ class Segmentation(Saved, Displayed, ABC):
             raise DataError(f"{str(path)!r} exists. Choose a new name, or pass overwrite=True.")
         fitted = data is None and tasks is None
         membership = self.membership if fitted else self.predict_proba(data, tasks=tasks, partial=partial)
-        write(assignments(membership, self.read(data, tasks, partial=partial).frame), path)
+        write(assignments(membership, self._read(data, tasks, partial=partial).frame), path)
 
-    def to_save(self, respondents: bool) -> Self:
+    def _to_save(self, respondents: bool) -> Self:
         """A copy with only what `save` writes."""
         if respondents and self.study is not None:
             study = self.study.keeping([*self.columns, *self.task_columns])
             return replace(self, study=study, search=self._bare_search())
-        return self.without_respondents()
+        return self._without_respondents()
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         table = self.sizes.to_frame()
         if self.probabilities is not None:
             table["respondents"] = np.bincount(self.probabilities.argmax(axis=1), minlength=self.k)
@@ -281,9 +225,9 @@ class Segmentation(Saved, Displayed, ABC):
         learned = self.study.scoring_roles([*self.columns, *self.task_columns])
         return replace(self.roles, foreign=learned.foreign, usual=learned.usual)
 
-    def _bare_search(self) -> "Search[Any] | None":
+    def _bare_search(self) -> Search[Any] | None:
         """Without the other fits, whose tiny segments or medoids would give away more respondents."""
-        return None if self.search is None else replace(self.search, fits={}).to_save(respondents=False)
+        return None if self.search is None else replace(self.search, fits={})._to_save(respondents=False)
 
     def _positions(self, names: Iterable[Name]) -> list[int]:
         if unknown := [name for name in names if name not in self.names]:
@@ -306,16 +250,39 @@ class Merged(Segmentation, kind="merged"):
     def task_columns(self) -> tuple[Name, ...]:
         return self.source.task_columns
 
-    def score(self, study: Study) -> Array:
-        return self.source.score(study) @ self.joining
+    def _score(self, study: Study) -> Array:
+        return score_study(self.source, study) @ self.joining
 
-    def unmerged(self) -> tuple[Segmentation, Array]:
-        source, joining = self.source.unmerged()
+    def _with_invalid_tasks(self, policy: str) -> Self:
+        return replace(self, source=self.source._with_invalid_tasks(policy))
+
+    def _unmerged(self) -> tuple[Segmentation, Array]:
+        source, joining = unmerged(self.source)
         return source, joining @ self.joining
 
-    def without_respondents(self) -> Self:
-        return replace(super().without_respondents(), source=self.source.without_respondents())
+    def _without_respondents(self) -> Self:
+        return replace(super()._without_respondents(), source=without_respondents(self.source))
 
-    def to_save(self, respondents: bool) -> Self:
-        saved, source = super().to_save(respondents), self.source.to_save(respondents)
+    def _to_save(self, respondents: bool) -> Self:
+        saved, source = super()._to_save(respondents), self.source._to_save(respondents)
         return replace(saved, source=source, study=source.study)
+
+
+def respondents_of(result: Segmentation) -> Study:
+    """The input that was fitted. A result that does not hold it raises a `DataError` that says why."""
+    return result._respondents
+
+
+def without_respondents[Result: Segmentation](result: Result) -> Result:
+    """A copy that holds no row of data and names no respondent. It still predicts."""
+    return result._without_respondents()
+
+
+def unmerged(result: Segmentation) -> tuple[Segmentation, Array]:
+    """The result from before any `merge`, and a 0/1 table of its segments by those of `result`."""
+    return result._unmerged()
+
+
+def latent_model(result: Segmentation) -> Probabilistic | None:
+    """The model behind the memberships, if they are posterior probabilities of latent segments."""
+    return result._latent_model()

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesseg.columns.variable import Variable, read_variables
 from bayesseg.analysis.features import Features
 from bayesseg.analysis.members import Members, require_segmentation
 from bayesseg.analysis.profile.result import read_members, require_level
@@ -17,8 +16,10 @@ from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import issue
 from bayesseg.base.threads import threads
+from bayesseg.columns.variable import Variable, read_variables
 from bayesseg.results.display import Displayed, Summary
-from bayesseg.results.segmentation import Segmentation
+from bayesseg.results.scorer import read_study, score_study
+from bayesseg.results.segmentation import Segmentation, without_respondents
 from bayesseg.scoring.bridge.result import Bridge
 from bayesseg.scoring.two_sample import Changes, Sizes, Within, effective_size, share_mixing, size_test
 
@@ -62,7 +63,7 @@ class Drift(Displayed):
         before, after = self.sizes[["before", "after"]].to_numpy().clip(1e-4).T
         return float((after - before) @ np.log(after / before))
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         found = ", ".join(self.table.index[self.table.drifted])
         moves = "; ".join(
             f"{name}: {row.before:.1%} to {row.after:.1%}" for name, row in self.sizes.iterrows()
@@ -125,10 +126,10 @@ def drift(
 def _wave(fit: Segmentation | Bridge, data: Any, tasks: Any, partial: bool) -> Members:
     if not isinstance(fit, Bridge):
         require_segmentation(fit)
-        return Members.scored(fit.without_respondents(), data, tasks, partial=partial)
-    if not len(study := fit.read(data, tasks, partial=partial)):
+        return Members.scored(without_respondents(fit), data, tasks, partial=partial)
+    if not len(study := read_study(fit, data, tasks, partial=partial)):
         raise DataError("The customer table has no rows. Check the file, and any filter applied to it.")
-    return Members(None, fit.score(study), np.eye(fit.k), study, study.frame, False, study.notes)
+    return Members(None, score_study(fit, study), np.eye(fit.k), study, study.frame, False, study.notes)
 
 
 def _sizes(
@@ -183,7 +184,7 @@ def _within(fit: Segmentation | Bridge, old: Members, new: Members, tests: dict[
         )
     else:
         return table
-    alone = Features([Variable("fit")], [measure])
+    alone = Features([Variable("fit", "metric", numeric=True)], [measure])
     before, after = (Within.of(members, alone, rows) for members, rows in waves)
     changes = Changes.between(before, after, alone.is_level)
     loss = (changes.before[0, -1] - changes.after[0, -1] - optimism / alone.scale[0]) / changes.se[0, -1]

@@ -58,7 +58,7 @@ class Migration(Displayed):
         """The part of the moves that classification error alone would explain; NaN if there are none."""
         return min(self.expected_moved / self.moved, 1.0) if self.moved else np.nan
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         heading = (
             f"{self.moved:.1%} of {self.table.to_numpy().sum():,.0f} people changed label; classification error alone "
             f"would change {self.expected_moved:.1%}, and about {self.truly_moved:.1%} changed segment"

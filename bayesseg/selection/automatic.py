@@ -9,9 +9,11 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.notice import issue
 from bayesseg.base.options import listed, segment_counts
 from bayesseg.base.wording import some
+from bayesseg.columns.variable import explained
 from bayesseg.data.roles import Missing
 from bayesseg.families.contract import Family
 from bayesseg.results.search import Search
+from bayesseg.results.segmentation import Segmentation
 from bayesseg.selection.preselection import preselected, without_target
 from bayesseg.selection.specify import Levels, Specified, specify
 from bayesseg.selection.task_family import OPTIONS
@@ -115,26 +117,34 @@ def segment(
         prior_strength=prior_strength,
         **{name: options.pop(name) for name in OPTIONS if name in options},
     )
-    if target is not None and target not in [each.column for each in found.inferred]:
+    if target is not None and target not in [each.name for each in found.inferred]:
         raise DataError(f"There is no column {target!r} to be the target. Check the spelling.")
     if select:
         how = {"method": "bic" if select is True else select, "max_variables": max_variables}
         found, counts = preselected(found, counts, target, seed=options.get("seed", 0), **how)
-    if method not in _LATENT:
-        from bayesseg.selection import other_methods
-
-        found = other_methods.with_types_in_data(found)
+    whole = found
     if target is not None:
         found = without_target(found, target)
     if method in _LATENT:
         result = found.model.search(found.data, tasks=found.tasks, k=counts, method=method, **options)
     else:
-        found, result = other_methods.fitted(found, method, target, counts, options)
+        from bayesseg.selection import other_methods
+
+        result = other_methods.fitted(whole, found, method, target, counts, options)
     issue(note for note in found.notes if note not in result.warnings)
     if not isinstance(result, Search):
-        return _noted(result, found, inferred=found.inferred)
-    fits = {k: _noted(fit, found, inferred=found.inferred) for k, fit in result.fits.items()}
+        return _explained(result, found)
+    fits = {k: _explained(fit, found) for k, fit in result.fits.items()}
     return _noted(result, found, fits=fits).best
+
+
+def _explained(fit: Segmentation, found: Specified) -> Segmentation:
+    """The fit with the reasons for each column's type, and the columns that were left out."""
+    family = {variable.name: variable.family for variable in fit.variables}
+    typed = [
+        replace(each, family=each.family and family.get(each.name, each.family)) for each in found.inferred
+    ]
+    return _noted(fit, found, variables=explained(fit.variables, typed))
 
 
 def _noted(result: Any, found: Specified, **changes: Any) -> Any:

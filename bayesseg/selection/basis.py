@@ -60,8 +60,8 @@ class Basis:
         if not (families := kept_families(model, names)):
             raise DataError(f"There are no columns beside the target {aim!r}. Name some in columns=.")
         problem = Problem.learn(replace(model, indicators=families), study)
-        idle = [each.column for each in found.inferred if each.type in ("constant", "empty")]
-        known = dict.fromkeys([*order, *(each.column for each in found.inferred), *names])
+        idle = [each.name for each in found.inferred if each.type in ("constant", "empty")]
+        known = dict.fromkeys([*order, *(each.name for each in found.inferred), *names])
         columns = tuple(name for name in known if name in names or name in idle)
         return cls(problem, columns, aim, outcome, tuple(dict.fromkeys([*found.notes, *study.notes])))
 

@@ -55,8 +55,8 @@ def _without(found: Specified, reasons: Mapping[Name, str]) -> Specified:
     if not (families := kept_families(found.model, names)):
         raise DataError(f"There are no columns beside {some(reasons)}. Name some in columns=.")
     inferred = tuple(
-        replace(each, family=None, reason=reasons[each.column])
-        if each.family and each.column in reasons
+        replace(each, family=None, reason=reasons[each.name])
+        if each.family and each.name in reasons
         else each
         for each in found.inferred
     )

@@ -13,8 +13,8 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
 from bayesseg.base.wording import some
 from bayesseg.columns import bookkeeping
-from bayesseg.columns.infer import ColumnType, infer_types, type_table
 from bayesseg.columns.terms import columns_of
+from bayesseg.columns.variable import Variable, type_table
 from bayesseg.data.column import answer_key
 from bayesseg.data.files import read, read_tasks
 from bayesseg.data.files.reading import first_rows
@@ -22,7 +22,7 @@ from bayesseg.data.roles import Missing, Roles
 from bayesseg.data.study import ONLY_TABLE, Study
 from bayesseg.data.table import as_frame
 from bayesseg.families.contract import Family
-from bayesseg.families.inferred import families_of, given_type, named_types
+from bayesseg.families.inferred import families_of, given_type, named_types, typed_with_families
 from bayesseg.latent_class.model import LatentClass
 from bayesseg.selection.task_family import OPTIONS, holds_tasks, task_family, task_roles
 
@@ -64,7 +64,9 @@ def column_types(
     study = Study.assemble(_opened(data), None, Roles(id, weights, frequency, missing, listed(categorical)))
     names = list(study.frame.columns if columns is None else listed(columns))
     given = _given_types(study, names, types, _levels_by_column(study, names, levels))
-    rest = iter(infer_types(study, [name for name in names if name not in given], named=columns is not None))
+    rest = iter(
+        typed_with_families(study, [name for name in names if name not in given], named=columns is not None)
+    )
     return type_table([given.get(name) or next(rest) for name in names])
 
 
@@ -74,7 +76,7 @@ class Specified(NamedTuple):
     model: LatentClass
     data: pd.DataFrame | None
     tasks: dict[str, pd.DataFrame] | None
-    inferred: tuple[ColumnType, ...]
+    inferred: tuple[Variable, ...]
     notes: tuple[str, ...]
 
 
@@ -116,14 +118,19 @@ def specify(
     names = list(listed(columns) if columns is not None else () if data is None else data.columns)
     limits.check(len(names), limits.COLUMNS, "Columns to segment on", "Choose fewer with columns=.")
     stated = _levels_by_column(study, names, levels)
-    given = _given_types(study, names, types, stated)
+    given = _given_types(study, [*names, *reserved], types, stated)
+    declared = {
+        name: given[name].type
+        for name in columns_of(covariates)
+        if name in given and given[name].holds_answers
+    }
     if columns is None:
-        given |= {name: ColumnType(name, "covariate", None, "predicts membership") for name in reserved}
+        given |= {name: Variable(name, "covariate", "predicts membership") for name in reserved}
         if asked is not None:
-            given[asked] = ColumnType(asked, "filter", None, "says who was asked")
-        found = infer_types(study, [name for name in names if name not in given], named=False)
+            given[asked] = Variable(asked, "filter", "says who was asked")
+        found = typed_with_families(study, [name for name in names if name not in given], named=False)
         _refuse_repeated_people(study, found)
-        notes += _left_out([each for each in found if each.column not in roles.reserved])
+        notes += _left_out([each for each in found if each.name not in roles.reserved])
         if not tables and any(str(name).endswith(("_MAXDIFF", "_CBCONJOINT")) for name in names):
             notes.append(
                 "The export holds MaxDiff or conjoint tasks. To segment on them, give the file as tasks=."
@@ -131,8 +138,8 @@ def specify(
     else:
         roles.refuse_misuse([*names, *reserved])
         found = named_types(study, [name for name in names if name not in given])
-        notes += [note for note in study.notes if note.startswith("Set aside")]
-    given |= {each.column: each for each in found}
+        notes += [note for note in study.notes if getattr(note, "code", "") == "set_aside"]
+    given |= {each.name: each for each in found}
     inferred = tuple(given[name] for name in names)
     families = [*own, *families_of(inferred, levels=stated, styles=styles, asked=asked)]
     taken = [name for family in own for name in family.tables_in(study)]
@@ -152,6 +159,7 @@ def specify(
         weights=weights,
         frequency=frequency,
         missing=roles.missing,
+        types=declared,
         prior_strength=prior_strength,
     )
     return Specified(model, data, tables or None, inferred, tuple(notes))
@@ -205,7 +213,7 @@ def _joining_id(data: pd.DataFrame | None, tables: Mapping[str, pd.DataFrame]) -
 
 def _given_types(
     study: Study, names: Sequence[Name], types: Mapping[Name, Any] | None, levels: Mapping[Name, Any]
-) -> dict[Name, ColumnType]:
+) -> dict[Name, Variable]:
     if types is not None and not hasattr(types, "items"):
         raise DataError("types= maps columns to families, such as {'region': 'nominal'}.")
     wishes = {} if types is None else dict(types.items())
@@ -214,7 +222,7 @@ def _given_types(
             raise DataError(
                 f"{option}= names {some(unknown)}, which is not among the columns. Check the spelling."
             )
-    given = {name: ColumnType(name, "rating", "Ordinal", "its levels were given") for name in levels}
+    given = {name: Variable(name, "rating", "its levels were given", "Ordinal") for name in levels}
     given |= {name: given_type(name, wish) for name, wish in wishes.items()}
     study.roles.refuse_misuse(name for name, each in given.items() if each.family)
     return given
@@ -239,9 +247,9 @@ def _levels_by_column(study: Study, names: Sequence[Name], levels: Levels) -> Ma
     return found
 
 
-def _refuse_repeated_people(study: Study, types: Sequence[ColumnType]) -> None:
+def _refuse_repeated_people(study: Study, types: Sequence[Variable]) -> None:
     """An id that nobody named still shows that rows were duplicated, or are not respondents."""
-    ids = [each.column for each in types if each.type == "id"]
+    ids = [each.name for each in types if each.type == "id"]
     if study.roles.id is None and not any(study.frame[name].dropna().is_unique for name in ids):
         for name in filter(bookkeeping.is_respondent_id, ids):
             values = study.frame[name].dropna()
@@ -251,9 +259,9 @@ def _refuse_repeated_people(study: Study, types: Sequence[ColumnType]) -> None:
             )
 
 
-def _left_out(types: Sequence[ColumnType]) -> Iterator[str]:
+def _left_out(types: Sequence[Variable]) -> Iterator[str]:
     for kind, message in _LEFT_OUT.items():
-        if names := [each.column for each in types if each.type == kind]:
+        if names := [each.name for each in types if each.type == kind]:
             yield message.format(some(names, 20))
 
 

@@ -1,10 +1,6 @@
 """Latent-class regression: a multinomial logit of the segments on covariates (concomitant variables)."""
 
-from bayesseg.structure.contract import LatentStructure
-from bayesseg.structure.shares import Shares
-from bayesseg.columns.codebook import describe, note_numbers_that_may_be_codes
-from bayesseg.columns.variable import Variable
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,10 +8,10 @@ import numpy as np
 
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name, canonical, fingerprint
-from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.errors import Problems
 from bayesseg.base.notice import Count, Notice
-from bayesseg.base.wording import some
-from bayesseg.columns.levels import Levels, not_an_answer
+from bayesseg.columns.codebook import describe, note_numbers_that_may_be_codes
+from bayesseg.columns.levels import not_an_answer
 from bayesseg.columns.terms import (
     Term,
     aliased,
@@ -23,16 +19,17 @@ from bayesseg.columns.terms import (
     columns_of,
     effects,
     encode_terms,
-    parts_of,
 )
-from bayesseg.columns.ticks import learn_ticks
+from bayesseg.columns.variable import Variable
 from bayesseg.data.answers import Grid
-from bayesseg.data.measures import is_serial, moments
+from bayesseg.data.measures import moments
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
-from bayesseg.families.contract import Estimate, LinearPart, Params, Part, Priors, Work
-from bayesseg.families.priors import Dirichlet, Normal, Prior, by_segment, newton_step, shortened, spread
+from bayesseg.families.contract import Estimate, Params, Priors, Work
+from bayesseg.families.priors import Dirichlet, Normal, Prior, by_segment, newton_step, prior_sd, shortened
+from bayesseg.structure.contract import LatentStructure
+from bayesseg.structure.shares import Shares
 
 
 def learn_structure(study: Study, covariates: Sequence[Name], weights: Array) -> tuple[LatentStructure, Grid]:
@@ -57,7 +54,11 @@ def learn_structure(study: Study, covariates: Sequence[Name], weights: Array) ->
         # The narrowest, so that a country goes and its regions stay.
         terms.remove(dropped := min(reversed(redundant), key=lambda term: term.width))
         table.note(
-            Notice("collinear_covariate", f"The covariate {dropped.name!r} is constant, or collinear with the others, and was set aside.", columns=dropped.columns)
+            Notice(
+                "collinear_covariate",
+                f"The covariate {dropped.name!r} is constant, or collinear with the others, and was set aside.",
+                columns=dropped.columns,
+            )
         )
     return Shares(), Shares().encode(study)
 
@@ -125,7 +126,7 @@ class Covariates(LatentStructure[Grid, _CovariateBlock], kind="covariates"):
         dims = by_segment(k, covariate_term=coefficient_names(self.terms))
         return {
             "central_share": Dirichlet(by_segment(k), strength / k),
-            "slope": Normal(dims, spread(strength), -2),
+            "slope": Normal(dims, prior_sd(strength), -2),
         }
 
     def natural(self, xp: Backend, params: Params) -> Params:

@@ -5,6 +5,7 @@ from sklearn.metrics import adjusted_rand_score
 import bayesseg as bs
 from bayesseg.analysis.comparison import compare
 from bayesseg.clustering import Hierarchical, KCentroids
+from bayesseg.results.segmentation import without_respondents
 from tests.support.clustering_studies import study
 
 
@@ -44,7 +45,7 @@ def test_refusals(data):
     for others, message in [
         ([], "two or more"),
         ([fit.model.fit(data[5:], k=2)], "same respondents"),
-        ([fit.without_respondents()], "without its respondents"),
+        ([without_respondents(fit)], "without its respondents"),
     ]:
         with pytest.raises(bs.DataError, match=message):
             compare(fit, *others)

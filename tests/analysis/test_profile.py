@@ -22,7 +22,7 @@ class Given(bs.Segmentation):
     def columns(self):
         return ("group",)
 
-    def score(self, study):
+    def _score(self, study):
         return np.eye(self.k)[study.frame["group"]]
 
 

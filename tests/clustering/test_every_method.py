@@ -9,6 +9,7 @@ import pytest
 import bayesseg as bs
 from bayesseg.base.record import to_record
 from bayesseg.clustering import Chaid, Ensemble, Hierarchical, KCentroids
+from bayesseg.results.segmentation import without_respondents
 from tests.support.clustering_studies import study
 
 COLUMNS = ["q0", "q1", "q2", "q3", "spend", "shop", "owner"]
@@ -132,8 +133,8 @@ def test_saving(fit, data, tmp_path):
     [
         (lambda d: d.fillna({"q0": 9, "q1": -99}), "(?s)'q0'.*missing=.*'q1'"),
         (lambda d: d.assign(spend=d["spend"].mask(d.index == 3, np.inf)), "infinite"),
-        (lambda d: d.assign(shop=d["id"]), "ids or free text"),
-        (lambda d: d.assign(spend=d.index), "like an id"),
+        (lambda d: d.assign(shop=d["id"]), "'shop' seems to hold ids"),
+        (lambda d: d.assign(spend=d.index), "numbers the rows"),
         (lambda d: d.assign(shop=pd.Timestamp("2020-01-01")), "dates"),
         (lambda d: d.assign(w=-d["w"]), "negative"),
         (lambda d: d.assign(id=d.index // 2), "repeats"),
@@ -156,7 +157,7 @@ def test_a_wild_value_is_named(fit, data):
     data.loc[17, "spend"] = 1e6
     result = fit(data, id="id")
     assert any("p17" in warning for warning in result.warnings)
-    assert not any("p17" in warning for warning in result.without_respondents().warnings)
+    assert not any("p17" in warning for warning in without_respondents(result).warnings)
 
 
 @pytest.mark.parametrize("method", [KCentroids, partial(KCentroids, center="medoid"), Hierarchical, Ensemble])

@@ -6,6 +6,7 @@ import pytest
 from pymc.initial_point import make_initial_point_fn
 
 from bayesseg.inference.log_posterior import LogPosterior
+from bayesseg.latent_class.fit import fitted_mixture
 
 
 def assert_mode_of_pymc_model(fit):
@@ -26,17 +27,19 @@ def assert_mode_of_pymc_model(fit):
     rng = np.random.default_rng(0)
     point = {name: rng.normal(value, 0.3) for name, value in mode.items()}
     log_likelihood, log_prior, _, *values = evaluate(point)
-    params = fit.mode | {rv.name: value[None] for rv, value in zip(model.free_RVs, values, strict=True)}
+    params = fit.solution.mode | {
+        rv.name: value[None] for rv, value in zip(model.free_RVs, values, strict=True)
+    }
     expected_likelihood, expected_prior = engine_log_densities(fit, params)
     assert log_likelihood == pytest.approx(expected_likelihood, abs=1e-6)
     # The engine's priors lack their normalising constants, so only differences compare.
-    expected_change = expected_prior - engine_log_densities(fit, fit.mode)[1]
+    expected_change = expected_prior - engine_log_densities(fit, fit.solution.mode)[1]
     assert log_prior - log_prior_at_mode == pytest.approx(expected_change, abs=1e-6)
 
 
 def engine_log_densities(fit, params):
     """The log-likelihood and the log prior at `params`, a batch of one."""
-    density = LogPosterior(fit.mixture, fit.problem().sample, jacobian=False)
-    free = fit.mixture.unconstrain(params)
+    density = LogPosterior(fit.solution.mixture, fitted_mixture(fit).problem().sample, jacobian=False)
+    free = fit.solution.mixture.unconstrain(params)
     log_posterior, log_prior = density(free)[0].item(), density.prior(free)[0].item()
     return log_posterior - log_prior, log_prior

@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 import bayesseg as bs
+from bayesseg.results.segmentation import without_respondents
 from tests.families.cases.tasks import answered_with, choices, travel
 from tests.support.choice_studies import ATTRIBUTES, long_table, pick, scaled_study
 from tests.support.recovery import accuracy
@@ -201,7 +202,7 @@ def test_invalid_and_skipped_tasks_drop_out_with_a_count(table):
         fitted(doubled)
     fit = fitted(doubled, invalid_tasks="drop")
     assert_same(fit, fitted(table.query("id != 101 or task != 0")))
-    assert "101" in fit.warnings[0] and "101" not in fit.without_respondents().warnings[0]
+    assert "101" in fit.warnings[0] and "101" not in without_respondents(fit).warnings[0]
     assert "Dropped 1 task" in fit.warnings[0] and "with no choice" in fit.warnings[1]
 
 

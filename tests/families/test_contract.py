@@ -11,6 +11,7 @@ import bayesseg as bs
 from bayesseg.inference.em import squarem
 from bayesseg.inference.log_posterior import LogPosterior, around, slopes
 from bayesseg.inference.starts import random_starts
+from bayesseg.latent_class.fit import fitted_mixture
 from tests.families.cases import all_cases
 
 
@@ -55,9 +56,9 @@ def test_density_agrees_with_a_plain_loop(case, inputs, fit):
 
 
 def test_gradient_agrees_with_differences_away_from_the_mode(fit):
-    free = fit.mixture.unconstrain(fit.mode)[0].clip(-6, 6)
+    free = fit.solution.mixture.unconstrain(fit.solution.mode)[0].clip(-6, 6)
     free += np.random.default_rng(0).normal(0, 0.1, len(free))
-    density = LogPosterior(fit.mixture, fit.problem().sample, jacobian=True)
+    density = LogPosterior(fit.solution.mixture, fitted_mixture(fit).problem().sample, jacobian=True)
     np.testing.assert_allclose(
         density(free[None])[1][0], slopes(density(around(free, slice(None)))[0]), atol=1e-3
     )
@@ -71,7 +72,10 @@ def test_pymc_model_has_the_same_density_and_its_mode_at_the_fit(fit):
 
 @pytest.mark.parametrize("strength", [0.0, 1.0])
 def test_objective_never_falls(fit, strength):
-    mixture, sample = replace(fit.mixture, k=3, strength=strength), fit.problem().sample
+    mixture, sample = (
+        replace(fit.solution.mixture, k=3, strength=strength),
+        fitted_mixture(fit).problem().sample,
+    )
     starts = random_starts(mixture, sample, 4, np.random.default_rng(0))
     heights = np.array([squarem(mixture, sample, starts, cycles=cycles).objective for cycles in range(7)])
     assert np.isfinite(heights).all()

@@ -7,6 +7,8 @@ import bayesseg as bs
 from bayesseg.inference import patterns as sample_module
 from bayesseg.inference import starts
 from bayesseg.inference.em import anderson, squarem
+from bayesseg.latent_class.fit import fitted_mixture
+from bayesseg.latent_class.model import problem_of
 from tests.support.surveys import nominal_study
 
 
@@ -53,7 +55,7 @@ def test_starts_screened_on_a_subsample_reach_the_same_optimum(monkeypatch):
     model, data, _ = study(16_000, items=14)
     whole = model.fit(data, k=3, starts=6)
     monkeypatch.setattr(starts, "_SCREENING_PATTERNS", 1000)
-    problem = model.problem(data, None)
+    problem = problem_of(model, data, None)
     assert len(starts.screening_sample(problem.mixture(3), problem.sample)) <= 3000
     assert model.fit(data, k=3, starts=6).log_likelihood == pytest.approx(whole.log_likelihood, abs=1e-4)
 
@@ -61,16 +63,19 @@ def test_starts_screened_on_a_subsample_reach_the_same_optimum(monkeypatch):
 def test_a_batch_of_weights_equals_separate_weighted_fits():
     model, data, _ = study(400)
     fit = model.fit(data, k=3)
-    sample, root = fit.problem().sample, fit.mixture.to_root(fit.mode)
+    sample, root = fitted_mixture(fit).problem().sample, fit.solution.mixture.to_root(fit.solution.mode)
     weights = np.random.default_rng(0).poisson(sample.weight, (3, len(sample))).astype(float)
-    together = squarem(fit.mixture, sample, root.repeat(3, 0), weights=weights, gain=1e-7)
-    apart = [squarem(fit.mixture, sample.with_weight(own), root, gain=1e-7).objective[0] for own in weights]
+    together = squarem(fit.solution.mixture, sample, root.repeat(3, 0), weights=weights, gain=1e-7)
+    apart = [
+        squarem(fit.solution.mixture, sample.with_weight(own), root, gain=1e-7).objective[0]
+        for own in weights
+    ]
     np.testing.assert_allclose(together.objective, apart, atol=1e-4)
 
 
 def test_settling_never_lowers_the_objective():
     model, data, _ = study(300)
-    problem = model.problem(data, None)
+    problem = problem_of(model, data, None)
     mixture, sample = problem.mixture(4), problem.sample
     roots = starts.random_starts(mixture, sample, 5, np.random.default_rng(0))
     heights = [anderson(mixture, sample, roots, 0, passes).objective for passes in range(10)]

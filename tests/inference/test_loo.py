@@ -6,6 +6,7 @@ from scipy.special import logsumexp
 import bayesseg as bs
 from bayesseg.inference.loo import smoothed
 from bayesseg.inference.resampling import FOLDS, cross_validated, deal_folds
+from bayesseg.latent_class.fit import fitted_mixture
 
 
 @pytest.mark.parametrize("draws", [100, 1000])
@@ -42,11 +43,11 @@ def test_loo_agrees_with_the_exact_dirichlet_value(one_question):
 
 def test_cross_validation_agrees_with_refitting_each_fold(one_question):
     _, fit = one_question
-    sample, rng = fit.problem().sample, np.random.default_rng(0)
+    sample, rng = fitted_mixture(fit).problem().sample, np.random.default_rng(0)
     folds = deal_folds(sample, rng)
     np.testing.assert_allclose(folds * sample.count, np.tile(sample.count / FOLDS, (FOLDS, 1)), rtol=1e-6)
     training = (1 - folds) * sample.count + sample.count / 100
     expected = (folds * np.log(training / training.sum(axis=1, keepdims=True))).sum(axis=0)
     np.testing.assert_allclose(
-        cross_validated(fit.mixture, fit.mode, sample, folds, rng), expected, atol=1e-5
+        cross_validated(fit.solution.mixture, fit.solution.mode, sample, folds, rng), expected, atol=1e-5
     )

@@ -9,6 +9,7 @@ import bayesseg as bs
 from bayesseg.inference.log_posterior import LogPosterior
 from bayesseg.inference.posterior import Posterior
 from bayesseg.inference.variational import fit_normal
+from bayesseg.latent_class.fit import fitted_mixture
 from tests.families.cases import all_cases
 from tests.support.surveys import nominal_study
 
@@ -72,8 +73,8 @@ def overlapping():
 
 def test_structured_covariance_agrees_with_the_full_one(overlapping):
     fit, rng = overlapping, np.random.default_rng(0)
-    density = LogPosterior(fit.mixture, fit.problem().sample, jacobian=True)
-    start = fit.mixture.unconstrain(fit.mode)[0]
+    density = LogPosterior(fit.solution.mixture, fitted_mixture(fit).problem().sample, jacobian=True)
+    start = fit.solution.mixture.unconstrain(fit.solution.mode)[0]
     normals = [fit_normal(density, start, rng, full)[0] for full in (True, False)]
     full, structured = (np.linalg.norm(each.offsets(np.eye(len(start))), axis=0) for each in normals)
     np.testing.assert_allclose(structured, full, rtol=0.2)
@@ -81,10 +82,12 @@ def test_structured_covariance_agrees_with_the_full_one(overlapping):
 
 def test_switched_labels_are_put_back(overlapping):
     fit, rng = overlapping, np.random.default_rng(0)
-    draws = fit.parameter_draws(200)
-    switched = fit.mixture.permute(draws, rng.permuted(np.tile(np.arange(3), (200, 1)), axis=1))
+    draws = fitted_mixture(fit).parameter_draws(200)
+    switched = fit.solution.mixture.permute(draws, rng.permuted(np.tile(np.arange(3), (200, 1)), axis=1))
     extras = {"own": (("segment",), switched["share"])}
-    restored = Posterior.of(fit.mixture, fit.problem().sample, fit.mode, switched, extras=extras)
+    restored = Posterior.of(
+        fit.solution.mixture, fitted_mixture(fit).problem().sample, fit.solution.mode, switched, extras=extras
+    )
     for name, values in draws.items():
         np.testing.assert_array_equal(restored.draws[name], values)
     np.testing.assert_array_equal(restored.extras["own"][1], draws["share"])

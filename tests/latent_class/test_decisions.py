@@ -11,6 +11,8 @@ from scipy.special import logsumexp, softmax
 
 import bayesseg as bs
 from bayesseg.inference.e_step import pointwise
+from bayesseg.latent_class.fit import fitted_mixture
+from bayesseg.results.scorer import read_study
 from tests.families.cases.tasks import (
     anchored,
     answered_with,
@@ -253,8 +255,8 @@ def test_holdout_with_scale_classes_is_the_likelihood_that_the_tasks_add():
     fit = fitted(bs.MaxDiff(scales=2), table[table.task < 10])
     held = table[table.task >= 10]
     assert list((result := fit.holdout(held)).table.index) == ["best", "worst"]
-    whole = fit.problem(fit.read(None, table)).sample
-    total = pointwise(fit.mixture, fit.mode, whole)[0] @ whole.weight
+    whole = fitted_mixture(fit).problem(read_study(fit, None, table)).sample
+    total = pointwise(fit.solution.mixture, fit.solution.mode, whole)[0] @ whole.weight
     assert result.log_likelihood == pytest.approx(total - fit.log_likelihood)
 
 

@@ -44,4 +44,6 @@ def test_default_prior_matches_latent_gold(reference):
     data = pd.read_csv(reference / "gss82.csv")
     fit = bs.LatentClass([bs.Categorical(data.columns)]).fit(data, k=3)
     assert fit.log_likelihood == pytest.approx(-2754.643, abs=1e-3)
-    assert fit.log_likelihood + fit.mixture.log_prior(fit.mode)[0] == pytest.approx(-2759.507, abs=1e-3)
+    assert fit.log_likelihood + fit.solution.mixture.log_prior(fit.solution.mode)[0] == pytest.approx(
+        -2759.507, abs=1e-3
+    )

@@ -78,7 +78,7 @@ def test_an_em_fit_gets_its_posterior_once_and_keeps_its_memberships(data, fit, 
     em = MODEL.fit(data, k=2)
     before = em.membership
     np.testing.assert_allclose(em.size_interval().lower, fit.size_interval().lower)
-    assert em.rename({1: "a"}).posterior is em.posterior is not None
+    assert em.rename({1: "a"}).solution.posteriors["vi"] is em.solution.posteriors["vi"]
     pd.testing.assert_frame_equal(em.membership, before)
     np.testing.assert_allclose(em.predict_proba(data), before, atol=1e-12)
     fit.save(tmp_path / "fit.nc", respondents=False)

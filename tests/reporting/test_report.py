@@ -12,6 +12,7 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 import bayesseg as bs
+from bayesseg.results.segmentation import without_respondents
 
 
 @pytest.fixture
@@ -150,7 +151,7 @@ def test_a_loaded_fit_takes_its_people_through_data(fit, people, maxdiff, writte
 
 
 def test_a_fit_without_respondents_is_described_by_its_parameters(fit, written):
-    page, sheets = written(fit.without_respondents())
+    page, sheets = written(without_respondents(fit))
     rating = fit.params["mean_rating"].to_pandas()["origin_matters"]
     np.testing.assert_allclose(row(sheets["Estimates"], "Origin matters"), [*rating, rating @ fit.sizes])
     assert "Origin matters Higher" in words(page.split("<article")[1 + rating.argmax()])
@@ -158,7 +159,7 @@ def test_a_fit_without_respondents_is_described_by_its_parameters(fit, written):
 
 def test_segments_too_small_to_show(people, written):
     fit = bs.LatentClass(["age", "income"]).fit(people.head(12), k=3, starts=3)
-    for result in (fit, fit.without_respondents()):
+    for result in (fit, without_respondents(fit)):
         page, sheets = written(result)
         assert "too small to describe" in page
         assert [cells[0] for cells in sheets["Parameters"] if cells[3] == "Segment 3"] == ["share"]
@@ -168,7 +169,7 @@ def test_an_outlier_is_neither_named_nor_described_unless_asked(people, written)
     data = people.assign(income=people["income"].where(people["id"] != "person-7", 7_654_321))
     fit = bs.KCentroids(["income", "age"], id="id").fit(data, k=2)
     assert any("person-7" in message for message in fit.warnings)
-    for result in (fit, fit.without_respondents()):
+    for result in (fit, without_respondents(fit)):
         page, sheets = written(result)
         assert not re.search("person-|7,?654,?321", page + str(sheets))
         assert "too small to describe" in page

@@ -7,6 +7,7 @@ import pytest
 from scipy.optimize import minimize
 
 import bayesseg as bs
+from bayesseg.results.segmentation import respondents_of, without_respondents
 from bayesseg.scoring.bridge import building as learning
 from bayesseg.scoring.bridge import models as bridge_models
 from bayesseg.scoring.bridge.building import bridge
@@ -218,10 +219,10 @@ def test_any_segmentation_can_be_bridged(study, linear):
         merged.predict_proba(study.customers)["Most"], linear.predict_proba(study.customers)[1]
     )
     bare = bridge(
-        study.fit.without_respondents(),
+        without_respondents(study.fit),
         study.customers,
         on="id",
-        data=study.fit.respondents.frame,
+        data=respondents_of(study.fit).frame,
         model="linear",
     )
     np.testing.assert_allclose(bare.sizes(study.customers), linear.sizes(study.customers), atol=1e-4)

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import bayesseg as bs
+from bayesseg.results.segmentation import without_respondents
 from bayesseg.scoring.bridge.building import bridge
 from bayesseg.scoring.drift import drift
 from bayesseg.scoring.migration import migration
@@ -59,7 +60,7 @@ def test_labels_give_pearsons_test(rng):
     )
     assert drift(fit, after * 1.5).table.drifted["fit"]
     with pytest.raises(bs.DataError, match="reference="):
-        drift(fit.without_respondents(), after)
+        drift(without_respondents(fit), after)
 
 
 def test_a_tree_is_compared_by_the_rule_for_strangers():
@@ -71,7 +72,7 @@ def test_a_tree_is_compared_by_the_rule_for_strangers():
 
 def test_a_fit_without_respondents_a_reference_and_a_merge(first, rng):
     people, _, fit, _ = first
-    later, bare = wave(rng, 0.8, [0.4, 0.36, 0.24])[0], fit.without_respondents()
+    later, bare = wave(rng, 0.8, [0.4, 0.36, 0.24])[0], without_respondents(fit)
     whole = drift(fit, later)
     np.testing.assert_allclose(drift(bare, later, reference=people).table.p, whole.table.p, rtol=1e-6)
     with pytest.warns(bs.SegmentationWarning, match="Only the sizes"):

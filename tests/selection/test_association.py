@@ -4,12 +4,13 @@ import pytest
 from scipy.stats import chi2_contingency
 
 import bayesseg as bs
+from bayesseg.latent_class.model import problem_of
 from bayesseg.selection.association import Association
 from bayesseg.selection.candidates import LEVELS, Candidates
 
 
 def read(data, families, most=5000, **options):
-    return Candidates.read(bs.LatentClass(families, **options).problem(data, None), most)
+    return Candidates.read(problem_of(bs.LatentClass(families, **options), data, None), most)
 
 
 def test_nominal_pairs_have_pearsons_chi_square_and_ratings_their_correlation():

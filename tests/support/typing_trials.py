@@ -9,6 +9,7 @@ import pandas as pd
 
 import bayesseg as bs
 from bayesseg.base.arrays import Array
+from bayesseg.results.segmentation import respondents_of
 from tests.support.typing_populations import Picking, Survey, segments
 
 FRESH = 20_000
@@ -33,7 +34,7 @@ def latent_class_survey(rng: np.random.Generator, n: int, length: int, gaps: flo
             [np.average((prior + sum(own)).argmax(axis=1) == labels, weights=weights) for own in subsets]
         )
 
-    studied, later = accuracies(data, fit.respondents.weights), accuracies(fresh, None)
+    studied, later = accuracies(data, respondents_of(fit).weights), accuracies(fresh, None)
     found = {"stated": tool.accuracy, "fresh": (tool.predict(fresh) - 1 == full).mean()}
     return found | {"rival": later[studied.argmax()], "hindsight": later.max()}
 

@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesseg.columns.codebook import describe
-from bayesseg.columns.variable import Variable, read_variables
 from bayesseg.analysis.features import Features, study_of
 from bayesseg.analysis.members import Members, spaced_rows
 from bayesseg.analysis.profile.marks import marks
@@ -24,6 +22,8 @@ from bayesseg.base.notice import issue
 from bayesseg.base.options import listed
 from bayesseg.base.threads import threads
 from bayesseg.base.wording import some
+from bayesseg.columns.codebook import describe
+from bayesseg.columns.variable import Variable, read_variables
 from bayesseg.data.roles import Missing
 from bayesseg.results.display import Displayed, Summary
 from bayesseg.results.segmentation import Segmentation
@@ -79,7 +79,7 @@ class Profile(Displayed):
             table.insert(table.shape[1], "total", rows.total.to_numpy(), allow_duplicates=True)
         return table
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         lines = [f"Profile of {len(self.sizes)} segments: means and percentages"]
         for method, names in self.tests.groupby("method", sort=False).groups.items():
             lines.append(f"{some(names, 4)}: {_METHODS[str(method)]}")

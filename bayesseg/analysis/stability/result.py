@@ -68,7 +68,7 @@ class Stability(Displayed):
     fits: Mapping[int, Segmentation]
     warnings: tuple[str, ...]
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         if self.single_peak_k is None:
             heading = "No k has a single peak across starts."
         else:

@@ -12,8 +12,8 @@ from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import counted, some
 from bayesseg.clustering.variables import exact_weights, learn_variables
-from bayesseg.columns.variable import Variable
 from bayesseg.columns.levels import plain_label
+from bayesseg.columns.variable import Variable
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 

@@ -99,11 +99,11 @@ class ChaidFit(Segmentation, kind="chaid_fit"):
 
     @cached_property
     def _validated(self) -> tuple[float, float, float]:
-        return self.validation or self.model.encode(self.respondents.keeping(), drawn=True).cross_validate(
+        return self.validation or self.model.encode(self._respondents.keeping(), drawn=True).cross_validate(
             self.seed
         )
 
-    def score(self, study: Study) -> Array:
+    def _score(self, study: Study) -> Array:
         """Where a node never saw someone's answer, they are shared among its children by size."""
         table, codes = study.people, {}
         with Problems() as problems:
@@ -207,19 +207,19 @@ class ChaidFit(Segmentation, kind="chaid_fit"):
             table[f"{prefix}gain"], table[f"{prefix}lift"] = part / amount.sum(), part / size / amount.sum()
         return table
 
-    def without_respondents(self) -> Self:
-        return replace(super().without_respondents(), validation=self._validated)
+    def _without_respondents(self) -> Self:
+        return replace(super()._without_respondents(), validation=self._validated)
 
-    def to_save(self, respondents: bool) -> Self:
+    def _to_save(self, respondents: bool) -> Self:
         if respondents and self.study is not None:
             return replace(
                 self, study=self.study.keeping([self.model.target, *self.columns]), validation=self._validated
             )
         if self.tallies[:, COUNT].min() < 2:
             issue(["A leaf has one respondent, whose answers the saved tree gives away. Raise min_child."])
-        return super().to_save(respondents)
+        return super()._to_save(respondents)
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         heading = f"CHAID for {self.model.target}: {counted(self.k, 'segment')}, cross-validated skill {self.skill:.3f}"
         if self.classes:
             heading += f", accuracy {self.accuracy:.3f} (baseline {self.baseline_accuracy:.3f})"

@@ -1,6 +1,5 @@
 """The specification of a tree."""
 
-from bayesseg.clustering.variables import fitted_variables
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
@@ -20,7 +19,9 @@ from bayesseg.clustering.chaid.growing import Forest, Grower
 from bayesseg.clustering.chaid.merging import Merger
 from bayesseg.clustering.chaid.significance import SQUARE, WEIGHT, performance
 from bayesseg.clustering.specification import Specification
+from bayesseg.clustering.variables import fitted_variables
 from bayesseg.data.study import Study
+from bayesseg.results.scorer import score_study
 
 LEAVES = 2_000
 # Skill times the sample size is on the scale of a chi-square. Trees grown on noise stay below this.
@@ -147,7 +148,7 @@ class PreparedChaid:
             seed=seed,
         )
         if self.pattern.min() < 0:
-            fit = replace(fit, probabilities=fit.score(self.study))
+            fit = replace(fit, probabilities=score_study(fit, self.study))
         if warnings := (*self.study.notes, *_doubts(fit)):
             object.__setattr__(fit, "warnings", warnings)
         return [fit]

@@ -28,7 +28,7 @@ def dual_replies(tasks: Tasks, name: Name) -> tuple[Array, Array]:
     column = tasks.table.column(name)
     words = [set(re.findall(r"\w+", str(value).casefold())) for value in column.distinct.values]
     found = [[code for code, reply in enumerate(REPLIES, 1) if reply in own] for own in words]
-    codes = column.distinct.spread(np.array([own[0] if len(own) == 1 else -1 for own in found], np.int8), 0)
+    codes = column.distinct.by_row(np.array([own[0] if len(own) == 1 else -1 for own in found], np.int8), 0)
     column.refuse(codes < 0, 'should say whether "none", "some" or "all" of the items matter', "Recode it.")
     replies = tasks.gather(codes)
     reply = replies.max(axis=1)

@@ -15,7 +15,7 @@ from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.families.backend import IMPOSSIBLE, NUMPY, Backend, Tensor
 from bayesseg.families.contract import Estimate, Params, Priors, Work
-from bayesseg.families.priors import Gamma, Normal, Prior, by_segment, spread
+from bayesseg.families.priors import Gamma, Normal, Prior, by_segment, prior_sd
 from bayesseg.families.tasks.attributes import NONE, Attributes, level_index
 from bayesseg.families.tasks.logit import LogitPart
 from bayesseg.families.tasks.newton import Pull, barrier, kept_positive
@@ -152,7 +152,7 @@ class ChoicePart(LogitPart, kind="choice_part"):
     def own_priors(self, k: int, strength: float) -> dict[str, Prior]:
         priors: dict[str, Prior] = {}
         if self.units.free:
-            priors["partworth"] = Normal(by_segment(k, attribute_term=self.units.free), spread(strength))
+            priors["partworth"] = Normal(by_segment(k, attribute_term=self.units.free), prior_sd(strength))
         if self.units.signed:
             dims = by_segment(k, signed_term=self.units.signed)
             priors["signed_partworth"] = Gamma(dims, strength / 10, strength / 2, start=0.3)
@@ -166,7 +166,7 @@ class ChoicePart(LogitPart, kind="choice_part"):
         pieces = {"partworth": coefficients[..., :free], "signed_partworth": coefficients[..., free:]}
         return {name: piece for name, piece in pieces.items() if piece.shape[-1]}
 
-    def pull(self, params: Params, score: Array, priors: Priors) -> Pull:
+    def chain_rule(self, params: Params, score: Array, priors: Priors) -> Pull:
         if not self.units.signed:
             return Pull(priors["partworth"].gradient(params["partworth"]), priors["partworth"].precision)
         prior = priors["signed_partworth"]

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -45,6 +45,9 @@ class LogitPart(Part):
     invalid_tasks: str
     scales: int | str
 
+    def with_invalid_tasks(self, policy: str) -> Self:
+        return replace(self, invalid_tasks=policy)
+
     # What a subclass supplies for fitting.
 
     @property
@@ -68,7 +71,7 @@ class LogitPart(Part):
         """The inverse of `coefficients`."""
 
     @abstractmethod
-    def pull(self, params: Params, score: Array, priors: Priors) -> Pull:
+    def chain_rule(self, params: Params, score: Array, priors: Priors) -> Pull:
         """The priors' part in a Newton step of the coefficients, given the likelihood's `score`."""
 
     @abstractmethod
@@ -162,10 +165,10 @@ class LogitPart(Part):
     def update(self, params: Params, statistics: Params, priors: Priors) -> Params:
         score, curvature = statistics["score"], statistics["curvature"]
         if not self.scaling:
-            pull = self.pull(params, score, priors)
+            pull = self.chain_rule(params, score, priors)
             return self.stepped(params, shortened(solve(curvature, pull.stiffness, score + pull.gradient)))
         factor, score = self.scaling.classes(NUMPY, params)[1], self._by_class(score)
-        pull = self.pull(params, over_classes(factor, score), priors)
+        pull = self.chain_rule(params, over_classes(factor, score), priors)
         coupled = Coupled.of(self.coefficients(NUMPY, params), factor, score, self._by_class(curvature), pull)
         scales = self.scaling.update(params, statistics["classes"], coupled.score, coupled.curvature, priors)
         step = coupled.step(self.scaling.classes(NUMPY, scales)[1] - factor)
@@ -198,7 +201,7 @@ class LogitPart(Part):
             estimates += self.scaling.estimates(params, nuisance, str(self.labelled("scale")))
         return estimates
 
-    def cautions(self, params: Params, priors: Priors) -> list[str]:
+    def notices(self, params: Params, priors: Priors) -> list[str]:
         if self.scaling or not (sign := differ_in_scale(self.coefficients(NUMPY, params)[0])):
             return []
         where = "the tasks" if self.table is None else f"the table {self.table!r}"

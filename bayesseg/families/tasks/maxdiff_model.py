@@ -15,7 +15,7 @@ from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
 from bayesseg.families.contract import Estimate, Params, Priors, Work
-from bayesseg.families.priors import Normal, Prior, by_segment, spread
+from bayesseg.families.priors import Normal, Prior, by_segment, prior_sd
 from bayesseg.families.tasks import anchors
 from bayesseg.families.tasks.logit import LogitPart
 from bayesseg.families.tasks.newton import Pull
@@ -165,7 +165,7 @@ class MaxDiffPart(LogitPart, kind="maxdiff_part"):
         return self.classes * sum(sets.members.shape[1] for sets in block.sets)
 
     def own_priors(self, k: int, strength: float) -> dict[str, Prior]:
-        return {"utility": Normal(by_segment(k, maxdiff_item=self.labels), spread(strength), -1)}
+        return {"utility": Normal(by_segment(k, maxdiff_item=self.labels), prior_sd(strength), -1)}
 
     def coefficients(self, xp: Backend, params: Params) -> Tensor:
         return params["utility"]
@@ -173,7 +173,7 @@ class MaxDiffPart(LogitPart, kind="maxdiff_part"):
     def by_parameter(self, coefficients: Array) -> Params:
         return {"utility": coefficients}
 
-    def pull(self, params: Params, score: Array, priors: Priors) -> Pull:
+    def chain_rule(self, params: Params, score: Array, priors: Priors) -> Pull:
         return Pull(priors["utility"].gradient(params["utility"]), priors["utility"].precision)
 
     def stepped(self, params: Params, step: Array) -> Params:

@@ -166,7 +166,7 @@ def known_codes(table: Table, levels: Levels) -> Array:
     column, known = table.column(levels.column), {answer_key(label) for label in levels.labels}
     unseen = np.array([answer_key(value) not in known for value in column.distinct.values], bool)
     remedy = f"Use one of {some(levels.labels, 20)}."
-    column.refuse(column.distinct.spread(unseen, False), "has a level that the study never showed", remedy)
+    column.refuse(column.distinct.by_row(unseen, False), "has a level that the study never showed", remedy)
     return levels.encode(table)
 
 

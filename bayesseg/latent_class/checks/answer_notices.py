@@ -74,14 +74,14 @@ def _only_shape(checked: Checked, sample: Patterns, rng: np.random.Generator) ->
     ours, losses, shares = None, [], checked.membership @ checked.sample.weight
     overfitting = mixture.n_parameters * size / sample.n
     for _ in range(_SHUFFLES):
-        own = list(zip(mixture.parts, mixture.split(params), real.answers, strict=True))[1:]
-        dealt = [part.shuffled(mode, shares, given, rng) for part, mode, given in own]
+        own = zip(mixture.by_part(params), real.answers, strict=True)
+        dealt = [part.shuffled(mode, shares, given, rng) for (part, mode, _), given in own]
         answers = [each for each in dealt if each is not None]
         # A respondent's several choices are a pattern across answers.
         if len(answers) < len(dealt):
             return False
         ours = pointwise(mixture, params, real)[0] if ours is None else ours
-        shuffled = real.with_answers([real.answers[0], *answers])
+        shuffled = real.with_answers(answers)
         losses.append(ours.sum() - pointwise(mixture, params, shuffled).sum())
         if losses[0] > overfitting + 3 * math.sqrt(size) * ours.std():
             return False
@@ -92,7 +92,9 @@ def _only_shape(checked: Checked, sample: Patterns, rng: np.random.Generator) ->
 def _independent(checked: Checked) -> bool:
     """Whether, with no segments at all, neither any one pair of columns nor all pairs together show dependence."""
     everything, sample = np.arange(len(checked.indicators)), checked.sample
-    columns = sum(len(part.person_columns) + len(part.task_columns) for part in sample.parts)
+    columns = sum(len(part.person_columns) + len(part.task_columns) for part in sample.parts) + len(
+        sample.structure.person_columns
+    )
     if not max(2, columns) <= len(everything) <= _LEVELS / 2:
         return False
     coded = replace(checked.coded(everything), groups=everything)
@@ -175,8 +177,8 @@ def _rating_level(checked: Checked, table: Table) -> Iterator[str]:
 
 def _ratings(checked: Checked, table: Table) -> Iterator[tuple[Name, Array]]:
     """The indicators that are ratings, in whatever family without styles, as positions on their scale."""
-    own = zip(checked.mixture.parts, checked.mixture.split(checked.params), strict=True)
-    eligible = [not part.holds_quantities and part.nuisance(params) is None for part, params in own]
+    own = checked.mixture.by_part(checked.params)
+    eligible = [not part.holds_quantities and part.nuisance(params) is None for part, params, _ in own]
     positions: dict[int, Array | None] = {}
     for (name, values), part in zip(checked.indicators, checked.parts, strict=True):
         if not eligible[part]:

@@ -19,7 +19,7 @@ class LikelihoodRatioTest(Displayed):
         """Small when k segments fit better than chance would have them."""
         return float(((self.simulated >= self.statistic).sum() + 1) / (len(self.simulated) + 1))
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         return Summary(
             f"Bootstrap likelihood-ratio test of {self.k} segments against {self.k - 1}: statistic "
             f"{self.statistic:,.2f}, p = {self.p_value:.3f} from {len(self.simulated)} replicates"

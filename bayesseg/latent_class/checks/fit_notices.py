@@ -37,10 +37,8 @@ def cautions(
             f"At k = {k} the model has {mixture.n_parameters:,} parameters, more than these answers can identify. "
             "Use fewer segments, or more questions or respondents."
         )
-    for part, own, priors in zip(
-        mixture.parts, mixture.split(optimum.params), mixture.part_priors, strict=True
-    ):
-        yield from part.cautions(own, priors)
+    for part, own, priors in mixture.by_part(optimum.params):
+        yield from part.notices(own, priors)
     if k > 1 and shares[-1] * sample.n < min(0.02 * sample.n, 20) + 1:
         members = problem.study.index[membership.argmax(axis=1) == k - 1]
         yield Notice(
@@ -56,9 +54,9 @@ def is_identified(mixture: Mixture, sample: Patterns) -> bool:
     """Whether the parameters are no more than the answers given, or than the possible patterns allow."""
     if mixture.k == 1:
         return True
-    families = list(zip(mixture.parts[1:], sample.answers[1:], strict=True))
+    families = list(zip(mixture.parts, sample.answers, strict=True))
     cells = math.prod(part.patterns(answers) for part, answers in families)
     given = sum(answers.count() @ sample.count for _, answers in families)
     # Each covariate moves the patterns' frequencies in a way of its own.
-    covariates = sample.answers[0].take(slice(0)).table().shape[1]
+    covariates = sample.covariates.take(slice(0)).table().shape[1]
     return bool(mixture.n_parameters <= min((cells - 1) * (1 + covariates), given))

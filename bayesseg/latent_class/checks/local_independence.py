@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,116 +11,81 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import issue
 from bayesseg.base.threads import threads
+from bayesseg.data.study import Study
 from bayesseg.families import crossed
 from bayesseg.families.contract import Params
 from bayesseg.inference.e_step import Tile, memberships, visit
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns
 from bayesseg.latent_class.checks.bivariate_residuals import Coded, Pairs, pairs
-
-if TYPE_CHECKING:
-    from bayesseg.data.study import Study
-    from bayesseg.latent_class.problem import Problem
+from bayesseg.latent_class.fitted import FittedMixture
 
 
-class Diagnostics:
-    """The methods of a latent-class fit that look beneath its segments. They use the mode."""
+def residuals(fit: FittedMixture) -> pd.DataFrame:
+    """The bivariate residuals (BVR) at the mode. See `LatentClassFit.residuals`."""
+    from scipy.special import ndtr
 
-    if TYPE_CHECKING:
-        mixture: Mixture
-        mode: Params
-        shares: Array
+    sample = fit.problem().sample
+    sample = sample.subset(np.flatnonzero(sample.weight))
+    with threads():
+        membership = memberships(fit.mixture, fit.mode, sample)[0][0]
+        checked = Checked.of(fit.mixture, fit.mode, sample, membership, tasks=True)
+        found = checked.pairs(np.arange(len(checked.indicators)), np.float64, _expected_shares(fit))
+    names = np.fromiter((name for name, _ in checked.indicators), object)
+    by_table, by_trend = ndtr(-found.table_test), 2 * ndtr(-np.abs(found.trend_test))
+    either = np.where(found.df == 1, by_trend, np.minimum(2 * np.minimum(by_table, by_trend), 1))
+    numeric = np.array([not isinstance(values, pd.Categorical) for _, values in checked.indicators], bool)
+    one_df = (numeric[found.first] | numeric[found.second]) & ~np.isnan(by_trend)
+    table = pd.DataFrame(
+        {
+            "first": names[found.first],
+            "second": names[found.second],
+            "residual": np.where(one_df, found.trend_test**2, found.residual),
+            "df": np.where(one_df, 1, found.df),
+            "correlation": found.correlation,
+            "p_value": np.where(np.isnan(by_trend), by_table, either),
+            "respondents": found.respondents.round(6),
+        }
+    )
+    return table.sort_values("residual", ascending=False, kind="stable", ignore_index=True).infer_objects()
 
-        def problem(self, study: Study | None = None) -> Problem: ...
 
-        def read(self, data: Any, tasks: Any, *, partial: bool = False) -> Study: ...
-
-    def residuals(self) -> pd.DataFrame:
-        """Pairs of indicators that go together more than the segments explain, worst first.
-
-        Pairs that the model lets depend on each other are left out. Numbers are cut at their quartiles.
-
-        Returns
-        -------
-        DataFrame
-            ``first`` and ``second`` name the pair. ``residual`` is the bivariate residual: Pearson's X² of their
-            table against the model's, over its ``df``; for a number and anything ordered, the squared test of
-            their trend. ``correlation`` is that within segments, for ordered answers. ``p_value`` errs on the
-            large side, allows for weights and is not adjusted for the number of pairs. ``respondents``
-            answered both.
-        """
-        from scipy.special import ndtr
-
-        sample = self.problem().sample
-        sample = sample.subset(np.flatnonzero(sample.weight))
-        with threads():
-            membership = memberships(self.mixture, self.mode, sample)[0][0]
-            checked = Checked.of(self.mixture, self.mode, sample, membership, tasks=True)
-            found = checked.pairs(np.arange(len(checked.indicators)), np.float64, self._expected_shares())
-        names = np.fromiter((name for name, _ in checked.indicators), object)
-        by_table, by_trend = ndtr(-found.table_test), 2 * ndtr(-np.abs(found.trend_test))
-        either = np.where(found.df == 1, by_trend, np.minimum(2 * np.minimum(by_table, by_trend), 1))
-        numeric = np.array([not isinstance(values, pd.Categorical) for _, values in checked.indicators], bool)
-        one_df = (numeric[found.first] | numeric[found.second]) & ~np.isnan(by_trend)
-        table = pd.DataFrame(
-            {
-                "first": names[found.first],
-                "second": names[found.second],
-                "residual": np.where(one_df, found.trend_test**2, found.residual),
-                "df": np.where(one_df, 1, found.df),
-                "correlation": found.correlation,
-                "p_value": np.where(np.isnan(by_trend), by_table, either),
-                "respondents": found.respondents.round(6),
-            }
+def styles(fit: FittedMixture, study: Study) -> pd.DataFrame:
+    """Each respondent's nuisance class at the mode. See `LatentClassFit.styles`."""
+    own = fit.mixture.by_part(fit.mode)
+    nuisances = {i: found for i, (part, params, _) in enumerate(own) if (found := part.nuisance(params))}
+    if not nuisances:
+        raise DataError(
+            'This model has no styles. Fit Ordinal(..., styles="continuous") or Choice(..., scales=2).'
         )
-        return table.sort_values(
-            "residual", ascending=False, kind="stable", ignore_index=True
-        ).infer_objects()
+    sample, columns = fit.problem(study).sample, {}
+    for i, nuisance in nuisances.items():
+        rank = [other.name for j, other in nuisances.items() if j <= i].count(nuisance.name)
+        name, suffix = nuisance.name, f"__{rank}" if rank > 1 else ""
+        with threads():
+            posterior = _crossed(fit.mixture, fit.mode, sample, i, lambda joint: joint.sum(axis=0))
+        if nuisance.order is not None:
+            numbered = posterior[nuisance.order[0]]
+            columns[name + suffix] = numbered.argmax(axis=0) + 1
+            columns |= {f"{name}_{number}{suffix}": row for number, row in enumerate(numbered, 1)}
+        columns |= {
+            f"{name}_{effect}{suffix}": values[0] @ posterior for effect, values in nuisance.effects.items()
+        }
+    issue(study.notes if study.scoring else ())
+    return pd.DataFrame({name: values[sample.pattern] for name, values in columns.items()}, study.index)
 
-    def styles(self, data: Any = None, *, tasks: Any = None, partial: bool = False) -> pd.DataFrame:
-        """Each respondent's response style, or scale class: of those fitted, or of new ones.
 
-        Returns
-        -------
-        DataFrame
-            The respondent's expected effects, such as ``style_shift``, ``style_extremity`` or ``scale_factor``.
-            With classes, also the likeliest (``style``) and the probability of each (``style_1``, ...).
-        """
-        own = zip(self.mixture.parts, self.mixture.split(self.mode), strict=True)
-        nuisances = {i: found for i, (part, params) in enumerate(own) if (found := part.nuisance(params))}
-        if not nuisances:
-            raise DataError(
-                'This model has no styles. Fit Ordinal(..., styles="continuous") or Choice(..., scales=2).'
-            )
-        study = self.read(data, tasks, partial=partial)
-        sample, columns = self.problem(study).sample, {}
-        for i, nuisance in nuisances.items():
-            rank = [other.name for j, other in nuisances.items() if j <= i].count(nuisance.name)
-            name, suffix = nuisance.name, f"__{rank}" if rank > 1 else ""
-            with threads():
-                posterior = _crossed(self.mixture, self.mode, sample, i, lambda joint: joint.sum(axis=0))
-            if nuisance.order is not None:
-                numbered = posterior[nuisance.order[0]]
-                columns[name + suffix] = numbered.argmax(axis=0) + 1
-                columns |= {f"{name}_{number}{suffix}": row for number, row in enumerate(numbered, 1)}
-            columns |= {
-                f"{name}_{effect}{suffix}": values[0] @ posterior
-                for effect, values in nuisance.effects.items()
-            }
-        issue(study.notes if study.scoring else ())
-        return pd.DataFrame({name: values[sample.pattern] for name, values in columns.items()}, study.index)
+def _expected_shares(fit: FittedMixture) -> Callable[[Coded, Coded], Array]:
+    """``Σ share · P(first | segment) · P(second | segment)``, for the parts that give their probabilities."""
+    known: dict[Name, Array] = {}
+    for part, params, _ in fit.mixture.by_part(fit.mode):
+        known |= part.answer_probabilities(params)
 
-    def _expected_shares(self) -> Callable[[Coded, Coded], Array]:
-        """``Σ share · P(first | segment) · P(second | segment)``, for the parts that give their probabilities."""
-        known: dict[Name, Array] = {}
-        for part, params in zip(self.mixture.parts, self.mixture.split(self.mode), strict=True):
-            known |= part.answer_probabilities(params)
+    def levels(coded: Coded) -> Array:
+        own = zip(coded.names, coded.sizes, strict=True)
+        return np.hstack([known.get(name, np.full((1, fit.mixture.k, n), np.nan))[0] for name, n in own])
 
-        def levels(coded: Coded) -> Array:
-            own = zip(coded.names, coded.sizes, strict=True)
-            return np.hstack([known.get(name, np.full((1, self.mixture.k, n), np.nan))[0] for name, n in own])
-
-        return lambda a, b: (levels(a).T * self.shares) @ levels(b)
+    return lambda a, b: (levels(a).T * fit.shares) @ levels(b)
 
 
 @dataclass(frozen=True)
@@ -143,9 +108,7 @@ class Checked:
         indicators, parts, groups = [], [], []
         numbers: dict[Any, int] = {}
         for i, (part, answers) in enumerate(zip(mixture.parts, sample.answers, strict=True)):
-            for name, values in (
-                part.indicators(answers).items() if i and (tasks or not part.task_columns) else ()
-            ):
+            for name, values in part.indicators(answers).items() if tasks or not part.task_columns else ():
                 if (group := part.group_of(name)) is not None:
                     indicators.append((name, values))
                     parts.append(i)
@@ -169,7 +132,8 @@ class Checked:
     def _comparisons(self, at: Array) -> Iterator[tuple[Array, Coded, Any]]:
         if not len(at):
             return
-        coded, own = self.coded(at), self.mixture.split(self.params)
+        coded = self.coded(at)
+        own = [params for _, params, _ in self.mixture.by_part(self.params)]
         for i in np.unique(self.parts[at]):
             if self.mixture.parts[i].nuisance(own[i]) is not None:
 
@@ -181,7 +145,7 @@ class Checked:
 
                 inside = np.flatnonzero(self.parts[at] == i)
                 yield at[inside], coded.take(inside), strata
-                coded.groups[inside] = -i
+                coded.groups[inside] = -1 - i
         yield at, coded, lambda rows: self.membership[:, rows]
 
 
@@ -192,7 +156,7 @@ def _crossed(
     pieces = {}
 
     def record(tile: Tile) -> None:
-        pieces[tile.span.start] = reduce(crossed.by_respondent(tile.posterior()[0], tile.works[part])[0])
+        pieces[tile.span.start] = reduce(crossed.by_respondent(tile.posterior()[0], tile.parts[part].work)[0])
 
     visit(mixture, params, sample, record)
     return np.concatenate([pieces[start] for start in sorted(pieces)], axis=-1)

@@ -41,7 +41,7 @@ class PredictiveCheck(Displayed):
     items: pd.DataFrame
     pairs: pd.DataFrame
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         items, pairs = (f"{(t.p_value < 0.05).sum()} of {len(t)}" for t in (self.items, self.pairs))
         heading = f"Posterior predictive check: {items} item statistics and {pairs} pairs misfit at p < 0.05"
         return Summary(heading, self.pairs.head(8) if len(self.pairs) else self.items.head(8))
@@ -76,7 +76,7 @@ def predictive_check(
 
 
 def _indicators(mixture: Mixture, answers: Sequence[Answers]) -> dict[Name, Any]:
-    families = zip(mixture.parts[1:], answers[1:], strict=True)
+    families = zip(mixture.parts, answers, strict=True)
     return {name: values for part, own in families for name, values in part.indicators(own).items()}
 
 

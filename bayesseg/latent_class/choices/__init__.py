@@ -1,1 +1,1 @@
-"""The work behind `decisions.py`: scores, the market simulator and checks of choice and MaxDiff models."""
+"""Scores, the market simulator and checks of choice and MaxDiff models."""

@@ -19,6 +19,7 @@ from bayesseg.families.tasks.picks import logit
 from bayesseg.inference.mixture import select
 from bayesseg.latent_class.choices.preferences import Preferences
 from bayesseg.results.display import Displayed, Summary
+from bayesseg.results.segmentation import respondents_of
 
 # Imaginary respondents answer about this many tasks at random, and this share of them is caught.
 _RANDOM_TASKS = 50_000
@@ -48,7 +49,7 @@ class Holdout(Displayed):
     table: pd.DataFrame
     warnings: tuple[str, ...]
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         heading = (
             f"Held-out tasks of {counted(self.n_respondents, 'respondent')}: hit rate {self.hit_rate:.3f}, "
             f"log-likelihood {self.log_likelihood:,.1f} ({self.chance_log_likelihood:,.1f} by chance)"
@@ -58,7 +59,7 @@ class Holdout(Displayed):
 
 def root_likelihood(preferences: Preferences) -> pd.DataFrame:
     fit, part, mode = preferences.fit, preferences.part, preferences.mode
-    answers, prior = _encoded(preferences, fit.respondents.keeping()), _class_shares(preferences)
+    answers, prior = _encoded(preferences, respondents_of(fit.result).keeping()), _class_shares(preferences)
     picks = np.where(answers.lengths, part.picks_made(answers), np.nan)
     chance = _chance(preferences, answers)
 
@@ -89,13 +90,13 @@ def root_likelihood(preferences: Preferences) -> pd.DataFrame:
         "chance": np.exp(chance / picks),
         "like_random": like_random,
     }
-    return pd.DataFrame(columns, fit.respondents.index)
+    return pd.DataFrame(columns, respondents_of(fit.result).index)
 
 
 def holdout(preferences: Preferences, tasks: Any) -> Holdout:
     fit, part = preferences.fit, preferences.part
     named = tasks if part.table is None or isinstance(tasks, Mapping) else {part.table: tasks}
-    study = Study.assemble(None, named, fit.roles, scoring=True)
+    study = Study.assemble(None, named, fit.result.roles, scoring=True)
     answers = _encoded(preferences, study)
     if not answers.lengths.any():
         raise DataError(
@@ -123,13 +124,17 @@ def _beliefs(preferences: Preferences, study: Study, answers: Ragged) -> Array:
     """Segments by scale classes by the study's respondents: what the fit knows of each beforehand."""
     fit, prior = preferences.fit, _class_shares(preferences)
     belief = np.repeat(prior, len(study), axis=-1)
-    position = np.full(len(study), -1) if fit.study is None else ids.locate(study.index, fit.study.index)
+    position = (
+        np.full(len(study), -1)
+        if fit.result.study is None
+        else ids.locate(study.index, fit.result.study.index)
+    )
     if (known := position >= 0).any():
-        earlier = _encoded(preferences, fit.respondents.keeping()).take(position[known])
+        earlier = _encoded(preferences, respondents_of(fit.result).keeping()).take(position[known])
         given, _ = NUMPY.softmax(
             np.log(prior) + preferences.part.class_densities(preferences.mode, earlier), 1
         )
-        belief[..., known] = given * fit.membership.to_numpy()[position[known]].T[:, None]
+        belief[..., known] = given * fit.result.membership.to_numpy()[position[known]].T[:, None]
         fitted, held = (
             fingerprint([own.person, own.design_key], len(own.answer))
             for own in (earlier, answers.take(np.flatnonzero(known)))

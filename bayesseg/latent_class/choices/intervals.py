@@ -35,7 +35,7 @@ class Intervals(Displayed):
             [labels, pd.DataFrame({"segment": self.estimate.columns[segments], **values})], axis=1
         )
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         sizes = np.abs(self.estimate.to_numpy())
         typical = np.median(sizes[sizes > 0]) if (sizes > 0).any() else 1.0
         digits = min(max(0, 1 - math.floor(math.log10(typical))), 12) if math.isfinite(typical) else 2

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,7 @@ from bayesseg.families.contract import Params
 from bayesseg.families.tasks.logit import LogitPart
 from bayesseg.latent_class.choices.intervals import Intervals
 from bayesseg.latent_class.estimates import tails
-
-if TYPE_CHECKING:
-    from bayesseg.latent_class.fit import LatentClassFit
+from bayesseg.latent_class.fitted import FittedMixture
 
 OVERALL = "overall"
 _DRAWS = 1000
@@ -41,15 +39,15 @@ class Preferences:
     labels, or a table with the item column.
     """
 
-    fit: "LatentClassFit"
+    fit: FittedMixture
     part: LogitPart
 
     @classmethod
-    def all_of(cls, fit: "LatentClassFit") -> list[Self]:
+    def all_of(cls, fit: FittedMixture) -> list[Self]:
         return [cls(fit, part) for part in fit.mixture.parts if isinstance(part, LogitPart)]
 
     @classmethod
-    def of(cls, fit: "LatentClassFit", table: str | None, preferring: type = LogitPart) -> Self:
+    def of(cls, fit: FittedMixture, table: str | None, preferring: type = LogitPart) -> Self:
         """Of the named `table`; given None, of the only one, or the only one with the capability preferred."""
         if not (every := cls.all_of(fit)):
             raise DataError(
@@ -73,7 +71,9 @@ class Preferences:
     def utilities(self, profiles: Any) -> pd.DataFrame:
         """Profiles or items by segments, on the scale of ``fit.params``."""
         features, index = self.features(profiles)
-        return pd.DataFrame(features @ self.part.scale_classes(self.mode)[0][0].T, index, self.fit.segments)
+        return pd.DataFrame(
+            features @ self.part.scale_classes(self.mode)[0][0].T, index, self.fit.result.segments
+        )
 
     def probabilities(self, profiles: Any, sets: Any, *, worst: bool = False) -> Array:
         """Segments by sets by places: how likely each place is to be picked, averaged over scale classes.
@@ -95,7 +95,7 @@ class Preferences:
             raise DataError(f"The products have no column {some(absent, 20)}. Give each a value for it.")
         if not len(frame):
             raise DataError("There are no products. Give one row for each.")
-        table = Table(frame, frame.index, self.fit.roles, notes, "the products", scoring=True)
+        table = Table(frame, frame.index, self.fit.result.roles, notes, "the products", scoring=True)
         features = self.part.features(table)
         issue(notes)
         return features, frame.index
@@ -128,7 +128,7 @@ class Preferences:
         centre: Callable = np.mean,
     ) -> Intervals:
         ends, estimate = tails(prob), self.estimate(quantity, index, overall, centre)
-        if self.fit.study is None and self.fit.posterior is None:
+        if self.fit.result.study is None and not self.fit.has_posterior:
             issue(["This fit was saved without its respondents or draws, so it has no intervals."])
             return Intervals(title, prob, estimate, estimate * np.nan, estimate * np.nan)
         params, shares = self._draws()
@@ -143,10 +143,13 @@ class Preferences:
 
     def own(self, params: Params) -> Params:
         """The part's share of the whole model's parameters."""
-        return self.fit.mixture.split(params)[self.fit.mixture.parts.index(self.part)]
+        return self.fit.mixture.of_part(self.part, params)
 
     def _labelled(self, values: Array, index: pd.Index) -> pd.DataFrame:
-        columns: list[Name] = [*self.fit.names, f"({OVERALL})" if OVERALL in self.fit.names else OVERALL]
+        columns: list[Name] = [
+            *self.fit.result.names,
+            f"({OVERALL})" if OVERALL in self.fit.result.names else OVERALL,
+        ]
         return pd.DataFrame(values.T, index, pd.Index(columns, name="segment", tupleize_cols=False))
 
     def _as_table(self, profiles: Any) -> pd.DataFrame:

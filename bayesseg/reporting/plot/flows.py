@@ -17,6 +17,7 @@ from bayesseg.reporting.colours import INK, MUTED, segment_colour, text_on, tint
 from bayesseg.reporting.plot.against_k import search_of
 from bayesseg.reporting.plot.canvas import chart, extent, require, styled, wrapped
 from bayesseg.reporting.wording import number, percent, segment_title
+from bayesseg.results.segmentation import respondents_of
 from bayesseg.scoring.drift import Drift
 from bayesseg.scoring.migration import Migration
 
@@ -32,7 +33,7 @@ def flow(result: Any) -> Figure:
         raise DataError("This plot needs two or more fits with their respondents. Pass the search itself.")
     ks = sorted(fits)
     labels = {k: fits[k].membership.to_numpy().argmax(axis=1) for k in ks}
-    study = fits[ks[0]].respondents
+    study = respondents_of(fits[ks[0]])
     weights = np.ones(len(study)) if study.weights is None else study.weights
     moves = [cross_table(labels[a], labels[b], weights, (a, b)) / weights.sum() for a, b in pairwise(ks)]
     figure = chart(max(4.5, 1.05 * len(ks)), max(3.6, 0.45 * ks[-1]))

@@ -14,6 +14,7 @@ from bayesseg.reporting.document import Block, Cell, Column, Picture, Row, Secti
 from bayesseg.reporting.sections.tables import plain_cell
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import answer_text, heading_of, percent
+from bayesseg.results.display import summary_of
 from bayesseg.scoring.drift import Drift
 from bayesseg.scoring.migration import Migration
 from bayesseg.scoring.typing.tool import TypingTool
@@ -36,7 +37,7 @@ def _blocks(subject: Subject, result: Any) -> list[Block]:
         )
     if isinstance(result, Stability):
         words = (
-            f"The analysis was repeated from other starts and on other samples. {result.describe().heading}"
+            f"The analysis was repeated from other starts and on other samples. {summary_of(result).heading}"
         )
         draws = (lambda: plot.stability(result), lambda: plot.bootstrap(result))
         return _shown("Stability", words, result.table, *draws)

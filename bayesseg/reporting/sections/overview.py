@@ -92,7 +92,7 @@ def _groups(findings: Findings, s: int) -> Iterator[tuple[str, list[Mark]]]:
     if findings.portrait is not None:
         marks = [mark for mark in findings.portrait.marks if mark.segment == s]
         basis = set(own_columns(subject)) - set(
-            () if subject.latent is None else subject.latent.prior_columns
+            () if subject.latent is None else subject.latent.solution.mixture.structure.person_columns
         )
         if isinstance(tree := subject.source, ChaidFit):
             marks.sort(key=lambda mark: mark.line.variable != tree.model.target)

@@ -11,6 +11,7 @@ from bayesseg.base.wording import counted
 from bayesseg.clustering.chaid.fit import ChaidFit
 from bayesseg.clustering.combined import CombinedFit
 from bayesseg.families.contract import Family
+from bayesseg.latent_class.fit import fitted_mixture
 from bayesseg.reporting.document import Block, Cell, Code, Column, Row, Section, Table
 from bayesseg.reporting.findings import Findings
 from bayesseg.reporting.subject import Subject
@@ -73,15 +74,15 @@ def _columns(findings: Findings) -> Iterator[Row]:
     subject, latent = findings.subject, findings.subject.latent
     uses = dict.fromkeys(subject.fit.columns, "Basis")
     if latent is not None:
-        uses |= dict.fromkeys(latent.prior_columns, "Covariate")
+        uses |= dict.fromkeys(fitted_mixture(latent).prior_columns, "Covariate")
         for family in latent.model.families:
             uses |= dict.fromkeys(family.person_columns, f"Basis ({type(family).__name__})")
     if isinstance(subject.source, ChaidFit):
         uses[subject.source.model.target] = "Target"
     for line in () if findings.portrait is None else findings.portrait.lines:
         uses.setdefault(line.variable, "Profile")
-    for each in subject.fit.inferred:
-        uses.setdefault(each.column, f"Left out ({each.type})")
+    for each in subject.fit.variables:
+        uses.setdefault(each.name, f"Left out ({each.type})")
     for name, use in uses.items():
         yield Row(str(name), [Cell(use), Cell(subject.question(name))])
 
@@ -111,8 +112,9 @@ def _arguments(fit: Any) -> Iterator[str]:
     if not isinstance(fit, ChaidFit):
         yield f"k={fit.k}"
     if (method := getattr(fit, "method", "em")) in ("vi", "advi", "nuts"):
-        chains = fit.posterior.chains
-        yield f"method={method!r}, draws={len(fit.posterior) // chains}" + f", chains={chains}" * (
+        posterior = fitted_mixture(fit).posterior()
+        chains = posterior.chains
+        yield f"method={method!r}, draws={len(posterior) // chains}" + f", chains={chains}" * (
             method == "nuts"
         )
     for name in ("starts", "seed"):

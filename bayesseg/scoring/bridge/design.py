@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from bayesseg.columns.variable import Variable
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
+from bayesseg.columns.variable import Variable
 
 # Each term is one of these, or else the indicator of the level with that position.
 _VALUE, _LOGARITHM, _GAP = -1, -2, -3

@@ -9,24 +9,23 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesseg.columns.variable import read_variables
 from bayesseg.analysis.profile.result import require_level
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import impersonal, issue
-from bayesseg.base.record import Saved
+from bayesseg.columns.variable import read_variables
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import Study
 from bayesseg.data.table import as_frame
-from bayesseg.results.display import Displayed, Summary
-from bayesseg.results.segmentation import likeliest
+from bayesseg.results.display import Summary
+from bayesseg.results.scorer import Scorer, likeliest
 from bayesseg.scoring.bridge.design import Design, with_days
 from bayesseg.scoring.bridge.models import Boosted, Linear, Model, softmax
 from bayesseg.scoring.bridge.shares import Adjustment
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Bridge(Saved, Displayed, kind="bridge"):
+class Bridge(Scorer, kind="bridge"):
     """A rule from a customer table's columns to a survey's segments. It holds no row of either.
 
     Attributes
@@ -94,8 +93,8 @@ class Bridge(Saved, Displayed, kind="bridge"):
 
         With `partial`, absent columns count as average, and the linear model does the scoring.
         """
-        study = self.read(data, tasks, partial=partial)
-        probabilities = self.score(study)
+        study = self._read(data, tasks, partial=partial)
+        probabilities = self._score(study)
         issue(study.notes)
         return pd.DataFrame(probabilities, study.index, self.segments, copy=False)
 
@@ -106,7 +105,7 @@ class Bridge(Saved, Displayed, kind="bridge"):
     def sizes(self, customers: Any, prob: float = 0.95) -> pd.DataFrame:
         """The segments' shares among these customers, as ``estimate``, ``lower`` and ``upper``."""
         require_level(prob, "prob")
-        study = self.read(customers, None)
+        study = self._read(customers, None)
         if not len(study):
             raise DataError("The customer table has no rows. Check the file, and any filter applied to it.")
         chunks = ((self.design.terms(codes), logits) for _, codes, logits in self._chunks(study))
@@ -119,7 +118,7 @@ class Bridge(Saved, Displayed, kind="bridge"):
         bounds = {"lower": np.maximum(lower, shares - widest), "upper": np.minimum(upper, shares + widest)}
         return pd.DataFrame({"estimate": shares, **bounds}, self.segments)
 
-    def read(self, data: Any, tasks: Any = None, *, partial: bool = False) -> Study:
+    def _read(self, data: Any, tasks: Any = None, *, partial: bool = False) -> Study:
         """Customers as a study to score."""
         if data is None or tasks is not None:
             raise DataError("A bridge scores a table with one row a customer, and no tasks. Pass that table.")
@@ -127,7 +126,7 @@ class Bridge(Saved, Displayed, kind="bridge"):
             with_days(as_frame(data), self.dates), None, self.roles, scoring=True, partial=partial
         )
 
-    def score(self, study: Study) -> Array:
+    def _score(self, study: Study) -> Array:
         """Customers by segments."""
         probabilities = np.empty((len(study), self.k))
         for rows, _, logits in self._chunks(study):
@@ -140,7 +139,7 @@ class Bridge(Saved, Displayed, kind="bridge"):
 
         write(replace(self, warnings=impersonal(self.warnings)), path)
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         heading = (
             f"Bridge ({self.model}) from {len(self.columns)} columns to {self.k} segments, learned from "
             f"{self.n_users:,.0f} people\ncross-validated accuracy {self.accuracy:.2f}, against "

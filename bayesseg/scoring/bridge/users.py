@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesseg.columns.codebook import describe
-from bayesseg.columns.variable import Variable, read_variables
 from bayesseg.analysis.features import study_of
 from bayesseg.analysis.members import Members
 from bayesseg.base.arrays import Array, Name, fingerprint
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
 from bayesseg.base.wording import counted, some
+from bayesseg.columns.codebook import describe
+from bayesseg.columns.variable import Variable, read_variables
 from bayesseg.data import ids
 from bayesseg.data.roles import Missing, Roles
 from bayesseg.scoring.bridge.design import date_columns, with_days
@@ -66,7 +66,7 @@ class Users:
             raise DataError("The customer table has no column to predict from. " + " ".join(study.notes))
         # Next year's customers may go beyond today's range, so a short scale of numbers stays a number.
         variables = [
-            Variable(each.name)
+            replace(each, levels=None, ordered=False)
             if each.scores is not None and study.people.column(each.name).is_numeric
             else each
             for each in learned

@@ -14,7 +14,8 @@ from bayesseg.base.options import listed, whole_number
 from bayesseg.base.threads import threads
 from bayesseg.base.wording import counted, some
 from bayesseg.data.study import Study
-from bayesseg.results.segmentation import Segmentation
+from bayesseg.results.scorer import read_study, score_study
+from bayesseg.results.segmentation import Segmentation, unmerged, without_respondents
 from bayesseg.scoring.typing.candidates import survey_questions
 from bayesseg.scoring.typing.design import telling_pairs
 from bayesseg.scoring.typing.panel import Panel
@@ -92,17 +93,17 @@ def typing_tool(
     task_size = None if task_size is None else whole_number(task_size, "task_size", 2, MOST_PLACES)
 
     # A merged segment may join opposites, which no single sum of points could recognise.
-    source, joining = fit.unmerged()
+    source, joining = unmerged(fit)
     study = _respondents(fit, data, tasks)
     include = tuple(dict.fromkeys(listed(include)))
-    survey = survey_questions(source, study.people, _names(fit, study, candidates, include, listed(exclude)))
+    survey = survey_questions(source, study, _names(fit, study, candidates, include, listed(exclude)))
     numbers = {question.name: number for number, question in enumerate(survey)}
     if idle := [name for name in include if name not in numbers]:
         raise DataError(f"include= names {some(idle)}, which is constant or empty. Leave it out.")
     with threads():
-        scored = study if data is None and tasks is None else source.read(data, tasks)
+        scored = study if data is None and tasks is None else read_study(source, data, tasks)
         # Without its respondents, so that a method that remembers them treats them as it will new people.
-        membership = source.without_respondents().score(scored)
+        membership = score_study(without_respondents(source), scored)
         panel = Panel.of(study, survey, membership, joining, seed)
         if scored is study:
             panel = replace(panel, fitted_shares=source.shares)

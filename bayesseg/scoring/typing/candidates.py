@@ -1,21 +1,16 @@
 """The survey columns that a tool may ask, read as the segmentation itself read them."""
 
-from bayesseg.columns.codebook import describe
-from bayesseg.columns.variable import Variable
-from bayesseg.data.study import Study
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields, is_dataclass
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from bayesseg.base.arrays import Name
-from bayesseg.base.errors import DataError, Problems
-from bayesseg.columns.levels import Levels, not_an_answer
-from bayesseg.columns.rating_scales import Scale, rating_points
-from bayesseg.columns.ticks import is_box
+from bayesseg.columns.codebook import describe
+from bayesseg.columns.levels import Levels
+from bayesseg.columns.rating_scales import Scale
+from bayesseg.columns.variable import Variable
 from bayesseg.data.column import Column
-from bayesseg.data.measures import is_serial
+from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.results.segmentation import Segmentation
 from bayesseg.scoring.typing.questions import Closed, Numeric, Question, rounded
@@ -28,7 +23,8 @@ _REACH = 2.5
 
 def survey_questions(fit: Segmentation, study: Study, names: Sequence[Name]) -> list[Question]:
     """A question for each column that varies. Their faults are refused together."""
-    table, questions = study.people, []
+    table = study.people
+    questions: list[Question | None] = []
     for variable in describe(study, names, fit.variables, keep_constant=True):
         text = str(table.frame.attrs.get("questions", {}).get(variable.name, ""))
         if variable.levels is None or variable.type == "discrete":

@@ -1,7 +1,7 @@
 """What a fit knows of picks among items or alternatives, for tasks that it never showed."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol, Self, cast, runtime_checkable
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from bayesseg.families.contract import Params
 from bayesseg.families.tasks.logit import LogitPart
 from bayesseg.families.tasks.picks import logit
 from bayesseg.latent_class.choices.preferences import Preferences
+from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
 from bayesseg.results.segmentation import Segmentation
 from bayesseg.scoring.typing.questions import pick_places
 
@@ -125,23 +126,18 @@ class Studied(NamedTuple):
     answers: Ragged
 
 
-@runtime_checkable
-class Choosing(Protocol):
-    """A result that may hold models of picks."""
-
-    def task_preferences(self) -> list[Preferences]: ...
-
-
 def pick_models(result: Segmentation, study: Study) -> list[Studied]:
     """Each of the result's models of picks. Most methods have none."""
-    if not (isinstance(result, Choosing) and (tables := result.task_preferences())):
+    if not isinstance(result, LatentClassFit) or not (tables := Preferences.all_of(fitted_mixture(result))):
         return []
-    fit = tables[0].fit
-    limits.check(fit.k, MOST_CLASSES, "Segments to design tasks for", "Use fewer, or pass new_tasks=0.")
-    draws, found = fit.mode, []
-    if fit.posterior is not None or fit.n_parameters <= _MOST_PARAMETERS:
+    limits.check(result.k, MOST_CLASSES, "Segments to design tasks for", "Use fewer, or pass new_tasks=0.")
+    solution = result.solution
+    draws, found = solution.mode, []
+    if solution.posteriors or result.n_parameters <= _MOST_PARAMETERS:
         # A copy, so that the user's fit does not gain a posterior that it would then save.
-        draws = replace(fit, study=fit.study or study).parameter_draws(_DRAWS)
+        solution = replace(solution, posteriors=dict(solution.posteriors))
+        copy = replace(result, study=result.study or study, solution=solution)
+        draws = fitted_mixture(copy).parameter_draws(_DRAWS)
     for table in tables:
         part, answers = table.part, cast(Ragged, table.part.encode(study))
         found.append(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -166,15 +166,19 @@ class TypingTool(Segmentation, kind="typing_tool"):
         return pd.DataFrame(found, pd.Index(self.validation.lengths, name="questions"), self.segments)
 
     @property
-    def respondents(self) -> Study:
+    def _respondents(self) -> Study:
         raise DataError("A typing tool holds no respondents. Use predict or predict_proba on their answers.")
 
-    def read(self, data: Any, tasks: Any, *, partial: bool = False) -> Study:
+    def _read(self, data: Any, tasks: Any, *, partial: bool = False) -> Study:
         if tasks is not None and (self.card.tasks or data is not None):
             tasks = self._own_tables(tasks) or None
-        return super().read(data, tasks, partial=partial)
+        return super()._read(data, tasks, partial=partial)
 
-    def score(self, study: Study) -> Array:
+    def _with_invalid_tasks(self, policy: str) -> Self:
+        parts = (replace(model, source=model.source.with_invalid_tasks(policy)) for model in self.parts)
+        return replace(self, parts=tuple(parts))
+
+    def _score(self, study: Study) -> Array:
         return self.card.probabilities(self._scores(study)).T
 
     def next_question(self, answers: Mapping[Name, Any] | None = None, *, until: float | None = None) -> Any:
@@ -238,7 +242,7 @@ class TypingTool(Segmentation, kind="typing_tool"):
                 temporary.write_text(text, encoding="utf-8", newline="")
         return text
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         card = self.card
         asked = [some(self.columns, 50)] * bool(self.columns) + [
             counted(len(card.tasks), "new task")

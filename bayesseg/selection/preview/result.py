@@ -88,7 +88,7 @@ class Preview(Displayed):
             f"At k = {self.k}: silhouette {self.silhouette:.2f}, stability {self.stability:.2f}."
         )
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         return Summary(
             f"{self.headline}\n\n{self.advice}\n", self.sample_size if self.k else None, self.warnings
         )

@@ -64,7 +64,7 @@ class Selection(Displayed):
             + f" ({roles.get('redundant', 0)} redundant, {roles.get('masking', 0)} masking)."
         )
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         found = f" The selected ones show {self.k} segments." if self.k and self.selected else ""
         lines = [
             self.headline + found,

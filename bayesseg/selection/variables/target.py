@@ -1,6 +1,5 @@
 """Predictive segmentation: the columns most related to an outcome, and how well their segments part it."""
 
-from bayesseg.latent_class.model import problem_of
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from bayesseg.base.notice import SegmentationWarning
 from bayesseg.base.wording import counted
 from bayesseg.families.contract import ColumnFamily
 from bayesseg.families.ordinal_model import point_values
+from bayesseg.latent_class.model import problem_of
 from bayesseg.latent_class.problem import Problem
 from bayesseg.results.display import Displayed, Summary
 from bayesseg.selection.association import Association
@@ -55,7 +55,7 @@ class HeldOut(Displayed):
             f"{self.target!r} (p = {self.p_value:.3f})."
         )
 
-    def describe(self) -> Summary:
+    def _describe(self) -> Summary:
         return Summary(str(self), self.table)
 
 

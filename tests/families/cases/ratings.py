@@ -6,6 +6,7 @@ from scipy import stats
 from scipy.special import log_softmax, logsumexp
 
 import bayesseg as bs
+from bayesseg.latent_class.model import problem_of
 from tests.families.cases import Case
 from tests.families.cases.survey import survey
 
@@ -48,7 +49,7 @@ def style_classes(params, person, rows):
 
 @cache
 def grid():
-    part = bs.LatentClass([bs.Ordinal(POINTS, styles="continuous")]).problem(*ratings()).sample.parts[1]
+    part = problem_of(bs.LatentClass([bs.Ordinal(POINTS, styles="continuous")]), *ratings()).sample.parts[0]
     return part.nodes, part.masses
 
 

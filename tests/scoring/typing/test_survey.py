@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
+from bayesseg.results.segmentation import without_respondents
 from tests.support.typing_populations import Survey
 from tests.support.typing_trials import latent_class_survey
 
@@ -116,7 +117,7 @@ def test_order_and_scale_of_the_input_do_not_matter(joint_fit, people):
     tasks = bs.datasets.coffee_maxdiff(600)
     plain = bs.typing_tool(joint_fit, questions=4, new_tasks=0, longest=5, data=people, tasks=tasks)
     tool = bs.typing_tool(
-        joint_fit.without_respondents(), questions=4, new_tasks=0, longest=5, data=shuffled, tasks=tasks
+        joint_fit._without_respondents(), questions=4, new_tasks=0, longest=5, data=shuffled, tasks=tasks
     )
     pd.testing.assert_frame_equal(tool.predict_proba(people), plain.predict_proba(people), atol=1e-6)
     assert tool.accuracy == pytest.approx(plain.accuracy)
@@ -204,12 +205,12 @@ def test_impossible_requests_are_refused(joint_fit, options, message):
 def test_unusable_fits_are_refused(fit, answers):
     for unusable, options, message in [
         (fit.model.fit(answers, k=1), {}, "one segment"),
-        (fit.without_respondents(), {}, "data="),
+        (without_respondents(fit), {}, "data="),
         (fit.model, {}, "takes a segmentation"),
         (fit, {"new_tasks": 1}, "no MaxDiff"),
         (fit, {"data": answers.head(10)}, "20 respondents"),
         (fit, {"data": answers.assign(flat=0), "include": "flat"}, "constant"),
-        (fit, {"data": answers.assign(row=range(800)), "include": "row"}, "row numbers"),
+        (fit, {"data": answers.assign(row=range(800)), "include": "row"}, "'row' seems to hold ids"),
     ]:
         with pytest.raises(bs.DataError, match=message):
             bs.typing_tool(unusable, questions=2, **options)

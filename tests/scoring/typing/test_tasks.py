@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
+from bayesseg.results.scorer import read_study
 from bayesseg.scoring.typing.adaptive import interviews
 from tests.support.typing_populations import Picking
 from tests.support.typing_trials import designed_tasks
@@ -98,7 +99,7 @@ def test_a_joint_model_gets_a_mix_that_is_labelled_as_simulated(mixed_tool, join
     assert tool.simulated
     assert "Simulated accuracy" in repr(tool)
     assert tool.accuracy == pytest.approx(tool.curve.loc[6, "recovery"])
-    assert joint_fit.posterior is None
+    assert not joint_fit.solution.posteriors
     original = tool.predict(people, tasks=bs.datasets.coffee_maxdiff(600))
     assert (original == joint_fit.labels).mean() > 0.85
     tool.to_excel(tmp_path / "typing-tool.xlsx", rows=5)
@@ -142,7 +143,7 @@ def test_an_interview_is_the_one_that_was_validated(adaptive_tool, people, answe
     answered = [interview(tool, row) for _, row in data.iterrows()]
     assert all(next(iter(own)) == "region" for own in answered)
     assert len({tuple(own) for own in answered}) > 1
-    table = tool.read(data, None).people
+    table = read_study(tool, data, None).people
     *_, scores = interviews(tool.card, np.array([each.locate(table) for each in tool.card.questions]), 3, 1)
     expected = tool.card.probabilities(scores).T
     np.testing.assert_allclose([tool.probabilities_after(own) for own in answered], expected)

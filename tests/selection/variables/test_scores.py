@@ -8,6 +8,7 @@ from scipy.special import expit, logsumexp
 from sklearn.linear_model import LogisticRegression
 
 import bayesseg as bs
+from bayesseg.latent_class.model import problem_of
 from bayesseg.selection.association import Association
 from bayesseg.selection.candidates import Candidates
 from bayesseg.selection.variables.classes import Model
@@ -17,7 +18,7 @@ from tests.support.selection_studies import cloud, simulate
 
 
 def read(data, families):
-    return Candidates.read(bs.LatentClass(families).problem(data, None), 5000)
+    return Candidates.read(problem_of(bs.LatentClass(families), data, None), 5000)
 
 
 def test_a_regression_matches_scikit_learn_and_takes_only_useful_regressors():

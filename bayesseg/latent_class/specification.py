@@ -1,0 +1,72 @@
+"""What a latent-class model says about the user's columns, checked before any data is seen."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from numbers import Real
+
+from bayesseg.base import limits
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.options import listed
+from bayesseg.base.record import Saved
+from bayesseg.columns.terms import columns_of
+from bayesseg.data.roles import Missing, Roles, Types
+from bayesseg.families.contract import Family
+
+
+@dataclass(frozen=True)
+class ModelSpecification(Saved):
+    """The options of `LatentClass`, which describes them and adds the ways to fit."""
+
+    indicators: Sequence[Family | Name]
+    _: KW_ONLY
+    covariates: Sequence[Name] = ()
+    categorical: Sequence[Name] = ()
+    id: Name | None = None
+    weights: Name | None = None
+    frequency: Name | None = None
+    missing: Missing = ()
+    types: Types = field(default=None, hash=False)
+    prior_strength: float = 1.0
+
+    def __post_init__(self) -> None:
+        roles = self.roles
+        object.__setattr__(self, "missing", roles.missing)
+        object.__setattr__(self, "categorical", roles.categorical)
+        object.__setattr__(self, "types", roles.types or None)
+        object.__setattr__(self, "indicators", listed(self.indicators))
+        object.__setattr__(self, "covariates", listed(self.covariates))
+        if not self.indicators:
+            raise DataError("indicators is empty. Name the columns or families to segment on.")
+        if odd := [item for item in self.indicators if isinstance(item, list | type)]:
+            raise DataError(
+                f"indicators holds {odd[0]!r}. List column names, and families such as MaxDiff()."
+            )
+        if not (isinstance(self.prior_strength, Real) and 0 <= self.prior_strength < math.inf):
+            raise DataError(f"prior_strength must be a number from 0 up, not {self.prior_strength!r}.")
+        limits.check(len(self.columns), limits.COLUMNS, "Columns in the model", "Choose fewer.")
+        tables = [table for family in self.families for table in family.task_table]
+        if len(set(tables)) < len(tables):
+            raise DataError(
+                "Two families read the same task table. Pass tasks as a dict, and give each a table=."
+            )
+        self.roles.refuse_misuse(
+            [*self.columns, *(name for family in self.families for name in family.outcomes)]
+        )
+
+    @property
+    def roles(self) -> Roles:
+        return Roles(
+            self.id, self.weights, self.frequency, self.missing, listed(self.categorical), types=self.types
+        )
+
+    @property
+    def families(self) -> list[Family]:
+        return [item for item in self.indicators if isinstance(item, Family)]
+
+    @property
+    def columns(self) -> tuple[Name, ...]:
+        """The indicators and covariates in the respondents' table, in the order given."""
+        named = [item.person_columns if isinstance(item, Family) else (item,) for item in self.indicators]
+        return (*(name for names in named for name in names), *columns_of(self.covariates))
