@@ -79,4 +79,14 @@ nav:
       - architecture.md
   - Reference:
       - api.md
-      - benchmarks.md
+  - Benchmarks:
+      - Overview: benchmarks.md
+      - benchmarks/speed.md
+      - benchmarks/published-results.md
+      - benchmarks/choosing-k.md
+      - benchmarks/uncertainty.md
+      - benchmarks/families.md
+      - benchmarks/choice.md
+      - benchmarks/other-methods.md
+      - benchmarks/variable-selection.md
+      - benchmarks/profiles-and-scoring.md
