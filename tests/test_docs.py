@@ -20,7 +20,7 @@ from bayesseg.cli.segment import segment
 from bayesseg.cli.study_file import Settings
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -115,11 +115,24 @@ def test_the_manuals_study_file_is_read(tmp_path):
     assert Settings.of(segment, {"file": tmp_path / "study.toml"}).values["missing"] == ["q7=98,99"]
 
 
+def test_the_readmes_figures_are_those_of_the_benchmark_sections_it_links():
+    """A headline figure is in bold on both pages."""
+    figure = re.compile(r"\*\*(\d[^*]*)\*\*")
+    readme = (ROOT / "README.md").read_text("utf-8")
+    headlines = readme.split("\n## Figures\n")[1].split("\n## ")[0].split("\n- ")[1:]
+    assert headlines and all(figure.search(bullet) for bullet in headlines)
+    for bullet in filter(figure.search, readme.split("\n- ")):
+        page, anchor = re.search(r"\((docs/benchmarks/[\w-]+\.md)#([\w-]+)\)", bullet).groups()
+        sections = (ROOT / page).read_text("utf-8").split("\n## ")
+        by_anchor = {text.partition("\n")[0].lower().replace(" ", "-"): text for text in sections}
+        assert sorted(figure.findall(bullet)) == sorted(figure.findall(by_anchor[anchor])), bullet
+
+
 def test_the_manual_builds_whole_and_fetches_nothing(tmp_path):
     line = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
     done = subprocess.run(line, cwd=ROOT, capture_output=True, text=True)
     assert not done.returncode, done.stderr
-    for page in tmp_path.glob("*.html"):
+    for page in tmp_path.rglob("*.html"):
         assert not re.search(r'```|<(script|link|img)\b[^>]*="(https?:)?//', page.read_text("utf-8")), (
             page.name
         )
