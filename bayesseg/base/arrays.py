@@ -36,6 +36,36 @@ def fingerprint(columns: Iterable[Array], n: int) -> Array:
     return scramble(total + np.uint64(1))
 
 
+def distinct_rows(columns: Iterable[Array], n: int) -> tuple[Array, Array]:
+    """Group equal rows by their `fingerprint`, in an order that depends on their content alone.
+
+    Parameters
+    ----------
+    columns : iterable of ndarray, each of shape (n,)
+    n : int
+        The number of rows.
+
+    Returns
+    -------
+    first : ndarray of int, shape (n_distinct,)
+        The first row of each group.
+    group : ndarray of int, shape (n,)
+        Each row's group, so that ``column[first][group]`` is ``column``.
+    """
+    keys = fingerprint(columns, n)
+    # np.unique would find the first rows by a stable sort, which takes several times as long.
+    order = keys.argsort()
+    keys = keys[order]
+    begins_group = np.ones(n, bool)
+    begins_group[1:] = keys[1:] != keys[:-1]
+    group = np.empty(n, np.intp)
+    group[order] = begins_group.cumsum() - 1
+    first = order[begins_group]
+    if len(first) < n:
+        np.minimum.at(first, group, np.arange(n))
+    return first, group
+
+
 def runs(starts: Array, lengths: Array) -> Array:
     """The ranges ``start, ..., start + length - 1`` laid end to end."""
     return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
