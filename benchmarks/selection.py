@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import bayesseg as bs
-from bayesseg.analysis.comparison import adjusted_rand, cross_table
+from bayesseg.stats.agreement import adjusted_rand, cross_table
 from benchmarks.selection_studies import KINDS, SIZES, Simulated, cloud, simulate
 
 _SHAPES = ("metric", "skewed", "heavy-tailed", "rating", "binary", "nominal", "count", "mixed")

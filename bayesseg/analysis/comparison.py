@@ -7,37 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesseg.base.arrays import Array, Name
+from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.clustering.aligned import aligned_labels
 from bayesseg.results.display import Displayed, Summary
 from bayesseg.results.segmentation import Segmentation
-
-
-def cross_table(first: Array, second: Array, weights: Array, shape: tuple[int, int] | None = None) -> Array:
-    """The weight in each pair of groups."""
-    rows, columns = shape or (int(first.max()) + 1, int(second.max()) + 1)
-    return np.bincount(first.astype(np.intp) * columns + second, weights, rows * columns).reshape(
-        rows, columns
-    )
-
-
-def adjusted_rand(table: Array) -> float:
-    """Hubert and Arabie's index of a cross-table: 1 for the same partition, and 0 on average by chance."""
-    both, rows, columns, pairs = (
-        (x * (x - 1)).sum() for x in (table, table.sum(1), table.sum(0), table.sum())
-    )
-    expected = rows * columns / max(pairs, 1e-300)
-    room = (rows + columns) / 2 - expected
-    return float((both - expected) / room) if room > 1e-12 * pairs else 1.0
-
-
-def matching(table: Array) -> tuple[Array, Array]:
-    """The rows and columns of the one-to-one pairing of groups that covers the most weight."""
-    from scipy.optimize import linear_sum_assignment
-
-    return linear_sum_assignment(table, maximize=True)
+from bayesseg.stats.agreement import adjusted_rand, cross_table, match_labels
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,7 +76,7 @@ def compare(*fits: Segmentation, **named: Segmentation) -> Comparison:
     crosstabs, rows = {}, []
     for a, b in itertools.combinations(results, 2):
         table = cross_table(labels[a], labels[b], weights, (results[a].k, results[b].k))
-        matched = matching(table)
+        matched = match_labels(table)
         rows.append((table[matched].sum() / table.sum(), adjusted_rand(table)))
         orders = [
             np.append(m, np.setdiff1d(np.arange(k), m)) for m, k in zip(matched, table.shape, strict=True)

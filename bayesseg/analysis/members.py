@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesseg.analysis.unmixing import likeliest_shares, normalised
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import counted, some
@@ -18,6 +17,9 @@ from bayesseg.data.study import Study
 from bayesseg.data.table import as_frame
 from bayesseg.results.probabilistic import Perturbed, Probabilistic
 from bayesseg.results.segmentation import Segmentation
+from bayesseg.stats.classification_error import ml_shares
+from bayesseg.stats.probabilities import normalised
+from bayesseg.stats.sampling import evenly_spaced
 
 _COMPARED_ROWS = 200
 # The estimates' uncertainty moves averages smoothly, so this many people show how far.
@@ -136,7 +138,7 @@ class Members:
             return expected
         if np.abs(self._mean(self.posterior) - expected).max() < 0.2 / np.sqrt(self.weights.sum()):
             return expected
-        return likeliest_shares(self.likelihood, self.weights)
+        return ml_shares(self.likelihood, self.weights)
 
     def membership(self, *, by_answers: bool) -> Array:
         """Memberships at these people's own shares; `by_answers` leaves out what their covariates say."""
@@ -184,7 +186,7 @@ def require_segmentation(fit: Any) -> None:
 def spaced_rows(weights: Array) -> Array:
     """Evenly spaced rows among those with a weight, few enough to perturb."""
     rows = np.flatnonzero(weights)
-    return rows[np.arange(min(len(rows), _PERTURBED_ROWS)) * len(rows) // min(len(rows), _PERTURBED_ROWS)]
+    return rows[evenly_spaced(len(rows), _PERTURBED_ROWS, include_last=False)]
 
 
 def with_weights(study: Study, notes: list[str]) -> Study:

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from bayesseg.base import limits
-from bayesseg.base.arrays import Array, Name, fingerprint
+from bayesseg.base.arrays import Array, Name, distinct_rows
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import whole_number
 from bayesseg.clustering.aligned import aligned_labels, rows_in
@@ -73,11 +72,11 @@ def combine(results: Iterable[Segmentation], k: int) -> CombinedFit:
     labels = aligned_labels(sources)
     study = _united(sources)
     sizes, weights = np.array([source.k for source in sources]), exact_weights(study.weights, len(study))
-    pattern, _ = pd.factorize(fingerprint(labels, len(study)), sort=True)
+    first, pattern = distinct_rows(labels, len(study))
     totals = np.bincount(pattern, weights)
     if k > (distinct := np.count_nonzero(totals)):
         raise DataError(f"These results tell only {distinct} groups apart. Choose k={distinct} or fewer.")
-    consensus = Consensus.of(labels[:, np.unique(pattern, return_index=True)[1]], sizes, totals)
+    consensus = Consensus.of(labels[:, first], sizes, totals)
     votes = consensus.votes(k)
     membership = agreement(labels, sizes, votes)
     return CombinedFit(

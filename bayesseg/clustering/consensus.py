@@ -9,7 +9,8 @@ import numpy as np
 from bayesseg.base.arrays import Array
 from bayesseg.clustering.fit import by_size
 from bayesseg.clustering.linkage import agglomerate, cut_sizeable
-from bayesseg.clustering.points import thin
+from bayesseg.stats.agreement import cross_table, match_labels
+from bayesseg.stats.sampling import priority_sample
 
 TREE_ROWS = 1_500
 _LEAST = 0.02
@@ -31,7 +32,7 @@ class Consensus:
 
     @classmethod
     def of(cls, solutions: Array, sizes: Array, weights: Array) -> Self:
-        rows, factors = thin(weights, TREE_ROWS)
+        rows, factors = priority_sample(weights, TREE_ROWS)
         flags = np.zeros((len(rows), sizes.sum()), np.float32)
         flags[np.arange(len(rows)), _cells(solutions[:, rows], sizes)] = 1
         parted = (len(solutions) - flags @ flags.T).astype(float)
@@ -58,18 +59,15 @@ class Consensus:
 
     def reproducibility(self, ks: Sequence[int]) -> list[float]:
         """For each k, Cohen's kappa between the consensus of alternate solutions and that of the rest."""
-        from scipy.optimize import linear_sum_assignment
 
         if len(self.solutions) < 2:
             return [np.nan] * len(ks)
         halves = [self.of(self.solutions[i::2], self.sizes[i::2], self.weights) for i in range(2)]
         found = []
         for k in ks:
-            table = np.bincount(halves[0].labels(k) * k + halves[1].labels(k), self.weights, k * k).reshape(
-                k, k
-            )
+            table = cross_table(halves[0].labels(k), halves[1].labels(k), self.weights, (k, k))
             table /= table.sum()
-            rows, columns = linear_sum_assignment(table, maximize=True)
+            rows, columns = match_labels(table)
             chance = table.sum(axis=1)[rows] @ table.sum(axis=0)[columns]
             found.append(
                 float((table[rows, columns].sum() - chance) / (1 - chance)) if chance < 1 - 1e-9 else 1.0

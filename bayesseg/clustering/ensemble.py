@@ -17,10 +17,11 @@ from bayesseg.clustering.hierarchical import Dendrogram
 from bayesseg.clustering.linkage import cut
 from bayesseg.clustering.lloyd import Lloyd, nearest
 from bayesseg.clustering.method import DistanceMethod
-from bayesseg.clustering.points import DISTANCES, Points, thin
+from bayesseg.clustering.points import DISTANCES, Points
 from bayesseg.clustering.sample import Sample
 from bayesseg.data.study import Study
 from bayesseg.results.segmentation import Segmentation
+from bayesseg.stats.sampling import priority_sample
 
 SOLUTIONS, MOST_SOLUTIONS = 70, 1_000
 _METHODS = ("mean", "mean", "mean", "mean", "ward", "average", "complete")
@@ -128,7 +129,7 @@ class Ensemble(DistanceMethod[EnsembleFit], kind="ensemble"):
 def _gather(sample: Sample, weights: Array, count: int, seed: int) -> tuple[list[Array], Consensus]:
     """The centres of `count` solutions, and their consensus."""
     rng = np.random.default_rng(seed)
-    rows, factors = thin(weights, _CENTROID_ROWS)
+    rows, factors = priority_sample(weights, _CENTROID_ROWS)
     points, own = sample.points.take(rows), weights[rows] * factors
     lloyd = Lloyd(points.coarse())
     batch = own[None].astype(lloyd.points.values.dtype)

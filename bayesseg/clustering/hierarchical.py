@@ -14,9 +14,10 @@ from bayesseg.clustering.fit import DistanceFit, by_size
 from bayesseg.clustering.linkage import LINKAGES, agglomerate, cut
 from bayesseg.clustering.lloyd import nearest
 from bayesseg.clustering.method import DistanceMethod
-from bayesseg.clustering.points import DISTANCES, MATRIX_ROWS, Points, thin
+from bayesseg.clustering.points import DISTANCES, MATRIX_ROWS, Points
 from bayesseg.clustering.sample import Sample
 from bayesseg.data.study import Study
+from bayesseg.stats.sampling import priority_sample
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -151,7 +152,7 @@ class Dendrogram:
 
     @classmethod
     def grow(cls, points: Points, weights: Array, linkage: str, most: int) -> Self:
-        rows, factors = thin(weights, most)
+        rows, factors = priority_sample(weights, most)
         weights = weights[rows] * factors
         return cls(agglomerate(points.take(rows).pairwise(), weights, linkage), rows, weights)
 

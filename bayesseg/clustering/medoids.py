@@ -7,7 +7,8 @@ import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.clustering.lloyd import Lloyd
-from bayesseg.clustering.points import MATRIX_ROWS, thin
+from bayesseg.clustering.points import MATRIX_ROWS
+from bayesseg.stats.sampling import priority_sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class Medoids:
 
     @cached_property
     def _sample(self) -> tuple[Array, Array]:
-        return thin(self.weights, MATRIX_ROWS)
+        return priority_sample(self.weights, MATRIX_ROWS)
 
     @cached_property
     def _distances(self) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from bayesseg.base.arrays import Array
 
 DISTANCES = ("euclidean", "manhattan", "jaccard", "gower")
-# A distance matrix never has more rows than this: larger data is sampled with `thin`.
+# A distance matrix never has more rows than this: larger data is sampled with `priority_sample`.
 MATRIX_ROWS = 5_000
 # Keeps the Jaccard distance of two empty rows at 0 / tiny.
 _TINY = 1e-20
@@ -163,16 +163,3 @@ def _manhattan(centres: Array, values: Array) -> Array:
     from scipy.spatial.distance import cdist
 
     return cdist(centres, values, "cityblock").astype(values.dtype, copy=False)
-
-
-def thin(weights: Array, most: int) -> tuple[Array, Array]:
-    """At most `most` rows that have a weight, and factors for those weights that keep totals unbiased.
-
-    This is priority sampling: a heavy row is sure to be kept. The same weights give the same rows.
-    """
-    if len(rows := np.flatnonzero(weights)) <= most:
-        return rows, np.ones(len(rows))
-    priority = weights / (1 - np.random.default_rng(0).random(len(weights)))
-    order = np.argpartition(-priority, most)
-    rows = np.sort(order[:most])
-    return rows, np.maximum(priority[order[most]] / weights[rows], 1)

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayesseg.base.arrays import Array
-from bayesseg.clustering.points import MATRIX_ROWS, thin
+from bayesseg.clustering.points import MATRIX_ROWS
 from bayesseg.clustering.sample import Sample
+from bayesseg.stats.association import burt_table, pairwise_chi_square, wilson_hilferty
+from bayesseg.stats.sampling import priority_sample
 
 _MOST_GROUPS = 4_000
 
 
 def silhouettes(sample: Sample, partitions: Sequence[Array]) -> list[float]:
     """The weighted mean silhouette of each partition of the patterns; NaN for a single segment."""
-    rows, factors = thin(sample.weights, MATRIX_ROWS)
+    rows, factors = priority_sample(sample.weights, MATRIX_ROWS)
     points, weights = sample.points.take(rows), sample.weights[rows] * factors
     one_person = weights / np.maximum(sample.counts[rows], 1)
     members = [labels[rows, None] == np.unique(labels[rows]) for labels in partitions]
@@ -59,26 +61,11 @@ def columns_are_related(sample: Sample) -> bool:
     sizes = np.array([int(group.max()) + 1 for group in groups])
     if len(groups) < 2 or sizes.sum() > _MOST_GROUPS:
         return len(groups) > 1
-    owner = np.repeat(np.arange(len(groups)), sizes)
-    level = np.concatenate([np.arange(size) for size in sizes]).astype(np.int16)[:, None]
-    stacked, both = np.array(groups), np.zeros((len(owner), len(owner)))
-    for i in range(0, len(sample), 4096):
-        flags = (stacked[owner, i : i + 4096] == level) * np.sqrt(
-            sample.counts[i : i + 4096], dtype=np.float32
-        )
-        both += flags @ flags.T
-    edges = np.cumsum(sizes) - sizes
-    margins = np.add.reduceat(both, edges, axis=1)
-    pairs, present = np.add.reduceat(margins, edges), np.add.reduceat(margins > 0, edges, dtype=int)
-    rows = np.maximum(margins[:, owner], 1e-9)
-    ratio = np.add.reduceat(np.add.reduceat(both**2 / (rows * rows.T), edges), edges, axis=1)
-    upper = np.triu_indices(len(groups), 1)
-    statistic = (np.maximum(pairs - 1, 0) * (ratio - 1))[upper].sum()
-    free = np.maximum(present - 1, 0)
-    if not (df := (free * free.T)[upper].sum()):
-        return False
-    # The Wilson-Hilferty form of the chi-square's 99th percentile.
-    return bool(statistic > df * (1 - 2 / (9 * df) + 2.326 * np.sqrt(2 / (9 * df))) ** 3)
+    statistics, dfs = pairwise_chi_square(burt_table(np.array(groups), sizes, sample.counts), sizes)
+    pairs = np.triu_indices(len(groups), 1)
+    df = dfs[pairs].sum()
+    # 2.326 is the normal's 99th percentile. The exact tail would cost a k-means fit the import of SciPy.
+    return bool(df and wilson_hilferty(statistics[pairs].sum(), df) > 2.326)
 
 
 def _groups(ranks: Array, counts: Array, nominal: bool) -> Array:

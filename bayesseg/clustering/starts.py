@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.clustering.lloyd import CANDIDATES, Lloyd, nearest
-from bayesseg.clustering.points import thin
+from bayesseg.stats.sampling import priority_sample
 
 # Starts run on at most this many patterns; the winner is then finished on all of them.
 SEARCH_ROWS = 10_000
@@ -87,7 +87,7 @@ class Starts:
 
     @cached_property
     def _sample(self) -> tuple[Array, Array]:
-        return thin(self.weights, SEARCH_ROWS)
+        return priority_sample(self.weights, SEARCH_ROWS)
 
     @cached_property
     def _rough(self) -> Lloyd:

@@ -21,6 +21,7 @@ from bayesseg.data.missing_codes import find_sentinels
 from bayesseg.data.numbers import are_tick_lists
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
+from bayesseg.stats.weighted import mean_and_sd, skewness, weighted_quantile
 
 FAMILY_OF = {
     "binary": "Categorical",
@@ -251,8 +252,8 @@ def _of_few_numbers(values: Array, counts: Array, whole: bool) -> tuple[str, str
 def _of_quantity(values: Array, counts: Array, whole: bool) -> tuple[str, str]:
     if values[0] < 0:
         return "metric", "numbers on both sides of zero" if values[-1] > 0 else "negative numbers"
-    low, middle, high = values[np.searchsorted(counts.cumsum(), counts.sum() * np.array([0.01, 0.5, 0.99]))]
-    skew = _skew(values.clip(low, high), counts)
+    low, middle, high = weighted_quantile(values, counts, np.array([0.01, 0.5, 0.99]))
+    skew = skewness(values.clip(low, high), counts)
     if whole and low <= 3 and middle <= 20 and (values[-1] - values[0] < 2 * _SCALE_POINTS or skew > 0):
         return "count", "whole numbers from near 0 that vary more than their mean"
     if values[0] == 0 and counts[0] >= max(0.02 * counts.sum(), 3 * np.median(counts), 5) and skew > 0:
@@ -262,7 +263,7 @@ def _of_quantity(values: Array, counts: Array, whole: bool) -> tuple[str, str]:
     if (
         skew > 1
         and high > 5 * least
-        and _skew(np.log(values.clip(least, high))[positive], counts[positive]) < skew / 2
+        and skewness(np.log(values.clip(least, high))[positive], counts[positive]) < skew / 2
     ):
         return "amount", "positive numbers with a long upper tail"
     return "metric", f"{len(values):,} different numbers"
@@ -287,13 +288,6 @@ def _thins_out(counts: Array) -> bool:
     return bool(rare and 2 * counts.argmax() < len(counts))
 
 
-def _skew(values: Array, counts: Array) -> float:
-    centred = values - np.average(values, weights=counts)
-    centred /= max(np.abs(centred).max(), 1e-300)
-    squares = counts * centred * centred / counts.sum()
-    return float(squares @ centred / max(squares.sum() ** 1.5, 1e-300))
-
-
 def _is_overdispersed(column: Column, frequency: Array | None) -> bool:
     """Fisher's index of dispersion. In doubt the answer is yes, since the wider family covers both."""
     seen = ~np.isnan(column.numbers)
@@ -301,8 +295,8 @@ def _is_overdispersed(column: Column, frequency: Array | None) -> bool:
         column.numbers[seen],
         np.ones(seen.sum()) if frequency is None else frequency[seen] + 1e-9,
     )
-    mean = np.average(counts, weights=weights)
-    return bool(np.average((counts - mean) ** 2, weights=weights) > mean * (1 + np.sqrt(2 / weights.sum())))
+    mean, sd = mean_and_sd(counts, weights)
+    return bool(sd**2 > mean * (1 + np.sqrt(2 / weights.sum())))
 
 
 def _with_gaps(table: Table, found: ColumnType) -> ColumnType:

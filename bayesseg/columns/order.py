@@ -12,6 +12,7 @@ import numpy as np
 
 from bayesseg.base.arrays import Array, Name, fingerprint
 from bayesseg.data.table import Table
+from bayesseg.stats.sampling import systematic_sample
 
 _RESPONDENTS = 4000
 _PARTNERS = 30
@@ -54,9 +55,9 @@ def _is_rough(evidence: Array, share: float) -> bool:
 def _sample(columns: Sequence[Array], frequency: Array | None) -> Array:
     """Rows at even steps through an order that depends on their content alone."""
     order = fingerprint(columns, len(columns[0])).argsort()
-    passed = np.arange(1.0, len(order) + 1) if frequency is None else frequency[order].cumsum()
-    size = int(min(max(passed[-1], 1), _RESPONDENTS))
-    return order[np.searchsorted(passed, (np.arange(size) + 0.5) * passed[-1] / size)]
+    counts = np.ones(len(order)) if frequency is None else frequency[order]
+    size = int(min(max(counts.cumsum()[-1], 1), _RESPONDENTS))
+    return order[systematic_sample(counts, size, exact_ties=True)]
 
 
 def _polynomials(numbers: Array) -> Array:

@@ -10,6 +10,7 @@ from bayesseg.base.notice import Notice
 from bayesseg.base.wording import some
 from bayesseg.data.column import Column
 from bayesseg.data.table import Table
+from bayesseg.stats.weighted import weighted_quantile
 
 type Check = Callable[[Column], None]
 
@@ -57,16 +58,6 @@ def is_serial(column: Column) -> bool:
     return bool(dense and counts.max() == 1 and (values == np.round(values)).all())
 
 
-def moments(values: Array, weights: Array | None) -> tuple[Array, Array]:
-    """The weighted mean and standard deviation of each row of `values`, which may hold NaN."""
-    seen = ~np.isnan(values)
-    share = seen * (1.0 if weights is None else weights)
-    share /= np.maximum(share.sum(axis=1, keepdims=True), 1e-300)
-    filled = np.where(seen, values, 0)
-    mean = np.vecdot(share, filled)
-    return mean, np.sqrt(np.vecdot(share, (filled - mean[:, None]) ** 2))
-
-
 def rounding_step(column: Column) -> float:
     """The spacing of the values, or of their heaps where most answers are round numbers."""
     values, counts = column.tally
@@ -85,8 +76,8 @@ def _note_wild_values(table: Table, column: Column, skewed: bool) -> None:
     reach = 4 * (high - low)
     if skewed and high > 0:
         # About five standard deviations on the log scale.
-        passed = (counts * (values > 0)).cumsum()
-        reach = max(reach, high * (high / values[passed.searchsorted(passed[-1] / 2)]) ** 1.3 - high)
+        median = weighted_quantile(values, counts * (values > 0), 0.5)
+        reach = max(reach, high * (high / median) ** 1.3 - high)
     if reach and (values[0] < low - reach or values[-1] > high + reach):
         wild = np.flatnonzero((column.numbers < low - reach) | (column.numbers > high + reach))
         table.note(

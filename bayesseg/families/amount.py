@@ -11,12 +11,13 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.wording import counted, some
 from bayesseg.data.answers import Grid
 from bayesseg.data.column import Column
-from bayesseg.data.measures import moments, read_measures, usable_measures
+from bayesseg.data.measures import read_measures, usable_measures
 from bayesseg.data.study import Study
 from bayesseg.families.backend import Backend, Tensor
 from bayesseg.families.contract import ColumnFamily, Estimate, Learned, LinearPart, Params, Priors
 from bayesseg.families.gaussian import DiagonalGaussianPart
 from bayesseg.families.priors import Dirichlet, Prior, by_segment
+from bayesseg.stats.weighted import mean_and_sd, weighted_mean
 
 _LEAST_VARIANCE = 1e-8
 # From 2 to 5, or from 20 to 50: no rounding of an amount is taken to be coarser than this.
@@ -41,10 +42,10 @@ class Amount(ColumnFamily, kind="amount"):
         fitted = amounts if table.fitted is None else amounts[:, table.fitted]
         if flat := [name for name, row in zip(names, fitted, strict=True) if np.ptp(row[row > 0]) == 0]:
             raise DataError(f"Column {some(flat)} has only one amount above zero. Model it with Categorical.")
-        centre, scale = moments(_logarithms(amounts), study.weights)
+        centre, scale = mean_and_sd(_logarithms(amounts), study.weights)
         floor = (np.array([_log_step(row) for row in fitted]) / scale) ** 2 / (2 * np.pi)
         logs = DiagonalGaussianPart(tuple(names), centre, scale, floor.clip(_LEAST_VARIANCE, 0.5), False)
-        zeros = moments(np.where(np.isnan(amounts), np.nan, amounts == 0), study.weights)[0]
+        zeros = weighted_mean(np.where(np.isnan(amounts), np.nan, amounts == 0), study.weights)
         return AmountPart(logs, zeros), Grid(amounts)
 
 

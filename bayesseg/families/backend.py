@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from bayesseg.base.arrays import Array
+from bayesseg.stats.probabilities import softmax_and_logsumexp
 
 type Tensor = Any
 type Matrix = Any
@@ -88,16 +89,7 @@ class Backend:
 
     def softmax(self, x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
         """Probabilities along `axis`, and the log of their normaliser without that axis."""
-        top = x.max(axis=axis, keepdims=True)
-        shifted = x - top
-        # Denormal numbers would slow the products that follow. NumPy vectorises this for a row, not a scalar.
-        np.maximum(
-            shifted, np.full(x.shape[-1], -60 if x.dtype == np.float32 else -600, x.dtype), out=shifted
-        )
-        np.exp(shifted, out=shifted)
-        total = shifted.sum(axis=axis, keepdims=True)
-        shifted *= 1 / total
-        return shifted, (np.log(total) + top).squeeze(axis)
+        return softmax_and_logsumexp(x, axis)
 
     def concat(self, pieces: Sequence[Tensor], axis: int = -1) -> Tensor:
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=axis)

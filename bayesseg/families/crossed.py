@@ -12,6 +12,7 @@ from bayesseg.base.arrays import Array
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor
 from bayesseg.families.contract import Estimate, Nuisance, Work, draw_from
 from bayesseg.families.priors import Dirichlet
+from bayesseg.stats.agreement import match_labels
 
 
 def sum_out(xp: Backend, joint: Tensor, work: Work, spread: Matrix | None = None) -> Tensor:
@@ -57,9 +58,7 @@ def ordered(name: str, share: Array, **effects: Array) -> Nuisance:
     key = values @ 0.25 ** np.arange(len(effects))
     order = np.argsort(key, axis=-1, kind="stable")
     if len(effects) > 1 and len(values) > 1:
-        from scipy.optimize import linear_sum_assignment
-
-        matched = np.array([linear_sum_assignment(-values[0] @ own.T)[1] for own in values])
+        matched = np.array([match_labels(values[0] @ own.T)[1] for own in values])
         order = matched[:, np.take_along_axis(key, matched, axis=-1).mean(axis=0).argsort(kind="stable")]
     return Nuisance(name, share, effects, order)
 

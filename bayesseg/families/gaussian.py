@@ -10,13 +10,14 @@ from bayesseg.base.arrays import Array, canonical
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.data.answers import Grid
-from bayesseg.data.measures import moments, read_measures, rounding_step, usable_measures
+from bayesseg.data.measures import read_measures, rounding_step, usable_measures
 from bayesseg.data.study import Study
 from bayesseg.families.backend import Backend, Tensor
 from bayesseg.families.contract import ColumnFamily, Estimate, Learned, LinearPart, Params, Priors
 from bayesseg.families.gaussian_full import FullGaussianPart
 from bayesseg.families.metric import SPIKE, MetricPart
 from bayesseg.families.priors import Gamma, Prior
+from bayesseg.stats.weighted import mean_and_sd
 
 _COVARIANCES = ("diagonal", "tied_diagonal", "tied", "full")
 _LEAST_VARIANCE = 1e-8
@@ -52,7 +53,7 @@ class Gaussian(ColumnFamily, kind="gaussian"):
         if not (names := usable_measures(study.people, canonical(self.columns))):
             return None
         values = read_measures(study.people, names)
-        centre, scale = moments(values, study.weights)
+        centre, scale = mean_and_sd(values, study.weights)
         step = np.array([rounding_step(study.people.column(name)) for name in names])
         floor = np.maximum((step / scale) ** 2 / (2 * np.pi), _LEAST_VARIANCE)
         part = (

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesseg.base.arrays import Array, fingerprint
+from bayesseg.base.arrays import Array, distinct_rows
 from bayesseg.data.answers import Grid
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
 from bayesseg.families.contract import Estimate, Params, Priors, Work
@@ -56,9 +56,7 @@ class FullGaussianPart(MetricPart, kind="full_gaussian_part"):
         gaps = []
         for rows in groups:
             columns = np.nonzero(missing[:, rows].T)[1].reshape(len(rows), -1).T
-            _, first, pattern = np.unique(
-                fingerprint(columns, len(rows)), return_index=True, return_inverse=True
-            )
+            first, pattern = distinct_rows(columns, len(rows))
             cells = columns[:, None] * d + columns
             units = np.log(np.sqrt(2 * np.pi) * self.scale)[columns].sum(axis=0).astype(dtype)
             scatter = incidence(np.arange(cells.size), cells.ravel(), (cells.size, d * d), dtype)

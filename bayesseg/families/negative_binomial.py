@@ -7,12 +7,12 @@ import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.data.answers import Grid
-from bayesseg.data.measures import moments
 from bayesseg.data.study import Study
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
 from bayesseg.families.contract import ColumnFamily, Estimate, Learned, Params, Priors, Work
 from bayesseg.families.poisson import CountPart, usable_counts
 from bayesseg.families.priors import Gamma, Prior, by_segment
+from bayesseg.stats.weighted import mean_and_sd
 
 # Added to every dispersion: nearer to the Poisson limit, differences of log gammas lose their digits.
 _LEAST = 1e-6
@@ -34,7 +34,7 @@ class NegativeBinomial(ColumnFamily, kind="negative_binomial"):
         names, counts = usable_counts(study, self.columns)
         if not names:
             return None
-        mean, sd = moments(counts, study.weights)
+        mean, sd = mean_and_sd(counts, study.weights)
         dispersion = np.maximum((sd**2 - mean) / mean**2, np.clip(0.25 / mean, 10 * _LEAST, 1))
         return NegativeBinomialPart(names, mean, dispersion), Grid(counts)
 

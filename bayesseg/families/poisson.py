@@ -9,11 +9,12 @@ import numpy as np
 from bayesseg.base.arrays import Array, Name, canonical
 from bayesseg.data.answers import Grid
 from bayesseg.data.column import Column
-from bayesseg.data.measures import moments, read_measures, usable_measures
+from bayesseg.data.measures import read_measures, usable_measures
 from bayesseg.data.study import Study
 from bayesseg.families.backend import Backend, Tensor
 from bayesseg.families.contract import ColumnFamily, Estimate, Learned, LinearPart, Params, Part, Priors
 from bayesseg.families.priors import Gamma, Prior, by_segment
+from bayesseg.stats.weighted import weighted_mean
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Poisson(ColumnFamily, kind="poisson"):
 
     def learn(self, study: Study) -> Learned:
         names, counts = usable_counts(study, self.columns)
-        return (PoissonPart(names, moments(counts, study.weights)[0]), Grid(counts)) if names else None
+        return (PoissonPart(names, weighted_mean(counts, study.weights)), Grid(counts)) if names else None
 
 
 def usable_counts(study: Study, columns: Sequence[Name]) -> tuple[tuple[Name, ...], Array]:

@@ -15,11 +15,12 @@ from bayesseg.columns.levels import Levels, not_an_answer
 from bayesseg.columns.terms import Term, aliased, columns_of
 from bayesseg.columns.ticks import learn_ticks
 from bayesseg.data.column import answer_key
-from bayesseg.data.measures import moments, rounding_step, usable_measures
+from bayesseg.data.measures import rounding_step, usable_measures
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.families.contract import Family, Learned
 from bayesseg.families.regression_model import LinearRegression, LogisticRegression, Outcomes, Source
+from bayesseg.stats.weighted import mean_and_sd
 
 _LEAST_VARIANCE = 1e-8
 
@@ -114,7 +115,7 @@ class Regression(Family, kind="regression"):
         _refuse_repeated_outcome(self.outcome, answers)
         weights = np.ones(len(answers.answer)) if study.weights is None else study.weights[answers.person]
         values = np.concatenate([answers.design["x"], answers.answer], axis=1).T
-        centre, scale = moments(values, weights)
+        centre, scale = mean_and_sd(values, weights)
         if not scale[-1] > 1e-13 * abs(centre[-1]):
             raise DataError(
                 f"The outcome {self.outcome!r} does not vary in the rows that have every predictor. "

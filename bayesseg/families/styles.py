@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bayesseg.base.arrays import Array, Name, fingerprint
+from bayesseg.base.arrays import Array, Name, distinct_rows
 from bayesseg.columns.levels import Levels
 from bayesseg.data.answers import Grid
 from bayesseg.families import crossed
@@ -72,8 +72,7 @@ class StyledPart(OrdinalPart):
         people, features = len(answers), super().block(answers, dtype)
         totals = self._shapes[:, self._layout.row] @ features
         summaries = np.concatenate([answers.seen, totals, np.ones((1, people))], dtype=dtype)
-        keys = fingerprint([*answers.seen, *totals.round(9)], people)
-        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+        first, which = distinct_rows([*answers.seen, *totals.round(9)], people)
         if len(first) > 0.85 * people:
             return _Block(features, summaries, None)
         among = incidence(which, np.arange(people), (len(first), people), dtype)

@@ -8,6 +8,7 @@ from typing import Any, Self
 from bayesseg.base.arrays import Array
 from bayesseg.data.partitions import reduced
 from bayesseg.inference.patterns import Patterns, Sums
+from bayesseg.stats.weighted import design_effect
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,7 +34,7 @@ class Partitioned(Patterns):
     @cached_property
     def design_effect(self) -> float:
         count, weight, square = self.totals
-        return 1.0 if self.ignores_weights else float(square * count / weight**2)
+        return 1.0 if self.ignores_weights else design_effect(count, weight, square)
 
     @cached_property
     def local(self) -> Patterns:

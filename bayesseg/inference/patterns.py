@@ -8,9 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesseg.base.arrays import Array, fingerprint
+from bayesseg.base.arrays import Array, distinct_rows
 from bayesseg.data.answers import Answers, Ragged
 from bayesseg.families.contract import Part
+from bayesseg.stats.sampling import systematic_sample
+from bayesseg.stats.weighted import design_effect
 
 type Sums = dict[Any, Array]
 
@@ -54,15 +56,9 @@ class Patterns:
         `count` is each respondent's frequency. `survey` weights are `rescaled` to average 1.
         """
         n = len(answers[0])
-        keys = fingerprint([each.fingerprint() for each in answers], n)
-        order = keys.argsort()
-        keys = keys[order]
-        first = np.ones(n, bool)
-        first[1:] = keys[1:] != keys[:-1]
-        pattern: Array = np.empty(n, np.int32 if n < 2**31 else np.intp)
-        pattern[order] = first.cumsum() - 1
-        order = order[first]
-        merged = tuple(each.take(order) for each in answers)
+        first, group = distinct_rows([each.fingerprint() for each in answers], n)
+        pattern: Array = group.astype(np.int32 if n < 2**31 else np.intp, copy=False)
+        merged = tuple(each.take(first) for each in answers)
         answered = np.any([each.count() > 0 for each in merged[1:]], axis=0)
         if survey is not None:
             count = (survey > 0) * (1.0 if count is None else count)
@@ -84,7 +80,7 @@ class Patterns:
     @cached_property
     def design_effect(self) -> float:
         """Kish's: 1 without survey weights."""
-        return float(self.square.sum() / self.n)
+        return design_effect(self.n, self.n, self.square.sum())
 
     @property
     def is_weighted(self) -> bool:
@@ -111,8 +107,7 @@ class Patterns:
 
     def systematic(self, size: int) -> Array:
         """Patterns in proportion to their weight. They are in random order, so even spacing will do."""
-        cumulative = self.weight.cumsum()
-        return cumulative.searchsorted((np.arange(size) + 0.5) / size * cumulative[-1])
+        return systematic_sample(self.weight, size)
 
     def subset(self, rows: Array) -> "Patterns":
         """Some of the patterns, each as one respondent."""

@@ -17,6 +17,7 @@ from bayesseg.inference.mixture import Mixture, batch_size, select
 from bayesseg.inference.normal import matrix_power
 from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.variational import FULL_COVARIANCE_UP_TO
+from bayesseg.stats.agreement import match_labels
 
 _RELABELLING_PATTERNS = 600
 # Numbers held at a time when every draw meets every respondent.
@@ -133,9 +134,7 @@ def matching(mixture: Mixture, sample: Patterns, pivot: Params, draws: Params) -
     scores = visit(mixture, draws, few, agreement)["score"]
     order = np.tile(np.arange(mixture.k), (len(scores), 1))
     if len(unclear := np.flatnonzero((scores.argmax(axis=1) != order).any(axis=1))):
-        from scipy.optimize import linear_sum_assignment
-
-        order[unclear] = [linear_sum_assignment(scores[i], maximize=True)[1] for i in unclear]
+        order[unclear] = [match_labels(scores[i])[1] for i in unclear]
     return order
 
 

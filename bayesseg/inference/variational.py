@@ -13,6 +13,7 @@ from bayesseg.base.arrays import Array
 from bayesseg.base.progress import Progress
 from bayesseg.inference.log_posterior import LogPosterior
 from bayesseg.inference.normal import BlockNormal, block_shapes, matrix_power
+from bayesseg.stats.optimise import minimise
 
 FULL_COVARIANCE_UP_TO = 1000
 _RANK = 150
@@ -43,21 +44,14 @@ def fit_normal(
 
 
 def _mode(density: LogPosterior, start: Array) -> Array:
-    from scipy.optimize import minimize
 
     def loss(free: Array) -> tuple[float, Array]:
         value, gradient = density(free[None])
         return -value[0], -gradient[0]
 
     with np.errstate(all="ignore"):
-        found = minimize(
-            loss,
-            start,
-            jac=True,
-            method="L-BFGS-B",
-            options={"maxiter": 400, "ftol": 1e-4 / max(abs(loss(start)[0]), 1)},
-        )
-    return found.x
+        ftol = 1e-4 / max(abs(loss(start)[0]), 1)
+        return minimise(loss, start, ftol=ftol, gtol=1e-5, max_iterations=400)
 
 
 def _refined(

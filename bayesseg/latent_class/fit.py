@@ -37,8 +37,8 @@ from bayesseg.latent_class.options import require_prior
 from bayesseg.latent_class.problem import Problem
 from bayesseg.latent_class.simulation import simulate_tables
 from bayesseg.latent_class.uncertainty import (
+    confusion_table,
     doubtful_table,
-    expected_confusion,
     interval_dataset,
     membership_bounds,
 )
@@ -181,7 +181,7 @@ class LatentClassFit(Segmentation, Criteria, Decisions, Diagnostics, Evidence, k
                 membership = (
                     self._posterior().membership(self.mixture, problem.sample).T[problem.sample.pattern]
                 )
-        return expected_confusion(membership, assigned, problem.weights, self.segments)
+        return confusion_table(membership, assigned, problem.weights, self.segments)
 
     def doubtful(self, prob: float = 0.9, threshold: float = 0.5) -> pd.DataFrame:
         """The respondents whose interval for their likeliest segment reaches below `threshold`, least sure first."""

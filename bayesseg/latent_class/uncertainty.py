@@ -10,6 +10,8 @@ from bayesseg.inference.mixture import Mixture, select
 from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.posterior import Posterior, over_draws
 from bayesseg.latent_class.estimates import tails
+from bayesseg.stats.classification_error import expected_confusion
+from bayesseg.stats.probabilities import normalised
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -38,12 +40,9 @@ def interval_dataset(bounds: Array, respondents: pd.Index, segments: pd.Index) -
     return xr.Dataset({"lower": (tuple(coords), bounds[0]), "upper": (tuple(coords), bounds[1])}, coords)
 
 
-def expected_confusion(
-    membership: Array, assigned: Array, weights: Array, segments: pd.Index
-) -> pd.DataFrame:
+def confusion_table(membership: Array, assigned: Array, weights: Array, segments: pd.Index) -> pd.DataFrame:
     """True segments by assigned ones, with rows that sum to 1."""
-    counts = np.array([np.bincount(assigned, weights * own, len(segments)) for own in membership.T])
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    shares = normalised(expected_confusion(membership, assigned, weights))
     return pd.DataFrame(shares, segments.rename("true segment"), segments.rename("assigned segment"))
 
 

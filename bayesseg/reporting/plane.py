@@ -14,6 +14,7 @@ from bayesseg.analysis.profile.result import read_members
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
 from bayesseg.reporting.subject import Subject
+from bayesseg.stats.weighted import weighted_mean
 
 _PEOPLE, _LEAST_PER_SEGMENT = 4000, 100
 _ROUNDS = 4
@@ -98,8 +99,7 @@ def _sampled(subject: Subject) -> tuple[Array, Array]:
 def _standardised(subject: Subject, rows: Array, weights: Array) -> Iterator[Array]:
     """Each variable as features by people, with a variance of 1 in all and its mean in the gaps."""
     for values in _answers(subject, rows):
-        seen = ~np.isnan(values) * weights
-        mean = (np.nan_to_num(values) * seen).sum(axis=1) / np.maximum(seen.sum(axis=1), 1e-300)
+        mean = weighted_mean(values, weights)
         centred = np.nan_to_num(values - mean[:, None])
         if (variance := (centred**2 @ weights).sum() / weights.sum()) > 1e-20 * (mean**2).sum():
             yield centred / np.sqrt(variance)

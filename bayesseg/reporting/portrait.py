@@ -15,6 +15,7 @@ from bayesseg.columns.ticks import is_unticked
 from bayesseg.reporting.lines import Line
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import answer_text
+from bayesseg.stats.weighted import mean_and_sd
 
 # The axis of a number leaves out this share of the people at each end, so that outliers do not squash it.
 _TAIL = 0.02
@@ -141,9 +142,9 @@ def _spread(variable: Variable, values: Array, weights: Array) -> tuple[float, f
     if not (seen := ~np.isnan(numbers) & (weights > 0)).any():
         return np.nan, 0, 1
     numbers, weights = numbers[seen], weights[seen]
-    variance = np.average((numbers - np.average(numbers, weights=weights)) ** 2, weights=weights)
+    _, sd = mean_and_sd(numbers, weights)
     low, high = np.quantile(numbers, [_TAIL, 1 - _TAIL]) if scores is None else (scores.min(), scores.max())
-    return float(np.sqrt(variance)), low, high
+    return float(sd), low, high
 
 
 def _scale(labels: Sequence[Any], scores: Array) -> str:

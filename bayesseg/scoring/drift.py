@@ -19,7 +19,7 @@ from bayesseg.base.threads import threads
 from bayesseg.results.display import Displayed, Summary
 from bayesseg.results.segmentation import Segmentation
 from bayesseg.scoring.bridge.result import Bridge
-from bayesseg.scoring.two_sample import Changes, Sizes, Within, effective_size, share_mixing, size_test
+from bayesseg.scoring.two_sample import Changes, Sizes, Within, effective_respondents, share_mixing, size_test
 
 # How the chance of a false alarm is divided. Sizes are what most often move, and what is reported onwards.
 _SHARE_OF_ALPHA = {"sizes": 0.75, "profiles": 0.15, "fit": 0.1}
@@ -135,7 +135,7 @@ def _sizes(
 ) -> tuple[pd.DataFrame, tuple[float, ...]]:
     fitted = fit.shares if new.model is None else new.model.shares
     memberships = [each.at_shares(fitted) for each in (old, new) if each is not None]
-    after, count = Sizes.of(new, memberships[-1]), effective_size(new)
+    after, count = Sizes.of(new, memberships[-1]), effective_respondents(new)
     if old is None:
         # A method that assigns labels may place strangers by another rule than the one its sizes came from.
         source = fit if isinstance(fit, Bridge) else new.model
@@ -147,7 +147,11 @@ def _sizes(
         earlier = source.n_respondents * count / new.weights.sum()
         before, shares = Sizes(fitted, after.covariance * count / earlier), fit.shares
     else:
-        before, earlier, shares = Sizes.of(old, memberships[0]), effective_size(old), old.shares @ old.joining
+        before, earlier, shares = (
+            Sizes.of(old, memberships[0]),
+            effective_respondents(old),
+            old.shares @ old.joining,
+        )
     mixing = share_mixing(new if old is None else old, memberships[0])
     *test, se = size_test(before, after, (earlier, count), mixing)
     now = new.shares @ new.joining
@@ -176,7 +180,7 @@ def _within(fit: Segmentation | Bridge, old: Members, new: Members, tests: dict[
         optimism = (
             -_OPTIMISM
             * fit.k
-            / effective_size(old)
+            / effective_respondents(old)
             * np.nanmean(measure[: len(old)])
             * (not isinstance(fit, Bridge))
         )

@@ -6,9 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesseg.analysis.comparison import adjusted_rand, cross_table, matching
 from bayesseg.analysis.members import Members
-from bayesseg.analysis.unmixing import likeliest_table, normalised
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
@@ -17,6 +15,9 @@ from bayesseg.base.wording import counted, some
 from bayesseg.data import ids
 from bayesseg.results.display import Displayed, Summary
 from bayesseg.results.segmentation import Segmentation
+from bayesseg.stats.agreement import adjusted_rand, cross_table, match_labels
+from bayesseg.stats.classification_error import expected_confusion, ml_joint_shares
+from bayesseg.stats.probabilities import normalised
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,11 +127,9 @@ def migration(before: Any, after: Any) -> Migration:
         likelihoods.append(normalised(own[chosen]))
         labels.append(membership[chosen].argmax(axis=1))
     table = cross_table(labels[0], labels[1], weights, (len(segments), len(segments)))
-    true = likeliest_table(likelihoods[0], likelihoods[1], weights)
+    true = ml_joint_shares(likelihoods[0], likelihoods[1], weights)
     errors = [
-        normalised(
-            (normalised(likelihood * true.sum(axis=axis)) * weights[:, None]).T @ np.eye(len(segments))[label]
-        )
+        normalised(expected_confusion(normalised(likelihood * true.sum(axis=axis)), label, weights))
         for likelihood, label, axis in zip(likelihoods, labels, (1, 0), strict=True)
     ]
     expected = errors[0].T * true.sum(axis=1) @ errors[1] * weights.sum()
@@ -190,7 +189,7 @@ def _cautions(table: Array, expected: Array, sure: bool) -> list[str]:
             "A scoring gives only labels, which say nothing of its error, so its chance moves count as real. "
             "The probabilities of a latent-class fit or a bridge do."
         )
-    if table[matching(table)].sum() - np.trace(table) > 0.2 * total:
+    if table[match_labels(table)].sum() - np.trace(table) > 0.2 * total:
         cautions.append(
             "The segments seem to be numbered differently in the two scorings. Score both waves with one model, or "
             "match their segments with compare and rename."

@@ -8,14 +8,15 @@ from scipy import special
 
 from bayesseg.analysis.features import Features
 from bayesseg.analysis.members import Members
-from bayesseg.analysis.unmixing import unmixing
 from bayesseg.base.arrays import Array
+from bayesseg.stats.classification_error import bch_matrix
+from bayesseg.stats.weighted import effective_size
 
 _LEAST_BASE = 10
 
 
-def effective_size(members: Members) -> float:
-    return float(members.weights.sum() ** 2 / members.squares.sum())
+def effective_respondents(members: Members) -> float:
+    return float(effective_size(members.weights.sum(), members.squares.sum()))
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def size_test(
 
 def share_mixing(members: Members, membership: Array) -> Array:
     """Takes a change in mean membership to the change in shares that would cause it."""
-    matrix = None if members.model is None else unmixing(membership, members.weights)
+    matrix = None if members.model is None else bch_matrix(membership, members.weights)
     return members.joining if matrix is None else matrix @ members.joining
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array
 from bayesseg.selection.candidates import Candidates
+from bayesseg.stats.association import sum_by_pair
 
 # From about here, two columns count one thing twice and distort the segments.
 HIGH_CORRELATION = 0.6
@@ -47,7 +48,7 @@ class Association:
     @cached_property
     def chi_square(self) -> Array:
         """The score test of independence, with `freedom` degrees of freedom; 0 on the diagonal."""
-        sums = np.add.reduceat(np.add.reduceat(self.products**2, self._firsts), self._firsts, axis=1)
+        sums = sum_by_pair(self.products**2, self._firsts, self._firsts)
         return sums / self.answered * (1 - np.eye(len(sums)))
 
     @cached_property

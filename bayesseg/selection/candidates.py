@@ -11,6 +11,8 @@ import pandas as pd
 from bayesseg.base.arrays import Array, Name, canonical
 from bayesseg.latent_class.problem import Problem
 from bayesseg.selection.basis import basis_columns
+from bayesseg.stats.sampling import systematic_sample
+from bayesseg.stats.weighted import skewness
 
 # Numbers are cut into this many steps, and a nominal column's rarest levels are pooled down to it.
 LEVELS = 12
@@ -156,8 +158,7 @@ def normal_scores(values: Array) -> Array:
 def unskewed(values: Array) -> Array:
     """Numbers with their outliers drawn in and, if they are still skewed, as normal scores."""
     clipped = values.clip(*np.quantile(values, [0.005, 0.995], method="nearest"))
-    centred = clipped - clipped.mean()
-    if np.ptp(clipped) and abs(np.mean((centred / centred.std()) ** 3)) < _SKEWED:
+    if np.ptp(clipped) and abs(skewness(clipped)) < _SKEWED:
         return clipped
     return normal_scores(values)
 
@@ -183,6 +184,6 @@ def respondents(problem: Problem, most: int, also: Sequence[Problem] = ()) -> Ar
     weights = np.ones(len(study)) if study.survey_weights is None else study.survey_weights
     keys = np.array([weights, *(each.sample.pattern for each in (*also, problem))])
     rows = rows[np.lexsort(keys[:, rows])]
-    passed = np.arange(1.0, len(rows) + 1) if study.frequency is None else study.frequency[rows].cumsum()
-    size = int(np.clip(passed[-1].round(), 1, most))
-    return rows[np.searchsorted(passed, (np.arange(size) + 0.5) * passed[-1] / size)]
+    counts = np.ones(len(rows)) if study.frequency is None else study.frequency[rows]
+    size = int(np.clip(counts.sum().round(), 1, most))
+    return rows[systematic_sample(counts, size, exact_ties=True)]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesseg.base import limits
-from bayesseg.base.arrays import Array, Name, canonical, fingerprint
+from bayesseg.base.arrays import Array, Name, canonical, distinct_rows
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.wording import some
@@ -23,12 +23,14 @@ from bayesseg.columns.terms import (
 )
 from bayesseg.columns.ticks import learn_ticks
 from bayesseg.data.answers import Grid
-from bayesseg.data.measures import is_serial, moments
+from bayesseg.data.measures import is_serial
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
 from bayesseg.families.contract import Estimate, LinearPart, Params, Part, Priors, Work
 from bayesseg.families.priors import Dirichlet, Normal, Prior, by_segment, newton_step, shortened, spread
+from bayesseg.stats.multinomial_logit import mnl_score, mnl_score_and_information
+from bayesseg.stats.weighted import mean_and_sd
 
 
 def learn_membership(study: Study, covariates: Sequence[Name], weights: Array) -> tuple[Part, Grid]:
@@ -43,7 +45,7 @@ def learn_membership(study: Study, covariates: Sequence[Name], weights: Array) -
     limits.check(sum(term.width for term in terms), limits.COVARIATE_TERMS, what, remedy)
     while terms:
         values = encode_terms(terms, table)
-        centre, scale = moments(values, weights)
+        centre, scale = mean_and_sd(values, weights)
         centred = np.nan_to_num(values - centre[:, None]) * (scale > 1e-13 * np.abs(centre))[:, None]
         redundant = [term for term in terms if not term.width] or aliased(
             terms, (centred * weights) @ centred.T
@@ -147,7 +149,7 @@ class Covariates(Part, kind="covariates"):
         n = len(answers)
         z = np.nan_to_num((answers.values - self.centre[:, None]) / self.scale[:, None])
         values = np.concatenate([np.ones((1, n)), z], dtype=dtype)
-        _, first, pattern = np.unique(fingerprint(z, n), return_index=True, return_inverse=True)
+        first, pattern = distinct_rows(z, n)
         if 3 * len(first) > n:
             return _Block(values, None)
         return _Block(values[:, first], incidence(pattern, np.arange(n), (len(first), n), dtype))
@@ -173,7 +175,10 @@ class Covariates(Part, kind="covariates"):
 
     def statistics(self, natural: Params, block: _Block, membership: Array, work: Work) -> Params:
         counts = membership if block.spread is None else NUMPY.dot(membership, block.spread.T)
-        return _logit_derivatives(work.kept["prior"], counts, block.values, work.updating)
+        if not work.updating:
+            return {"score": mnl_score(work.kept["prior"], counts, block.values)}
+        score, information = mnl_score_and_information(work.kept["prior"], counts, block.values)
+        return {"score": score, "curvature": information}
 
     def update(self, params: Params, statistics: Params, priors: Priors) -> Params:
         share, slope = params["central_share"], params["slope"]
@@ -181,10 +186,10 @@ class Covariates(Part, kind="covariates"):
         score, curvature, precision = statistics["score"], statistics["curvature"], 0.0
         if pseudo_count := priors["central_share"].pseudo_counts:
             # The Dirichlet prior is a few more people who stand at the covariates' mean.
-            prior = _logit_derivatives(
-                share[..., None], np.full((batch, k, 1), pseudo_count), np.eye(width, 1), True
+            prior_score, prior_information = mnl_score_and_information(
+                share[..., None], np.full((batch, k, 1), pseudo_count), np.eye(width, 1)
             )
-            score, curvature = score + prior["score"], curvature + prior["curvature"]
+            score, curvature = score + prior_score, curvature + prior_information
             score[..., 1:] += priors["slope"].gradient(slope)
             precision = (np.arange(k * width) % width > 0) * priors["slope"].precision
         step = newton_step(score.reshape(batch, -1), curvature, precision)
@@ -204,17 +209,3 @@ class Covariates(Part, kind="covariates"):
             Estimate("intercept", "", (intercept - intercept[:, :1])[..., None], [None]),
             Estimate("slope", "covariate", *effects(self.terms, slope - slope[:, :1])),
         ]
-
-
-def _logit_derivatives(probability: Array, counts: Array, values: Array, curvature: bool) -> Params:
-    """The score and curvature of a multinomial logit, from arrays of (batch, segments, patterns)."""
-    expected = probability * counts.sum(axis=1, keepdims=True)
-    derivatives = {"score": NUMPY.dot(counts - expected, values.T)}
-    if curvature:
-        (batch, k, patterns), width = probability.shape, len(values)
-        weighted = expected[:, :, None] * values
-        plain = (probability[:, :, None] * values).reshape(batch, k * width, patterns)
-        total = -(weighted.reshape(plain.shape) @ plain.mT).reshape(batch, k, width, k, width)
-        total[:, np.arange(k), :, np.arange(k)] += NUMPY.dot(weighted, values.T).swapaxes(0, 1)
-        derivatives["curvature"] = total.reshape(batch, k * width, k * width)
-    return derivatives

@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 import bayesseg as bs
 from bayesseg.clustering import KCentroids
 from bayesseg.clustering.method import SHAPE_ONLY
-from bayesseg.clustering.points import Points, thin
+from bayesseg.clustering.points import Points
 from benchmarks.clustering_studies import study
 
 
@@ -133,14 +133,6 @@ def test_large_data_is_searched_on_a_sample_and_finished_on_all():
     fit = KCentroids(list(data)).fit(data, k=4, starts=5)
     assert metrics.adjusted_rand_score(truth, fit.labels) > 0.95
     np.testing.assert_allclose(fit.centroids, data.groupby(fit.labels).mean(), atol=5e-3)
-
-
-def test_thinning_keeps_heavy_rows_and_the_total():
-    weights = np.random.default_rng(0).pareto(1.2, 20_000)
-    rows, factors = thin(weights, 2000)
-    assert len(rows) == 2000
-    assert weights.argmax() in rows
-    assert weights[rows] @ factors == pytest.approx(weights.sum(), rel=0.03)
 
 
 @pytest.mark.parametrize("kind", ["normal", "lognormal", "ticks"])

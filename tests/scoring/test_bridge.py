@@ -10,7 +10,8 @@ import bayesseg as bs
 from bayesseg.scoring.bridge import building as learning
 from bayesseg.scoring.bridge import models as bridge_models
 from bayesseg.scoring.bridge.building import bridge
-from bayesseg.scoring.bridge.models import Target, softmax
+from bayesseg.scoring.bridge.models import Target
+from bayesseg.stats.probabilities import softmax
 from benchmarks.bridge import customer_base, surveyed
 from benchmarks.known_segments import ITEMS, draw, fit_in_order, survey
 

@@ -86,7 +86,7 @@ def segment_means(
     return Means(mean, covariance / products, unit, np.maximum(base, 0), total, spread, leaning)
 
 
-def softening(members: Members, rows: Array, perturbed: Perturbed) -> Array:
+def bch_calibration(members: Members, rows: Array, perturbed: Perturbed) -> Array:
     """The matrix that takes the memberships to their average over the model's uncertainty.
 
     Memberships at the best-fitting estimates are a little too sure, which alone shrinks differences by several

@@ -12,9 +12,8 @@ from scipy import special
 from bayesseg.analysis.features import Features, Variable, learn_variables, read_variables, study_of
 from bayesseg.analysis.members import Members, spaced_rows
 from bayesseg.analysis.profile.marks import marks
-from bayesseg.analysis.profile.means import Means, segment_means, softening
+from bayesseg.analysis.profile.means import Means, bch_calibration, segment_means
 from bayesseg.analysis.profile.significance import Tests
-from bayesseg.analysis.unmixing import unmixing
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
@@ -25,6 +24,7 @@ from bayesseg.base.wording import some
 from bayesseg.data.roles import Missing
 from bayesseg.results.display import Displayed, Summary
 from bayesseg.results.segmentation import Segmentation
+from bayesseg.stats.classification_error import bch_matrix
 
 _METHODS = {
     "bch": "corrected for classification error (BCH)",
@@ -190,8 +190,8 @@ def _means(members: Members, features: Features, correct: Array) -> tuple[Means,
     rows, matrix = spaced_rows(members.weights), None
     perturbed = members.perturbed(rows)
     if members.model is not None and correct.any():
-        softer = None if perturbed is None else softening(members, rows, perturbed)
-        matrix = unmixing(members.membership(by_answers=True), members.weights, softer)
+        calibration = None if perturbed is None else bch_calibration(members, rows, perturbed)
+        matrix = bch_matrix(members.membership(by_answers=True), members.weights, calibration)
         if matrix is None:
             members.notes.append(
                 "The answers cannot tell some of the segments apart, so the differences were not corrected for "

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesseg.analysis.comparison import adjusted_rand, cross_table
 from bayesseg.analysis.stability.peaks import density_peaks
 from bayesseg.analysis.stability.runs import Refittable, prepare
 from bayesseg.base.arrays import Array
@@ -18,10 +17,11 @@ from bayesseg.base.notice import issue
 from bayesseg.base.options import segment_counts, whole_number
 from bayesseg.base.progress import Progress
 from bayesseg.base.threads import threads
-from bayesseg.clustering.points import thin
 from bayesseg.clustering.variables import exact_weights
 from bayesseg.results.display import Displayed, Summary
 from bayesseg.results.segmentation import Segmentation
+from bayesseg.stats.agreement import adjusted_rand, best_jaccard, cross_table
+from bayesseg.stats.sampling import priority_sample
 
 MOST_RUNS = 5_000
 # A peak draws at least this share of the runs, and a single peak at least the second.
@@ -169,7 +169,7 @@ class _Refits:
     @cached_property
     def compared(self) -> tuple[Array, Array]:
         """The patterns on which solutions are compared, and their weights."""
-        rows, factors = thin(self.weights, _COMPARED_PATTERNS)
+        rows, factors = priority_sample(self.weights, _COMPARED_PATTERNS)
         return rows, self.weights[rows] * factors
 
     @cached_property
@@ -251,6 +251,4 @@ def _by_peak(sizes: Array, seeds: Array) -> tuple[dict[str, Any], pd.DataFrame, 
 
 def _overlap(labels: Array, other: Array, weights: Array, k: int) -> Array:
     """Each of k segments' best Jaccard overlap with a group of `other`."""
-    table = cross_table(labels, other, weights, (k, int(other.max()) + 1))
-    either = table.sum(axis=1, keepdims=True) + table.sum(axis=0) - table
-    return (table / np.maximum(either, 1e-300)).max(axis=1)
+    return best_jaccard(cross_table(labels, other, weights, (k, int(other.max()) + 1)))

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayesseg.base import limits
-from bayesseg.base.arrays import Array, Name, fingerprint
+from bayesseg.base.arrays import Array, Name, distinct_rows
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import counted, some
@@ -211,9 +211,5 @@ def _distinct(columns: Sequence[Array], weights: Array | None, needed: bool) -> 
         return (np.cumsum(holder >= 0) - 1).take(keys), holder[holder >= 0]
     if not needed:
         return np.arange(n), slice(None)
-    keys = fingerprint([*columns, *([] if weights is None else [weights])], n)
-    order = keys.argsort()
-    keys, found = keys[order], np.empty(n, np.intp)
-    new = np.append(True, keys[1:] != keys[:-1])
-    found[order] = new.cumsum() - 1
-    return found, order[new]
+    first, group = distinct_rows([*columns, *([] if weights is None else [weights])], n)
+    return group, first

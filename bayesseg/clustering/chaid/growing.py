@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesseg.base.arrays import Array, fingerprint
+from bayesseg.base.arrays import Array, distinct_rows
 from bayesseg.clustering.chaid.cases import Cases
 from bayesseg.clustering.chaid.merging import Merger
 from bayesseg.clustering.chaid.significance import COUNT, TARGET, WEIGHT, Test, multiplier
@@ -273,8 +273,7 @@ def _descend(
         source, code = np.divmod(used := np.flatnonzero(np.bincount(keys)), widest)
         now = (pending & (asked == cutter))[:, source]
         below = np.where(now, route[below[:, source] * now, code], below[:, source])
-        distinct = fingerprint([source, *below], len(source))
-        _, kept, joined = np.unique(distinct, return_index=True, return_inverse=True)
+        kept, joined = distinct_rows([source, *below], len(source))
         renamed = np.empty(used[-1] + 1, np.intp)
         renamed[used] = joined
         cell, below, source = renamed.take(keys), below[:, kept], source[kept]

@@ -20,6 +20,7 @@ from bayesseg.clustering.chaid.merging import Merger
 from bayesseg.clustering.chaid.significance import SQUARE, WEIGHT, performance
 from bayesseg.clustering.specification import Specification
 from bayesseg.data.study import Study
+from bayesseg.stats.weighted import effective_size
 
 LEAVES = 2_000
 # Skill times the sample size is on the scale of a chi-square. Trees grown on noise stay below this.
@@ -183,7 +184,7 @@ def _doubts(fit: ChaidFit) -> list[str]:
     if fit.k == 1:
         return ["No predictor gives a significant split into large enough nodes, so the tree has no skill."]
     root, leaves = fit.tallies[0], np.array(fit.leaves)
-    size = root[WEIGHT] ** 2 / root[SQUARE]
+    size = effective_size(root[WEIGHT], root[SQUARE])
     apparent = performance(fit.tallies, fit.tallies[leaves], leaves, 0 * leaves, not fit.classes)[0]
     # Far beyond what overfitting gives, the verdict is sure, and cross-validation can wait until asked for.
     if apparent * size > _OVERFIT * fit.k or fit.skill * size > _CHANCE or fit.skill > 0.1:

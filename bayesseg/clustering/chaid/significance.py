@@ -12,6 +12,7 @@ from functools import cache
 import numpy as np
 
 from bayesseg.base.arrays import Array
+from bayesseg.stats.weighted import effective_size
 
 COUNT, WEIGHT, SQUARE, TARGET = 0, 1, 2, slice(3, None)
 _TINY = 1e-300
@@ -29,7 +30,7 @@ class Test:
     def of(cls, tallies: Array, metric: bool) -> "Test":
         """From tallies that have the groups on the first axis. Empty groups and classes are left out."""
         weight = tallies[..., WEIGHT]
-        size = weight**2 / np.maximum(tallies[..., SQUARE], _TINY)
+        size = effective_size(weight, tallies[..., SQUARE])
         means = np.moveaxis(tallies[..., TARGET], -1, 0) / np.maximum(weight, _TINY)
         means = np.ascontiguousarray(means)
         total, groups = size.sum(axis=0), (weight > 0).sum(axis=0)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesseg.base.arrays import Array, fingerprint
+from bayesseg.base.arrays import Array, distinct_rows
 from bayesseg.data.answers import Ragged
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
 from bayesseg.families.contract import Estimate, Params, Priors, Work
@@ -42,8 +42,7 @@ class AllocationPart(ChoicePart, kind="allocation_part"):
     def block(self, answers: Ragged, dtype: Any) -> _Block:
         # Differences of log-gammas need double precision, whatever the rest of the pass uses.
         (sets, cells), people = self.sets(answers, float), len(answers)
-        keys = fingerprint([cells.position, cells.times], len(cells.times))
-        _, first, entry = np.unique(keys, return_index=True, return_inverse=True)
+        first, entry = distinct_rows([cells.position, cells.times], len(cells.times))
         position, entries = cells.position[first], np.arange(len(first))
         orderings = answers.lengths * NUMPY.gammaln(self.response.points + 1.0)
         return _Block(

@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from bayesseg.base.arrays import Array, Name, fingerprint
+from bayesseg.base.arrays import Array, Name, distinct_rows, fingerprint
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.data.answers import Ragged
@@ -40,8 +40,7 @@ def direct_tasks(study: Study, table: Table, person: Array, item: Array, name: N
     column = table.column(name)
     yes = marks(column, 'For "none", "some" or "all", pass anchoring="dual".')
     asked = np.flatnonzero((column.distinct.codes >= 0) & (item >= 0))
-    keys = fingerprint([person[asked], item[asked]], len(asked))
-    _, first, question = np.unique(keys, return_index=True, return_inverse=True)
+    first, question = distinct_rows([person[asked], item[asked]], len(asked))
     rows = asked[first]
     if (differs := yes[asked] != yes[rows][question]).any():
         who = study.index[np.unique(person[asked[differs]])]

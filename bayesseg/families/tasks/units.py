@@ -16,6 +16,7 @@ from bayesseg.data.column import answer_key
 from bayesseg.data.table import Table
 from bayesseg.families.tasks.attributes import NONE, Attributes, blank_term
 from bayesseg.families.tasks.picks import last_place
+from bayesseg.stats.sampling import evenly_spaced
 
 type Sign = int | tuple[Any, ...]
 
@@ -162,7 +163,7 @@ def _none_as_zeros(
     if (zeros.sum(axis=1) != 1).any():
         return None
     # A few hundred tasks tell a price from a dummy, and whether the dummies add up to a constant.
-    some_tasks = np.linspace(0, len(zeros) - 1, min(len(zeros), 100 + 4 * attributes.width)).astype(int)
+    some_tasks = evenly_spaced(len(zeros), 100 + 4 * attributes.width, include_last=True)
     products = design.x[some_tasks][(design.shown & ~zeros)[some_tasks]]
     if not len(products) or not (products.all(axis=0) & (np.ptp(products, axis=0) > 0)).any():
         return None

@@ -18,9 +18,10 @@ from bayesseg.families.contract import Params
 from bayesseg.inference.e_step import pointwise
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns
-from bayesseg.latent_class.checks.bivariate_residuals import as_normal, pairs
+from bayesseg.latent_class.checks.bivariate_residuals import pairs
 from bayesseg.latent_class.checks.local_independence import Checked
 from bayesseg.latent_class.problem import Problem
+from bayesseg.stats.association import wilson_hilferty
 
 # These checks run on every fit, so they look at no more than this many patterns and levels.
 _PATTERNS = 4000
@@ -101,7 +102,7 @@ def _independent(checked: Checked) -> bool:
     threshold = -NormalDist().inv_cdf(_FALSE_ALARM / 3)
     if (
         table.sum() > threshold * math.sqrt(len(table))
-        or as_normal(trend @ trend, max(len(trend), 1)) > threshold
+        or wilson_hilferty(trend @ trend, max(len(trend), 1)) > threshold
     ):
         return False
     return bool(np.r_[0, table, np.abs(trend)].max() < _threshold(len(everything)))

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
+from bayesseg.stats.association import indicator_matrix, sum_by_pair, wilson_hilferty
 
 type Strata = Callable[[slice], Array]
 
@@ -116,11 +117,6 @@ def pairs(
     return Pairs(*(np.concatenate(pieces) for pieces in zip(*found, strict=True)))
 
 
-def as_normal(chi_square: Any, df: Any) -> Any:
-    """The normal deviate with the same tail, by Wilson and Hilferty's cube root."""
-    return (np.cbrt(chi_square / df) - 1) * np.sqrt(4.5 * df) + 1 / np.sqrt(4.5 * df)
-
-
 def _quarters(values: Array) -> Array:
     ranked, seen = np.sort(values, axis=1), ~np.isnan(values)
     last = np.maximum(seen.sum(axis=1, keepdims=True) - 1, 0)
@@ -137,7 +133,7 @@ def _sums(a: Coded, b: Coded, strata: Strata, weight: Array, square: Array) -> I
         membership = strata(rows).astype(weight.dtype)
         weighted, sides = membership * weight[rows], []
         for own, other in [(a, b)] if a is b else [(a, b), (b, a)]:
-            hot = (own.codes[own.owner, rows] == own.level[:, None]).astype(weight.dtype)
+            hot = indicator_matrix(own.codes[:, rows], own.sizes).astype(weight.dtype)
             seen = other.codes[:, rows] >= 0
             # Strata by levels by the other indicators: the margins among those who answered both.
             margins = weighted[:, None] if seen.all() else weighted[:, None] * seen
@@ -164,7 +160,7 @@ def _statistics(
     table, heavy, margins_a, margins_b, observed_variance = sums
 
     def by_pair(cells: Array) -> Array:
-        return np.add.reduceat(np.add.reduceat(cells, a.starts, axis=0), b.starts, axis=1)
+        return sum_by_pair(cells, a.starts, b.starts)
 
     def moments(own: Coded, margins: Array) -> tuple[Array, Array, Array]:
         """Strata by pairs: the respondents and the variance of the codes. By pairs: the levels in use."""
@@ -201,6 +197,6 @@ def _statistics(
         by_pair((table - expected) ** 2 / expected) / freedom,
         (deviance - df) * design_effect / respondents,
         covariance / (spread + 1e-6 * respondents),
-        as_normal(deviance, freedom),
+        wilson_hilferty(deviance, freedom),
         covariance / np.sqrt(variance + 1e-6 * respondents),
     ]

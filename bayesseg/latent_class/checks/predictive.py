@@ -18,6 +18,7 @@ from bayesseg.inference.mixture import Mixture, batch_size, select
 from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.simulation import simulate
 from bayesseg.results.display import Displayed, Summary
+from bayesseg.stats.association import sum_by_pair
 
 _RESPONDENTS = 10_000
 _FEATURES = 600
@@ -123,7 +124,7 @@ def _pair_table(names: list[Name], widths: Array, correlations: Array) -> pd.Dat
     starts, (first, second) = np.cumsum(widths) - widths, np.triu_indices(len(names), 1)
 
     def by_pair(cells: Array) -> Array:
-        sums = np.add.reduceat(np.add.reduceat(cells, starts, axis=0), starts, axis=1)
+        sums = sum_by_pair(cells, starts, starts)
         return sums[first, second] / (widths[first] * widths[second])
 
     centre, spread = correlations[1:].mean(axis=0), correlations[1:].std(axis=0) + 1e-6

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from bayesseg.analysis.comparison import cross_table
 from bayesseg.analysis.stability.result import Stability
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
@@ -19,6 +18,7 @@ from bayesseg.reporting.plot.canvas import chart, extent, require, styled, wrapp
 from bayesseg.reporting.wording import number, percent, segment_title
 from bayesseg.scoring.drift import Drift
 from bayesseg.scoring.migration import Migration
+from bayesseg.stats.agreement import cross_table
 
 _GAP = 0.025
 _THINNEST = 0.002

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from bayesseg.latent_class.uncertainty import expected_confusion
 from bayesseg.reporting import plot
 from bayesseg.reporting.colours import ABOVE, tint
 from bayesseg.reporting.document import Block, Bullets, Cell, Column, Picture, Row, Section, Table
@@ -13,6 +12,8 @@ from bayesseg.reporting.findings import CLEARLY, Findings
 from bayesseg.reporting.sections.tables import segment_columns
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import heading_of, number
+from bayesseg.stats.classification_error import expected_confusion
+from bayesseg.stats.probabilities import normalised
 
 # More outlines than this hide each other.
 _MOST_DRAWN = 20
@@ -75,9 +76,7 @@ def _pictures(findings: Findings, personal: bool) -> Iterator[Picture]:
 
 
 def _confusion(subject: Subject) -> Table:
-    shares = expected_confusion(
-        subject.membership, subject.labels, subject.members.weights, subject.fit.segments
-    ).to_numpy()
+    shares = normalised(expected_confusion(subject.membership, subject.labels, subject.members.weights))
     rows = [
         Row(title, [Cell(100 * share, 0, "%", fill=tint(ABOVE, share**0.7)) for share in own])
         for title, own, withheld in zip(subject.titles, shares, subject.withheld, strict=True)

@@ -15,6 +15,7 @@ from bayesseg.reporting.document import Block, Cell, Code, Column, Row, Section,
 from bayesseg.reporting.findings import Findings
 from bayesseg.reporting.subject import Subject
 from bayesseg.results.segmentation import Merged, Segmentation
+from bayesseg.stats.weighted import effective_size
 
 _METHODS = {
     "LatentClass": "Latent-class analysis",
@@ -60,7 +61,7 @@ def _facts(subject: Subject) -> Iterator[tuple[str, str]]:
     if source.study is not None:
         yield "Rows of data", f"{len(source.study):,}"
         if (weights := source.study.survey_weights) is not None and source.study.frequency is None:
-            yield "Effective sample size", f"{weights.sum() ** 2 / (weights**2).sum():,.0f}"
+            yield "Effective sample size", f"{effective_size(weights.sum(), weights @ weights):,.0f}"
     yield "Survey weights", "None" if roles.weights is None else str(roles.weights)
     if roles.frequency is not None:
         yield "Frequencies", str(roles.frequency)

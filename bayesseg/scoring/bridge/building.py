@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import special
 
 from bayesseg.analysis.members import Members, spaced_rows
-from bayesseg.analysis.unmixing import likeliest_shares, normalised, unmixing
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import issue
@@ -27,13 +26,14 @@ from bayesseg.scoring.bridge.models import (
     Target,
     Trained,
     has_boosting,
-    softmax,
     train_boosted,
     train_linear,
 )
 from bayesseg.scoring.bridge.result import Bridge
 from bayesseg.scoring.bridge.shares import Adjustment
 from bayesseg.scoring.bridge.users import Users
+from bayesseg.stats.classification_error import bch_matrix, expected_confusion, ml_shares
+from bayesseg.stats.probabilities import normalised, softmax
 
 _TRAINERS = {"linear": train_linear, "boosting": train_boosted}
 # In standard deviations: the usual line past which two groups count as unbalanced.
@@ -170,15 +170,15 @@ def _truth(target: Target) -> Array:
     """Users by segments: values whose expectation is 1 for the true segment, whatever the features."""
     if target.soft:
         return target.values.T
-    membership = normalised(target.values.T * likeliest_shares(target.values.T, target.weights))
-    matrix = unmixing(membership, target.weights)
+    membership = normalised(target.values.T * ml_shares(target.values.T, target.weights))
+    matrix = bch_matrix(membership, target.weights)
     return membership if matrix is None else membership @ matrix
 
 
 def _confusion(truth: Array, trained: Trained, joining: Array, weights: Array) -> Array:
     """True segments by assigned ones, as shares of the users."""
     assigned = (joining.T @ softmax(trained.held_out)).argmax(axis=0)
-    return np.array([np.bincount(assigned, own * weights, truth.shape[1]) for own in truth.T]) / weights.sum()
+    return expected_confusion(truth, assigned, weights) / weights.sum()
 
 
 def _accuracy(table: Array) -> float:

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from bayesseg.analysis.unmixing import minimise
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
 from bayesseg.base.progress import Progress
 from bayesseg.base.record import Saved
 from bayesseg.scoring.bridge.design import Design
+from bayesseg.stats.multinomial_logit import MultinomialLogit, latent_log_likelihood
+from bayesseg.stats.optimise import minimise
+from bayesseg.stats.probabilities import softmax
 
 FOLDS = 5
 INSTALL = 'Install it with pip install "bayesseg[boosting]"'
@@ -21,12 +23,6 @@ _PRIOR_SDS = (0.03, 0.1, 0.3, 1.0, 3.0)
 _INTERCEPT_PRECISION, _REWEIGHTINGS = 0.01, 3
 _MOST_ROUNDS, _PATIENCE = 400, 12
 _TREES = {"max_depth": 3, "eta": 0.25, "lambda": 10.0, "min_child_weight": 3.0, "max_bin": 64}
-
-
-def softmax(logits: Array) -> Array:
-    """Over the segments, which are the last axis but one."""
-    odds = np.exp(logits - logits.max(axis=-2, keepdims=True))
-    return odds / odds.sum(axis=-2, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -45,9 +41,7 @@ class Target:
         """Each user's log-likelihood, and their posterior, which less `probability` is its gradient."""
         if self.soft:
             return (self.values * np.log(np.maximum(probability, 1e-300))).sum(axis=-2), self.values
-        joint = probability * self.values
-        total = np.maximum(joint.sum(axis=-2, keepdims=True), 1e-300)
-        return np.log(total[..., 0, :]), joint / total
+        return latent_log_likelihood(probability, self.values)
 
     def mean_fit(self, logits: Array) -> float:
         return float(self.judge(softmax(logits))[0] @ self.weights / self.weights.sum())
@@ -216,16 +210,8 @@ def _margins(booster: Any, people: Array) -> Array:
 
 def _regress(target: Target, terms: Array, start: Array, precision: Array | float) -> Array:
     """Coefficients by segment and term, for as many of the last training sets as `start` has entries."""
-    weights, total = target.training[-len(start) :], target.weights.sum()
-
-    def objective(coefficients: Array) -> tuple[float, Array]:
-        probability = softmax((coefficients.reshape(-1, len(terms)) @ terms).reshape(*start.shape[:2], -1))
-        fit, posterior = target.judge(probability)
-        residual = ((probability - posterior) * weights[:, None]).reshape(-1, terms.shape[1])
-        value = (precision * coefficients**2).sum() / 2 - np.vdot(fit, weights)
-        return value / total, ((residual @ terms.T).reshape(start.shape) + precision * coefficients) / total
-
-    return minimise(objective, start)
+    weights = target.training[-len(start) :]
+    return MultinomialLogit(terms, target.values, weights, precision, latent=not target.soft).fit(start)
 
 
 def _calibrated(model: Model, raw: Callable[[Array], Array], codes: Array, target: Target) -> Trained:

@@ -21,8 +21,9 @@ from bayesseg.data.table import as_frame
 from bayesseg.results.display import Displayed, Summary
 from bayesseg.results.segmentation import likeliest
 from bayesseg.scoring.bridge.design import Design, with_days
-from bayesseg.scoring.bridge.models import Boosted, Linear, Model, softmax
+from bayesseg.scoring.bridge.models import Boosted, Linear, Model
 from bayesseg.scoring.bridge.shares import Adjustment
+from bayesseg.stats.probabilities import softmax
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

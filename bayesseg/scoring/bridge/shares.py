@@ -11,11 +11,11 @@ from typing import Self
 
 import numpy as np
 
-from bayesseg.analysis.unmixing import normalised
 from bayesseg.base.arrays import Array
 from bayesseg.base.record import Saved
 from bayesseg.results.probabilistic import Perturbed
-from bayesseg.scoring.bridge.models import Target, softmax
+from bayesseg.scoring.bridge.models import Target
+from bayesseg.stats.probabilities import normalised, softmax
 
 _MOST_COEFFICIENTS = 400
 # Priors on a logit per standard deviation. The step's is firm, as a weaker one adds more noise than it removes

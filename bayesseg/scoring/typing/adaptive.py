@@ -8,7 +8,8 @@ import numpy as np
 from bayesseg.base.arrays import Array
 from bayesseg.scoring.typing.panel import Panel
 from bayesseg.scoring.typing.questions import Closed, Question, Task, looked_up, totals
-from bayesseg.scoring.typing.scorecard import Scorecard, centred, softmax
+from bayesseg.scoring.typing.scorecard import Scorecard, centred
+from bayesseg.stats.probabilities import softmax
 
 # Gains this close are a tie, which the earlier question wins: in the workbook too.
 GAIN_DIGITS = 9

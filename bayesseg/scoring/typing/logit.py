@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesseg.base.arrays import Array
-from bayesseg.families.backend import NUMPY
 from bayesseg.scoring.typing.panel import Panel
 from bayesseg.scoring.typing.questions import Question, looked_up, totals
-from bayesseg.scoring.typing.scorecard import Scorecard, centred, softmax
+from bayesseg.scoring.typing.scorecard import Scorecard, centred
+from bayesseg.stats.multinomial_logit import MultinomialLogit
+from bayesseg.stats.probabilities import softmax
 
 # Prior standard deviations: of the points for answering at all, and of a slope per standard deviation.
 _ANSWERED, _SLOPE = 5.0, 2.0
@@ -83,7 +84,8 @@ class Logit:
         x, offset = np.concatenate(blocks) * scale[:, None], self.start[:, None]
         penalty = 1.0 if earlier is None else max(earlier.noise, _LEAST_PENALTY)
         begin = None if earlier is None else earlier.coefficients / scale
-        coefficients = _maximise(x, offset, panel.membership, weights, penalty, tolerance, begin)
+        model = MultinomialLogit(x, panel.membership, weights, precision=penalty, offset=offset)
+        coefficients = model.fit_whitened(begin, tolerance)
         fitted = softmax(offset + coefficients @ x)
         spread = (fitted * (1 - fitted)).sum(axis=0) * weights
         noise = ((panel.membership - fitted) ** 2).sum(axis=0) @ weights / max(spread.sum(), 1e-9)
@@ -131,7 +133,8 @@ class Logit:
         weights = np.append(panel.evidence[gappy], share * panel.evidence[copies])
         offset = self.start[:, None] + sum(map(looked_up, points, positions))
         x = _ANSWERED * ((positions > 0) - (positions > 0).mean(axis=0))
-        shifts = _maximise(x, offset, panel.membership[:, np.append(gappy, copies)], weights, 1.0, 1e-4, None)
+        targets = panel.membership[:, np.append(gappy, copies)]
+        shifts = MultinomialLogit(x, targets, weights, precision=1.0, offset=offset).fit_whitened(None, 1e-4)
         return _ANSWERED * (shifts - shifts.mean(axis=1, keepdims=True)).T
 
 
@@ -156,34 +159,3 @@ def _basis(question: Question, positions: Array, panel: Panel) -> Array:
     spread = np.sqrt(4 * excess + (0.2 if scale is None else 0.02))
     columns = np.column_stack([np.full(size, _ANSWERED), _SLOPE * lines, spread * (bends - shares @ bends)])
     return np.vstack([np.zeros(size), columns])
-
-
-def _maximise(
-    x: Array,
-    offset: Array,
-    target: Array,
-    weights: Array,
-    penalty: float,
-    tolerance: float,
-    begin: Array | None,
-) -> Array:
-    """Classes by features: the ridge logit's coefficients, by L-BFGS in whitened coordinates."""
-    from scipy.optimize import minimize
-
-    weighted = target * weights
-    curvature = (x * weights) @ x.T * (0.4 / len(target)) + penalty * np.eye(len(x))
-    root = np.linalg.cholesky(curvature)
-    whiten = np.linalg.inv(root)
-
-    def loss(free: Array) -> tuple[float, Array]:
-        coefficients = free.reshape(len(target), -1) @ whiten
-        scores = offset + coefficients @ x
-        value = penalty / 2 * np.vdot(coefficients, coefficients) - np.vdot(weighted, scores)
-        fitted, normaliser = NUMPY.softmax(scores, -2)
-        gradient = (fitted * weights - weighted) @ x.T + penalty * coefficients
-        return value + normaliser @ weights, (gradient @ whiten.T).ravel()
-
-    first = np.zeros((len(target), len(x))) if begin is None else begin @ root
-    options = {"ftol": tolerance / 10, "gtol": tolerance, "maxiter": 300}
-    found = minimize(loss, first.ravel(), jac=True, method="L-BFGS-B", options=options)
-    return found.x.reshape(len(target), -1) @ whiten

@@ -9,9 +9,11 @@ from bayesseg.scoring.typing import adaptive
 from bayesseg.scoring.typing.design import Designer
 from bayesseg.scoring.typing.logit import Logit
 from bayesseg.scoring.typing.panel import Panel
-from bayesseg.scoring.typing.scorecard import Scorecard, softmax
+from bayesseg.scoring.typing.scorecard import Scorecard
 from bayesseg.scoring.typing.subsets import SubsetSearch
 from bayesseg.scoring.typing.task_pool import TaskPool
+from bayesseg.stats.probabilities import softmax
+from bayesseg.stats.sampling import systematic_sample
 
 MOST_QUESTIONS = 50
 # A mix is preferred to tasks alone, or to questions alone, unless that is more accurate by this much.
@@ -108,8 +110,7 @@ class Planner:
         if (size, thorough) not in self._designers:
             panel, card, people = self._panel, self._survey(size, thorough), _SIMULATED[thorough]
             rng = np.random.default_rng([self._brief.seed, 1])
-            marks = (np.arange(people) + 0.5) / people * panel.weights.sum()
-            rows = rng.permutation(panel.weights.cumsum().searchsorted(marks))
+            rows = rng.permutation(systematic_sample(panel.weights, people))
             scores = card.scores((panel.positions_of(each)[rows] for each in card.questions), people)
             self._designers[size, thorough] = Designer(
                 self._brief.pools, softmax(scores), panel.joining, self._brief.seed

@@ -8,8 +8,8 @@ import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.record import Saved
-from bayesseg.families.backend import NUMPY
 from bayesseg.scoring.typing.questions import Question, Task, looked_up
+from bayesseg.stats.probabilities import softmax
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +57,6 @@ class Scorecard(Saved, kind="scorecard"):
     def adding(self, additions: Iterable[tuple[Question, Array]]) -> Self:
         pairs = [*zip(self.questions, self.points, strict=True), *additions]
         return replace(self, questions=tuple(q for q, _ in pairs), points=tuple(p for _, p in pairs))
-
-
-def softmax(scores: Array) -> Array:
-    """Over the classes of classes by respondents."""
-    return NUMPY.softmax(scores, -2)[0]
 
 
 def centred(points: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.base import limits
-from bayesseg.base.arrays import Array, fingerprint
+from bayesseg.base.arrays import Array, distinct_rows, fingerprint
 from bayesseg.base.errors import DataError
 from bayesseg.columns.levels import Levels
 from bayesseg.data.answers import Ragged
@@ -16,6 +16,7 @@ from bayesseg.data.table import Table
 from bayesseg.scoring.typing.picks import PickModel, Worlds
 from bayesseg.scoring.typing.questions import Task
 from bayesseg.scoring.typing.scorecard import centred
+from bayesseg.stats.sampling import evenly_spaced
 
 MOST_PLACES = 20
 _STUDIED_TASKS = 5000
@@ -42,13 +43,12 @@ class Profiles:
         sizes = answers.shown.sum(axis=1)
         real = np.flatnonzero(sizes > 1)
         real = real[answers.design_key[real].argsort(kind="stable")]
-        real = real[np.linspace(0, len(real) - 1, min(len(real), _STUDIED_TASKS)).astype(int)]
+        real = real[evenly_spaced(len(real), _STUDIED_TASKS, include_last=True)]
         shown, rows = answers.shown[real], answers.design["rows"][real]
         frame = found[0].frame[list(model.source.design_columns)].iloc[rows[shown]].reset_index(drop=True)
         table = Table(frame, frame.index, study.roles, [])
         features = model.source.features(table)
-        keys = fingerprint(features.T.round(9), len(frame))
-        _, first, profile = np.unique(keys, return_index=True, return_inverse=True)
+        first, profile = distinct_rows(features.T.round(9), len(frame))
         self.frame = frame.iloc[first].reset_index(drop=True)
         self.frame.attrs = {}
         self.features = features[first]
@@ -143,7 +143,7 @@ class TaskPool:
             place = rng.integers(brood.shape[1], size=len(changed))
             brood[changed, place] = profiles.draw(profiles.group[brood[changed, place]], rng)
         tasks, overlap = map(np.concatenate, zip(*tried, strict=True))
-        first = np.unique(fingerprint(tasks.T, len(tasks)), return_index=True)[1]
+        first, _ = distinct_rows(tasks.T, len(tasks))
         self.tasks, self.overlap = tasks[first], overlap[first]
         self._chances: dict[int, Array] = {}
         self._likeness: dict[int, Array] = {}

@@ -12,6 +12,8 @@ from bayesseg.scoring.typing.panel import Panel
 from bayesseg.scoring.typing.planner import Brief, Planner
 from bayesseg.scoring.typing.questions import Task
 from bayesseg.scoring.typing.scorecard import Scorecard
+from bayesseg.stats.agreement import cross_table
+from bayesseg.stats.classification_error import expected_confusion
 
 _SIMULATED = 20_000
 
@@ -79,10 +81,11 @@ class _Test:
         )
 
     def tally(self, card: Scorecard, scores: Array) -> Array:
-        panel, one_hot = self.panel, np.eye(card.joining.shape[1])
-        given = one_hot[card.probabilities(scores).argmax(axis=0)] * panel.weights[:, None]
+        panel, k = self.panel, card.joining.shape[1]
+        given = card.probabilities(scores).argmax(axis=0)
         latent = card.joining[self._classes].T if card.tasks else panel.segments
-        return np.array([one_hot[panel.segments.argmax(axis=0)].T @ given, latent @ given])
+        by_label = cross_table(panel.segments.argmax(axis=0), given, panel.weights, (k, k))
+        return np.array([by_label, expected_confusion(latent.T, given, panel.weights)])
 
     def _simulated(self, task: Task) -> Array:
         # A person keeps their world through all of a model's tasks, and their luck at every length.

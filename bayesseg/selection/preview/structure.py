@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayesseg.analysis.comparison import adjusted_rand, cross_table
 from bayesseg.base.arrays import Array
 from bayesseg.base.progress import Progress
 from bayesseg.clustering import quality
@@ -19,6 +18,7 @@ from bayesseg.selection.candidates import Candidates, unskewed
 from bayesseg.selection.preview import copies
 from bayesseg.selection.preview.hopkins import hopkins
 from bayesseg.selection.variables.bic import shows_segments
+from bayesseg.stats.agreement import adjusted_rand, cross_table
 
 _COPIES = 3
 # About the spread of a nominal column in `KCentroids`, unstandardised. The others are scaled to match it.

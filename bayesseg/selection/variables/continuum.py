@@ -6,7 +6,9 @@ import numpy as np
 
 from bayesseg.families.backend import NUMPY
 from bayesseg.selection.association import Association
-from bayesseg.selection.variables.regression import Logit, Regressions
+from bayesseg.selection.variables.regression import Regressions
+from bayesseg.stats.association import indicator_matrix
+from bayesseg.stats.multinomial_logit import RestrictedLogit
 
 _NODES = np.linspace(-4, 4, 41)
 
@@ -18,12 +20,9 @@ def one_trait(association: Association, columns: Sequence[int]) -> float:
     loadings = np.linalg.eigh(association.products[np.ix_(own, own)])[1][:, -1]
     guess = loadings @ np.concatenate([candidates.features(j) for j in columns])
     posterior = NUMPY.softmax(-2 * (_NODES[:, None] - guess / guess.std()) ** 2, 0)[0]
-    sizes = [len(candidates.counts[j]) for j in columns]
-    answers = np.concatenate(
-        [candidates.codes[j] == np.arange(size)[:, None] for j, size in zip(columns, sizes, strict=True)],
-        dtype=float,
-    )
-    logits = [Logit(candidates.scores[j], candidates.counts[j], 1) for j in columns]
+    sizes = np.array([len(candidates.counts[j]) for j in columns])
+    answers = indicator_matrix(candidates.codes[columns], sizes).astype(float)
+    logits = [RestrictedLogit(candidates.scores[j], candidates.counts[j], 1) for j in columns]
     log_prior = -(_NODES**2) / 2 - np.log(np.exp(-(_NODES**2) / 2).sum())
     height = -np.inf
     for _ in range(100):
@@ -32,7 +31,7 @@ def one_trait(association: Association, columns: Sequence[int]) -> float:
         centred = _NODES - mass @ _NODES
         design = np.array([np.ones(len(_NODES)), centred / np.sqrt(mass @ centred**2)])
         for logit, counts in zip(logits, np.split(answers @ posterior.T, np.cumsum(sizes)), strict=False):
-            logit.improve(design, counts)
+            logit.newton_step(design, counts)
         design[1] = _NODES
         table = np.concatenate([logit.log_probabilities(design) for logit in logits])
         posterior, each = NUMPY.softmax(table.T @ answers + log_prior[:, None], 0)

@@ -9,7 +9,7 @@ from bayesseg.latent_class.estimation import fit_problem
 from bayesseg.latent_class.options import Options
 from bayesseg.latent_class.problem import Problem
 from bayesseg.selection.candidates import Candidates
-from bayesseg.selection.variables.regression import Logit
+from bayesseg.stats.multinomial_logit import RestrictedLogit
 
 # The styles come from a fit with segments, or they would absorb what the segments think.
 _SEGMENTS = 6
@@ -39,7 +39,7 @@ def _residuals(codes: Array, design: Array, rng: np.random.Generator) -> Array:
 
     points = np.linspace(-1, 1, codes.max() + 1)
     answers = 1.0 * (codes == np.arange(len(points))[:, None])
-    logit = Logit(np.array([points, points**2]), answers.sum(axis=1), len(design) - 1)
-    shares = np.exp(logit.maximise(design, answers))
+    logit = RestrictedLogit(np.array([points, points**2]), answers.sum(axis=1), len(design) - 1)
+    shares = np.exp(logit.fit(design, answers))
     quantiles = ((shares.cumsum(axis=0) - shares * rng.random(len(codes))) * answers).sum(axis=0)
     return ndtri(quantiles.clip(1e-6, 1 - 1e-6))

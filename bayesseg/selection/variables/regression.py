@@ -6,54 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesseg.base.arrays import Array, fingerprint
-from bayesseg.families.backend import NUMPY
+from bayesseg.base.arrays import distinct_rows
 from bayesseg.selection.association import Association
 from bayesseg.selection.candidates import saturated
+from bayesseg.stats.agreement import cross_table
+from bayesseg.stats.multinomial_logit import RestrictedLogit
 
 _MOST_REGRESSORS = 10
-_RIDGE = 0.01
-
-
-class Logit:
-    """``P(level | x) ∝ exp(baseline + scores' · slopes · x)``: adjacent-category or multinomial, by the scores."""
-
-    def __init__(self, scores: Array, counts: Array, regressors: int) -> None:
-        levels, each = len(counts), np.eye(1 + regressors)
-        # From the free parameters to a coefficient for every level and term.
-        self._expand = np.hstack([np.kron(np.eye(levels), each[:, :1]), np.kron(scores.T, each[:, 1:])])
-        self._free = np.zeros(self._expand.shape[1])
-        self._free[:levels] = np.log((counts + 0.1) / (counts + 0.1).mean())
-
-    def log_probabilities(self, design: Array, step: Array | float = 0.0) -> Array:
-        """Levels by cases. `design` is terms by cases, and its first term is 1."""
-        logits = (self._expand @ (self._free + step)).reshape(-1, len(design)) @ design
-        return logits - NUMPY.softmax(logits, 0)[1]
-
-    def maximise(self, design: Array, counts: Array) -> Array:
-        """Fit to `counts`, and return the `log_probabilities`."""
-        for _ in range(40):
-            if self.improve(design, counts) < 0.1:
-                break
-        return self.log_probabilities(design)
-
-    def improve(self, design: Array, counts: Array) -> float:
-        """Take a Newton step on `counts`, levels by cases, and return the rise in log-likelihood."""
-        before, totals = self.log_probabilities(design), counts.sum(axis=0)
-        shares, terms = np.exp(before), len(design)
-        score = ((counts - shares * totals) @ design.T).ravel() @ self._expand - _RIDGE * self._free
-        moments = (shares[:, None] * design).reshape(-1, len(totals))
-        curvature = -(moments * totals) @ moments.T
-        at = np.arange(len(curvature)).reshape(-1, terms)
-        curvature[at[:, :, None], at[:, None]] += (moments @ (design * totals).T).reshape(-1, terms, terms)
-        curvature = self._expand.T @ curvature @ self._expand + _RIDGE * np.eye(len(score))
-        step = np.linalg.solve(curvature, score)
-        for _ in range(12):
-            if (rise := np.vdot(counts, self.log_probabilities(design, step) - before)) > 0:
-                self._free += step
-                return float(rise)
-            step /= 2
-        return 0.0
 
 
 class Explained(NamedTuple):
@@ -112,17 +71,14 @@ class Regressions:
             candidates = self.association.candidates
             codes = candidates.codes[[j, *regressors]]
             codes, levels = codes[:, (codes[:2] >= 0).all(axis=0)], len(candidates.counts[j])
-            keys = fingerprint(codes[1:], codes.shape[1])
-            _, first, case = np.unique(keys, return_index=True, return_inverse=True)
-            counts = (
-                np.bincount(case * levels + codes[0], minlength=len(first) * levels).reshape(-1, levels).T
-            )
+            first, case = distinct_rows(codes[1:], codes.shape[1])
+            counts = cross_table(case, codes[0], None, (len(first), levels)).T
             terms = [
                 candidates.features(other, own)
                 for other, own in zip(regressors, codes[1:, first], strict=True)
             ]
             design = np.vstack([np.ones(len(first)), *terms])
-            logit = Logit(candidates.scores[j], counts.sum(axis=1), len(design) - 1)
-            gain = np.vdot(counts, logit.maximise(design, counts)) - saturated(counts.sum(axis=1))
+            logit = RestrictedLogit(candidates.scores[j], counts.sum(axis=1), len(design) - 1)
+            gain = np.vdot(counts, logit.fit(design, counts)) - saturated(counts.sum(axis=1))
             self._scores[j, regressors] = gain - candidates.price * candidates.widths[j] * (len(design) - 1)
         return self._scores[j, regressors]
