@@ -37,8 +37,8 @@ from bayesseg.latent_class.simulation import simulate_tables
 from bayesseg.latent_class.solution import Solution
 from bayesseg.latent_class.specification import ModelSpecification
 from bayesseg.latent_class.uncertainty import (
+    confusion_table,
     doubtful_table,
-    expected_confusion,
     interval_dataset,
     membership_bounds,
 )
@@ -235,7 +235,7 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
                     .membership(self.solution.mixture, problem.sample)
                     .T[problem.sample.pattern]
                 )
-        return expected_confusion(membership, assigned, problem.weights, self.segments)
+        return confusion_table(membership, assigned, problem.weights, self.segments)
 
     def doubtful(self, prob: float = 0.9, threshold: float = 0.5) -> pd.DataFrame:
         """The respondents whose interval for their likeliest segment reaches below `threshold`, least sure first."""

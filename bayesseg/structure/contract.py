@@ -8,6 +8,7 @@ from bayesseg.base.arrays import Array
 from bayesseg.data.answers import Answers
 from bayesseg.families.backend import Backend, Tensor
 from bayesseg.families.contract import Component, Params, Work
+from bayesseg.stats.agreement import match_labels
 
 
 class LatentStructure[Data: Answers, Block](Component[Data, Block]):
@@ -74,8 +75,6 @@ class LatentStructure[Data: Answers, Block](Component[Data, Block]):
         draws, k, _ = agreement.shape
         order = np.tile(np.arange(k), (draws, 1))
         switched = np.flatnonzero((agreement.argmax(axis=1) != order).any(axis=1))
-        if len(switched):
-            from scipy.optimize import linear_sum_assignment
-
-            order[switched] = [linear_sum_assignment(agreement[i], maximize=True)[1] for i in switched]
+        for draw in switched:
+            _, order[draw] = match_labels(agreement[draw])
         return order

@@ -28,10 +28,14 @@ def test_a_missing_covariate_keeps_the_respondent(survey, fit):
     assert result.n_respondents == 300 and "'age' is missing for 7 respondents" in said(result)
 
 
-def test_a_coded_covariate_is_a_number_unless_declared(survey, fit, same):
+def test_a_coded_covariate_is_read_as_column_types_says(survey, fit, same):
     coded = survey.assign(region=survey["region"].map({"north": 1, "south": 2, "east": 3}))
-    assert "categorical=" in said(numeric := fit(coded, covariates=["region"])) and numeric.n_parameters == 14
+    numeric = fit(coded.rename(columns={"region": "q9"}), covariates=["q9"])
+    assert "categorical=" in said(numeric) and numeric.n_parameters == 14
+    same(numeric, fit(coded, covariates=["region"], types={"region": "metric"}))
     worded = fit(survey, covariates=["region"])
+    same(worded, named := fit(coded, covariates=["region"]))
+    assert "taken as codes" in said(named)
     same(worded, fit(coded, covariates=["region"], categorical=["region"]))
     same(worded, fit(coded.astype({"region": "category"}), covariates=["region"]))
     waves = survey["region"].map({"north": "2024-01-01", "south": "2024-06-01", "east": "2025-01-01"})
