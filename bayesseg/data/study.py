@@ -48,7 +48,7 @@ class Study(Saved, kind="study"):
     persons: Mapping[str, Array]
     scoring: bool = False
     partial: bool = False
-    notes: list[str] = field(default_factory=list, init=False)
+    notes: list[Notice] = field(default_factory=list, init=False)
     variables: dict[Name, Any] = field(default_factory=dict, init=False)
     _bounds: dict[Name, tuple[list[int], Range | None]] = field(default_factory=dict, init=False)
     _tables: dict[str, Table] = field(default_factory=dict, init=False)

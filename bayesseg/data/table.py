@@ -2,9 +2,10 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from os import PathLike
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,24 @@ from bayesseg.data.column import Column, answer_key
 from bayesseg.data.pieces import WholeFile, all_blank
 from bayesseg.data.ranges import strayed
 from bayesseg.data.roles import Roles
+
+
+class ArrowTable(Protocol):
+    """A table that offers Arrow's stream interface, as those of Polars and PyArrow do."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+class PartitionedTable(Protocol):
+    """A Dask DataFrame."""
+
+    @property
+    def npartitions(self) -> int: ...
+
+
+# What users may pass as a table. Which functions take paths and partitions, their docstrings say.
+type TableLike = pd.DataFrame | ArrowTable | PartitionedTable | str | PathLike[str]
+type TaskTables = TableLike | Mapping[str, TableLike]
 
 
 def as_frame(data: Any, what: str = "data") -> pd.DataFrame:
@@ -55,7 +74,7 @@ class Table:
     frame: pd.DataFrame
     rows: pd.Index
     roles: Roles
-    notes: list[str]
+    notes: list[Notice]
     title: str = "the data"
     weights: Array | None = None
     given: int | None = None

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Protocol, Self
 import pandas as pd
 
 from bayesseg.base.arrays import Name
-from bayesseg.base.notice import impersonal
+from bayesseg.base.notice import Notice, impersonal
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
 from bayesseg.data.study import Study
@@ -52,7 +52,7 @@ class Search[Fit: _Searched](Saved, Displayed, kind="search"):
     criterion: str
     best_k: int
     shortlist: list[int]
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shortlist", list(self.shortlist))

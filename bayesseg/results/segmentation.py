@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import impersonal
+from bayesseg.base.notice import Notice, impersonal
 from bayesseg.base.options import listed
 from bayesseg.base.wording import some
 from bayesseg.columns.variable import Variable, type_table
@@ -49,7 +49,7 @@ class Segmentation(Scorer):
     roles: Roles
     shares: Array
     names: tuple[Name, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
     study: Study | None
     probabilities: Array | None
     partitions: Partitions | None = None
