@@ -19,7 +19,7 @@ TYPES = ("binary", "nominal", "ticks", "rating", "discrete", "count", "amount", 
 
 @dataclass(frozen=True)
 class Roles(Saved, kind="roles"):
-    """The id and weight columns, the codes that mean no answer, and the numbers that are only codes.
+    """The id, weight and design columns, the codes that mean no answer, and the numbers that are only codes.
 
     `types` declares columns: each as one of `TYPES` or, for a rating, as its points from low to high.
     For scoring, `foreign` holds each numeric column's `foreign_codes`, and `usual` its `usual_range`.
@@ -33,9 +33,11 @@ class Roles(Saved, kind="roles"):
     foreign: Mapping[Name, Any] = field(default_factory=dict, compare=False, repr=False)
     usual: Mapping[Name, Any] = field(default_factory=dict, compare=False, repr=False)
     types: Any = field(default=None, hash=False)
+    strata: Name | None = None
+    clusters: Name | None = None
 
     def __post_init__(self) -> None:
-        for role in ("id", "weights", "frequency"):
+        for role in ("id", "weights", "frequency", "strata", "clusters"):
             if not isinstance(getattr(self, role), str | Integral | None):
                 raise DataError(f"{role}= takes the name of a column. Add the values to the data as one.")
         if isinstance(self.missing, Mapping):
@@ -61,6 +63,11 @@ class Roles(Saved, kind="roles"):
     def reserved(self) -> tuple[Name, ...]:
         """The columns that say who a respondent is and how much they count."""
         return tuple(name for name in (self.id, self.weights, self.frequency) if name is not None)
+
+    @property
+    def design(self) -> tuple[Name, ...]:
+        """The columns of the survey's design. Unlike the `reserved` ones, they may be covariates as well."""
+        return tuple(name for name in (self.strata, self.clusters) if name is not None)
 
     def missing_in(self, name: Name) -> tuple[Any, ...]:
         if isinstance(self.missing, dict):

@@ -14,10 +14,12 @@ from bayesseg.base.notice import Count, Notice
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
 from bayesseg.data import ids
+from bayesseg.data.design import read_design
 from bayesseg.data.missing_codes import foreign_codes
 from bayesseg.data.ranges import Range, usual_range
 from bayesseg.data.roles import Roles
 from bayesseg.data.table import Table, as_frame
+from bayesseg.stats.survey_design import SurveyDesign
 
 ONLY_TABLE = "tasks"
 _WEIGHT_REMEDY = "Give everyone a weight; 0 scores a respondent without fitting them."
@@ -91,7 +93,7 @@ class Study(Saved, kind="study"):
             frame = frame.reset_index(drop=True).reindex(range(len(index))).set_axis(index)
             frame[roles.id] = index
         with Problems() as problems:
-            for name in (*per_person, *roles.reserved):
+            for name in (*per_person, *roles.reserved, *roles.design):
                 holder = next((key for key, table in frames.items() if name in table.columns), None)
                 if holder is not None and name != roles.id and name not in frame.columns:
                     with problems.gather():
@@ -100,6 +102,7 @@ class Study(Saved, kind="study"):
         study.notes.extend(notes)
         if not scoring:
             study._refuse_unknown_names()
+            study.strata_and_clusters  # noqa: B018 (a fault in the design is refused before any fitting)
         return study
 
     def __len__(self) -> int:
@@ -162,6 +165,22 @@ class Study(Saved, kind="study"):
         parts = [part for part in (self.survey_weights, self.frequency) if part is not None]
         return np.prod(parts, axis=0) if parts else None
 
+    @cached_property
+    def strata_and_clusters(self) -> tuple[Array | None, Array | None]:
+        """Each respondent's stratum and cluster, where the survey has them. New people may come without."""
+        if not self.roles.design or (
+            self.scoring and not all(name in self.frame for name in self.roles.design)
+        ):
+            return None, None
+        return read_design(self._table(self.frame, self.index, "the data", None))
+
+    def design(self, row: Array | None = None, n_rows: int | None = None) -> SurveyDesign:
+        """The survey's design, over the respondents or over the `row` of each; -1 leaves a respondent out."""
+        if row is None:
+            row = np.arange(len(self))
+        n_rows = int(row.max()) + 1 if n_rows is None else n_rows
+        return SurveyDesign.of(row, n_rows, self.survey_weights, self.frequency, *self.strata_and_clusters)
+
     def scoring_roles(self, names: Iterable[Name]) -> Roles:
         """The roles, with what the numbers in these columns lead us to expect of new respondents."""
         for name in (names := tuple(names)):
@@ -188,7 +207,7 @@ class Study(Saved, kind="study"):
         """A copy with no working arrays and, if `names` are given, no other columns."""
         if names is None:
             return replace(self)
-        kept = {*names, *self.roles.reserved}
+        kept = {*names, *self.roles.reserved, *self.roles.design}
 
         def narrow(frame: pd.DataFrame) -> pd.DataFrame:
             frame = frame.loc[:, [name in kept for name in frame.columns]]

@@ -6,7 +6,7 @@ CRITERIA = ("bic", "aic", "aic3", "caic", "sabic", "icl")
 
 
 def information_criterion(
-    name: str, log_likelihood: float, n_parameters: int, n: float, total_entropy: float = 0.0
+    name: str, log_likelihood: float, n_parameters: float, n: float, total_entropy: float = 0.0
 ) -> float:
     """``-2 ln L + c p`` for p parameters and n respondents. Smaller is better.
 

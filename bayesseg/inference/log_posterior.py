@@ -1,7 +1,7 @@
-"""The log posterior in free coordinates, its curvature, and the covariance of the estimates."""
+"""The log posterior in free coordinates, its Hessian, and the classical and sandwich covariances."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,14 @@ from bayesseg.base.progress import Progress
 from bayesseg.inference.e_step import e_step, pointwise
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns, Sums
+from bayesseg.stats.survey_design import SurveyDesign
 
+# For central differences: small enough to be accurate, and large enough to lose few digits.
 STEP = 1e-4
 # The least curvature of any direction. A flat one then gets a vast error, not a small or negative one.
 _FLATTEST = 1e-7
+# Of the largest eigenvalue of the scores' products: below it lies only the error of differencing.
+_NO_INFORMATION = 1e-9
 
 
 @dataclass(frozen=True)
@@ -71,28 +75,66 @@ class LogPosterior:
                 progress.advance(rows.stop - rows.start)
         return (curvature + curvature.T) / 2
 
-    def score_products(self, free: Array, *, excess: bool = False) -> Array:
-        """``Σ w² g g'`` over the respondents' scores g: the middle of a sandwich. The `excess` has ``w² - w``."""
-        mixture, size = self.mixture, len(free)
-        params = mixture.constrain(around(free, slice(None)))
+    def scores(self, free: Array, patterns: Patterns) -> Iterator[tuple[slice, Array]]:
+        """Each pattern's gradient of the log-likelihood, of shape (parameters, patterns), a block at a time."""
+        params = self.mixture.constrain(around(free, slice(None)))
+        for span in patterns.spans:
+            block = patterns.subset(np.arange(span.start, span.stop))
+            yield span, slopes(pointwise(self.mixture, params, block))
 
-        def products(part: Patterns) -> Sums:
-            total, weight = np.zeros((size, size)), part.square - excess * part.weight
-            for span in part.spans:
-                scores = slopes(pointwise(mixture, params, part.subset(np.arange(span.start, span.stop))))
+    def score_products(self, free: Array, *, excess: bool = False) -> Array:
+        """``Σ w² g g'`` over the respondents' scores g. The `excess` has ``w² - w``."""
+
+        def products(patterns: Patterns) -> Sums:
+            weight = patterns.square - patterns.weight if excess else patterns.square
+            total = np.zeros((len(free), len(free)))
+            for span, scores in self.scores(free, patterns):
                 total += (scores * weight[span]) @ scores.T
             return {"products": total}
 
         return self.sample.total(products)["products"]
 
-    def covariance(self, free: Array) -> Array:
-        """The inverse curvature at a mode; under survey weights, the sandwich."""
-        inverse = inverted(self.negative_hessian(free))
-        if not self.sample.is_weighted:
-            return inverse
+    def score_covariance(self, free: Array, design: SurveyDesign | None) -> Array:
+        """How the total score varies between samples. `design` is needed only for strata or clusters."""
+        if design is not None:
+            return design.covariance(self.scores(free, self.sample))
         n = self.sample.n
-        middle = self.score_products(free) * n / max(n - 1, 1)
-        return inverse @ (middle + self.negative_hessian(free, prior_only=True)) @ inverse
+        return self.score_products(free) * n / max(n - 1, 1)
+
+    def excess_variance(self, free: Array, design: SurveyDesign | None) -> Array:
+        """What the survey's design adds to the variance of the total score, beyond the model's own ``Σ w g g'``."""
+        if design is None:
+            return self.score_products(free, excess=True)
+        as_modelled = replace(self, sample=self.sample.with_weight(self.sample.weight)).score_products(free)
+        return self.score_covariance(free, design) - as_modelled
+
+    def covariance(self, free: Array) -> Array:
+        """The classical covariance of the estimates at a mode: ``H⁻¹``, for the negative Hessian H."""
+        return inverted(self.negative_hessian(free))
+
+    def sandwich(self, free: Array, design: SurveyDesign | None) -> Array:
+        """The robust covariance ``H⁻¹ V H⁻¹``, with V the `score_covariance` plus the prior's share of H.
+
+        It holds where the model is false, and under weights, strata and clusters (White 1982; Binder 1983).
+        """
+        inverse = self.covariance(free)
+        middle = self.score_covariance(free, design) + self.negative_hessian(free, prior_only=True)
+        return inverse @ middle @ inverse
+
+    def effective_parameters(self, free: Array, design: SurveyDesign) -> float:
+        """``tr(J⁻¹ V)``: the sum of the parameters' design effects, which is how far a fit flatters itself.
+
+        V is the `score_covariance` under the design, and J what it would be among independent respondents.
+        It takes the place of the number of parameters in an information criterion (Lumley and Scott 2015).
+        """
+        scores = list(self.scores(free, self.sample))
+        independent = sum((values * self.sample.weight[span]) @ values.T for span, values in scores)
+        eigenvalues, vectors = np.linalg.eigh(independent)
+        # A parameter on a boundary has no score, and counts once.
+        informed = eigenvalues > _NO_INFORMATION * eigenvalues.max()
+        whitening = vectors[:, informed] / np.sqrt(eigenvalues[informed])
+        design_effects = design.variance((span, whitening.T @ values) for span, values in scores)
+        return float(design_effects.sum() + np.count_nonzero(~informed))
 
 
 def inverted(curvature: Array, flattest: float = _FLATTEST) -> Array:

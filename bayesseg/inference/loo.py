@@ -20,11 +20,12 @@ FEWEST_DRAWS = 25
 
 @dataclass(frozen=True)
 class LooUnits:
-    """What is left out in turn: respondents, each with a pattern, a weight and a label."""
+    """What is left out in turn: respondents, each with a pattern, a weight, a label and a row of the study."""
 
     patterns: Array
     weights: Array
     labels: Any
+    rows: Array
 
 
 def good_pareto_k(draws: int) -> float:

@@ -178,3 +178,8 @@ def batch_size(params: Params) -> int:
 def select(params: Params, entries: Array | slice | int | Sequence[int]) -> Params:
     """Some entries of the batch."""
     return {name: value[entries] for name, value in params.items()}
+
+
+def joined(batches: Sequence[Params]) -> Params:
+    """Several batches as one."""
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}

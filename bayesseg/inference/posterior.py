@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayesseg.base.arrays import Array
+from bayesseg.base.notice import Notice
 from bayesseg.base.progress import Progress
 from bayesseg.base.record import Saved
 from bayesseg.families.contract import Params
@@ -17,6 +18,8 @@ from bayesseg.inference.mixture import Mixture, batch_size, select
 from bayesseg.inference.normal import matrix_power
 from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.variational import FULL_COVARIANCE_UP_TO
+from bayesseg.stats.intervals import percentile_interval
+from bayesseg.stats.survey_design import SurveyDesign
 
 _RELABELLING_PATTERNS = 600
 # Numbers held at a time when every draw meets every respondent.
@@ -39,6 +42,8 @@ class Posterior(Saved, kind="posterior"):
         For a variational posterior, its `misfit` (see `fit_normal`) and `spread_ratio`.
     statistics, extras
         The sampler's statistics by chain and draw; and the user's own variables as ``(dims, values)``.
+    degrees_of_freedom
+        For a bootstrap, those of the survey's design; None for draws of the model's own posterior.
     """
 
     draws: Params
@@ -47,21 +52,31 @@ class Posterior(Saved, kind="posterior"):
     averaged: int
     unadjusted: Params | None = None
     quality: dict[str, float] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     statistics: dict[str, Array] = field(default_factory=dict)
     extras: dict[str, tuple[tuple[str, ...], Array]] = field(default_factory=dict)
+    degrees_of_freedom: float | None = None
 
     @classmethod
     def of(
-        cls, mixture: Mixture, sample: Patterns, mode: Params, draws: Params, chains: int = 1, **more: Any
+        cls,
+        mixture: Mixture,
+        sample: Patterns,
+        design: SurveyDesign | None,
+        mode: Params,
+        draws: Params,
+        chains: int = 1,
+        **more: Any,
     ) -> Self:
-        """From draws of the weighted likelihood's posterior, in any labelling."""
-        averaged = int(np.clip(2e8 / (len(sample) if sample.local is sample else sample.n), 100, 1000))
+        """From draws of the weighted likelihood's posterior, in any labelling. `design` has strata or clusters."""
+        averaged = draws_to_average(sample)
         raw = cls(draws, chains, np.zeros((batch_size(draws), mixture.k)), averaged, **more)
         posterior = raw.permuted(mixture, matching(mixture, sample, mode, draws))
-        if sample.is_weighted:
+        if sample.is_weighted or design is not None:
             posterior = replace(
-                posterior, draws=_widened(mixture, sample, posterior.draws), unadjusted=posterior.draws
+                posterior,
+                draws=_sandwich_adjusted(mixture, sample, design, posterior.draws),
+                unadjusted=posterior.draws,
             )
         return replace(posterior, shares=segment_sizes(mixture, posterior.draws, sample))
 
@@ -77,6 +92,16 @@ class Posterior(Saved, kind="posterior"):
         """The positions of at most `count` evenly spaced draws."""
         count = min(count, len(self))
         return np.arange(count) * len(self) // count
+
+    def interval(self, values: Array, estimate: Array, prob: float) -> Array:
+        """The central interval of a quantity, from its `values` in each draw. Every interval comes from here.
+
+        Returns
+        -------
+        ndarray, shape (2, ...)
+            The lower and upper ends, moved out where needed to contain the `estimate`.
+        """
+        return percentile_interval(values, estimate, prob, self.degrees_of_freedom)
 
     def permuted(self, mixture: Mixture, order: Array) -> Self:
         """Renumber the segments of every draw by its row of `order`, or by the only row."""
@@ -99,6 +124,12 @@ class Posterior(Saved, kind="posterior"):
         """Segments by patterns: the mean over draws."""
         draws = select(self.draws, self.spaced(self.averaged))
         return over_draws(mixture, draws, sample, lambda membership, _: membership.mean(axis=0))
+
+
+def draws_to_average(sample: Patterns) -> int:
+    """How many draws the memberships are averaged over: fewer for very many respondents."""
+    patterns = len(sample) if sample.local is sample else sample.n
+    return int(np.clip(2e8 / patterns, 100, 1000))
 
 
 def over_draws(
@@ -133,19 +164,21 @@ def matching(mixture: Mixture, sample: Patterns, pivot: Params, draws: Params) -
     return mixture.structure.matching(visit(mixture, draws, few, agreement)["score"])
 
 
-def _widened(mixture: Mixture, sample: Patterns, draws: Params) -> Params:
+def _sandwich_adjusted(
+    mixture: Mixture, sample: Patterns, design: SurveyDesign | None, draws: Params
+) -> Params:
     """Stretch the draws about their mean to the sandwich covariance (after Williams and Savitsky 2021).
 
-    With covariance S, that is ``S + S E S``, where ``E = Σ (w² - w) g g'`` over the respondents' scores g is
-    what the weights add to the variance of the score. Where E cannot be had, Kish's design effect is used.
+    With covariance S, that is ``S + S E S``, where E is what the weights, strata and clusters add to the
+    variance of the total score. Where E cannot be had, Kish's design effect is used.
     """
     free = mixture.unconstrain(draws)
     centre = free.mean(axis=0)
     offsets = free - centre
-    if len(centre) > FULL_COVARIANCE_UP_TO:
+    if len(centre) > FULL_COVARIANCE_UP_TO and design is None:
         return mixture.constrain(centre + offsets * sample.design_effect**0.5)
     covariance = offsets.T @ offsets / len(free)
     root, inverse_root = (matrix_power(covariance, power, 1e-14) for power in (0.5, -0.5))
-    excess = LogPosterior(mixture, sample, jacobian=True).score_products(centre, excess=True)
+    excess = LogPosterior(mixture, sample, jacobian=True).excess_variance(centre, design)
     stretch = matrix_power(np.eye(len(centre)) + root @ excess @ root, 0.5, 0.05)
     return mixture.constrain(centre + offsets @ (inverse_root @ stretch @ root))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
+from bayesseg.base.notice import Notice
 from bayesseg.base.wording import counted, some
 from bayesseg.families.contract import Params
 from bayesseg.inference.log_posterior import LogPosterior
@@ -25,30 +26,41 @@ from bayesseg.latent_class.solution import Solution
 
 MODEL_GROUP = "model_posterior"
 _DRAWS = 1000
+# Past these a variational fit is called poor (`inference/quality.py`; checked by `benchmarks/posterior.py`).
 _WORST_MISFIT = 0.15
 _WORST_SPREAD = 1.25
+# Vehtari et al. (2021) ask for 1.01 and 400. These are laxer, as they apply to the worst of many parameters.
 _WORST_R_HAT = 1.02
 _LEAST_ESS = 200
+# In log posterior: an optimum further below the best has under 1% of its density.
 RIVAL_WITHIN = 5.0
 _STATISTICS = ("diverging", "energy", "depth", "n_steps", "step_size", "logp")
 
 
 def variational(
-    solution: Solution, sample: Patterns, rng: np.random.Generator, draws: int | None = None
+    solution: Solution, problem: Problem, rng: np.random.Generator, draws: int | None = None
 ) -> Posterior:
     """Draws from a normal approximation to the posterior."""
-    normal, quality = _normal(solution, sample, rng)
+    normal, quality = _normal(solution, problem.sample, rng)
     free = normal.mean + normal.offsets(rng.standard_normal((draws or _DRAWS, len(normal.mean))))
     values = solution.mixture.constrain(free)
-    notices = (*_quality_note(quality), *_rival_note(solution))
-    return Posterior.of(solution.mixture, sample, solution.mode, values, quality=quality, warnings=notices)
+    notices = (*_quality_notice(quality), *_rival_notice(solution))
+    return Posterior.of(
+        solution.mixture,
+        problem.sample,
+        problem.complex_design,
+        solution.mode,
+        values,
+        quality=quality,
+        warnings=notices,
+    )
 
 
 def sampled(solution: Solution, problem: Problem, options: Options, rng: np.random.Generator) -> Posterior:
     """Draws by the method in `options`, which starts from the mode."""
     mixture, sample = solution.mixture, problem.sample
     if options.method == "vi":
-        return variational(solution, sample, rng, options.draws)
+        return variational(solution, problem, rng, options.draws)
     from bayesseg.inference import samplers
 
     model = problem.to_pymc(mixture, options.priors)
@@ -62,10 +74,13 @@ def sampled(solution: Solution, problem: Problem, options: Options, rng: np.rand
     model = samplers.whitened(model, *frame)
     seed = int(rng.integers(2**31))
     if options.method == "nuts":
-        return from_draws(solution, sample, samplers.nuts(model, draws, options.chains or 4, seed, tailored))
+        return from_draws(solution, problem, samplers.nuts(model, draws, options.chains or 4, seed, tailored))
     trace, losses = samplers.advi(model, draws, seed)
     return from_draws(
-        solution, sample, trace, [*_quality_note(quality), *_unsettled_note(losses, mixture.n_parameters)]
+        solution,
+        problem,
+        trace,
+        [*_quality_notice(quality), *_unsettled_notice(losses, mixture.n_parameters)],
     )
 
 
@@ -75,7 +90,9 @@ def initial_values(solution: Solution) -> dict[str, Array]:
     return {name: prior.inside(solution.mode[name][0]).copy() for name, prior in priors.items() if prior.size}
 
 
-def from_draws(solution: Solution, sample: Patterns, trace: Any, notes: list[str] | None = None) -> Posterior:
+def from_draws(
+    solution: Solution, problem: Problem, trace: Any, notes: list[Notice] | None = None
+) -> Posterior:
     """The posterior from draws of the PyMC model, which may have further variables.
 
     Without `notes` on their quality, the draws are checked as Markov chains.
@@ -100,12 +117,19 @@ def from_draws(solution: Solution, sample: Patterns, trace: Any, notes: list[str
     statistics = {name: recorded[name].to_numpy() for name in _STATISTICS if name in recorded}
     draws = _model_draws(solution, values, count)
     posterior = Posterior.of(
-        solution.mixture, sample, solution.mode, draws, chains, statistics=statistics, extras=extras
+        solution.mixture,
+        problem.sample,
+        problem.complex_design,
+        solution.mode,
+        draws,
+        chains,
+        statistics=statistics,
+        extras=extras,
     )
     if notes is None:
         flat = Estimates.of(solution.mixture, posterior.draws, posterior.shares).flat()
-        notes = list(_sampler_notes(diagnostics(posterior, flat)))
-    return replace(posterior, warnings=(*notes, *_rival_note(solution)))
+        notes = list(_sampler_notices(diagnostics(posterior, flat)))
+    return replace(posterior, warnings=(*notes, *_rival_notice(solution)))
 
 
 def diagnostics(posterior: Posterior, flat: Array) -> pd.Series:
@@ -159,37 +183,41 @@ def _model_draws(solution: Solution, values: Any, count: int) -> Params:
     return draws
 
 
-def _quality_note(quality: dict[str, float]) -> Iterator[str]:
+def _quality_notice(quality: dict[str, float]) -> Iterator[Notice]:
     if quality["misfit"] > _WORST_MISFIT or quality["spread_ratio"] > _WORST_SPREAD:
-        yield (
-            "The variational posterior is a poor approximation here, so its intervals are too narrow (misfit "
+        yield Notice(
+            "poor_variational_fit",
+            "The variational posterior is a poor approximation here, so its draws lie too close together (misfit "
             f"{quality['misfit']:.2f}, spread ratio {quality['spread_ratio']:.2f}). The segments are weakly "
-            'determined: use method="nuts", or fewer of them.'
+            'determined: use method="nuts", or fewer of them.',
         )
 
 
-def _unsettled_note(losses: Array, parameters: int) -> Iterator[str]:
+def _unsettled_notice(losses: Array, parameters: int) -> Iterator[Notice]:
     early, late = np.split(losses, 2)
     if not early.mean() - late.mean() < max(0.02 * parameters, 4 * np.sqrt(2 * late.var() / len(late))):
-        yield 'ADVI had not settled when it stopped. Use method="nuts".'
+        yield Notice("advi_unsettled", 'ADVI had not settled when it stopped. Use method="nuts".')
 
 
-def _rival_note(solution: Solution) -> Iterator[str]:
+def _rival_notice(solution: Solution) -> Iterator[Notice]:
     if solution.rival_gap < RIVAL_WITHIN:
-        yield (
+        yield Notice(
+            "rival_optimum",
             f"EM found a rival optimum, with other segments, only {solution.rival_gap:.1f} below this one in log "
-            "posterior. The draws start from this one and may never visit it, so they understate the uncertainty."
+            "posterior. The draws start from this one and may never visit it, so they understate the uncertainty.",
         )
 
 
-def _sampler_notes(worst: pd.Series) -> Iterator[str]:
+def _sampler_notices(worst: pd.Series) -> Iterator[Notice]:
     if worst.r_hat > _WORST_R_HAT or min(worst.ess_bulk, worst.ess_tail) < _LEAST_ESS:
-        yield (
+        yield Notice(
+            "chains_not_mixed",
             f"The chains have not mixed well: R-hat is up to {worst.r_hat:.3f} and the effective sample size down "
-            f"to {min(worst.ess_bulk, worst.ess_tail):.0f}. Take more draws, or fewer segments."
+            f"to {min(worst.ess_bulk, worst.ess_tail):.0f}. Take more draws, or fewer segments.",
         )
     if worst.divergences:
-        yield (
+        yield Notice(
+            "divergences",
             f"The sampler had {counted(worst.divergences, 'divergence')}, so the draws may miss part of the "
-            "posterior. Raise prior_strength, or use fewer segments."
+            "posterior. Raise prior_strength, or use fewer segments.",
         )

@@ -4,17 +4,15 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name, coordinate
-from bayesseg.base.errors import DataError
 from bayesseg.families.contract import Estimate, Params
 from bayesseg.inference.e_step import segment_sizes
-from bayesseg.inference.log_posterior import LogPosterior, around, batches, slopes
+from bayesseg.inference.log_posterior import around, batches, slopes
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns
 
@@ -90,10 +88,11 @@ class Estimates:
         return xr.Dataset(variables, coords)
 
 
-def standard_errors(mixture: Mixture, mode: Params, sample: Patterns, order: Sequence[Name]) -> Array:
-    """Of the flattened estimates, by the delta method."""
+def standard_errors(
+    mixture: Mixture, mode: Params, covariance: Array, sample: Patterns, order: Sequence[Name]
+) -> Array:
+    """Of the flattened estimates, by the delta method from the `covariance` of the free coordinates."""
     free = mixture.unconstrain(mode)[0]
-    covariance = LogPosterior(mixture, sample, jacobian=False).covariance(free)
 
     def flat(points: Array) -> Array:
         params = mixture.constrain(points)
@@ -103,34 +102,6 @@ def standard_errors(mixture: Mixture, mode: Params, sample: Patterns, order: Seq
         [slopes(flat(around(free, rows))) for rows in batches(len(free), 2 * len(free))]
     )
     return np.sqrt(np.maximum((jacobian * (covariance @ jacobian)).sum(axis=0), 0))
-
-
-def tails(prob: float) -> tuple[float, float]:
-    """The quantiles of a central interval."""
-    if not (isinstance(prob, int | float) and 0 < prob < 1):
-        raise DataError(f"prob must lie between 0 and 1, not {prob!r}.")
-    return (1 - prob) / 2, (1 + prob) / 2
-
-
-def wald_interval(estimate: Array, error: Array, bounds: Array, prob: float) -> tuple[Array, Array]:
-    """Symmetric on the log or logit scale for a bounded parameter, so that it stays within its bounds.
-
-    Next to a bound that scale would span everything, so no limit lies further than twice the plain reach.
-    """
-    low, high = bounds
-    reach = NormalDist().inv_cdf(tails(prob)[1]) * error * np.array([[-1], [1]])
-    with np.errstate(all="ignore"):
-        above = np.maximum(estimate - low, 1e-300)
-        position = np.clip(above / (high - low), 1e-16, 1 - 1e-16)
-        odds = position / (1 - position) * np.exp(reach / (above * (1 - position)))
-        between = low + (high - low) / (1 + 1 / odds)
-        positive = low + above * np.exp(reach / above)
-    lower, upper = np.where(
-        np.isfinite(high), between, np.where(np.isfinite(low), positive, estimate + reach)
-    )
-    return np.clip(lower, estimate + 2 * reach[0], estimate), np.clip(
-        upper, estimate, estimate + 2 * reach[1]
-    )
 
 
 def _joined(pieces: list[Estimate], rank: dict[Name, int]) -> Estimate:

@@ -8,11 +8,13 @@ import numpy as np
 from bayesseg.inference.e_step import classified, memberships, segment_sizes
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns
+from bayesseg.inference.resampling import effective_parameters
 from bayesseg.inference.starts import Optimum, best_optimum
 from bayesseg.latent_class.bayesian import RIVAL_WITHIN, sampled
 from bayesseg.latent_class.checks.fit_notices import cautions, is_identified
-from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture, with_posterior
-from bayesseg.latent_class.options import Options, require_prior
+from bayesseg.latent_class.fit import LatentClassFit, bootstrapped, fitted_mixture, with_posterior
+from bayesseg.latent_class.fitted import Stream
+from bayesseg.latent_class.options import SAMPLERS, Options, require_prior
 from bayesseg.latent_class.problem import Problem
 from bayesseg.latent_class.solution import Solution
 
@@ -24,30 +26,26 @@ def fit_problem(
     problem: Problem, k: int, options: Options, futile_below: float = -math.inf
 ) -> LatentClassFit:
     """No starts are added to the first round if its unweighted log-likelihood is `futile_below` this."""
-    if options.method != "em":
+    if options.method in SAMPLERS:
         require_prior(problem.model.prior_strength)
     fit = _mode(problem, k, options, futile_below)
-    if options.method != "em":
-        posterior = sampled(fit.solution, problem, options, fitted_mixture(fit).rng(1))
+    if options.method in SAMPLERS:
+        posterior = sampled(fit.solution, problem, options, fitted_mixture(fit).rng(Stream.POSTERIOR))
         fit = with_posterior(fit, problem.sample, options.method, posterior)
-    if problem.partitions is None:
-        return fit
-    return replace(
-        fit,
-        study=None,
-        probabilities=None,
-        partitions=problem.partitions,
-        solution=replace(fit.solution, remote=problem),
-    )
+    if problem.partitions is not None:
+        solution = replace(fit.solution, remote=problem)
+        fit = replace(fit, study=None, probabilities=None, partitions=problem.partitions, solution=solution)
+    return bootstrapped(fit, problem, options.draws) if options.method == "bootstrap" else fit
 
 
 def _mode(problem: Problem, k: int, options: Options, futile_below: float) -> LatentClassFit:
     mixture, sample = problem.mixture(k), problem.sample
     rng = np.random.default_rng([options.seed, k])
-    unweighted = None
+    unweighted = unweighted_mode = None
     if sample.is_weighted:
         plain, own_rng = sample.unweighted(), np.random.default_rng([options.seed, k])
         found = best_optimum(mixture, plain, options.starts, own_rng, futile_below=futile_below, exact=False)
+        unweighted_mode = found.params
         unweighted = float(classified(mixture, found.params, plain)[0])
         futile_below = math.inf if unweighted < futile_below else -math.inf
     optimum = best_optimum(mixture, sample, options.starts, rng, futile_below=futile_below)
@@ -58,10 +56,23 @@ def _mode(problem: Problem, k: int, options: Options, futile_below: float) -> La
     log_likelihood, uncertainty, misclassified = classified(mixture, mode, sample, membership).tolist()
     probabilities = membership.take(sample.pattern, axis=0)
     del membership
+    design = problem.clustered_design
+    effective = (
+        None
+        if design is None
+        else effective_parameters(mixture, unweighted_mode or mode, sample.unweighted(), design)
+    )
     at_hand = replace(problem, sample=sample.local)
     return LatentClassFit(
         model=problem.model,
-        solution=Solution(mixture, mode, abs(uncertainty), _rival_gap(mixture, sample, optimum)),
+        solution=Solution(
+            mixture,
+            mode,
+            abs(uncertainty),
+            _rival_gap(mixture, sample, optimum),
+            rivals=optimum.others,
+            effective_parameters=effective,
+        ),
         variables=problem.variables,
         roles=problem.study.roles,
         study=problem.snapshot,

@@ -12,14 +12,16 @@ import pandas as pd
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import issue
-from bayesseg.base.options import listed, whole_number
+from bayesseg.base.notice import Notice, issue
+from bayesseg.base.options import listed, proportion, whole_number
 from bayesseg.base.threads import threads
 from bayesseg.base.wording import counted
 from bayesseg.data.study import Study
+from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.families.tasks.logit import HasLevels, LogitPart
 from bayesseg.inference.criteria import information_criterion
 from bayesseg.inference.loo import leave_one_out
+from bayesseg.inference.mixture import select
 from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.posterior import Posterior
 from bayesseg.inference.resampling import likelihood_ratios
@@ -31,11 +33,12 @@ from bayesseg.latent_class.choices import checks, market, scores, tradeoffs
 from bayesseg.latent_class.choices.checks import Holdout
 from bayesseg.latent_class.choices.intervals import Intervals
 from bayesseg.latent_class.choices.preferences import Preferences
-from bayesseg.latent_class.estimates import Estimates, standard_errors, tails, wald_interval
-from bayesseg.latent_class.fitted import FittedMixture
+from bayesseg.latent_class.fitted import FittedMixture, Stream
+from bayesseg.latent_class.problem import Problem
 from bayesseg.latent_class.simulation import simulate_tables
-from bayesseg.latent_class.solution import Solution
+from bayesseg.latent_class.solution import Resampling, Solution
 from bayesseg.latent_class.specification import ModelSpecification
+from bayesseg.latent_class.summary import parameter_summary
 from bayesseg.latent_class.uncertainty import (
     confusion_table,
     doubtful_table,
@@ -43,10 +46,13 @@ from bayesseg.latent_class.uncertainty import (
     membership_bounds,
 )
 from bayesseg.results.display import Summary
+from bayesseg.results.replication import Refits
 from bayesseg.results.segmentation import Segmentation
 
 if TYPE_CHECKING:
+    import pymc as pm
     import xarray as xr
+    from arviz_stats.utils import ELPDDataLOO
 
     from bayesseg.inference.pymc_model import PriorMakers
 
@@ -77,6 +83,15 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
         False where there are more parameters than the answers can identify.
     solution : Solution
         The engine's own state, in standardised units. `params` and `idata` give it in the user's.
+
+    Examples
+    --------
+    >>> people = bs.datasets.coffee(300)
+    >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(people, k=2)
+    >>> fit.membership.shape
+    (300, 2)
+    >>> list(fit.size_interval().columns)
+    ['estimate', 'lower', 'upper']
     """
 
     model: Model
@@ -149,134 +164,213 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
 
     @property
     def params(self) -> "xr.Dataset":
-        """The parameters in the user's labels and units: their mode after EM, and otherwise their mean."""
-        return self._estimates.dataset(self.names, {})
+        """The parameters in the user's labels and units: their mode or, after a sampler, their mean."""
+        return self._fitted.estimates().dataset(self.names, {})
 
-    def summary(self, prob: float = 0.95) -> pd.DataFrame:
-        """Every parameter, with its standard error and a central interval of probability `prob`.
+    def summary(self, prob: float = 0.95, errors: str | None = None) -> pd.DataFrame:
+        """Every parameter, with its standard error and a central interval.
 
-        After EM these come from the curvature at the mode (the sandwich, under survey weights). Otherwise
-        they describe the draws, and Markov chains add their R-hat and effective sample sizes.
+        Parameters
+        ----------
+        prob : float
+            The probability of the intervals.
+        errors : {"classical", "robust"}, optional
+            By default errors and intervals come from the same draws as every other interval: the bootstrap's,
+            or a sampler's. These give instead the asymptotic ones that other programs print, at the mode.
+            ``"classical"`` inverts the Hessian. ``"robust"`` is the sandwich, which allows for a model that is
+            not quite true and for weights, strata and clusters.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each ``parameter``, ``variable``, ``level`` and ``segment``, with its ``estimate``,
+            ``se``, ``lower`` and ``upper``. Markov chains add their R-hat and effective sample sizes.
         """
-        table, estimate = self._estimates.table(self.names), self._estimates.flat()[0]
-        if self.method == "em":
-            lower, upper = wald_interval(estimate, self._errors, self._estimates.bounds(), prob)
-            return table.assign(estimate=estimate, se=self._errors, lower=lower, upper=upper)
-        draws = self._fitted.drawn_estimates().flat()
-        lower, upper = np.quantile(draws, tails(prob), axis=0)
-        table = table.assign(estimate=estimate, se=draws.std(axis=0, ddof=1), lower=lower, upper=upper)
-        if self.method in ("vi", "advi"):
-            return table
-        return table.join(bayesian.convergence(draws, self._fitted.posterior().chains))
+        return parameter_summary(self._fitted, prob, errors)
 
     @cached_property
     def idata(self) -> "xr.DataTree":
-        """The relabelled draws for ArviZ, named as `params`, with each respondent's log-likelihood."""
+        """The relabelled draws for ArviZ.
+
+        ``posterior`` holds the draws behind the intervals, named as `params`. ``log_likelihood`` and
+        ``model_posterior`` hold the model's own posterior, which without a sampler is variational.
+        """
         from bayesseg.latent_class.inference_data import data_tree
 
-        problem = None if self.study is None else self._fitted.problem()
-        fitted = None if problem is None else (problem.sample, problem.units)
-        return data_tree(
-            self.solution.mixture,
-            self._fitted.posterior(),
-            self._fitted.drawn_estimates(),
-            self.names,
-            fitted,
-        )
+        fitted = self._fitted
+        posterior = fitted.posterior()
+        has_model = fitted.is_sampled or "vi" in self.solution.posteriors
+        can_make = fitted.has_respondents and self.solution.mixture.strength > 0
+        model_posterior = self._model_posterior(fitted) if has_model or can_make else None
+        respondents = None if self.study is None else (fitted.everyone.sample, fitted.everyone.units)
+        estimates = fitted.drawn_estimates(posterior)
+        return data_tree(fitted.mixture, posterior, model_posterior, estimates, self.names, respondents)
 
     @property
     def diagnostics(self) -> pd.Series:
-        """The worst R-hat and effective sample sizes, and the divergences; or a variational fit's quality."""
-        return bayesian.diagnostics(self._fitted.posterior(), self._fitted.drawn_estimates().flat())
+        """Of the model's own posterior: the worst R-hat, effective sample sizes and divergences, or VI's quality."""
+        fitted = self._fitted
+        posterior = self._model_posterior(fitted)
+        return bayesian.diagnostics(posterior, fitted.drawn_estimates(posterior).flat())
 
-    def loo(self) -> Any:
-        """ArviZ's leave-one-out result. Each term leaves out one respondent, with all their tasks."""
+    def loo(self) -> "ELPDDataLOO":
+        """Leave-one-out cross-validation (PSIS-LOO) on the model's own posterior.
+
+        Returns
+        -------
+        arviz_stats.utils.ELPDDataLOO
+            ArviZ's result. Each term leaves out one respondent, with all their tasks.
+        """
         from bayesseg.latent_class.inference_data import loo_result
 
-        posterior, problem = self._fitted.posterior(), self._fitted.problem()
+        fitted = self._fitted
+        problem = fitted.problem()
+        problem.require_independence("LOO")
+        posterior = self._model_posterior(fitted)
         with threads():
-            terms = leave_one_out(
-                self.solution.mixture, posterior.likelihood_draws, problem.sample, problem.units
-            )
+            terms = leave_one_out(fitted.mixture, posterior.likelihood_draws, problem.sample, problem.units)
         result = loo_result(terms, problem.units, len(posterior))
-        if bad := (terms[2] > result.good_k).sum():
-            issue(
-                [
-                    f"LOO is unreliable for {counted(bad, 'respondent')}, whose Pareto k is above {result.good_k:.2f}."
-                ]
-            )
+        if unreliable := (terms[2] > result.good_k).sum():
+            who = counted(unreliable, "respondent")
+            text = f"LOO is unreliable for {who}, whose Pareto k is above {result.good_k:.2f}."
+            issue([Notice("unreliable_loo", text)])
         return result
 
     def membership_interval(
-        self, prob: float = 0.9, *, data: Any = None, tasks: Any = None, partial: bool = False
+        self,
+        prob: float = 0.9,
+        *,
+        data: TableLike | None = None,
+        tasks: TaskTables | None = None,
+        partial: bool = False,
     ) -> "xr.Dataset":
-        """``lower`` and ``upper`` bounds on every membership probability, of the fitted or of new respondents."""
+        """An interval for every membership probability.
+
+        Parameters
+        ----------
+        prob : float
+        data, tasks, partial
+            New respondents, as for `predict_proba`. By default, those that were fitted.
+
+        Returns
+        -------
+        xarray.Dataset
+            ``lower`` and ``upper``, by ``respondent`` and ``segment``.
+        """
         study = self._read(data, tasks, partial=partial)
-        bounds = self._membership_bounds(study, prob)
+        bounds = membership_bounds(self._fitted, study, prob)
         issue(study.notes if study.scoring else ())
         return interval_dataset(bounds, study.index, self.segments)
 
     def size_interval(self, prob: float = 0.9) -> pd.DataFrame:
-        """Each segment's size as ``estimate``, ``lower`` and ``upper``."""
-        lower, upper = np.quantile(self._fitted.posterior().shares, tails(prob), axis=0)
+        """Each segment's size, with a central interval of probability `prob`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``estimate``, ``lower`` and ``upper``, by segment.
+        """
+        proportion(prob, "prob")
+        posterior = self._fitted.posterior()
+        lower, upper = posterior.interval(posterior.shares, self.shares, prob)
         return pd.DataFrame({"estimate": self.shares, "lower": lower, "upper": upper}, self.segments)
 
     def confusion(self) -> pd.DataFrame:
-        """The expected share of each true segment (rows) that `labels` puts in each segment (columns).
+        """Where the members of each true segment are expected to be put, allowing for error in the segments.
 
-        It allows for the uncertainty of the parameters, unless there is no prior.
+        Returns
+        -------
+        pandas.DataFrame
+            True segments by those of `labels`. Each row sums to 1.
         """
-        problem, membership = self._fitted.problem(), self.membership.to_numpy()
-        assigned = membership.argmax(axis=1)
-        if self.method == "em" and self.solution.mixture.strength:
-            with threads():
-                membership = (
-                    self._fitted.posterior()
-                    .membership(self.solution.mixture, problem.sample)
-                    .T[problem.sample.pattern]
-                )
-        return confusion_table(membership, assigned, problem.weights, self.segments)
+        return confusion_table(self._fitted.confusion(), self.segments)
 
     def doubtful(self, prob: float = 0.9, threshold: float = 0.5) -> pd.DataFrame:
-        """The respondents whose interval for their likeliest segment reaches below `threshold`, least sure first."""
-        return doubtful_table(
-            self.membership, self._membership_bounds(self._read(None, None), prob), threshold
-        )
+        """The respondents whose interval for their likeliest segment reaches below `threshold`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The least sure first: their ``segment``, its ``probability``, ``lower`` and ``upper``, and the
+            ``runner_up`` with its probability.
+        """
+        bounds = membership_bounds(self._fitted, self._read(None, None), prob)
+        return doubtful_table(self.membership, bounds, threshold)
 
     def predictive_check(self, variables: Sequence[Name] = (), replicates: int = 200) -> PredictiveCheck:
-        """Compare the answers, by item and by pair of items, with answers simulated from the posterior."""
-        draws = self._fitted.parameter_draws(whole_number(replicates, "replicates", 20, 10_000))
+        """Compare the answers, by item and by pair of items, with answers simulated from the model's posterior.
+
+        Parameters
+        ----------
+        variables : sequence of hashable
+            The indicators to check; by default all.
+        replicates : int
+            How many samples to simulate.
+
+        Returns
+        -------
+        PredictiveCheck
+            Its ``items`` and ``pairs``, worst first.
+        """
+        replicates = whole_number(replicates, "replicates", 20, 10_000)
+        fitted = self._fitted
+        problem = fitted.problem()
+        posterior = self._model_posterior(fitted) if fitted.mixture.strength else fitted.posterior()
+        draws = select(posterior.draws, posterior.spaced(replicates))
         with threads():
             return predictive_check(
-                self.solution.mixture,
-                draws,
-                self._fitted.problem().sample,
-                listed(variables),
-                self._fitted.rng(2),
+                fitted.mixture, draws, problem.sample, listed(variables), fitted.rng(Stream.PREDICTIVE_CHECK)
             )
 
     def likelihood_ratio_test(self, replicates: int = 99, starts: int = 20) -> LikelihoodRatioTest:
-        """The bootstrap test of k segments against k - 1. Like the criteria, it ignores survey weights."""
+        """The bootstrap likelihood-ratio test (BLRT) of k segments against k - 1.
+
+        Like the criteria, it ignores survey weights. Under clusters, the statistic is divided by the mean
+        design effect of the parameters that the last segment adds (Rao and Scott's correction).
+
+        Parameters
+        ----------
+        replicates : int
+            How many samples to simulate from k - 1 segments.
+        starts : int
+            Random starts of every fit.
+
+        Returns
+        -------
+        LikelihoodRatioTest
+            Its ``statistic`` and ``p_value``.
+        """
         if self.k < 2:
             raise DataError("There is no smaller model to test one segment against. Fit k = 2 or more.")
-        counts = (
-            whole_number(replicates, "replicates", 1, 10**5),
-            whole_number(starts, "starts", 1, limits.STARTS),
-        )
+        replicates = whole_number(replicates, "replicates", 1, 10**5)
+        starts = whole_number(starts, "starts", 1, limits.STARTS)
+        fitted = self._fitted
+        problem = fitted.problem()
+        rng = fitted.rng(Stream.LIKELIHOOD_RATIO)
         with threads():
-            return LikelihoodRatioTest(
-                self.k,
-                *likelihood_ratios(
-                    self.solution.mixture, self._fitted.problem().sample, *counts, self._fitted.rng(3)
-                ),
+            statistic, simulated = likelihood_ratios(
+                fitted.mixture, problem.sample, problem.clustered_design, replicates, starts, rng
             )
+        return LikelihoodRatioTest(self.k, statistic, simulated)
 
-    def with_draws(self, idata: Any) -> Self:
-        """A fit made from the user's own draws of `to_pymc`, relabelled and checked."""
-        sample = self._fitted.problem().sample
+    def with_draws(self, idata: "xr.DataTree") -> Self:
+        """A fit made from the user's own draws of `to_pymc`, relabelled and checked.
+
+        Parameters
+        ----------
+        idata : xarray.DataTree
+            What ``pm.sample`` returns.
+
+        Returns
+        -------
+        LatentClassFit
+        """
+        problem = self._fitted.problem()
         with threads():
-            fit = with_posterior(self, sample, "draws", bayesian.from_draws(self.solution, sample, idata))
-        issue(message for message in fit.warnings if message not in self.warnings)
+            fit = with_posterior(
+                self, problem.sample, "draws", bayesian.from_draws(self.solution, problem, idata)
+            )
+        issue(notice for notice in fit.warnings if notice not in self.warnings)
         return fit
 
     def residuals(self) -> pd.DataFrame:
@@ -295,7 +389,9 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
         """
         return local_independence.residuals(self._fitted)
 
-    def styles(self, data: Any = None, *, tasks: Any = None, partial: bool = False) -> pd.DataFrame:
+    def styles(
+        self, data: TableLike | None = None, *, tasks: TaskTables | None = None, partial: bool = False
+    ) -> pd.DataFrame:
         """Each respondent's response style, or scale class: of those fitted, or of new ones.
 
         Returns
@@ -362,7 +458,12 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
         return tradeoffs.willingness_to_pay(self._preferences(table, HasLevels), price, base or {}, prob)
 
     def market_shares(
-        self, products: Any, *, none: bool = False, prob: float = 0.9, table: str | None = None
+        self,
+        products: TableLike | Mapping[Name, Mapping[Name, Any]] | Sequence[Any],
+        *,
+        none: bool = False,
+        prob: float = 0.9,
+        table: str | None = None,
     ) -> Intervals:
         """The share of each segment, and of everyone, that would pick each of these products.
 
@@ -384,14 +485,16 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
         """
         return checks.root_likelihood(self._preferences(table))
 
-    def holdout(self, tasks: Any, *, table: str | None = None) -> Holdout:
+    def holdout(self, tasks: TaskTables, *, table: str | None = None) -> Holdout:
         """The hit rate and log-likelihood on tasks that were left out of the fit.
 
         Respondents are matched by id, and predicted from the membership that their fitted answers gave them.
         """
         return checks.holdout(self._preferences(table), tasks)
 
-    def simulate(self, n: int, seed: int = 0) -> tuple[pd.DataFrame, Any]:
+    def simulate(
+        self, n: int, seed: int = 0
+    ) -> tuple[pd.DataFrame, pd.DataFrame | dict[str, pd.DataFrame] | None]:
         """New respondents as ``(data, tasks)``, with covariates and task designs resampled from the fit's.
 
         `data` also holds each person's true ``segment``. `tasks` is None for a model without them.
@@ -401,7 +504,7 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
             self._fitted.problem(), self.solution.mixture, self.solution.mode, n, self.segments, rng
         )
 
-    def to_pymc(self, priors: "PriorMakers | None" = None) -> Any:
+    def to_pymc(self, priors: "PriorMakers | None" = None) -> "pm.Model":
         """The `pymc.Model` of this fit, with one observed term per fitted respondent."""
         return self._fitted.problem().to_pymc(self.solution.mixture, priors)
 
@@ -423,7 +526,7 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
         return information_criterion(
             name,
             self.unweighted_log_likelihood,
-            self.n_parameters,
+            self.solution.effective_parameters or self.n_parameters,
             self.n_respondents,
             self.solution.total_entropy,
         )
@@ -435,7 +538,10 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
         return self._fitted.membership(study)
 
     def _without_respondents(self) -> Self:
-        return replace(super()._without_respondents(), solution=replace(self.solution, remote=None))
+        # Rival optima may have tiny segments, whose parameters are a few people's answers.
+        resampling = replace(self.solution.resampling, replicates=None)
+        solution = replace(self.solution, remote=None, rivals=np.empty(0), resampling=resampling)
+        return replace(super()._without_respondents(), solution=solution)
 
     def _with_invalid_tasks(self, policy: str) -> Self:
         mixture = self.solution.mixture
@@ -455,36 +561,45 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
         )
         return Summary(heading, summary.table, summary.warnings)
 
-    @cached_property
-    def _estimates(self) -> Estimates:
-        return self._fitted.estimates()
+    def _model_posterior(self, fitted: FittedMixture) -> Posterior:
+        posterior = fitted.model_posterior()
+        issue(notice for notice in posterior.warnings if notice not in self.warnings)
+        return posterior
 
-    def _membership_bounds(self, study: Study, prob: float) -> Array:
-        posterior = self._fitted.posterior()
-        if not len(study):
-            return np.empty((2, 0, self.k))
-        with threads():
-            return membership_bounds(
-                self.solution.mixture, posterior, self._fitted.problem(study).sample, prob
-            )
+    def _refits(self) -> Refits:
+        return self._fitted.refits()
 
-    @cached_property
-    def _errors(self) -> Array:
-        if self.study is None and self.solution.remote is None:
-            issue(["This fit was saved without its respondents, so it has no standard errors."])
-            return np.full(self._estimates.flat().shape[1], np.nan)
-        with threads():
-            return standard_errors(
-                self.solution.mixture,
-                self.solution.mode,
-                (self.solution.remote or self._fitted.problem()).sample,
-                self._fitted.variable_order,
-            )
+    def _accuracy(self, joining: Array) -> float:
+        return float(np.trace(joining.T @ self._fitted.confusion() @ joining))
+
+    def _completed(self, method: str) -> Self:
+        fitted = self._fitted
+        return (
+            bootstrapped(self)
+            if method == "bootstrap" and self.method == "em" and fitted.has_respondents
+            else self
+        )
 
 
-def fitted_mixture(fit: LatentClassFit) -> FittedMixture:
-    """The numerical side of a fit, for the other parts of the package."""
-    return fit._fitted
+def fitted_mixture(fit: LatentClassFit, encoded: Problem | None = None) -> FittedMixture:
+    """The numerical side of a fit, for the other parts of the package. Its respondents may be `encoded` already."""
+    return replace(fit._fitted, encoded=encoded)
+
+
+def bootstrapped[Fit: LatentClassFit](
+    fit: Fit, encoded: Problem | None = None, draws: int | None = None
+) -> Fit:
+    """The EM fit with memberships that average over the bootstrap. Its estimates remain those of the mode."""
+    resampling = replace(fit.solution.resampling, confusion=None)
+    fit = replace(fit, method="bootstrap", solution=replace(fit.solution, resampling=resampling))
+    fitted = fitted_mixture(fit, encoded)
+    posterior = fitted.posterior(draws)
+    fitted.confusion()  # worked out now, so that a copy without respondents has it
+    if fit.probabilities is None:
+        return fit
+    sample = fitted.everyone.sample
+    with threads():
+        return replace(fit, probabilities=posterior.membership(fitted.mixture, sample).T[sample.pattern])
 
 
 def with_posterior[Fit: LatentClassFit](fit: Fit, sample: Patterns, method: str, posterior: Posterior) -> Fit:
@@ -499,7 +614,7 @@ def with_posterior[Fit: LatentClassFit](fit: Fit, sample: Patterns, method: str,
     return replace(
         fit,
         method=method,
-        solution=replace(fit.solution, mode=mode, posteriors={method: posterior}),
+        solution=replace(fit.solution, mode=mode, posteriors={method: posterior}, resampling=Resampling()),
         names=tuple(names),
         shares=posterior.shares.mean(axis=0),
         probabilities=posterior.membership(mixture, sample).T[sample.pattern],

@@ -1,36 +1,46 @@
 """The numerical side of a latent-class fit, from which everything that it reports is worked out."""
 
-import math
 from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
 from bayesseg.base.arrays import Array, Name
-from bayesseg.base.notice import issue
 from bayesseg.base.threads import threads
 from bayesseg.data.study import Study
 from bayesseg.families.contract import Params
-from bayesseg.inference.e_step import memberships, pointwise, prior_memberships, segment_sizes
-from bayesseg.inference.log_posterior import LogPosterior
+from bayesseg.inference.bootstrap import Bootstrap
+from bayesseg.inference.e_step import memberships, pointwise, prior_memberships
 from bayesseg.inference.mixture import Mixture, batch_size, select
-from bayesseg.inference.normal import matrix_power
-from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.posterior import Posterior, pattern_batches
+from bayesseg.latent_class import perturbation
 from bayesseg.latent_class.bayesian import variational
 from bayesseg.latent_class.estimates import Estimates
 from bayesseg.latent_class.options import require_prior
 from bayesseg.latent_class.problem import Problem
+from bayesseg.latent_class.resampling import bootstrap_posterior, measure_replication
 from bayesseg.latent_class.solution import Solution
 from bayesseg.latent_class.specification import ModelSpecification
 from bayesseg.results.probabilistic import Perturbed
+from bayesseg.results.replication import Refits
 from bayesseg.results.segmentation import Segmentation, respondents_of
+from bayesseg.stats.classification_error import expected_confusion
+from bayesseg.stats.sampling import priority_sample
 
-_MOST_PARAMETERS = 2000
-_MOST_MOVES = 150
-_PATTERNS = 5000
-_STEP = 1e-2
-# A direction flatter than this is at a boundary, where moving along it changes no membership.
-_FLATTEST = 1e-2
+# The expected confusion is a mean, which this many patterns give to a fifth of a percent.
+_CONFUSION_PATTERNS = 20_000
+
+
+class Stream(IntEnum):
+    """Each use of random numbers has its own stream, so that no result depends on asking for another."""
+
+    POSTERIOR = 1
+    PREDICTIVE_CHECK = 2
+    LIKELIHOOD_RATIO = 3
+    CROSS_VALIDATION = 5
+    REPLICATION = 6
+    BOOTSTRAP = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +48,7 @@ class FittedMixture:
     """A `Solution` together with its respondents and labels. ``fitted_mixture(fit)`` gives one.
 
     It is also the `Probabilistic` model that profiles, bridges and monitoring correct their results by.
+    While a fit is being made, its respondents are already `encoded`.
     """
 
     result: Segmentation
@@ -47,6 +58,7 @@ class FittedMixture:
     seed: int
     n_respondents: float
     log_likelihood: float
+    encoded: Problem | None = None
 
     @property
     def mixture(self) -> Mixture:
@@ -65,59 +77,119 @@ class FittedMixture:
         """Variables as the user listed them."""
         return (*self.model.columns, *(name for family in self.model.families for name in family.variables))
 
-    def rng(self, purpose: int) -> np.random.Generator:
-        """A stream of its own for each `purpose`, so that one result does not depend on asking for another."""
-        return np.random.default_rng([self.seed, self.mixture.k, purpose])
+    @property
+    def is_sampled(self) -> bool:
+        """Whether the fit describes draws of the model's own posterior. Otherwise it describes the mode."""
+        return self.method not in ("em", "bootstrap")
+
+    @property
+    def has_respondents(self) -> bool:
+        """Whether it can be refitted."""
+        return self.result.study is not None or self.solution.remote is not None
+
+    @property
+    def has_posterior(self) -> bool:
+        """Whether `posterior` can give draws."""
+        return self.has_respondents or bool(self.solution.posteriors)
+
+    def rng(self, stream: Stream) -> np.random.Generator:
+        return np.random.default_rng([self.seed, self.mixture.k, stream])
 
     def problem(self, study: Study | None = None) -> Problem:
         """The fitted respondents, or those of `study`, encoded with this fit's levels and scaling."""
         if study is None:
+            if self.encoded is not None:
+                return self.encoded
             study = respondents_of(self.result).keeping()
         return Problem.encode(self.model, self.mixture, study)
 
-    @property
-    def has_posterior(self) -> bool:
-        """Whether there are draws already."""
-        return bool(self.solution.posteriors)
+    @cached_property
+    def everyone(self) -> Problem:
+        """As `problem`, but also for a fit in partitions, which gives only sums over its respondents."""
+        return self.solution.remote or self.problem()
 
-    def posterior(self) -> Posterior:
-        """The draws. After EM they are variational, and made when first asked for."""
-        method = "vi" if self.method == "em" else self.method
+    def posterior(self, draws: int | None = None) -> Posterior:
+        """The draws behind every interval: a sampler's, or else the bootstrap's, made when first asked for."""
+        posteriors = self.solution.posteriors
+        if self.is_sampled:
+            return posteriors[self.method]
+        if "bootstrap" not in posteriors:
+            if "vi" in posteriors and not self.has_respondents:
+                return posteriors["vi"]
+            self.refits()
+            first = self.solution.resampling.replicates
+            assert first is not None
+            with threads():
+                posteriors["bootstrap"] = bootstrap_posterior(
+                    self._bootstrap, first, draws, self.rng(Stream.BOOTSTRAP)
+                )
+        return posteriors["bootstrap"]
+
+    def model_posterior(self) -> Posterior:
+        """Draws of the model's own posterior, for LOO and predictive checks: a sampler's, or else variational."""
+        method = self.method if self.is_sampled else "vi"
         if method not in self.solution.posteriors:
             require_prior(self.mixture.strength)
             with threads():
-                sample = (self.solution.remote or self.problem()).sample
-                posterior = variational(self.solution, sample, self.rng(1))
-            self.solution.posteriors[method] = posterior
-            issue(posterior.warnings)
+                self.solution.posteriors[method] = variational(
+                    self.solution, self.everyone, self.rng(Stream.POSTERIOR)
+                )
         return self.solution.posteriors[method]
 
+    def refits(self) -> Refits:
+        """How refits to resampled respondents divide them."""
+        kept = self.solution.resampling
+        if kept.refits is None or (kept.replicates is None and self.has_respondents):
+            with threads():
+                kept.replicates, kept.refits = measure_replication(
+                    self._bootstrap, self.rng(Stream.REPLICATION)
+                )
+        return kept.refits
+
+    def confusion(self) -> Array:
+        """The expected share of respondents in each true segment (rows) and each assigned one (columns).
+
+        A respondent's true segment follows their membership averaged over the `posterior`.
+        """
+        kept = self.solution.resampling
+        if kept.confusion is None:
+            sample = self.everyone.sample.local
+            rows, factors = priority_sample(sample.weight, _CONFUSION_PATTERNS)
+            weights = sample.weight[rows] * factors
+            sample = sample.subset(rows)
+            with threads():
+                averaged = self.posterior().membership(self.mixture, sample)
+                stated = (
+                    memberships(self.mixture, self.mode, sample)[0][0] if self.method == "em" else averaged
+                )
+            kept.confusion = expected_confusion(averaged.T, stated.argmax(axis=0), weights / weights.sum())
+        return kept.confusion
+
     def parameter_draws(self, n: int = 1000) -> Params:
-        """At most `n` posterior draws, in the form of `mode`. With no prior, they are from the asymptotic normal."""
-        if self.mixture.strength:
-            return select(self.posterior().draws, self.posterior().spaced(n))
-        free = self.mixture.unconstrain(self.mode)[0]
-        with threads():
-            covariance = LogPosterior(self.mixture, self.problem().sample, jacobian=False).covariance(free)
-        noise = self.rng(4).standard_normal((n, len(free)))
-        return self.mixture.constrain(free + noise @ matrix_power(covariance, 0.5, 0, 100))
+        """At most `n` draws of the `posterior`, in the form of `mode`."""
+        posterior = self.posterior()
+        return select(posterior.draws, posterior.spaced(n))
 
     def share_draws(self, n: int = 1000) -> Array:
         """The segment sizes that go with `parameter_draws`."""
-        if self.mixture.strength:
-            return self.posterior().shares[self.posterior().spaced(n)]
-        return segment_sizes(self.mixture, self.parameter_draws(n), self.problem().sample)
+        posterior = self.posterior()
+        return posterior.shares[posterior.spaced(n)]
 
     def estimates(self) -> Estimates:
-        """The parameters in the user's units, as a batch of one: their mode after EM, or else their mean."""
-        if self.method == "em":
-            return Estimates.of(self.mixture, self.mode, self.shares[None], self.variable_order)
-        return self.drawn_estimates().mean()
+        """The parameters in the user's units, as a batch of one: the mode, or the mean of a sampler's draws."""
+        if self.is_sampled:
+            return self.drawn_estimates(self.posterior()).mean()
+        return Estimates.of(self.mixture, self.mode, self.shares[None], self.variable_order)
 
-    def drawn_estimates(self) -> Estimates:
+    def drawn_estimates(self, posterior: Posterior) -> Estimates:
         """The parameters in the user's units, for every draw."""
-        posterior = self.posterior()
         return Estimates.of(self.mixture, posterior.draws, posterior.shares, self.variable_order)
+
+    @cached_property
+    def _bootstrap(self) -> Bootstrap:
+        return Bootstrap(
+            self.mixture, self.everyone.sample, self.everyone.design, self.mode, self.solution.rivals
+        )
 
     def membership(self, study: Study) -> Array:
         """Probabilities of shape (respondents, segments): at the mode after EM, or else averaged over draws."""
@@ -146,20 +218,7 @@ class FittedMixture:
         return np.concatenate(pieces)[sample.pattern]
 
     def perturbed(self, study: Study, rows: Array) -> Perturbed | None:
-        if self.mixture.n_parameters > _MOST_PARAMETERS:
-            return None
-        sample, free = self.problem(study).sample, self.mixture.unconstrain(self.mode)[0]
-        with threads():
-            moves = matrix_power(_information(self, sample, free), -0.5, _FLATTEST)
-            if len(moves) > _MOST_MOVES:
-                signs = np.random.default_rng(0).choice([-1.0, 1.0], (_MOST_MOVES, len(moves)))
-                moves = signs @ moves / math.sqrt(_MOST_MOVES)
-            params = self.mixture.constrain(np.vstack([free, free + _STEP * moves, free - _STEP * moves]))
-            some = sample.subset(sample.pattern[rows])
-            posterior = memberships(self.mixture, params, some)[0].mT
-            return Perturbed(
-                posterior, prior_memberships(self.mixture, params, some).mT, _STEP, self.method != "em"
-            )
+        return perturbation.perturbed(self, study, rows)
 
     def person_fit(self, study: Study) -> tuple[Array, float]:
         """The log-likelihood per answer. Each parameter adds one unit to the fitted respondents' total."""
@@ -172,19 +231,3 @@ class FittedMixture:
             self.mixture.n_parameters * max(sample.design_effect if sample.n else 1, 1) / self.n_respondents
         )
         return per_answer[sample.pattern], optimism / mean_answers
-
-
-def _information(fit: FittedMixture, sample: Patterns, free: Array) -> Array:
-    """The estimates' precision, reduced by the design effect of any survey weights."""
-    if len(sample) <= _PATTERNS:
-        log_likelihood = pointwise(fit.mixture, fit.mode, sample)[0] @ sample.weight
-        if math.isclose(log_likelihood, fit.log_likelihood, rel_tol=1e-7):
-            return (
-                LogPosterior(fit.mixture, sample, jacobian=False).negative_hessian(free)
-                / sample.design_effect
-            )
-    # Away from the fitted sample the curvature need not be positive, but the scores' products are.
-    some = sample.subset(sample.systematic(max(_PATTERNS, 5 * len(free))))
-    weight = np.full(len(some), fit.n_respondents / sample.design_effect / len(some))
-    density = LogPosterior(fit.mixture, some.with_weight(weight), jacobian=False)
-    return density.score_products(free) + density.negative_hessian(free, prior_only=True)

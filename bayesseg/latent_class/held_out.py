@@ -4,16 +4,18 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array
+from bayesseg.base.notice import Notice
 from bayesseg.base.wording import counted
 from bayesseg.inference.loo import good_pareto_k, leave_one_out
 from bayesseg.inference.resampling import cross_validated, deal_folds
-from bayesseg.latent_class.bayesian import variational
 from bayesseg.latent_class.estimation import fit_problem
 from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
+from bayesseg.latent_class.fitted import Stream
 from bayesseg.latent_class.options import Options
 from bayesseg.latent_class.problem import Problem
 
-# Past the true k, LOO from a variational posterior flatters each added parameter by up to this many nats.
+# Past the true k, LOO from a variational posterior flatters each added parameter by up to this many nats
+# (`benchmarks/choosing_k.py`).
 _OPTIMISM = 0.15
 
 
@@ -26,16 +28,20 @@ class HeldOut:
 
     def __init__(self, problem: Problem, criterion: str, options: Options) -> None:
         problem.require_memory(f"criterion={criterion!r}")
+        if criterion == "loo":
+            problem.require_independence("LOO")
         self._refit = problem.sample.is_weighted
         self._problem = problem.unweighted() if self._refit else problem
         self._criterion, self._options = criterion, options
         self._folds = (
-            deal_folds(problem.sample, np.random.default_rng(options.seed)) if criterion == "cv" else None
+            deal_folds(problem.sample, problem.clustered_design, np.random.default_rng(options.seed))
+            if criterion == "cv"
+            else None
         )
         self._terms: dict[int, Array] = {}
         self._allowance: dict[int, float] = {}
         self._bad: dict[int, int] = {}
-        self._warnings: dict[int, list[str]] = {}
+        self._warnings: dict[int, list[Notice]] = {}
 
     def add(self, fit: LatentClassFit) -> None:
         """Score a fit. It keeps any posterior that had to be computed."""
@@ -52,14 +58,11 @@ class HeldOut:
                 fit.solution.mode,
                 sample,
                 self._folds,
-                np.random.default_rng([fit.seed, k, 5]),
+                fitted_mixture(fit).rng(Stream.CROSS_VALIDATION),
             )
             self._terms[k] = values[units.patterns] * units.weights
             return
-        posteriors, method = fit.solution.posteriors, "vi" if fit.method == "em" else fit.method
-        if method not in posteriors:
-            posteriors[method] = variational(fit.solution, sample, fitted_mixture(fit).rng(1))
-        posterior = posteriors[method]
+        posterior = fitted_mixture(fit, self._problem).model_posterior()
         self._terms[k], _, pareto_k = leave_one_out(
             fit.solution.mixture, posterior.likelihood_draws, sample, units
         )
@@ -83,15 +86,21 @@ class HeldOut:
             k for k, (gap, se) in gaps.items() if gap + se + self._allowance[top] - self._allowance[k] >= 0
         ]
 
-    def notes(self, k: int) -> list[str]:
+    def notes(self, k: int) -> list[Notice]:
         if not self._bad.get(k):
             return list(self._warnings[k])
         return [
             *self._warnings[k],
-            f"At k = {k}, LOO is unreliable for {counted(self._bad[k], 'respondent')} with a high Pareto k. "
-            'criterion="cv" does not depend on it.',
+            Notice(
+                "unreliable_loo",
+                f"At k = {k}, LOO is unreliable for {counted(self._bad[k], 'respondent')} with a high Pareto k. "
+                'criterion="cv" does not depend on it.',
+            ),
         ]
 
     def _difference(self, k: int, other: int) -> tuple[float, float]:
         paired = self._terms[k] - self._terms[other]
+        _, cluster = self._problem.study.strata_and_clusters
+        if cluster is not None:
+            paired = np.bincount(cluster[self._problem.units.rows], paired)
         return float(paired.sum()), float(np.sqrt(len(paired) * paired.var()))

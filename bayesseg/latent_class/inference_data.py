@@ -1,6 +1,7 @@
 """A posterior in ArviZ's terms: the DataTree of draws, and leave-one-out results."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -24,34 +25,54 @@ _EAGER = 20_000_000
 def data_tree(
     mixture: Mixture,
     posterior: Posterior,
+    model_posterior: Posterior | None,
     estimates: Estimates,
     segments: Any,
     fitted: tuple[Patterns, LooUnits] | None,
 ) -> xr.DataTree:
-    """`estimates` are the posterior's, and `fitted` its respondents if it has any."""
-    leading = {"chain": posterior.chains, "draw": len(posterior) // posterior.chains}
-    coords = {dim: range(size) for dim, size in leading.items()}
+    """`estimates` are those of `posterior`, and `fitted` the respondents, if the fit has them.
 
-    def by_chain(dims: Any, values: Array) -> tuple[Any, Array]:
-        return (*leading, *dims), values.reshape(*leading.values(), *values.shape[1:]).copy()
-
+    The groups that are for PyMC and for LOO come from `model_posterior`, which after a sampler is the same.
+    """
+    leading = _leading(posterior)
     labelled = estimates.dataset(segments, leading)
     for name, (dims, values) in posterior.extras.items():
         own = [dim if dim == SEGMENT or dim not in labelled.dims else f"{name}_{dim}" for dim in dims]
-        labelled[name if name not in labelled else f"model_{name}"] = by_chain(own, values)
-    standardised = {name: by_chain(mixture.dims[name], values) for name, values in posterior.draws.items()}
-    labels = {dim: coordinate(each) for own in mixture.dims.values() for dim, each in own.items()}
-    groups = {"posterior": labelled, MODEL_GROUP: xr.Dataset(standardised, coords | labels)}
-    if posterior.statistics:
-        groups["sample_stats"] = xr.Dataset(
-            {name: (tuple(leading), v) for name, v in posterior.statistics.items()}, coords
-        )
-    if fitted is not None:
-        terms = _LogLikelihood(mixture, posterior, *fitted)
-        variable = xr.Variable((*leading, "respondent"), indexing.LazilyIndexedArray(terms))
-        group = xr.Dataset({"answers": variable}, {**coords, "respondent": coordinate(fitted[1].labels)})
-        groups["log_likelihood"] = group.load() if math.prod(terms.shape) <= _EAGER else group
+        labelled[name if name not in labelled else f"model_{name}"] = _by_chain(leading, own, values)
+    groups = {"posterior": labelled}
+    if model_posterior is not None:
+        groups |= _model_groups(mixture, model_posterior, fitted)
     return xr.DataTree.from_dict(groups)
+
+
+def _model_groups(
+    mixture: Mixture, posterior: Posterior, fitted: tuple[Patterns, LooUnits] | None
+) -> dict[str, xr.Dataset]:
+    leading = _leading(posterior)
+    coords = {dim: range(size) for dim, size in leading.items()}
+    standardised = {
+        name: _by_chain(leading, mixture.dims[name], values) for name, values in posterior.draws.items()
+    }
+    labels = {dim: coordinate(each) for dims in mixture.dims.values() for dim, each in dims.items()}
+    groups = {MODEL_GROUP: xr.Dataset(standardised, coords | labels)}
+    if posterior.statistics:
+        statistics = {name: (tuple(leading), values) for name, values in posterior.statistics.items()}
+        groups["sample_stats"] = xr.Dataset(statistics, coords)
+    if fitted is not None:
+        sample, units = fitted
+        terms = _LogLikelihood(mixture, posterior, sample, units)
+        variable = xr.Variable((*leading, "respondent"), indexing.LazilyIndexedArray(terms))
+        group = xr.Dataset({"answers": variable}, {**coords, "respondent": coordinate(units.labels)})
+        groups["log_likelihood"] = group.load() if math.prod(terms.shape) <= _EAGER else group
+    return groups
+
+
+def _leading(posterior: Posterior) -> dict[str, int]:
+    return {"chain": posterior.chains, "draw": len(posterior) // posterior.chains}
+
+
+def _by_chain(leading: dict[str, int], dims: Iterable[str], values: Array) -> tuple[tuple[str, ...], Array]:
+    return (*leading, *dims), values.reshape(*leading.values(), *values.shape[1:]).copy()
 
 
 def loo_result(terms: Array, units: LooUnits, draws: int) -> Any:

@@ -1,44 +1,50 @@
 """How to fit, checked before any work is done."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 from bayesseg.base import limits
 from bayesseg.base.errors import DataError
-from bayesseg.base.options import whole_number
+from bayesseg.base.options import checked_seed, one_of, whole_number
 from bayesseg.base.wording import some
 from bayesseg.inference.loo import FEWEST_DRAWS
 
-_METHODS = ("em", "vi", "advi", "nuts")
-_TAKEN_BY = {"draws": ("vi", "advi", "nuts"), "chains": ("nuts",), "priors": ("advi", "nuts")}
+if TYPE_CHECKING:
+    from bayesseg.inference.pymc_model import PriorMakers
+
+# The methods that draw from the model's own posterior. The others give the mode, and refits of it.
+SAMPLERS = ("vi", "advi", "nuts")
+METHODS = ("em", "bootstrap", *SAMPLERS)
+_TAKEN_BY = {"draws": ("bootstrap", *SAMPLERS), "chains": ("nuts",), "priors": ("advi", "nuts")}
 _MOST_DRAWS = 100_000
+_MOST_CHAINS = 64
 
 
 @dataclass(frozen=True)
 class Options:
+    """The options that `LatentClass.fit` describes."""
+
     method: str = "em"
     starts: int | None = None
     seed: int = 0
     draws: int | None = None
     chains: int | None = None
-    priors: Any = None
+    priors: "PriorMakers | None" = None
 
     def __post_init__(self) -> None:
-        if self.method not in _METHODS:
-            raise DataError(f"method must be one of {some(_METHODS)}, not {self.method!r}.")
+        one_of(self.method, "method", METHODS)
         for name, methods in _TAKEN_BY.items():
             if getattr(self, name) is not None and self.method not in methods:
                 raise DataError(
                     f"{name}= does not apply to method={self.method!r}. Use one of {some(methods)}."
                 )
-        for name, least, limit in (
-            ("starts", 1, limits.STARTS),
-            ("draws", FEWEST_DRAWS, _MOST_DRAWS),
-            ("chains", 1, 64),
-        ):
-            if getattr(self, name) is not None:
-                whole_number(getattr(self, name), name, least, limit)
-        whole_number(self.seed, "seed", 0, 2**128)
+        if self.starts is not None:
+            whole_number(self.starts, "starts", 1, limits.STARTS)
+        if self.draws is not None:
+            whole_number(self.draws, "draws", FEWEST_DRAWS, _MOST_DRAWS)
+        if self.chains is not None:
+            whole_number(self.chains, "chains", 1, _MOST_CHAINS)
+        checked_seed(self.seed)
 
 
 def require_prior(strength: float) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayesseg.base.arrays import Array
+from bayesseg.base.errors import DataError
 from bayesseg.base.notice import MergedNotices
 from bayesseg.data.partitions import Partitions, Piece, reduced
 from bayesseg.data.study import Study
@@ -24,6 +25,10 @@ def partitioned_problem(model: ModelSpecification, data: Any, tasks: Any) -> Pro
     """A problem whose study is the pilot sample, and whose sums go over all the partitions."""
     import dask
 
+    if model.roles.design:
+        raise DataError(
+            "strata= and clusters= need the respondents in memory. Pass a pandas, Polars or Arrow table."
+        )
     source = Partitions.of(data, tasks, model.roles, set(_mentioned(model)))
     if tasks is None:
         source.refuse_repeated_ids()

@@ -21,6 +21,7 @@ from bayesseg.inference.loo import LooUnits
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns
 from bayesseg.latent_class.specification import ModelSpecification
+from bayesseg.stats.survey_design import SurveyDesign
 from bayesseg.structure.contract import LatentStructure
 from bayesseg.structure.covariates import learn_structure
 
@@ -118,6 +119,25 @@ class Problem[Model: ModelSpecification]:
         return weights * (self.sample.n / weights.sum())
 
     @cached_property
+    def design(self) -> SurveyDesign:
+        """The survey's design over the patterns at hand, with the weights that the likelihood gives."""
+        sample = self.sample
+        design = self.study.design(
+            np.where(sample.weight[sample.pattern] > 0, sample.pattern, -1), len(sample)
+        )
+        return replace(design, weight=design.weight * (sample.weight.sum() / design.totals.sum()))
+
+    @property
+    def complex_design(self) -> SurveyDesign | None:
+        """The `design`, if it has strata or clusters. Weights alone are in the `sample`."""
+        return self.design if self.study.roles.design else None
+
+    @property
+    def clustered_design(self) -> SurveyDesign | None:
+        """What the criteria and tests go by: the `design` without its weights, if it has clusters."""
+        return None if self.study.roles.clusters is None else self.design.unweighted()
+
+    @cached_property
     def fitted(self) -> Array:
         """The positions of the respondents who have both answers and a weight."""
         return np.flatnonzero(self.weights)
@@ -134,7 +154,7 @@ class Problem[Model: ModelSpecification]:
                 (weights / copies).repeat(copies),
                 range(copies.sum()),
             )
-        return LooUnits(self.sample.pattern[rows], weights, labels)
+        return LooUnits(self.sample.pattern[rows], weights, labels, rows)
 
     def unweighted(self) -> Self:
         """The same respondents, with every survey weight that is not 0 set to 1."""
@@ -155,7 +175,14 @@ class Problem[Model: ModelSpecification]:
         if self.partitions is not None:
             raise DataError(
                 f"{what} needs the respondents in memory. Use a sample of them, or for partitions "
-                'method="em" or "vi" with an information criterion.'
+                'method="em", "bootstrap" or "vi" with an information criterion.'
+            )
+
+    def require_independence(self, what: str) -> None:
+        if self.study.roles.clusters is not None:
+            raise DataError(
+                f"{what} leaves out one respondent, whom the rest of their cluster gives away. "
+                'Under clusters, search with criterion="cv", which leaves out whole clusters.'
             )
 
     def to_pymc(self, mixture: Mixture, priors: "PriorMakers | None") -> Any:

@@ -2,11 +2,35 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from bayesseg.base.arrays import Array
 from bayesseg.base.record import Saved
 from bayesseg.families.contract import Params
+from bayesseg.inference.bootstrap import Replicates
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.posterior import Posterior
 from bayesseg.latent_class.problem import Problem
+from bayesseg.results.replication import Refits
+
+
+@dataclass(eq=False)
+class Resampling(Saved, kind="resampling"):
+    """What the bootstrap has shown of a fit so far. Each field is filled when it is first asked for.
+
+    Attributes
+    ----------
+    replicates : Replicates or None
+        The first refits, which search hardest for other optima.
+    refits : Refits or None
+        How those divide the respondents.
+    confusion : ndarray, shape (segments, segments), or None
+        The expected share of respondents in each true segment (rows) and each assigned one.
+    """
+
+    replicates: Replicates | None = None
+    refits: Refits | None = None
+    confusion: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +51,11 @@ class Solution(Saved, kind="solution"):
         and saved copies of the fit have them too.
     remote : Problem or None
         For a fit in partitions, their encoded form, over which errors and posteriors are added up.
+    rivals : ndarray, shape (rivals, coordinates)
+        The next-best optima, in root coordinates.
+    resampling : Resampling
+    effective_parameters : float or None
+        Under clusters, what takes the place of the number of parameters in the criteria.
     """
 
     mixture: Mixture
@@ -35,3 +64,6 @@ class Solution(Saved, kind="solution"):
     rival_gap: float
     posteriors: dict[str, Posterior] = field(default_factory=dict)
     remote: Problem | None = None
+    rivals: Array = field(default_factory=lambda: np.empty(0))
+    resampling: Resampling = field(default_factory=Resampling)
+    effective_parameters: float | None = None

@@ -26,6 +26,8 @@ class ModelSpecification(Saved):
     id: Name | None = None
     weights: Name | None = None
     frequency: Name | None = None
+    strata: Name | None = None
+    clusters: Name | None = None
     missing: Missing = ()
     types: Types = field(default=None, hash=False)
     prior_strength: float = 1.0
@@ -58,7 +60,14 @@ class ModelSpecification(Saved):
     @property
     def roles(self) -> Roles:
         return Roles(
-            self.id, self.weights, self.frequency, self.missing, listed(self.categorical), types=self.types
+            self.id,
+            self.weights,
+            self.frequency,
+            self.missing,
+            listed(self.categorical),
+            types=self.types,
+            strata=self.strata,
+            clusters=self.clusters,
         )
 
     @property

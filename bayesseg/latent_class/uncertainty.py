@@ -6,31 +6,35 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, coordinate
-from bayesseg.inference.mixture import Mixture, select
-from bayesseg.inference.patterns import Patterns
-from bayesseg.inference.posterior import Posterior, over_draws
-from bayesseg.latent_class.estimates import tails
-from bayesseg.stats.classification_error import expected_confusion
+from bayesseg.base.options import proportion
+from bayesseg.base.threads import threads
+from bayesseg.data.study import Study
+from bayesseg.inference.mixture import joined
+from bayesseg.inference.posterior import over_draws
+from bayesseg.latent_class.fitted import FittedMixture
 from bayesseg.stats.probabilities import normalised
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-def membership_bounds(mixture: Mixture, posterior: Posterior, sample: Patterns, prob: float) -> Array:
-    """Lower and upper by respondents by segments."""
-    draws = select(posterior.draws, posterior.spaced(posterior.averaged))
-    # Quantiles at (n + 1) p, which keep their coverage when there are few draws.
-    places = np.clip((min(posterior.averaged, len(posterior)) + 1) * np.array(tails(prob)) - 1, 0, None)
+def membership_bounds(fit: FittedMixture, study: Study, prob: float) -> Array:
+    """Intervals for the membership probabilities, of shape (2, respondents, segments)."""
+    proportion(prob, "prob")
+    posterior = fit.posterior()
+    if not len(study):
+        return np.empty((2, 0, fit.mixture.k))
+    sample = fit.problem(study).sample
+    draws = fit.parameter_draws(posterior.averaged)
+    # The mode goes first, so that each interval can be made to contain the membership that the fit states.
+    params = joined([fit.mode, draws])
 
-    def quantiles(membership: Array, _: Array) -> Array:
-        ordered = np.ascontiguousarray(membership.transpose(1, 2, 0))
-        ordered.sort()
-        below = np.minimum(places.astype(int), len(membership) - 2)
-        weight = np.minimum(places - below, 1)
-        return (ordered[..., below] * (1 - weight) + ordered[..., below + 1] * weight).transpose(2, 0, 1)
+    def interval(membership: Array, _: Array) -> Array:
+        at_mode, drawn = membership[0], membership[1:]
+        return posterior.interval(drawn, at_mode if fit.method == "em" else drawn.mean(axis=0), prob)
 
-    return over_draws(mixture, draws, sample, quantiles).mT[:, sample.pattern]
+    with threads():
+        return over_draws(fit.mixture, params, sample, interval).mT[:, sample.pattern]
 
 
 def interval_dataset(bounds: Array, respondents: pd.Index, segments: pd.Index) -> "xr.Dataset":
@@ -40,10 +44,11 @@ def interval_dataset(bounds: Array, respondents: pd.Index, segments: pd.Index) -
     return xr.Dataset({"lower": (tuple(coords), bounds[0]), "upper": (tuple(coords), bounds[1])}, coords)
 
 
-def confusion_table(membership: Array, assigned: Array, weights: Array, segments: pd.Index) -> pd.DataFrame:
+def confusion_table(shares: Array, segments: pd.Index) -> pd.DataFrame:
     """True segments by assigned ones, with rows that sum to 1."""
-    shares = normalised(expected_confusion(membership, assigned, weights))
-    return pd.DataFrame(shares, segments.rename("true segment"), segments.rename("assigned segment"))
+    return pd.DataFrame(
+        normalised(shares), segments.rename("true segment"), segments.rename("assigned segment")
+    )
 
 
 def doubtful_table(membership: pd.DataFrame, bounds: Array, threshold: float) -> pd.DataFrame:

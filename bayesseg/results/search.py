@@ -43,6 +43,8 @@ class Search[Fit: _Searched](Saved, Displayed, kind="search"):
         One row per k, with columns named as the fits' members are.
     best_k, criterion
         The choice, and the column it went by.
+    reason
+        Why this k, in one sentence.
     shortlist
         The values of k that are worth a look, in ascending order.
     """
@@ -53,6 +55,7 @@ class Search[Fit: _Searched](Saved, Displayed, kind="search"):
     best_k: int
     shortlist: list[int]
     warnings: tuple[Notice, ...]
+    reason: str = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shortlist", list(self.shortlist))

@@ -22,6 +22,7 @@ from bayesseg.data.study import Study
 from bayesseg.results.assignments import assignments
 from bayesseg.results.display import Summary
 from bayesseg.results.probabilistic import Probabilistic
+from bayesseg.results.replication import Refits, Replication
 from bayesseg.results.scorer import Scorer, likeliest, score_study
 from bayesseg.results.search import Search
 
@@ -69,6 +70,16 @@ class Segmentation(Scorer):
     def types(self) -> pd.DataFrame:
         """Each column's ``type``, the ``family`` that modelled it, and the ``reason``, where that is known."""
         return type_table([variable for variable in self.variables if variable.reason])
+
+    @property
+    def replication(self) -> Replication:
+        """How well the segments come back when the method is refitted to resampled respondents."""
+        return Replication.of(self._refits(), self.segments)
+
+    @property
+    def expected_accuracy(self) -> float:
+        """The share of respondents expected to be in the right segment, allowing for error in the segments."""
+        return self._accuracy(np.eye(self.k))
 
     @property
     def _respondents(self) -> Study:
@@ -156,6 +167,22 @@ class Segmentation(Scorer):
     def _unmerged(self) -> tuple["Segmentation", Array]:
         """The result from before any `merge`, and a 0/1 table of its segments by this one's."""
         return self, np.eye(self.k)
+
+    def _refits(self) -> Refits:
+        """How refits to resampled respondents divide them. A method works it out once, and keeps it."""
+        raise DataError(f"A {type(self).__name__} is not refitted, so it has no replication.")
+
+    def _accuracy(self, joining: Array) -> float:
+        """The `expected_accuracy` after the segments are merged by `joining`.
+
+        With no model of the answers, the right segment is the one that the method would find in the whole
+        population. A refit is as far from this fit as this fit is from that.
+        """
+        return self._refits().joined(joining).agreement
+
+    def _completed(self, method: str) -> Self:
+        """The result as `method` gives it, if a search left its last step until it was asked for."""
+        return self
 
     def _latent_model(self) -> Probabilistic | None:
         return None
@@ -255,6 +282,12 @@ class Merged(Segmentation, kind="merged"):
 
     def _with_invalid_tasks(self, policy: str) -> Self:
         return replace(self, source=self.source._with_invalid_tasks(policy))
+
+    def _refits(self) -> Refits:
+        return self.source._refits().joined(self.joining)
+
+    def _accuracy(self, joining: Array) -> float:
+        return self.source._accuracy(self.joining @ joining)
 
     def _unmerged(self) -> tuple[Segmentation, Array]:
         source, joining = unmerged(self.source)

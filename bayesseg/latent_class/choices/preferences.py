@@ -10,14 +10,14 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import issue
+from bayesseg.base.notice import Notice, issue
+from bayesseg.base.options import proportion
 from bayesseg.base.wording import some
 from bayesseg.data.table import Table, as_frame
 from bayesseg.families.backend import NUMPY
 from bayesseg.families.contract import Params
 from bayesseg.families.tasks.logit import LogitPart
 from bayesseg.latent_class.choices.intervals import Intervals
-from bayesseg.latent_class.estimates import tails
 from bayesseg.latent_class.fitted import FittedMixture
 
 OVERALL = "overall"
@@ -90,7 +90,7 @@ class Preferences:
 
     def features(self, profiles: Any) -> tuple[Array, pd.Index]:
         """The user's profiles as rows that the coefficients multiply, and their names."""
-        frame, notes = self._as_table(profiles), list[str]()
+        frame, notes = self._as_table(profiles), list[Notice]()
         if absent := [name for name in self.part.design_columns if name not in frame.columns]:
             raise DataError(f"The products have no column {some(absent, 20)}. Give each a value for it.")
         if not len(frame):
@@ -114,8 +114,8 @@ class Preferences:
         overall: Callable = weighted_mean,
         centre: Callable = np.mean,
     ) -> pd.DataFrame:
-        """Rows by segments and `overall`: at the mode after EM, and otherwise the `centre` of the draws."""
-        params, shares = (self.mode, self.fit.shares[None]) if self.fit.method == "em" else self._draws()
+        """Rows by segments and `overall`: at the mode, or the `centre` of a sampler's draws."""
+        params, shares = self._draws() if self.fit.is_sampled else (self.mode, self.fit.shares[None])
         return self._labelled(centre(_with_overall(quantity(params), shares, overall), axis=0), index)
 
     def intervals(
@@ -127,16 +127,23 @@ class Preferences:
         overall: Callable = weighted_mean,
         centre: Callable = np.mean,
     ) -> Intervals:
-        ends, estimate = tails(prob), self.estimate(quantity, index, overall, centre)
-        if self.fit.result.study is None and not self.fit.has_posterior:
-            issue(["This fit was saved without its respondents or draws, so it has no intervals."])
+        """The `estimate` of a quantity, with central intervals of probability `prob`."""
+        proportion(prob, "prob")
+        estimate = self.estimate(quantity, index, overall, centre)
+        if not self.fit.has_posterior:
+            issue(
+                [
+                    Notice(
+                        "no_intervals",
+                        "This fit was saved without its respondents or draws, so it has no intervals.",
+                    )
+                ]
+            )
             return Intervals(title, prob, estimate, estimate * np.nan, estimate * np.nan)
         params, shares = self._draws()
-        # Not interpolated, because a draw may be infinite.
-        bounds = np.quantile(
-            _with_overall(quantity(params), shares, overall), ends, axis=0, method="inverted_cdf"
-        )
-        return Intervals(title, prob, estimate, *(self._labelled(bound, index) for bound in bounds))
+        draws = _with_overall(quantity(params), shares, overall)
+        lower, upper = self.fit.posterior().interval(draws, estimate.to_numpy().T, prob)
+        return Intervals(title, prob, estimate, self._labelled(lower, index), self._labelled(upper, index))
 
     def _draws(self) -> tuple[Params, Array]:
         return self.own(self.fit.parameter_draws(_DRAWS)), self.fit.share_draws(_DRAWS)

@@ -1,0 +1,45 @@
+"""The strata and clusters of a survey, read from the user's columns."""
+
+import numpy as np
+import pandas as pd
+
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
+from bayesseg.data.column import answer_key
+from bayesseg.data.table import Table
+
+
+def read_design(table: Table) -> tuple[Array | None, Array | None]:
+    """Each respondent's stratum and cluster as numbers from 0, or None where the roles name no column.
+
+    Clusters are nested: the same label in two strata is two clusters, as in most surveys' public files.
+    """
+    roles = table.roles
+    stratum, labels = (None, []) if roles.strata is None else _numbered(table, roles.strata, "stratum")
+    if roles.clusters is None:
+        return stratum, None
+    within, _ = _numbered(table, roles.clusters, "cluster")
+    outer = np.zeros(len(table), np.int64) if stratum is None else stratum
+    _, first, cluster = np.unique(outer * (within.max() + 1) + within, return_index=True, return_inverse=True)
+    lonely = np.flatnonzero(np.bincount(outer[first]) < 2)
+    if len(lonely) and stratum is None:
+        raise DataError(
+            f"Column {roles.clusters!r} puts everyone in one cluster, so it shows nothing of how clusters vary. "
+            "Leave clusters= out."
+        )
+    if len(lonely):
+        raise DataError(
+            f"Stratum {some([labels[h] for h in lonely])} of {roles.strata!r} has only one cluster, so it shows "
+            "nothing of how its clusters vary. Join each such stratum to a similar one."
+        )
+    return stratum, cluster
+
+
+def _numbered(table: Table, name: Name, what: str) -> tuple[Array, list[str]]:
+    """Numbers in the order of the labels, so that the order of the rows cannot matter; and the labels."""
+    column = table.key(name)
+    column.refuse(column.distinct.codes < 0, f"gives some respondents no {what}", "Give everyone one.")
+    keys = np.array([answer_key(value) for value in column.distinct.values], object)
+    numbers, labels = pd.factorize(keys[column.distinct.codes], sort=True)
+    return numbers.astype(np.int64), list(labels)

@@ -1,0 +1,65 @@
+"""How many refits a fit's replication and intervals need, and with how many starts."""
+
+import numpy as np
+
+from bayesseg.base.progress import Progress
+from bayesseg.inference.bootstrap import Bootstrap, Replicates
+from bayesseg.inference.mixture import select
+from bayesseg.inference.posterior import Posterior, draws_to_average
+from bayesseg.results.replication import REPLICATES_FROM, Refits
+
+# Replication is measured on the first of these numbers of refits that settles it.
+_ROUNDS = (12, 24, 48, 96)
+# It is settled when the weakest segment's mean overlap has at most this standard error, or lies this many
+# errors from the threshold that matters.
+_PRECISE = 0.02
+_CLEAR = 2.5
+# Random starts of a refit: for replication, and for further draws if another optimum has been seen to win.
+_SEARCHING_STARTS = 3
+_FURTHER_STARTS = 1
+# Intervals rest on this many refits, or on half as many where the data is large.
+DRAWS = 200
+_DRAWS_AT_ONCE = 200
+
+
+def measure_replication(bootstrap: Bootstrap, rng: np.random.Generator) -> tuple[Replicates, Refits]:
+    """Refit until it is clear how well the weakest segment comes back."""
+    (labels,) = bootstrap.labels(bootstrap.mode)
+    replicates = bootstrap.replicates(_ROUNDS[0], _SEARCHING_STARTS, rng)
+    for total in _ROUNDS:
+        if total > len(replicates):
+            replicates += bootstrap.replicates(total - len(replicates), _SEARCHING_STARTS, rng)
+        refitted = bootstrap.labels(replicates.draws)
+        refits = Refits.of(labels, refitted, bootstrap.compared.weight, bootstrap.mixture.k)
+        overlap, error = weakest_overlap(refits)
+        if error < _PRECISE or abs(overlap - REPLICATES_FROM) > _CLEAR * error:
+            break
+    return replicates, refits
+
+
+def weakest_overlap(refits: Refits) -> tuple[float, float]:
+    """The least of the segments' mean Jaccard overlaps, and its standard error over the refits."""
+    overlaps = refits.overlaps
+    weakest = overlaps[:, overlaps.mean(axis=0).argmin()]
+    return float(weakest.mean()), float(weakest.std(ddof=1) / np.sqrt(len(weakest)))
+
+
+def bootstrap_posterior(
+    bootstrap: Bootstrap, first: Replicates, draws: int | None, rng: np.random.Generator
+) -> Posterior:
+    """The `first` replicates and as many more as make up `draws`."""
+    if draws is None:
+        draws = DRAWS // 2 if bootstrap.is_large else DRAWS
+    replicates = first
+    with Progress("Resampling", draws) as progress:
+        while len(replicates) < draws:
+            count = min(draws - len(replicates), _DRAWS_AT_ONCE)
+            replicates += bootstrap.replicates(count, _FURTHER_STARTS if first.switched.any() else 0, rng)
+            progress.advance(count)
+    return Posterior(
+        draws=select(replicates.draws, slice(draws)),
+        chains=1,
+        shares=replicates.shares[:draws],
+        averaged=draws_to_average(bootstrap.whole),
+        degrees_of_freedom=bootstrap.design.degrees_of_freedom,
+    )
