@@ -33,7 +33,7 @@ from bayesseg.stats.survey_design import SurveyDesign
 
 # In log posterior. All of a replicate's starts run until a cycle gains less than the first, and the best of
 # them until it gains less than the second. A parameter that is one standard error short costs 0.5.
-_RACING_GAIN = 0.1
+_RACING_GAIN = 0.3
 _FINAL_GAIN = 0.005
 # A start that ends this far above the fit's own has found another optimum.
 _ANOTHER_OPTIMUM = 1.0

@@ -1,5 +1,7 @@
 """How many refits a fit's replication and intervals need, and with how many starts."""
 
+import math
+
 import numpy as np
 
 from bayesseg.base.progress import Progress
@@ -14,9 +16,14 @@ _ROUNDS = (12, 24, 48, 96)
 # errors from the threshold that matters.
 _PRECISE = 0.02
 _CLEAR = 2.5
-# Random starts of a refit: for replication, and for further draws if another optimum has been seen to win.
-_SEARCHING_STARTS = 3
-_FURTHER_STARTS = 1
+# Random starts of a refit. Where other optima often win, few starts would miss many of them and flatter the
+# fit: on real choice data the weakest segment's overlap falls by up to 0.1 between 3 starts and 8, and by less
+# than half that up to 24.
+_FIRST_STARTS = 3
+_SEARCHING_STARTS = 12
+_OFTEN = 0.15
+# Further draws, for intervals, get this many times the share of the first in which another optimum won.
+_FURTHER_STARTS = 5
 # Intervals rest on this many refits, or on half as many where the data is large.
 DRAWS = 200
 _DRAWS_AT_ONCE = 200
@@ -25,10 +32,14 @@ _DRAWS_AT_ONCE = 200
 def measure_replication(bootstrap: Bootstrap, rng: np.random.Generator) -> tuple[Replicates, Refits]:
     """Refit until it is clear how well the weakest segment comes back."""
     (labels,) = bootstrap.labels(bootstrap.mode)
-    replicates = bootstrap.replicates(_ROUNDS[0], _SEARCHING_STARTS, rng)
+    starts = _FIRST_STARTS
+    replicates = bootstrap.replicates(_ROUNDS[0], starts, rng)
+    if replicates.switched.mean() > _OFTEN and not bootstrap.is_large:
+        starts = _SEARCHING_STARTS
+        replicates = bootstrap.replicates(_ROUNDS[0], starts, rng)
     for total in _ROUNDS:
         if total > len(replicates):
-            replicates += bootstrap.replicates(total - len(replicates), _SEARCHING_STARTS, rng)
+            replicates += bootstrap.replicates(total - len(replicates), starts, rng)
         refitted = bootstrap.labels(replicates.draws)
         refits = Refits.of(labels, refitted, bootstrap.compared.weight, bootstrap.mixture.k)
         overlap, error = weakest_overlap(refits)
@@ -50,11 +61,12 @@ def bootstrap_posterior(
     """The `first` replicates and as many more as make up `draws`."""
     if draws is None:
         draws = DRAWS // 2 if bootstrap.is_large else DRAWS
+    starts = math.ceil(_FURTHER_STARTS * first.switched.mean())
     replicates = first
     with Progress("Resampling", draws) as progress:
         while len(replicates) < draws:
             count = min(draws - len(replicates), _DRAWS_AT_ONCE)
-            replicates += bootstrap.replicates(count, _FURTHER_STARTS if first.switched.any() else 0, rng)
+            replicates += bootstrap.replicates(count, starts, rng)
             progress.advance(count)
     return Posterior(
         draws=select(replicates.draws, slice(draws)),
