@@ -71,6 +71,7 @@ def best_optimum(
     starts: int | None,
     rng: np.random.Generator,
     *,
+    smaller: tuple[Mixture, Params] | None = None,
     futile_below: float = -np.inf,
     exact: bool = True,
 ) -> Optimum:

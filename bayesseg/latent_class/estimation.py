@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from bayesseg.families.contract import Params
 from bayesseg.inference.e_step import classified, memberships, segment_sizes
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns
@@ -22,65 +24,100 @@ from bayesseg.latent_class.solution import Solution
 _DIFFERENT = 0.05
 
 
-def fit_problem(
-    problem: Problem, k: int, options: Options, futile_below: float = -math.inf
-) -> LatentClassFit:
-    """No starts are added to the first round if its unweighted log-likelihood is `futile_below` this."""
+class Modes(NamedTuple):
+    """A fit's mode, and under survey weights also that of the unweighted likelihood, which the criteria use."""
+
+    mixture: Mixture
+    weighted: Params
+    unweighted: Params | None
+
+
+def fit_problem(problem: Problem, k: int, options: Options) -> LatentClassFit:
+    """Fit `k` segments by the method in `options`."""
+    return fit_after(problem, k, options, None, -math.inf)[0]
+
+
+def fit_after(
+    problem: Problem, k: int, options: Options, smaller: Modes | None, futile_below: float
+) -> tuple[LatentClassFit, Modes]:
+    """One step of a search: the fit, and the modes from which the next step starts too.
+
+    No random starts are added to the first round if its unweighted log-likelihood is `futile_below` this.
+    """
     if options.method in SAMPLERS:
         require_prior(problem.model.prior_strength)
-    fit = _mode(problem, k, options, futile_below)
+    optimum, modes = _optimum(problem, k, options, smaller, futile_below)
+    fit = _labelled(problem, optimum, modes, options.seed)
     if options.method in SAMPLERS:
         posterior = sampled(fit.solution, problem, options, fitted_mixture(fit).rng(Stream.POSTERIOR))
         fit = with_posterior(fit, problem.sample, options.method, posterior)
     if problem.partitions is not None:
         solution = replace(fit.solution, remote=problem)
         fit = replace(fit, study=None, probabilities=None, partitions=problem.partitions, solution=solution)
-    return bootstrapped(fit, problem, options.draws) if options.method == "bootstrap" else fit
+    if options.method == "bootstrap":
+        fit = bootstrapped(fit, problem, options.draws)
+    return fit, modes
 
 
-def _mode(problem: Problem, k: int, options: Options, futile_below: float) -> LatentClassFit:
+def _optimum(
+    problem: Problem, k: int, options: Options, smaller: Modes | None, futile_below: float
+) -> tuple[Optimum, Modes]:
     mixture, sample = problem.mixture(k), problem.sample
-    rng = np.random.default_rng([options.seed, k])
-    unweighted = unweighted_mode = None
+
+    def best(patterns: Patterns, fewer: Params | None, futile_below: float, exact: bool) -> Optimum:
+        rng = np.random.default_rng([options.seed, k])
+        below = None if smaller is None or fewer is None else (smaller.mixture, fewer)
+        return best_optimum(
+            mixture, patterns, options.starts, rng, smaller=below, futile_below=futile_below, exact=exact
+        )
+
+    unweighted = None
     if sample.is_weighted:
-        plain, own_rng = sample.unweighted(), np.random.default_rng([options.seed, k])
-        found = best_optimum(mixture, plain, options.starts, own_rng, futile_below=futile_below, exact=False)
-        unweighted_mode = found.params
-        unweighted = float(classified(mixture, found.params, plain)[0])
-        futile_below = math.inf if unweighted < futile_below else -math.inf
-    optimum = best_optimum(mixture, sample, options.starts, rng, futile_below=futile_below)
-    sizes = segment_sizes(mixture, optimum.params, sample)
-    order = mixture.structure.numbering(sizes[0])[None]
-    mode, shares = mixture.permute(optimum.params, order), sizes[0, order[0]]
-    membership = np.empty((len(sample), k))
-    log_likelihood, uncertainty, misclassified = classified(mixture, mode, sample, membership).tolist()
-    probabilities = membership.take(sample.pattern, axis=0)
-    del membership
-    design = problem.clustered_design
-    effective = (
-        None
-        if design is None
-        else effective_parameters(mixture, unweighted_mode or mode, sample.unweighted(), design)
-    )
+        plain = sample.unweighted()
+        unweighted = best(plain, smaller and smaller.unweighted, futile_below, exact=False).params
+        futile_below = math.inf if classified(mixture, unweighted, plain)[0] < futile_below else -math.inf
+    optimum = best(sample, smaller and smaller.weighted, futile_below, exact=True)
+    return optimum, Modes(mixture, optimum.params, unweighted)
+
+
+def _labelled(problem: Problem, optimum: Optimum, modes: Modes, seed: int) -> LatentClassFit:
+    """The EM fit at this optimum, with its segments numbered and its statistics and notices worked out."""
+    mixture, sample = modes.mixture, problem.sample
+    (sizes,) = segment_sizes(mixture, optimum.params, sample)
+    order = mixture.structure.numbering(sizes)
+    mode = mixture.permute(optimum.params, order[None])
+    shares = sizes[order]
+    by_pattern = np.empty((len(sample), mixture.k))
+    log_likelihood, total_entropy, misclassified = classified(mixture, mode, sample, by_pattern).tolist()
+    probabilities = by_pattern.take(sample.pattern, axis=0)
+    del by_pattern
+    unweighted_log_likelihood = log_likelihood
+    if modes.unweighted is not None:
+        unweighted_log_likelihood = float(classified(mixture, modes.unweighted, sample.unweighted())[0])
+    effective = None
+    if (design := problem.clustered_design) is not None:
+        effective = effective_parameters(mixture, modes.unweighted or mode, sample.unweighted(), design)
+    rival_gap = _rival_gap(mixture, sample, optimum)
     at_hand = replace(problem, sample=sample.local)
+    rng = np.random.default_rng([seed, mixture.k, Stream.NOTICES])
     return LatentClassFit(
         model=problem.model,
         solution=Solution(
             mixture,
             mode,
-            abs(uncertainty),
-            _rival_gap(mixture, sample, optimum),
+            abs(total_entropy),
+            rival_gap,
             rivals=optimum.others,
             effective_parameters=effective,
         ),
         variables=problem.variables,
         roles=problem.study.roles,
         study=problem.snapshot,
-        names=tuple(range(1, k + 1)),
+        names=tuple(range(1, mixture.k + 1)),
         shares=shares,
         probabilities=probabilities,
         log_likelihood=log_likelihood,
-        unweighted_log_likelihood=log_likelihood if unweighted is None else unweighted,
+        unweighted_log_likelihood=unweighted_log_likelihood,
         n_parameters=mixture.n_parameters,
         n_respondents=int(sample.n) if sample.n.is_integer() else sample.n,
         classification_error=misclassified / sample.n,
@@ -88,7 +125,7 @@ def _mode(problem: Problem, k: int, options: Options, futile_below: float) -> La
         best_found=optimum.repeats,
         converged=optimum.converged,
         identified=is_identified(mixture, sample.local),
-        seed=options.seed,
+        seed=seed,
         warnings=(*problem.study.notes, *cautions(at_hand, mixture, optimum, shares, probabilities, rng)),
     )
 

@@ -38,6 +38,7 @@ class Stream(IntEnum):
     POSTERIOR = 1
     PREDICTIVE_CHECK = 2
     LIKELIHOOD_RATIO = 3
+    NOTICES = 4
     CROSS_VALIDATION = 5
     REPLICATION = 6
     BOOTSTRAP = 7

@@ -1,5 +1,7 @@
 """Comparing numbers of segments by how well they predict respondents who were left out."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -32,7 +34,10 @@ class HeldOut:
             problem.require_independence("LOO")
         self._refit = problem.sample.is_weighted
         self._problem = problem.unweighted() if self._refit else problem
-        self._criterion, self._options = criterion, options
+        self._criterion = criterion
+        self._options = (
+            replace(options, method="em", draws=None) if options.method == "bootstrap" else options
+        )
         self._folds = (
             deal_folds(problem.sample, problem.clustered_design, np.random.default_rng(options.seed))
             if criterion == "cv"
@@ -86,7 +91,7 @@ class HeldOut:
             k for k, (gap, se) in gaps.items() if gap + se + self._allowance[top] - self._allowance[k] >= 0
         ]
 
-    def notes(self, k: int) -> list[Notice]:
+    def notices(self, k: int) -> list[Notice]:
         if not self._bad.get(k):
             return list(self._warnings[k])
         return [

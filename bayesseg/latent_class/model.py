@@ -100,7 +100,7 @@ class LatentClass(ModelSpecification, kind="latent_class"):
         data: Any = None,
         *,
         k: int | Iterable[int] = range(1, 9),
-        criterion: str = "bic",
+        criterion: str = "auto",
         min_size: float = 0.0,
         tasks: Any = None,
         method: str = "em",

@@ -12,10 +12,11 @@ from bayesseg.results.replication import REPLICATES_FROM, Refits
 
 # Replication is measured on the first of these numbers of refits that settles it.
 _ROUNDS = (12, 24, 48, 96)
-# It is settled when the weakest segment's mean overlap has at most this standard error, or lies this many
-# errors from the threshold that matters.
-_PRECISE = 0.02
+# It is settled when the weakest segment's mean overlap lies this many standard errors from the threshold.
+# Segments that seem to replicate are the ones that get used, so they have at least the second round.
 _CLEAR = 2.5
+# Overlaps collapse now and then, which a few refits may not show. So their sd is taken to be at least this.
+_LEAST_SD = 0.12
 # Random starts of a refit. Where other optima often win, few starts would miss many of them and flatter the
 # fit: on real choice data the weakest segment's overlap falls by up to 0.1 between 3 starts and 8, and by less
 # than half that up to 24.
@@ -43,7 +44,8 @@ def measure_replication(bootstrap: Bootstrap, rng: np.random.Generator) -> tuple
         refitted = bootstrap.labels(replicates.draws)
         refits = Refits.of(labels, refitted, bootstrap.compared.weight, bootstrap.mixture.k)
         overlap, error = weakest_overlap(refits)
-        if error < _PRECISE or abs(overlap - REPLICATES_FROM) > _CLEAR * error:
+        distance = (overlap - REPLICATES_FROM) / error
+        if distance < -_CLEAR or (distance > _CLEAR and total > _ROUNDS[0]):
             break
     return replicates, refits
 
@@ -52,7 +54,7 @@ def weakest_overlap(refits: Refits) -> tuple[float, float]:
     """The least of the segments' mean Jaccard overlaps, and its standard error over the refits."""
     overlaps = refits.overlaps
     weakest = overlaps[:, overlaps.mean(axis=0).argmin()]
-    return float(weakest.mean()), float(weakest.std(ddof=1) / np.sqrt(len(weakest)))
+    return float(weakest.mean()), float(max(weakest.std(ddof=1), _LEAST_SD) / np.sqrt(len(weakest)))
 
 
 def bootstrap_posterior(

@@ -7,64 +7,102 @@ from dataclasses import replace
 import pandas as pd
 
 from bayesseg.base.errors import DataError
+from bayesseg.base.notice import Notice
+from bayesseg.base.options import one_of, proportion
 from bayesseg.base.progress import Progress
-from bayesseg.base.wording import some
+from bayesseg.base.wording import counted, some
 from bayesseg.inference.criteria import CRITERIA, information_criterion
-from bayesseg.latent_class.estimation import fit_problem
-from bayesseg.latent_class.fit import LatentClassFit
+from bayesseg.latent_class.choice_of_k import CRITERION, ChoiceOfK, automatic_choice, replicating_counts
+from bayesseg.latent_class.estimation import fit_after
+from bayesseg.latent_class.fit import LatentClassFit, bootstrapped, fitted_mixture
 from bayesseg.latent_class.held_out import HeldOut
 from bayesseg.latent_class.options import Options, require_prior
 from bayesseg.latent_class.problem import Problem
+from bayesseg.latent_class.resampling import weakest_overlap
+from bayesseg.results.replication import REPLICATES_FROM
 from bayesseg.results.search import Search
 
-_COLUMNS = (
-    *("log_likelihood", "n_parameters", *CRITERIA),
-    *("entropy", "classification_error", "smallest_segment", "best_found", "starts"),
-)
+_MEASURES = ("entropy", "classification_error", "smallest_segment", "best_found", "starts")
 # On the scale of BIC, a difference below this is not strong evidence (Kass and Raftery 1995).
 _CLOSE = 6
 # What further starts might add to the best log-likelihood of the first round.
 _WITHIN_REACH = 15
+# A solution with a smaller segment is shortlisted only if it is the best.
 _USEFUL_SHARE = 0.03
+_LONGEST_SHORTLIST = 3
 
 
 def search_problem(
     problem: Problem, counts: list[int], options: Options, criterion: str, min_size: float
 ) -> Search[LatentClassFit]:
-    if criterion not in (known := (*CRITERIA, "loo", "cv")):
-        raise DataError(f"criterion must be one of {some(known, 10)}, not {criterion!r}.")
+    """See `LatentClass.search`."""
+    one_of(criterion, "criterion", ("auto", *CRITERIA, "loo", "cv"))
     if criterion == "loo":
         require_prior(problem.model.prior_strength)
-    if not (isinstance(min_size, int | float) and 0 <= min_size < 1):
-        raise DataError(f"min_size is a share of the respondents, such as 0.05, not {min_size!r}.")
+    min_size = proportion(min_size, "min_size, a share of the respondents,", zero=True)
+    held_out = HeldOut(problem, criterion, options) if criterion in ("loo", "cv") else None
     feasible = [k for k in counts if k <= problem.answer_patterns] or counts[:1]
+    fits = _fitted(problem, feasible, options, CRITERION if criterion == "auto" else criterion, held_out)
+    table, errors = _table(problem, fits)
+    eligible = _eligible(fits, min_size)
+    notices: list[Notice] = []
+    if criterion == "auto":
+        choice = automatic_choice(table, eligible, errors)
+        shortlist = _automatic_shortlist(table, eligible, errors, choice.k)
+    elif held_out is None:
+        loss = table.loc[eligible, criterion]
+        best = int(loss.idxmin())
+        choice = ChoiceOfK(best, criterion, f"{criterion.upper()} is least at {counted(best, 'segment')}.")
+        shortlist = _shortlist(loss, best, loss.index[loss < loss.min() + _CLOSE], table["smallest_segment"])
+    else:
+        table = table.join(held_out.table(eligible))
+        loss = -table.loc[eligible, criterion]
+        best = min(held_out.as_good(eligible))
+        reason = f"More than {counted(best, 'segment')} predict held-out respondents no better ({criterion.upper()})."
+        choice = ChoiceOfK(best, criterion, reason)
+        shortlist = _shortlist(loss, best, [best, loss.idxmin()], table["smallest_segment"])
+        notices += held_out.notices(best)
+    notices += _notices(fits, choice, counts, shortlist)
+    chosen = replace(fits[choice.k], warnings=(*fits[choice.k].warnings, *notices))
+    fits[choice.k] = bootstrapped(chosen, problem, options.draws) if options.method == "bootstrap" else chosen
+    return Search(
+        fits, table, choice.criterion, choice.k, shortlist, chosen.warnings, choice.reason, options.method
+    )
+
+
+def _fitted(
+    problem: Problem, counts: list[int], options: Options, criterion: str, held_out: HeldOut | None
+) -> dict[int, LatentClassFit]:
+    """A fit at each k. The bootstrap is left for those that are asked for."""
+    if options.method == "bootstrap":
+        options = replace(options, method="em", draws=None)
     fits: dict[int, LatentClassFit] = {}
-    held_out = None if criterion in CRITERIA else HeldOut(problem, criterion, options)
-    with Progress("Searching", sum(feasible)) as progress:
-        for k in feasible:
+    previous = None
+    with Progress("Searching", sum(counts)) as progress:
+        for k in counts:
             progress.advance(0, f"Fitting {k} segments")
-            fits[k] = fit_problem(problem, k, options, _futile_below(problem, k, fits, criterion))
+            fits[k], previous = fit_after(
+                problem, k, options, previous, _futile_below(problem, k, fits, criterion)
+            )
+            fitted_mixture(fits[k], problem).refits()
             if held_out is not None:
                 held_out.add(fits[k])
             progress.advance(k)
-    columns = list(_COLUMNS)
+    return fits
+
+
+def _table(problem: Problem, fits: dict[int, LatentClassFit]) -> tuple[pd.DataFrame, dict[int, float]]:
+    """One row for each k, and the standard error of each row's ``weakest_segment``."""
+    likelihoods = ["log_likelihood"]
     if problem.sample.is_weighted:
-        columns.insert(1, "unweighted_log_likelihood")
-    table = pd.DataFrame({name: [getattr(fit, name) for fit in fits.values()] for name in columns})
-    table.index = pd.Index(feasible, name="k")
-    eligible = _eligible(fits, min_size)
-    if held_out is None:
-        loss = table.loc[eligible, criterion]
-        best, close, notes = int(loss.idxmin()), loss.index[loss < loss.min() + _CLOSE], []
-    else:
-        table = table.join(held_out.table(eligible))
-        loss, close = -table.loc[eligible, criterion], held_out.as_good(eligible)
-        best = min(close)
-        close, notes = [best, loss.idxmin()], held_out.notes(best)
-    shortlist = _shortlist(loss, best, close, table.smallest_segment)
-    notes += _notes(fits, criterion, best, counts, shortlist)
-    fits[best] = replace(fits[best], warnings=(*fits[best].warnings, *notes))
-    return Search(fits, table, criterion, best, shortlist, fits[best].warnings)
+        likelihoods.append("unweighted_log_likelihood")
+    rows, errors = [], {}
+    for k, fit in fits.items():
+        refits = fitted_mixture(fit, problem).refits()
+        overlap, errors[k] = weakest_overlap(refits)
+        row = {name: getattr(fit, name) for name in (*likelihoods, "n_parameters", *CRITERIA, *_MEASURES)}
+        rows.append(row | {"agreement": refits.agreement, "weakest_segment": overlap})
+    return pd.DataFrame(rows, pd.Index(list(fits), name="k")), errors
 
 
 def _futile_below(problem: Problem, k: int, fits: dict[int, LatentClassFit], criterion: str) -> float:
@@ -102,19 +140,49 @@ def _shortlist(loss: pd.Series, best: int, close: Iterable[int], smallest: pd.Se
     return sorted({best, *(int(k) for k in candidates if smallest[k] >= _USEFUL_SHARE)})
 
 
-def _notes(
-    fits: dict[int, LatentClassFit], criterion: str, best: int, asked: list[int], shortlist: list[int]
-) -> Iterator[str]:
-    top, trend = max(fits), "falling" if criterion in CRITERIA else "improving"
+def _automatic_shortlist(
+    table: pd.DataFrame, eligible: list[int], errors: dict[int, float], best: int
+) -> list[int]:
+    """The best k, and the next smaller ones that replicate."""
+    smaller = [k for k in eligible if 1 < k < best and table.loc[k, "smallest_segment"] >= _USEFUL_SHARE]
+    return [*replicating_counts(table, smaller, errors), best][-_LONGEST_SHORTLIST:]
+
+
+def _notices(
+    fits: dict[int, LatentClassFit], choice: ChoiceOfK, asked: list[int], shortlist: list[int]
+) -> Iterator[Notice]:
+    top = max(fits)
     if top < asked[-1]:
-        yield f"The search stopped at k = {top}: the data has too few distinct answer patterns for more."
-    elif best == top and len(fits) > 1:
-        yield (
-            f"{criterion.upper()} is still {trend} at k = {top}, the largest tried, so that is only the top "
-            "of the range. This is usual for real data, above all for choices. Compare the shortlist, "
-            f"k = {some(shortlist, 10)}, by how useful their segments are."
+        text = f"The search stopped at k = {top}: the data has too few distinct answer patterns for more."
+        yield Notice("search_stopped", text, severity="info")
+    elif choice.k == top and len(fits) > 1:
+        yield _at_the_top(choice, shortlist)
+    overlaps = fits[choice.k].replication.segments
+    if len(weak := overlaps[overlaps < REPLICATES_FROM]):
+        yield Notice(
+            "weak_segments",
+            f"Segment {some(weak.index, 20)} of {choice.k} does not come back well in other samples (its overlap with "
+            f"its match is {weak.min():.2f}, and {REPLICATES_FROM} is wanted). Rely on it only with more respondents "
+            "or questions, or use fewer segments.",
         )
     if unidentified := [k for k, fit in fits.items() if not fit.identified]:
-        yield f"Not considered, with more parameters than the answers can identify: k = {some(unidentified, 20)}."
-    if spiked := [k for k, fit in fits.items() if k != best and _has_spike(fit)]:
-        yield f"Not considered, with a segment that has shrunk onto a few values: k = {some(spiked, 20)}."
+        text = f"Not considered, with more parameters than the answers can identify: k = {some(unidentified, 20)}."
+        yield Notice("not_considered", text, severity="info")
+    if spiked := [k for k, fit in fits.items() if k != choice.k and _has_spike(fit)]:
+        text = f"Not considered, with a segment that has shrunk onto a few values: k = {some(spiked, 20)}."
+        yield Notice("not_considered", text, severity="info")
+
+
+def _at_the_top(choice: ChoiceOfK, shortlist: list[int]) -> Notice:
+    if choice.criterion == "weakest_segment":
+        text = f"The segments still replicate at k = {choice.k}, the largest tried, so more may too. "
+        return Notice(
+            "top_of_range", text, "Try larger k, or take the fewest that serve your purpose.", severity="info"
+        )
+    trend = "falling" if choice.criterion in CRITERIA else "improving"
+    return Notice(
+        "top_of_range",
+        f"{choice.criterion.upper()} is still {trend} at k = {choice.k}, the largest tried, so that is only the top "
+        "of the range. This is usual for real data, above all for choices. Compare the shortlist, "
+        f'k = {some(shortlist, 10)}, by how useful their segments are, or use criterion="auto".',
+    )

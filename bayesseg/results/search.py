@@ -32,6 +32,8 @@ class _Searched(Protocol):
 
     def _to_save(self, respondents: bool) -> Self: ...
 
+    def _completed(self, method: str) -> Self: ...
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Search[Fit: _Searched](Saved, Displayed, kind="search"):
@@ -45,6 +47,8 @@ class Search[Fit: _Searched](Saved, Displayed, kind="search"):
         The choice, and the column it went by.
     reason
         Why this k, in one sentence.
+    method
+        How ``search[k]`` is fitted. Those in `fits` may still lack a costly last step, such as the bootstrap.
     shortlist
         The values of k that are worth a look, in ascending order.
     """
@@ -56,6 +60,7 @@ class Search[Fit: _Searched](Saved, Displayed, kind="search"):
     shortlist: list[int]
     warnings: tuple[Notice, ...]
     reason: str = ""
+    method: str = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shortlist", list(self.shortlist))
@@ -71,13 +76,15 @@ class Search[Fit: _Searched](Saved, Displayed, kind="search"):
                 f"It has {some(self.fits, 20)}" if self.fits else "A saved fit keeps only its search's table"
             )
             raise KeyError(f"The search has no fit with k={k!r}. {held}.")
+        if k not in self._linked:
+            # Each fit knows its search, so that its report can say why this k. A copy of the search, since a
+            # cycle would keep large data alive.
+            self._linked[k] = replace(self.fits[k]._completed(self.method), search=replace(self))
         return self._linked[k]
 
     @cached_property
     def _linked(self) -> dict[int, Fit]:
-        """The fits, each knowing this search, so that its report can say why this k."""
-        search = replace(self)  # a copy, since a cycle would keep large data alive
-        return {k: replace(fit, search=search) for k, fit in self.fits.items()}
+        return {}
 
     def __iter__(self) -> Iterator[int]:
         return iter(self.fits)
@@ -96,12 +103,13 @@ class Search[Fit: _Searched](Saved, Displayed, kind="search"):
         fits = {}
         studies: dict[Any, Any] = {}
         for k, fit in self.fits.items():
-            saved = fit._to_save(respondents)
+            # Without respondents, a step that was left for later could not be taken.
+            saved = (fit if respondents else fit._completed(self.method))._to_save(respondents)
             key = id(fit.study), fit.columns, fit.task_columns
             fits[k] = replace(saved, study=studies.setdefault(key, saved.study))
         warnings = self.warnings if respondents else impersonal(self.warnings)
         return replace(self, fits=fits, warnings=warnings)
 
     def _describe(self) -> Summary:
-        heading = f"Best by {self.criterion}: k = {self.best_k}. Shortlist: {some(self.shortlist, 20)}."
+        heading = f"Best by {self.criterion}: k = {self.best_k}. Shortlist: {some(self.shortlist, 20)}.\n{self.reason}".strip()
         return Summary(heading, self.table, self.warnings)

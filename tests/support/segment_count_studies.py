@@ -32,6 +32,9 @@ def study(number: int, seed: int) -> KnownK:
         sizes[-1] = rare = rng.uniform(0.05, 0.1)
         sizes[:-1] *= (1 - rare) / sizes[:-1].sum()
     entropy = rng.uniform(0.6, 0.9)
+    # Very unequal sizes have a high entropy even if the answers tell nothing, and then there are no segments.
+    of_sizes_alone = 1 - entr(sizes).sum() / np.log(k)
+    entropy = max(entropy, of_sizes_alone + 0.4 * (1 - of_sizes_alone))
     segment = rng.choice(k, n, p=sizes)
     items = int(rng.integers(10, 21))
     families: list[Any]
@@ -39,8 +42,9 @@ def study(number: int, seed: int) -> KnownK:
         data = _metric_answers(items // 2, sizes, entropy, segment, rng)
         families = [bs.Gaussian(list(data))]
     elif kind == "mixed":
-        closed = _closed_answers("nominal", items // 2, sizes, entropy - 0.2, segment, rng)
-        metric = _metric_answers(4, sizes, entropy - 0.2, segment, rng)
+        of_each = of_sizes_alone + 0.7 * (entropy - of_sizes_alone)
+        closed = _closed_answers("nominal", items // 2, sizes, of_each, segment, rng)
+        metric = _metric_answers(4, sizes, of_each, segment, rng)
         data = closed.join(metric)
         families = [bs.Categorical(list(closed)), bs.Gaussian(list(metric))]
     else:

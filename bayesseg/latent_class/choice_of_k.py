@@ -1,0 +1,82 @@
+"""The default choice of k: by AIC3 where that clearly levels off, and by replication where it does not.
+
+When the model is true, the likelihood gains much from each real segment, and from each further one about a
+unit per parameter, as it would from noise. AIC3 finds that cliff, where BIC stops short of weak segments. Real
+people differ in ever more ways, so the gain only dwindles and every criterion runs on. What then ends the
+search is that further segments do not come back in other samples.
+
+`benchmarks/choosing_k.py` checks both halves, on simulated and on real studies.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from bayesseg.results.replication import REPLICATES_FROM
+
+CRITERION = "aic3"
+# The gain per parameter must fall by this factor after the chosen k: with two larger k in view, and with one.
+_CLIFF = 1.3
+_CLIFF_AT_THE_EDGE = 2.0
+
+
+class ChoiceOfK(NamedTuple):
+    """A number of segments, the column of the search's table that decided it, and why, in one sentence."""
+
+    k: int
+    criterion: str
+    reason: str
+
+
+def automatic_choice(table: pd.DataFrame, eligible: Sequence[int], errors: Mapping[int, float]) -> ChoiceOfK:
+    """Choose among the `eligible` rows of a search's `table`. `errors` are those of its ``weakest_segment``."""
+    least = int(table.loc[eligible, CRITERION].idxmin())
+    if _levels_off(table, least):
+        if least == 1:
+            return ChoiceOfK(
+                1,
+                CRITERION,
+                "More segments fit no better than chance would have them (AIC3), so there is one.",
+            )
+        reason = f"The fit levels off at {least} segments: more add no more than chance would (AIC3)."
+        return ChoiceOfK(least, CRITERION, reason)
+    overlap = table["weakest_segment"]
+    candidates = [k for k in eligible if k <= least]
+    replicating = replicating_counts(table, candidates, errors)
+    lead = "The fit does not level off at any clear number of segments, so"
+    if not replicating:
+        best = int(overlap[candidates].idxmax())
+        return ChoiceOfK(
+            best,
+            "weakest_segment",
+            f"{lead} {best} was chosen as the best at coming back in other samples, though none does well.",
+        )
+    if (best := max(replicating)) == 1:
+        return ChoiceOfK(
+            1, "weakest_segment", f"{lead} replication decides, and no division comes back in other samples."
+        )
+    return ChoiceOfK(
+        best, "weakest_segment", f"{lead} {best} was chosen as the most that all come back in other samples."
+    )
+
+
+def replicating_counts(table: pd.DataFrame, counts: Sequence[int], errors: Mapping[int, float]) -> list[int]:
+    """Those k whose every segment replicates. A k that fails does not rule out a larger one.
+
+    The margin of one standard error keeps the largest of several k from passing by luck.
+    """
+    return [k for k in counts if table.loc[k, "weakest_segment"] - errors[k] >= REPLICATES_FROM]
+
+
+def _levels_off(table: pd.DataFrame, k: int) -> bool:
+    """Whether the step up to k gains clearly more per parameter than the next one."""
+    place = table.index.get_loc(k)
+    beyond = len(table) - 1 - place
+    if place == 0 or beyond == 0:
+        return place == 0
+    # The criterion is -2 ln L + 3 p, with the unweighted likelihood and any allowance for clusters.
+    log_likelihood = table.get("unweighted_log_likelihood", table["log_likelihood"])
+    parameters = (table[CRITERION] + 2 * log_likelihood) / 3
+    gain = log_likelihood.diff() / parameters.diff()
+    return bool(gain.iloc[place] > (_CLIFF if beyond > 1 else _CLIFF_AT_THE_EDGE) * gain.iloc[place + 1])
