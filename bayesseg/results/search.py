@@ -111,5 +111,6 @@ class Search[Fit: _Searched](Saved, Displayed, kind="search"):
         return replace(self, fits=fits, warnings=warnings)
 
     def _describe(self) -> Summary:
-        heading = f"Best by {self.criterion}: k = {self.best_k}. Shortlist: {some(self.shortlist, 20)}.\n{self.reason}".strip()
+        heading = f"Best by {self.criterion}: k = {self.best_k}. Shortlist: {some(self.shortlist, 20)}."
+        heading = f"{heading}\n{self.reason}".strip()
         return Summary(heading, self.table, self.warnings)
