@@ -1,49 +1,235 @@
-"""Numbers that were stored as text: ``1,5``, ``$1,200``, ``45%``."""
+"""Numbers that were stored as text, such as ``1,5``, ``$1,200`` or ``45%``, in a file or in a DataFrame.
 
+`WrittenNumbers` finds out how a column's numbers are written and converts them. `decimal_mark` decides
+between the point and the comma, also for ``1.234`` and ``1,234``, which are numbers under both.
+"""
+
+import enum
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 
-_NO_NUMBER = {"", ".", "na", "n/a", "nan", "null", "#n/a", "#null!"}
+# Texts, in lower case, that stand for no number in a column that must hold numbers.
+NO_NUMBER = frozenset({"", ".", "na", "n/a", "nan", "null", "#n/a", "#null!"})
+# From here on, a float cannot hold every whole number.
+EXACT_INTEGERS = 2**53
+# Most columns show what they are in their first cells, so every test tries these before the rest.
+PROBE_CELLS = 512
+
+# The patterns that are not compiled serve Python's `re` and Arrow alike.
+_WHOLE = r"[+-]?[0-9]+"
+_EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
+_INFINITY = r"(?i:inf(?:inity)?)"
+_THOUSANDS_SEPARATORS = {".": ",", ",": "[. \u00a0\u202f]"}
+_NUMBER_WITH = {
+    # Groups of two digits are Indian: 12,34,567.
+    ".": (
+        rf"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}|{_INFINITY}"
+        r"|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3}(?:\.[0-9]*)?)"
+    ),
+    ",": (
+        rf"[+-]?(?:(?:[0-9]+,?[0-9]*|,[0-9]+){_EXPONENT}|{_INFINITY}"
+        rf"|[1-9][0-9]{{0,2}}(?:{_THOUSANDS_SEPARATORS[',']}[0-9]{{3}})+(?:,[0-9]*)?)"
+    ),
+}
+_ANY_NUMBER = "|".join(_NUMBER_WITH.values())
 _CURRENCY = "[$£€¥₹]"
-_NUMBER = re.compile(
-    rf"(?P<sign>[-+(]?)\s*(?P<before>{_CURRENCY}?)\s*(?P<inner>-?)"
-    r"(?P<digits>\d{1,3}(?:[\s']\d{3})+(?:[.,]\d+)?|[\d.,]*\d\.?)(?P<power>[eE][-+]?\d+)?"
+_AMOUNT = re.compile(
+    rf"(?P<sign>[-+(]?)\s*(?P<before>{_CURRENCY}?)\s*(?P<inner_sign>-?)"
+    r"(?P<digits>(?:\d{1,3}(?:[\s']\d{3})+(?:[.,]\d+)?|[\d.,]*\d\.?)(?:[eE][-+]?\d+)?)"
     rf"\s*(?P<after>%|{_CURRENCY}?)\)?"
 )
-_MAY_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+# The countries of these currencies write a decimal point. Those of the euro write either mark.
+_POINT_CURRENCIES = frozenset("$£¥₹")
 _TICK_LIST = re.compile(r"[1-9]\d?(,[1-9]\d?)*")
-_WELL_FORMED = {
-    ".": re.compile(r"(\d*|\d{1,3}(,\d{2,3})*,\d{3})(\.\d*)?"),
-    ",": re.compile(r"(\d*|\d{1,3}(\.\d{3})+)(,\d*)?"),
-}
+# Options of one or two digits make fewer distinct lists than this in any real question.
+_MOST_TICK_LISTS = 10_000
+# Beside a word such as "5+", this many distinct numbers can still be the labels of a scale.
+_MOST_NUMBERED_LABELS = 12
+# Words are strays among numbers if there are more than this many distinct numbers for each.
+_NUMBERS_PER_STRAY_WORD = 4
 
 
-def are_numbers(values: Sequence[Any]) -> bool:
+class Notation(enum.Flag):
+    """What some text of a column shows. The notation of a column read in pieces is the union of theirs."""
+
+    NOT_WHOLE = enum.auto()  # it is more than a sign and digits
+    NOT_POINT = enum.auto()  # it is no number if the decimal mark is a point
+    NOT_COMMA = enum.auto()  # it is no number if the decimal mark is a comma
+    HAS_POINT = enum.auto()
+    HAS_COMMA = enum.auto()
+    HAS_WHOLE = enum.auto()  # it is a whole number; only looked for while the mark is ambiguous
+
+    @property
+    def marks(self) -> list[str]:
+        """The decimal marks under which every text is a number."""
+        ruled_out_by = {".": Notation.NOT_POINT, ",": Notation.NOT_COMMA}
+        return [mark for mark, flag in ruled_out_by.items() if flag not in self]
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether the texts are numbers under both marks, and different ones, as ``1.234`` is."""
+        return len(self.marks) == 2 and bool(self & (Notation.HAS_POINT | Notation.HAS_COMMA))
+
+
+def decimal_mark(notation: Notation, known: str | None = None, separator: str | None = None) -> str | None:
+    """Decide the decimal mark of a column, or return None if it has none or the evidence leaves it open.
+
+    The column's own texts come first. If they are ambiguous, a `known` mark settles it. Failing that,
+    ``1.234`` and ``1,234`` are taken for decimals where their mark is the customary one, which is the comma
+    between semicolons and the point elsewhere. They are never taken for thousands on custom alone.
+
+    Parameters
+    ----------
+    notation : Notation
+        What the column's texts show.
+    known : {".", ","}, optional
+        The mark that the user stated, or that the neighbouring columns or a currency show.
+    separator : str, optional
+        The field separator of the file that the column comes from.
+    """
+    if not notation.is_ambiguous:
+        return next(iter(notation.marks), None)
+    if known:
+        return known
+    if separator == ";":
+        return None if Notation.HAS_POINT in notation else ","
+    if Notation.HAS_COMMA in notation:
+        return None
+    # 950 beside 1.200 suggests thousands, except between commas, where no program writes them so.
+    if Notation.HAS_WHOLE in notation and separator != ",":
+        return None
+    return "."
+
+
+class WrittenNumbers:
+    """A column of texts that may be numbers, without units or surrounding spaces. Nulls are gaps.
+
+    Arrow's cast does the work wherever it can, as matching a pattern takes several times as long.
+
+    Attributes
+    ----------
+    notation : Notation
+        How the texts are written.
+    """
+
+    def __init__(self, texts: pa.ChunkedArray) -> None:
+        self._texts = texts
+        self._numbers: dict[str, pa.ChunkedArray | None] = {}
+        self.notation = self._examine()
+
+    def numbers(self, mark: str) -> pa.ChunkedArray:
+        """Return the numbers under one of ``notation.marks``, as integers or floats."""
+        return self._numbers[mark]
+
+    def _examine(self) -> Notation:
+        texts = self._texts
+        if are_digits(texts):
+            self._numbers = dict.fromkeys(".,", _whole_numbers(texts))
+            return Notation.HAS_WHOLE
+        if not all_match(texts[:PROBE_CELLS], _ANY_NUMBER):
+            return Notation.NOT_WHOLE | Notation.NOT_POINT | Notation.NOT_COMMA
+        plain = _floats(texts)
+        if plain is not None and all_match(texts, _WHOLE):
+            self._numbers = dict.fromkeys(".,", plain)
+            return Notation.HAS_WHOLE
+
+        notation = Notation.NOT_WHOLE
+        if _any_holds(texts, "."):
+            notation |= Notation.HAS_POINT
+        if plain is None and _any_holds(texts, ","):
+            notation |= Notation.HAS_COMMA
+        self._numbers = {".": plain, ",": None}
+        if Notation.HAS_POINT not in notation:
+            self._numbers[","] = _floats(pc.replace_substring(texts, ",", "."))
+        for mark, ruled_out in ((".", Notation.NOT_POINT), (",", Notation.NOT_COMMA)):
+            if self._numbers[mark] is None:
+                self._numbers[mark] = _floats_with_thousands(texts, mark)
+            if self._numbers[mark] is None:
+                notation |= ruled_out
+        if len(notation.marks) == 2 and pc.any(pc.match_substring_regex(texts, f"^{_WHOLE}$")).as_py():
+            notation |= Notation.HAS_WHOLE
+        return notation
+
+
+def are_digits(texts: pa.ChunkedArray) -> bool:
+    """Whether every text that is not null consists of digits alone."""
+    parts = (texts[:PROBE_CELLS], texts)
+    return all(pc.all(pc.ascii_is_decimal(part), min_count=0).as_py() for part in parts)
+
+
+def all_match(texts: pa.ChunkedArray, pattern: str) -> bool:
+    """Whether every text that is not null matches the pattern from its start to its end."""
+    parts = (texts[:PROBE_CELLS], texts[PROBE_CELLS:])
+    matches = (pc.match_substring_regex(part, f"^(?:{pattern})$") for part in parts if len(part))
+    return all(pc.all(matched, min_count=0).as_py() for matched in matches)
+
+
+def _any_holds(texts: pa.ChunkedArray, character: str) -> bool:
+    parts = (texts[:PROBE_CELLS], texts[PROBE_CELLS:])
+    return any(pc.any(pc.match_substring(part, character)).as_py() for part in parts)
+
+
+def _whole_numbers(digits: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Cast to the narrowest type that is sure to hold the numbers, which is also the fastest."""
+    longest = pc.max(pc.binary_length(digits)).as_py() or 0
+    if longest < len(str(2**8)):
+        return digits.cast(pa.uint8())
+    if longest < len(str(EXACT_INTEGERS)):
+        return digits.cast(pa.int64())
+    return digits.cast(pa.float64())
+
+
+def _floats(texts: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """Return the texts as floats, or None if one is not a plain number with a decimal point."""
+    try:
+        texts[:PROBE_CELLS].cast(pa.float64())  # Arrow is slow to fail on a whole column
+        floats = texts.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return None if pc.any(pc.is_nan(floats)).as_py() else floats
+
+
+def _floats_with_thousands(texts: pa.ChunkedArray, mark: str) -> pa.ChunkedArray | None:
+    """Return the texts as floats, or None if one is not a number under this decimal mark."""
+    if not all_match(texts, _NUMBER_WITH[mark]):
+        return None
+    ungrouped = pc.replace_substring_regex(texts, _THOUSANDS_SEPARATORS[mark], "")
+    return _floats(pc.replace_substring(ungrouped, mark, "."))
+
+
+def number_in(text: str | None) -> float:
+    """Return one text as a number, or NaN. A lone mark is taken for the decimal one.
+
+    This serves to recognise a file's layout and to read codes. Answers are judged column by column.
+    """
+    text = (text or "").strip()
+    for mark in ",." if "," in text else ".,":
+        if re.fullmatch(_NUMBER_WITH[mark], text):
+            return float(re.sub(_THOUSANDS_SEPARATORS[mark], "", text).replace(mark, "."))
+    return np.nan
+
+
+def are_numbers(values: Sequence[object]) -> bool:
     """Whether a column's distinct values are meant as numbers, even if `parse_numbers` finds faults in them.
 
     A stray word does not make labels of a long list of numbers, as ``5+`` does of a short one.
     """
-    texts = [str(value).strip().replace("\N{MINUS SIGN}", "-") for value in values]
+    texts = [_tidy_text(value) for value in values]
     numbers = sum(
-        isinstance(value, int | float | np.number | np.bool_) or _is_number(text)
+        isinstance(value, int | float | np.number | np.bool_) or _is_amount(text)
         for value, text in zip(values, texts, strict=True)
     )
-    words = sum(text.casefold() not in _NO_NUMBER for text in texts) - numbers
-    return numbers > (max(12, 4 * words) if words > 0 else 0) and not are_tick_lists(texts)
-
-
-def _is_number(text: str) -> bool:
-    """Under either decimal mark. ``1.2.2024`` and ``10.0.0.1`` are not."""
-    if (match := _NUMBER.fullmatch(text)) is None:
-        return False
-    return any(form.fullmatch(re.sub(r"[\s']", "", match["digits"])) for form in _WELL_FORMED.values())
+    words = sum(text.casefold() not in NO_NUMBER for text in texts) - numbers
+    too_few = max(_MOST_NUMBERED_LABELS, _NUMBERS_PER_STRAY_WORD * words) if words > 0 else 0
+    return numbers > too_few and not are_tick_lists(texts)
 
 
 def are_tick_lists(texts: Sequence[str]) -> bool:
@@ -51,62 +237,82 @@ def are_tick_lists(texts: Sequence[str]) -> bool:
     if not all(_TICK_LIST.fullmatch(text) for text in texts):
         return False
     lists = [[int(option) for option in text.split(",")] for text in texts]
-    later, first = {option for each in lists for option in each[1:]}, {each[0] for each in lists}
-    ascending = all(each == sorted(set(each)) for each in lists)
-    return any(len(each) > 2 for each in lists) or (
-        ascending and len(later) > 1 and 2 * len(later & first) > len(later)
-    )
+    if any(len(options) > 2 for options in lists):
+        return True
+    # Pairs are ticks if they ascend, and most of what follows a comma also occurs on its own or before one.
+    ascending = all(options == sorted(set(options)) for options in lists)
+    first = {options[0] for options in lists}
+    later = {option for options in lists for option in options[1:]}
+    return ascending and len(later) > 1 and 2 * len(later & first) > len(later)
 
 
-def parse_numbers(values: Sequence[Any], column: Name) -> Array:
-    """The distinct values of one column as floats, with NaN for the usual spellings of no number.
+def parse_numbers(values: Sequence[object], column: Name) -> Array:
+    """Return the distinct values of one column as floats, with NaN for the usual spellings of no number.
 
-    The decimal mark is settled for the column as a whole, and refused where it cannot be.
+    Units, accountants' brackets and thousands separators are taken off. The decimal mark is settled for the
+    column as a whole, and the column is refused where it cannot be.
     """
     numbers = np.full(len(values), np.nan)
-    matches: dict[int, re.Match[str]] = {}
+    amounts: dict[int, re.Match[str]] = {}
     words = []
-    for i, value in enumerate(values):
+    for position, value in enumerate(values):
         if isinstance(value, int | float | np.number | np.bool_):
-            numbers[i] = value
-        elif match := _NUMBER.fullmatch(text := str(value).strip().replace("\N{MINUS SIGN}", "-")):
-            matches[i] = match
-        elif text.casefold() not in _NO_NUMBER:
+            numbers[position] = value
+            continue
+        text = _tidy_text(value)
+        if amount := _AMOUNT.fullmatch(text):
+            amounts[position] = amount
+        elif text.casefold() not in NO_NUMBER:
             words.append(value)
     if words:
         raise DataError(
             f"Column {column!r} should hold numbers, but has {some(words)}. "
             "Correct them, list them in missing=, or treat the column as categorical."
         )
-    if len(matches) < 10_000 and are_tick_lists([match[0] for match in matches.values()]):
-        raise DataError(
-            f"Column {column!r} lists ticks ({some(match[0] for match in matches.values() if ',' in match[0])}), "
-            "and holds no numbers. Give each option a column, as bayesseg.prepare does, or treat the column as "
-            "categorical."
-        )
-    units = {match["before"] or match["after"] for match in matches.values()} - {""}
-    if len(units) > 1:
-        raise DataError(f"Column {column!r} mixes the units {some(sorted(units))}. Convert it to one unit.")
-    digits = {i: re.sub(r"[\s']", "", match["digits"]) for i, match in matches.items()}
-    mark = _decimal_mark(list(digits.values()), units, column)
-    for i, match in matches.items():
-        plain = digits[i].replace("," if mark == "." else ".", "").replace(",", ".")
-        negative = match["sign"] in ("-", "(") or match["inner"]
-        numbers[i] = float(plain + (match["power"] or "")) * (-1 if negative else 1)
+    if amounts:
+        numbers[list(amounts)] = _parse_amounts(list(amounts.values()), column)
     return numbers
 
 
-def _decimal_mark(digits: list[str], units: set[str], column: Name) -> str:
-    marks = [mark for mark, form in _WELL_FORMED.items() if all(map(form.fullmatch, digits))]
-    marked = [text for text in digits if not text.isdigit()]
-    if len(marks) == 2 and (telling := [text for text in marked if not _MAY_BE_THOUSANDS.fullmatch(text)]):
-        return "." if "." in telling[0] else ","
-    if len(marks) == 1:
-        return marks[0]
-    only_points = not units and len(marked) == len(digits) and not any("," in text for text in marked)
-    if marks and (not marked or only_points or units & set("$£¥₹")):
-        return "."
-    raise DataError(
-        f"Column {column!r} has numbers whose decimal mark is unclear: {some(marked)}. "
-        "Write them with one kind of decimal mark and no thousands separator."
-    )
+def _parse_amounts(amounts: list[re.Match[str]], column: Name) -> Array:
+    texts = [amount[0] for amount in amounts]
+    if len(texts) < _MOST_TICK_LISTS and are_tick_lists(texts):
+        raise DataError(
+            f"Column {column!r} lists ticks ({some(text for text in texts if ',' in text)}), "
+            "and holds no numbers. Give each option a column, as bayesseg.prepare does, or treat the column as "
+            "categorical."
+        )
+    units = {amount["before"] or amount["after"] for amount in amounts} - {""}
+    if len(units) > 1:
+        raise DataError(f"Column {column!r} mixes the units {some(sorted(units))}. Convert it to one unit.")
+
+    digits = [_digits_of(amount) for amount in amounts]
+    written = WrittenNumbers(pa.chunked_array([digits]))
+    known = "." if units & _POINT_CURRENCIES else None
+    mark = decimal_mark(written.notation, known)
+    # A unit shows that the numbers were formatted for the eye, so 1.200 € may well have thousands.
+    if mark is None or (units and not known and written.notation.is_ambiguous):
+        raise DataError(
+            f"Column {column!r} has numbers whose decimal mark is unclear: "
+            f"{some(text for text in digits if not text.isdigit())}. "
+            "Write them with one kind of decimal mark and no thousands separator."
+        )
+    sizes = written.numbers(mark).to_numpy().astype(float)
+    negative = [amount["sign"] in ("-", "(") or bool(amount["inner_sign"]) for amount in amounts]
+    return np.where(negative, -sizes, sizes)
+
+
+def _tidy_text(value: object) -> str:
+    return str(value).strip().replace("\N{MINUS SIGN}", "-")
+
+
+def _is_amount(text: str) -> bool:
+    """Whether a text is a number under either decimal mark. ``1.2.2024`` and ``10.0.0.1`` are not."""
+    amount = _AMOUNT.fullmatch(text)
+    return amount is not None and re.fullmatch(_ANY_NUMBER, _digits_of(amount)) is not None
+
+
+def _digits_of(amount: re.Match[str]) -> str:
+    """Return an amount's number in ASCII, without its sign and without spaces or apostrophes for thousands."""
+    digits = re.sub(r"[\s']", "", amount["digits"])
+    return digits if digits.isascii() else re.sub(r"\d", lambda digit: str(int(digit[0])), digits)

@@ -10,7 +10,7 @@ from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.columns import bookkeeping
-from bayesseg.data.files.task_layout import find_roles
+from bayesseg.data.files.tasks.roles import find_roles
 from bayesseg.families.choice import Choice
 from bayesseg.families.contract import Family
 from bayesseg.families.maxdiff import MaxDiff

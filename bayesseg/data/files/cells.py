@@ -1,258 +1,291 @@
-"""From columns of cell text to typed columns: missing tokens, decimal marks, and ids that stay as written."""
+"""From columns of cell text to typed columns: gaps, booleans, numbers, and ids that stay as written."""
 
 import enum
-import re
+import math
 import unicodedata
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.api.extensions import ExtensionArray
 
+from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
+from bayesseg.data.numbers import (
+    EXACT_INTEGERS,
+    PROBE_CELLS,
+    Notation,
+    WrittenNumbers,
+    all_match,
+    are_digits,
+    decimal_mark,
+    number_in,
+)
 
-# A bare NA arrives as a null, because the parser alone can tell it from a quoted "NA".
+# Missing in every column unless it is quoted, as R writes it. Only the parser can tell, and makes it a null.
+BARE_MISSING = "NA"
+# Missing in every column.
 SPREADSHEET_ERRORS = ("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NV")
+# Missing among numbers and booleans, but possible answers among words.
 MISSING_AMONG_NUMBERS = (".", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>")
 # What a spreadsheet would run as a formula. Writers put an apostrophe before it, and readers take that off.
 FORMULA = r"'*[=+\-@\t\r]"
 
-WITH_POINT = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[Ii]nf(?:inity)?)"
-_GROUPING = "[. \u00a0\u202f]"
-_WITH_COMMA = (
-    rf"[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{_GROUPING}[0-9]{{3}})+)(?:,[0-9]+)?|,[0-9]+)"
-    r"(?:[eE][+-]?[0-9]+)?"
-)
-_EITHER = r"[+-]?(?:[0-9]+|[1-9][0-9]{0,2}[.,][0-9]{3})"  # 1.234 and 1,234 are numbers under both marks
-_PROBE = 512
+_PADDING = " \t\r\n\0\u00a0"
+_FULL_WIDTH_NUMBER = r"^[\x{ff0b}-\x{ff19}]+$"
+_COMBINING_CHARACTER = r"[\pM\x{1100}-\x{11ff}]"  # accents, and the parts of Korean syllables
 
 
-class Trait(enum.Flag):
-    """What some cell of a column shows. A whole file's traits are the union of its chunks'."""
+class CellType(enum.Enum):
+    """How the cells of a column are converted."""
 
-    NOT_POINT = enum.auto()  # no number, if the decimal mark is a point
-    NOT_COMMA = enum.auto()
-    NOT_WHOLE = enum.auto()
-    NOT_BOOLEAN = enum.auto()
-    CLEAR_MARK = enum.auto()  # its mark cannot be a thousands separator
-    IDENTIFIER = enum.auto()  # digits that a number would not give back
-    GAP = enum.auto()
-
-
-_WORDS = Trait.NOT_POINT | Trait.NOT_COMMA
+    VERBATIM = enum.auto()  # text exactly as written
+    TEXT = enum.auto()  # text without padding and missing tokens
+    BOOLEAN = enum.auto()
+    NULLABLE_BOOLEAN = enum.auto()
+    INTEGER = enum.auto()
+    DECIMAL_POINT = enum.auto()
+    DECIMAL_COMMA = enum.auto()
 
 
-class Cells:
-    """One column of text.
+@dataclass(frozen=True)
+class CellTraits:
+    """What the cells of a column show. The traits of a file's chunks are joined with ``|``.
 
-    Two short cuts keep large files fast. Bare numbers are recognised from their bytes, with nothing to trim
-    or look up. And as answers repeat, other columns are reduced to their distinct values where these are few.
+    Attributes
+    ----------
+    notation : Notation
+        How the cells are written, taken as numbers.
+    has_gaps : bool
+        Whether a cell is blank or holds a missing token.
+    only_booleans : bool
+        Whether every filled cell is true or false.
+    has_identifiers : bool
+        Whether a cell holds digits that a number would not give back, such as ``007``.
     """
 
-    def __init__(self, column: pa.ChunkedArray) -> None:
-        self._positions: np.ndarray | None = None
-        self._numbers: np.ndarray | None = None
-        column = column.cast(pa.large_string()) if column.get_total_buffer_size() >= 2**30 else column
-        if len(column) > _PROBE and _worth_reducing(column[:_PROBE]):
-            encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
-            self._written, self._positions = encoded.dictionary, encoded.indices.to_numpy()
-            self._column = column
-        else:
-            self._written = column.combine_chunks()
-        offsets, data = _buffers(self._written)
-        self._bare = _within(data, "0", "9") or (
-            _within(data, ",", "9") and not (data[offsets[:-1][np.diff(offsets) == 1]] == ord(".")).any()
+    notation: Notation
+    has_gaps: bool
+    only_booleans: bool
+    has_identifiers: bool
+
+    def __or__(self, other: Self) -> "CellTraits":
+        return CellTraits(
+            self.notation | other.notation,
+            self.has_gaps or other.has_gaps,
+            self.only_booleans and other.only_booleans,
+            self.has_identifiers or other.has_identifiers,
         )
-        if self._bare:
-            self._trimmed, self._gaps = self._written, offsets[1:] == offsets[:-1]
-            count = len(self._gaps) - np.count_nonzero(self._gaps)
-            if count == len(data):
-                offsets = np.arange(count + 1, dtype=offsets.dtype)
-            elif count < len(self._gaps):
-                offsets = np.append(offsets[:-1][~self._gaps], offsets[-1])
-            self._filled = _from_buffers(self._written.type, offsets, data)
-        else:
-            self._trimmed = pc.utf8_trim(self._written, " \t\r\n\0\u00a0")
-            if not _within(data, "\0", "\x7f"):
-                self._trimmed = _normalised(self._trimmed)
-            self._gaps = self._among(("", *SPREADSHEET_ERRORS, *MISSING_AMONG_NUMBERS))
-            self._filled = self._trimmed.filter(~self._gaps)
-        self.traits = self._examine() | (Trait.GAP if self._gaps.any() else Trait(0))
+
+
+class ConvertedCells(NamedTuple):
+    """A typed column, and the tokens in it that were read as missing."""
+
+    values: Array | ExtensionArray
+    missing_tokens: list[str]
+
+
+class CellColumn:
+    """One column of cell text, in which a null stands for `BARE_MISSING`.
+
+    Two short cuts keep large files fast. Cells that are all numbers as they stand need no tidying. And as
+    answers repeat, other columns are reduced to their distinct texts where these are few.
+
+    Attributes
+    ----------
+    traits : CellTraits
+        What the cells show, from which `choose_types` decides how to convert them.
+    """
+
+    def __init__(self, cells: pa.ChunkedArray) -> None:
+        self._cells = cells
+        # `_written` is the cells themselves, or their distinct texts, to which `_positions` then points.
+        self._written = cells
+        self._positions: Array | None = None
+        if _is_repetitive(cells):
+            encoded = pc.dictionary_encode(cells, null_encoding="encode").combine_chunks()
+            self._written = pa.chunked_array([encoded.dictionary])
+            self._positions = encoded.indices.to_numpy()
+
+        self._tidy: pa.ChunkedArray | None = None
+        self._filled = _without_blanks(self._written)
+        self._numbers = WrittenNumbers(self._filled)
+        if not self._numbers.notation.marks:
+            self._tidy = _tidied(self._written)
+            self._filled = _without(self._tidy, ("", *SPREADSHEET_ERRORS, *MISSING_AMONG_NUMBERS))
+            self._numbers = WrittenNumbers(self._filled)
+        self.traits = self._find_traits()
 
     def __len__(self) -> int:
-        return len(self._written if self._positions is None else self._positions)
+        return len(self._cells)
 
-    def _among(self, tokens: Iterable[str]) -> np.ndarray:
-        found = pc.is_in(self._trimmed, pa.array([*tokens, None], self._trimmed.type))
-        return found.to_numpy(zero_copy_only=False)
+    def _find_traits(self) -> CellTraits:
+        notation = self._numbers.notation
+        is_empty = self._filled.null_count == len(self._filled)
+        return CellTraits(
+            notation,
+            has_gaps=self._filled.null_count > 0,
+            only_booleans=is_empty or (not notation.marks and all_match(self._filled, "(?i:true|false)")),
+            has_identifiers=not is_empty and Notation.NOT_WHOLE not in notation and self._has_identifiers(),
+        )
 
-    def _examine(self) -> Trait:
-        filled = self._filled
-        offsets, data = _buffers(filled)
-        traits = Trait.NOT_BOOLEAN if len(filled) else Trait(0)
-        digits = _within(data, "0", "9")
-        if digits and len(data) == len(filled):
-            self._numbers = data - ord("0")
-            return traits
-        if digits or _all_match(filled, r"[+-]?[0-9]+"):
-            self._numbers = filled.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
-            padded = ((data.take(offsets[:-1]) == ord("0")) & (np.diff(offsets) > 1)).any()
-            too_long = max(self._numbers.max(), -self._numbers.min()) >= 2**53
-            return traits | Trait.IDENTIFIER if padded or too_long else traits
-        traits |= Trait.NOT_WHOLE
-        self._numbers = _floats(filled) if _all_match(filled[:_PROBE], WITH_POINT) else None
-        if self._numbers is None:
-            traits |= Trait.NOT_POINT
-            if self._bare and not (data == ord(".")).any():
-                self._numbers = _floats(
-                    _from_buffers(filled.type, offsets, np.where(data == ord(","), np.uint8(ord(".")), data))
-                )
-            elif _all_match(filled, _WITH_COMMA):
-                self._numbers = _comma_floats(filled)
-            traits |= Trait.NOT_COMMA if self._numbers is None else Trait(0)
-        elif not _all_match(filled, _WITH_COMMA):
-            traits |= Trait.NOT_COMMA
-        if not _all_match(filled, _EITHER):
-            traits |= Trait.CLEAR_MARK
-        return traits ^ Trait.NOT_BOOLEAN if _all_match(filled, "(?i:true|false)") else traits
+    def _has_identifiers(self) -> bool:
+        """Whether a whole number has a leading zero, or more digits than a float keeps."""
+        lengths = pc.binary_length(self._filled)
+        if pc.max(lengths).as_py() == 1:
+            return False
+        if pc.any(pc.and_(pc.starts_with(self._filled, "0"), pc.greater(lengths, 1))).as_py():
+            return True
+        extremes = pc.min_max(self._numbers.numbers(".")).as_py()
+        return max(extremes["max"], -extremes["min"]) >= EXACT_INTEGERS
 
-    def convert(self, kind: str) -> tuple[Any, list[str]]:
-        """The column as one of the kinds of `choose_kinds`, and the tokens that were read as missing."""
-        if kind == "verbatim":
-            written = self._written.fill_null("NA")
-            return self._text(written, pc.equal(written, "")), []
-        gaps = self._among(("", *SPREADSHEET_ERRORS)) if kind == "text" else self._gaps
-        if self._bare:
-            tokens = ["NA"] if self._written.null_count else []
+    def convert(self, cell_type: CellType) -> ConvertedCells:
+        """Convert the cells to a type that `choose_types` chose for them, or to text."""
+        if cell_type is CellType.VERBATIM:
+            return ConvertedCells(self._as_text(_without_blanks(self._written.fill_null(BARE_MISSING))), [])
+        if cell_type is CellType.TEXT:
+            tidy = _tidied(self._written) if self._tidy is None else self._tidy
+            texts = _without(tidy, ("", *SPREADSHEET_ERRORS))
+            return ConvertedCells(self._as_text(texts), self._missing_tokens(texts))
+
+        values: Array | ExtensionArray
+        if cell_type in (CellType.BOOLEAN, CellType.NULLABLE_BOOLEAN):
+            truths = pc.equal(pc.ascii_lower(self._filled), "true").cast(pa.float64())
+            values = self._for_each_cell(truths, bool if cell_type is CellType.BOOLEAN else float)
+            if cell_type is CellType.NULLABLE_BOOLEAN:
+                values = pd.array(values, dtype="boolean")
         else:
-            tokens = sorted(set(self._trimmed.filter(gaps).unique().fill_null("NA").to_pylist()) - {""})
-        if kind == "text":
-            return self._text(self._trimmed, gaps), tokens
-        filled: Any = self._numbers
-        if kind in ("bool", "boolean"):
-            filled = pc.equal(pc.ascii_lower(self._filled), "true").to_numpy(zero_copy_only=False)
-        elif kind == "comma" and Trait.NOT_WHOLE in self.traits and Trait.NOT_POINT not in self.traits:
-            filled = _comma_floats(self._filled)  # its points group thousands after all
-        if Trait.GAP in self.traits:
-            values = np.full(len(gaps), np.nan)
-            values[~gaps] = filled
-        else:
-            values = filled.astype(kind if kind in ("int64", "bool") else float, copy=False)
-        values = values if self._positions is None else values.take(self._positions)
-        return pd.array(values, dtype="boolean") if kind == "boolean" else values, tokens
+            numbers = self._numbers.numbers("," if cell_type is CellType.DECIMAL_COMMA else ".")
+            values = self._for_each_cell(numbers, np.int64 if cell_type is CellType.INTEGER else float)
+        return ConvertedCells(values, self._missing_tokens(self._filled))
 
-    def _text(self, values: pa.Array, gaps: Any) -> Any:
-        values = pc.if_else(gaps, None, values.cast(pa.large_string()))
-        if pc.any(pc.starts_with(values, "'")).as_py():
-            values = pc.replace_substring_regex(values, f"^'({FORMULA})", r"\1")
+    def _missing_tokens(self, kept: pa.ChunkedArray) -> list[str]:
+        """List the texts, other than blanks, that are nulls in `kept`."""
+        if self._tidy is None:
+            return [BARE_MISSING] if self._written.null_count else []
+        tokens = self._tidy.filter(kept.is_null()).unique().fill_null(BARE_MISSING)
+        return sorted(set(tokens.to_pylist()) - {""})
+
+    def _for_each_cell(self, numbers: pa.ChunkedArray, dtype: type) -> Array:
+        """Return a writable array with an entry for each cell, from one with an entry for each written text."""
+        values = np.require(numbers.to_numpy(), dtype, "W")
+        return values if self._positions is None else values.take(self._positions)
+
+    def _as_text(self, texts: pa.ChunkedArray) -> ExtensionArray:
+        """Return a text for each cell, from one for each written text, without guards against formulas."""
+        if pc.any(pc.starts_with(texts, "'")).as_py():
+            texts = pc.replace_substring_regex(texts, f"^'({FORMULA})", r"\1")
         if self._positions is None:
-            return pd.array(values, dtype="str")
-        if not pc.all(pc.equal(values, self._written), min_count=0).as_py():
-            return pd.array(values.take(self._positions), dtype="str")
+            return pd.array(texts, dtype="str")
+        if not pc.all(pc.equal(texts, self._written), min_count=0).as_py():
+            return pd.array(texts.cast(pa.large_string()).take(self._positions), dtype="str")
         # No text has changed, so marking the gaps is enough, and several times faster than gathering.
-        column = self._column.cast(pa.large_string()).combine_chunks()
-        valid = pa.array(values.is_valid().to_numpy(zero_copy_only=False).take(self._positions))
-        buffers = [valid.buffers()[1], *column.buffers()[1:]]
-        return pd.array(pa.Array.from_buffers(column.type, len(column), buffers), dtype="str")
+        is_filled = texts.is_valid().to_numpy().take(self._positions)
+        return pd.array(pc.if_else(is_filled, self._cells, None), dtype="str")
 
 
-def _worth_reducing(probe: pa.ChunkedArray) -> bool:
-    distinct = probe.unique()
-    return len(distinct) < len(probe) / 2 and not _within(_buffers(distinct)[1], "0", "9")
+def _is_repetitive(cells: pa.ChunkedArray) -> bool:
+    """Whether a column is faster read through its distinct texts. Bare digits are as fast as they are."""
+    if len(cells) <= PROBE_CELLS:
+        return False
+    distinct = pa.chunked_array([cells[:PROBE_CELLS].unique()])
+    return len(distinct) < PROBE_CELLS / 2 and not are_digits(_without_blanks(distinct))
 
 
-def _normalised(text: pa.Array) -> pa.Array:
-    """Accents in one piece, which macOS stores in two, and full-width numbers in plain digits."""
-    odd = pc.match_substring_regex(text, r"[\pM\x{1100}-\x{11ff}]|^[\x{ff0b}-\x{ff19}]+$").fill_null(False)
-    plain = [
-        unicodedata.normalize("NFKC" if cell[-1].isdigit() and not is_wording(cell) else "NFC", cell)
-        for cell in text.filter(odd).to_pylist()
-    ]
-    return pc.replace_with_mask(text, odd, pa.array(plain, text.type)) if plain else text
+def _without_blanks(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Put nulls in the place of empty texts."""
+    lengths = pc.binary_length(texts)
+    if pc.min(lengths).as_py() != 0:
+        return texts
+    return pc.if_else(lengths.cast(pa.bool_()), texts, None)
 
 
-def _buffers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Where each cell starts in the bytes of all cells, with their end last; and those bytes."""
-    _, starts, data = text.buffers()
-    offsets = np.frombuffer(starts, np.int32 if text.type == pa.string() else np.int64)
-    offsets = offsets[text.offset : text.offset + len(text) + 1]
-    content = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
-    return offsets - offsets[0] if offsets[0] else offsets, content
+def _without(texts: pa.ChunkedArray, tokens: Iterable[str]) -> pa.ChunkedArray:
+    """Put nulls in the place of these tokens."""
+    return pc.if_else(pc.invert(pc.is_in(texts, pa.array(tokens, texts.type))), texts, None)
 
 
-def _from_buffers(kind: pa.DataType, offsets: np.ndarray, data: np.ndarray) -> pa.Array:
-    return pa.Array.from_buffers(kind, len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+def _tidied(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Trim the texts, join the accents that macOS stores in two pieces, and narrow full-width numbers."""
+    texts = pc.utf8_trim(texts, _PADDING)
+    if pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+        return texts
+    for pattern, form in ((_COMBINING_CHARACTER, "NFC"), (_FULL_WIDTH_NUMBER, "NFKC")):
+        unusual = pc.match_substring_regex(texts, pattern).fill_null(False).combine_chunks()
+        if unusual.true_count:
+            normal = [unicodedata.normalize(form, text) for text in texts.filter(unusual).to_pylist()]
+            texts = pc.replace_with_mask(texts, unusual, pa.array(normal, texts.type))
+    return texts
 
 
-def _within(data: np.ndarray, low: str, high: str) -> bool:
-    return not len(data) or bool(data.min() >= ord(low) and data.max() <= ord(high))
+def choose_types(
+    traits: Mapping[str, CellTraits], decimal: str | None, separator: str
+) -> dict[str, CellType]:
+    """Decide how to convert each column of a file.
 
-
-def _floats(text: pa.Array) -> np.ndarray | None:
-    try:
-        text[:_PROBE].cast(pa.float64())  # Arrow is slow to fail on a whole column
-        return np.frombuffer(text.cast(pa.float64()).buffers()[1], float, len(text))  # writable, uncopied
-    except pa.ArrowInvalid:
-        return None
-
-
-def _comma_floats(text: pa.Array) -> np.ndarray | None:
-    return _floats(pc.replace_substring(pc.replace_substring_regex(text, _GROUPING, ""), ",", "."))
-
-
-def _all_match(values: pa.Array, pattern: str) -> bool:
-    # Most columns that fail do so at once.
-    parts = (values[:_PROBE], values[_PROBE:])
-    return all(pc.all(pc.match_substring_regex(v, f"^(?:{pattern})$")).as_py() for v in parts if len(v))
-
-
-def choose_kinds(traits: dict[str, Trait], decimal: str | None, separator: str) -> dict[str, str]:
-    """How to read each column: text, bool, boolean (with gaps), int64, or floats with a point or a comma.
-
-    A column whose every mark could also group thousands follows the file's other columns.
+    Parameters
+    ----------
+    traits : mapping of str to CellTraits
+        What each column shows over the whole file.
+    decimal : {".", ","} or None
+        The decimal mark that the user stated. Without one, a column whose mark is ambiguous follows the
+        file's other columns.
+    separator : str
+        The file's field separator, which hints at its decimal mark.
     """
-    shown = {
-        "," if Trait.NOT_POINT in seen else "."
-        for seen in traits.values()
-        if Trait.CLEAR_MARK in seen and _WORDS not in seen and Trait.IDENTIFIER not in seen
-    }
-    usual = decimal or (next(iter(shown)) if len(shown) == 1 else None)
-    kinds, unclear = {}, []
-    for name, seen in traits.items():
-        if Trait.NOT_WHOLE in seen and Trait.NOT_BOOLEAN not in seen:
-            kinds[name] = "boolean" if Trait.GAP in seen else "bool"
-        elif _WORDS in seen or Trait.IDENTIFIER in seen:
-            kinds[name] = "text"
-        elif Trait.NOT_WHOLE not in seen:
-            kinds[name] = "point" if Trait.GAP in seen else "int64"
-        elif Trait.NOT_POINT in seen:
-            certain = Trait.CLEAR_MARK in seen or usual == "," or (separator == ";" and not usual)
-            kinds[name] = "comma" if certain and decimal != "." else "text"
-        elif Trait.CLEAR_MARK in seen:
-            kinds[name] = "point"
+    # Between commas, a quoted "1,3" is as likely a list of ticks as a number, so it is no evidence.
+    shown = set() if separator == "," else _marks_shown(traits.values())
+    known = decimal
+    if not known and len(shown) == 1:
+        (known,) = shown
+
+    types = {}
+    unclear = []
+    for name, column in traits.items():
+        notation = column.notation
+        mark = decimal_mark(notation, known, separator)
+        if column.only_booleans and Notation.NOT_WHOLE in notation:
+            types[name] = CellType.NULLABLE_BOOLEAN if column.has_gaps else CellType.BOOLEAN
+        elif column.has_identifiers or not notation.marks:
+            types[name] = CellType.TEXT
+        elif Notation.NOT_WHOLE not in notation:
+            types[name] = CellType.DECIMAL_POINT if column.has_gaps else CellType.INTEGER
+        elif mark == ",":
+            contradicted = decimal == "." or (separator == "," and not decimal)
+            types[name] = CellType.TEXT if contradicted else CellType.DECIMAL_COMMA
+        elif _may_be_lists(notation) and decimal != ".":
+            types[name] = CellType.TEXT
+        elif mark is None or (notation.is_ambiguous and shown and not known):
+            unclear.append(name)
         else:
-            kinds[name] = "comma" if usual == "," else "point"
-            if not usual and (separator == ";" or shown):
-                unclear.append(name)
+            types[name] = CellType.DECIMAL_POINT
     if unclear:
         raise DataError(
             f"In {some(unclear)}, a value such as 1.234 could have a decimal point or a thousands point. "
             "Say which mark the file uses for decimals, with decimal='.' or decimal=','."
         )
-    return kinds
+    return types
 
 
-def number_in(cell: str | None) -> float:
-    """One cell as a number under either decimal mark, or NaN. Only for recognising a file's layout."""
-    cell = (cell or "").strip()
-    if re.fullmatch(WITH_POINT, cell):
-        return float(cell)
-    if re.fullmatch(_WITH_COMMA, cell):
-        return float(re.sub(_GROUPING, "", cell).replace(",", "."))
-    return np.nan
+def _marks_shown(columns: Iterable[CellTraits]) -> set[str]:
+    """Return the decimal marks of the columns that can have only one."""
+    return {
+        column.notation.marks[0]
+        for column in columns
+        if len(column.notation.marks) == 1
+        and not column.has_identifiers
+        and not (column.notation.marks == ["."] and _may_be_lists(column.notation))
+    }
+
+
+def _may_be_lists(notation: Notation) -> bool:
+    """Whether a column's only marks are commas. If they are not decimal, ``101,205`` may be two codes."""
+    return Notation.HAS_COMMA in notation and Notation.HAS_POINT not in notation
 
 
 def is_wording(cell: str | None) -> bool:
@@ -260,10 +293,11 @@ def is_wording(cell: str | None) -> bool:
     cell = (cell or "").strip()
     if cell in SPREADSHEET_ERRORS or cell in MISSING_AMONG_NUMBERS:
         return False
-    return any(map(str.isalpha, cell)) and not re.fullmatch(WITH_POINT, cell)
+    return any(map(str.isalpha, cell)) and math.isnan(number_in(cell))
 
 
-def code_text(value: Any) -> str:
-    """A value as a file would show it: ``7.0`` is ``"7"``."""
-    whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-    return str(int(value) if whole else value)
+def code_text(value: object) -> str:
+    """Return a value as a file would show it, so that ``7.0`` is ``"7"``."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < EXACT_INTEGERS:
+        return str(int(value))
+    return str(value)

@@ -1,54 +1,83 @@
-"""A workbook's sheet as a grid of text."""
+"""A workbook's sheet as tables of text."""
 
 import datetime
 import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache, reduce
-from itertools import islice
+from functools import lru_cache
+from itertools import batched, islice
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from bayesseg.base.errors import DataError
 from bayesseg.base.limits import check
+from bayesseg.base.notice import Notice, issue
 from bayesseg.base.wording import some
 from bayesseg.data.files import limits
-from bayesseg.data.files.cells import FORMULA, SPREADSHEET_ERRORS, code_text
-from bayesseg.data.files.grid import tables_of
-from bayesseg.data.files.header import HEAD_ROWS, Header, Row
-from bayesseg.data.files.notes import warn
+from bayesseg.data.files.cells import BARE_MISSING, FORMULA, SPREADSHEET_ERRORS, code_text
+from bayesseg.data.files.header import HEAD_ROWS, FileHeader, HeadRow
+
+# Rows are turned into text this many at a time, so that the sheet is never held twice as Python objects.
+_ROWS_AT_ONCE = 10_000
+# A sheet declares its used range, such as A1:AD5000, within this many bytes of its start.
+_SHEET_START_BYTES = 4096
+_USED_RANGE = re.compile(rb'<dimension ref="\w+:(?P<column>[A-Z]+)(?P<row>\d+)"')
+# Answers repeat, so the texts of this many values are remembered.
+_REMEMBERED_VALUES = 4096
+_SHEETS_LISTED = 20
 
 
-class Sheet:
+class WorkbookSheet:
+    """One sheet of a workbook as a `TextSource`.
+
+    Parameters
+    ----------
+    path : Path
+        The workbook.
+    sheet : str, int or None
+        The sheet that the user chose, by name or by position from 0.
+    last_header_line : int
+        The last line that the user named as part of the header, or 0. The head reaches beyond it.
+    """
+
     separator = ","  # numbers are written out with a point, as between commas
 
     def __init__(self, path: Path, sheet: str | int | None, last_header_line: int) -> None:
         _check_size(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            chosen = _choose(book, sheet)
+            chosen = _sheet_of_answers(book) if sheet is None else _sheet_called(book, sheet)
         self._first_line = chosen.start[0] + 1 if chosen.start else 1
-        self._values: list[Any] = chosen.to_python(preserve_errors=True)
-        rows: Iterator[tuple[int, Any]] = enumerate(self._values, self._first_line)
-        filled = (Row(line, line, list(map(_cell_text, values))) for line, values in rows)
-        self.head = list(islice((row for row in filled if row.filled), HEAD_ROWS + last_header_line))
-        self._dates: list[str] = []
+        self._values = chosen.to_python(preserve_errors=True)
+        self._date_columns: list[str] = []
+        rows = (
+            HeadRow(line, line, list(map(_cell_text, values)))
+            for line, values in enumerate(self._values, self._first_line)
+        )
+        self.head = list(islice((row for row in rows if row.filled), HEAD_ROWS + last_header_line))
 
-    def tables(self, header: Header, *, whole: bool) -> Iterator[pa.Table]:
+    def tables(self, header: FileHeader, *, whole: bool) -> Iterator[pa.Table]:
+        """Yield the rows below the header, and remember which columns hold dates."""
         body = self._values[header.rows[-1].line - self._first_line + 1 :]
-        self._dates = [
+        self._date_columns = [
             name
             for position, name in enumerate(header.names)
             if name and any(isinstance(row[position], datetime.date) for row in body[:HEAD_ROWS])
         ]
-        return tables_of(list(map(_cell_text, row)) for row in body)
+        for rows in batched(body, _ROWS_AT_ONCE):
+            columns = {}
+            for position, values in enumerate(zip(*rows, strict=True)):
+                texts = pa.array(list(map(_cell_text, values)), pa.string())
+                columns[str(position)] = pc.if_else(pc.equal(texts, BARE_MISSING), None, texts)
+            yield pa.table(columns)
 
     def restore_dates(self, frame: pd.DataFrame) -> pd.DataFrame:
-        for name in self._dates:
+        """Turn the columns that held dates from text back into dates."""
+        for name in self._date_columns:
             with suppress(ValueError):  # dates mixed with words stay text
                 frame[name] = pd.to_datetime(frame[name], format="ISO8601")
         return frame
@@ -60,14 +89,15 @@ def _cell_text(value: object) -> str:
     return _value_text(value)
 
 
-@lru_cache(maxsize=4096, typed=True)
-def _value_text(value: Any) -> str:
-    """A value as `write` would put it in a CSV file, so that an apostrophe of the user's own survives."""
+@lru_cache(maxsize=_REMEMBERED_VALUES, typed=True)
+def _value_text(value: object) -> str:
+    """Return a value as `write` would put it in a CSV file, so that the user's own apostrophe survives."""
     text = code_text(value)
     return f"'{text}" if text[:1] == "'" and re.match(FORMULA, text) else text
 
 
 def _check_size(path: Path) -> None:
+    """Refuse a zipped workbook that is too large, from what it declares and before it is unpacked."""
     if not zipfile.is_zipfile(path):
         return
     with zipfile.ZipFile(path) as archive:
@@ -76,35 +106,47 @@ def _check_size(path: Path) -> None:
         check(unpacked, limits.WORKBOOK_BYTES, "Bytes in the unpacked workbook", "Save the sheet as CSV.")
         for part in parts:
             with archive.open(part) as file:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', file.read(4096))
+                corner = _USED_RANGE.search(file.read(_SHEET_START_BYTES))
             if corner:
-                width = reduce(lambda total, letter: 26 * total + letter - 64, corner[1], 0)
+                cells = _column_number(corner["column"]) * int(corner["row"])
                 remedy = "Delete stray cells far from the table, or save the sheet as CSV."
-                check(width * int(corner[2]), limits.SHEET_CELLS, "Cells in a sheet's used range", remedy)
+                check(cells, limits.SHEET_CELLS, "Cells in a sheet's used range", remedy)
 
 
-def _choose(book: Any, sheet: str | int | None) -> CalamineSheet:
+def _column_number(letters: bytes) -> int:
+    """Return 1 for column A, and 27 for column AA."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + letter - ord("A") + 1
+    return number
+
+
+def _sheet_called(book: CalamineWorkbook, sheet: str | int) -> CalamineSheet:
     names = book.sheet_names
-    if sheet is not None:
-        if sheet not in names and sheet not in range(len(names)):
-            raise DataError(f"There is no sheet {sheet!r}. Pass one of {some(names, 20)} as sheet=.")
-        return book.get_sheet_by_name(
-            sheet if isinstance(sheet, str) else names[sheet], load_merged_cells=False
-        )
+    if sheet not in names and sheet not in range(len(names)):
+        raise DataError(f"There is no sheet {sheet!r}. Pass one of {some(names, _SHEETS_LISTED)} as sheet=.")
+    name = sheet if isinstance(sheet, str) else names[sheet]
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _sheet_of_answers(book: CalamineWorkbook) -> CalamineSheet:
+    """Return the first visible sheet with several columns, provided that it is the largest."""
     visible = (
         book.get_sheet_by_name(entry.name, load_merged_cells=False)
         for entry in book.sheets_metadata
         if entry.visible == SheetVisibleEnum.Visible and entry.typ == SheetTypeEnum.WorkSheet
     )
-    filled = [found for found in visible if found.height]
+    filled = [sheet for sheet in visible if sheet.height]
     if not filled:
-        raise DataError(f"The visible sheets are empty. Pass one of {some(names, 20)} as sheet=.")
-    first = next((found for found in filled if found.width > 1), filled[0])  # one column is a page of notes
-    others = [found for found in filled if found is not first]
+        names = some(book.sheet_names, _SHEETS_LISTED)
+        raise DataError(f"The visible sheets are empty. Pass one of {names} as sheet=.")
+    first = next((sheet for sheet in filled if sheet.width > 1), filled[0])  # one column is a page of notes
+    others = [sheet for sheet in filled if sheet is not first]
     if any(other.height * other.width >= first.height * first.width for other in others):
-        raise DataError(f"The answers could be in any of {some((s.name for s in filled), 20)}. Pass sheet=.")
+        names = some((sheet.name for sheet in filled), _SHEETS_LISTED)
+        raise DataError(f"The answers could be in any of {names}. Pass sheet=.")
     if others:
-        warn(
-            f"Read the sheet {first.name!r} and left out {some(s.name for s in others)}. Choose with sheet=."
-        )
+        names = some(sheet.name for sheet in others)
+        text = f"Read the sheet {first.name!r} and left out {names}. Choose with sheet=."
+        issue([Notice("sheets_left_out", text, severity="info")])
     return first

@@ -1,4 +1,4 @@
-"""Finding the column names among the first rows of a sheet or text file."""
+"""Finding the column names among the first rows of a sheet or a text file."""
 
 import re
 import unicodedata
@@ -9,132 +9,174 @@ from typing import NamedTuple
 
 from bayesseg.base import limits
 from bayesseg.base.errors import DataError
-from bayesseg.base.wording import some
+from bayesseg.base.notice import Notice, issue
+from bayesseg.base.wording import counted, some
 from bayesseg.data.files.cells import FORMULA, is_wording
-from bayesseg.data.files.notes import warn
 from bayesseg.data.wordings import NO_ANSWER
 
+# The head of a file is this many rows: more than any titles take, and enough to show what the columns hold.
 HEAD_ROWS = 100
+# The name for a first column that has none, in which R and pandas write their row labels.
+_ROW_LABELS = "(row)"
+# A title fills at most half of the columns or, like "Exported: | 5 May", this many.
+_TITLE_CELLS = 2
+# A second row is judged only against at least this many rows below it.
+_ROWS_TO_COMPARE = 2
+# One word above numbers can be a respondent's, so it takes this many to suspect a second header.
+_WORDS_OF_SECOND_HEADER = 2
+# Beside words, a row of units may hold these.
+_UNITS = "%$€£#-"
 _REMEDY = "give the line of the column names with header="
 
 
-class Row(NamedTuple):
-    """A row that is not blank. Quoted line breaks can make it span several lines, counted from 1."""
+class HeadRow(NamedTuple):
+    """One of a file's first rows. Quoted line breaks can make it span several lines, counted from 1."""
 
     line: int
     last_line: int
     cells: list[str]
 
     def cell(self, position: int) -> str:
+        """Return a cell without surrounding spaces. Beyond the end of the row, cells are empty."""
         return self.cells[position].strip() if position < len(self.cells) else ""
 
     @property
     def filled(self) -> list[int]:
+        """The positions of the cells that are not blank."""
         return [position for position, cell in enumerate(self.cells) if cell.strip()]
 
 
 @dataclass
-class Header:
-    """Column names by position (empty where there is no column), and what the header rows say of them."""
+class FileHeader:
+    """The column names, and what the header rows say about the columns.
+
+    Attributes
+    ----------
+    names : list of str
+        The names by position. A name is empty where there is no column.
+    rows : list of HeadRow
+        The rows that the header takes up.
+    questions, metadata, tick_sets
+        The notes of these names, which `docs/files.md` describes.
+    lists_with_commas : bool
+        Whether the exporting program is known to write two ticks as ``1,3``, and never a decimal comma.
+    """
 
     names: list[str]
-    rows: list[Row]
+    rows: list[HeadRow]
     questions: dict[str, str] = field(default_factory=dict)
     metadata: list[str] = field(default_factory=list)
     tick_sets: dict[str, list[str]] = field(default_factory=dict)
-    decimal: str | None = None
+    lists_with_commas: bool = False
 
 
-def skip_titles(head: list[Row], lines: Sequence[int]) -> list[Row]:
-    """The rows from the column names on, with a warning about those above."""
+def skip_titles(head: list[HeadRow], header_lines: Sequence[int]) -> list[HeadRow]:
+    """Return the rows from the column names on. Unless the user gave their lines, titles get a notice."""
     if not head:
         raise DataError("The file is empty. Export it again.")
-    limits.check(max(len(row.filled) for row in head), limits.COLUMNS, "Columns", "Export fewer columns.")
-    if absent := set(lines) - {row.line for row in head}:
-        raise DataError(f"header= names line {some(absent)}, which is blank or absent. Lines count from 1.")
-    if lines:
-        return [row for row in head if row.line >= lines[0]]
     width = max(len(row.filled) for row in head)
+    limits.check(width, limits.COLUMNS, "Columns", "Export fewer columns.")
+    if absent := set(header_lines) - {row.line for row in head}:
+        raise DataError(f"header= names line {some(absent)}, which is blank or absent. Lines count from 1.")
+    if header_lines:
+        return [row for row in head if row.line >= header_lines[0]]
+
     start = next(index for index, row in enumerate(head) if not _is_title(row, width))
-    if start and _looks_like_answers(head[start:]):
-        start = 0
-    if start:
-        titles = (" ".join(filter(None, map(str.strip, row.cells))) for row in head[:start])
-        warn(
-            f"Left out the text above the column names on line {head[start].line}: {some(titles)}. "
-            f"If that is wrong, {_REMEDY}."
-        )
+    if not start or _looks_like_answers(head[start:]):
+        return head
+    titles = (" ".join(map(row.cell, row.filled)) for row in head[:start])
+    notice = Notice(
+        "titles_left_out",
+        f"Left out {counted(start, 'row')} of text above the column names on line {head[start].line}. "
+        f"If that is wrong, {_REMEDY}.",
+        personal=some(titles),  # if the names were misjudged, these rows are respondents
+    )
+    issue([notice])
     return head[start:]
 
 
-def _is_title(row: Row, width: int) -> bool:
+def _is_title(row: HeadRow, width: int) -> bool:
     filled = row.filled
-    if len(filled) == width or filled == list(range(1, width)):  # the latter has row names, as from R
+    lacks_only_row_labels = filled == list(range(1, width))
+    if len(filled) == width or lacks_only_row_labels:
         return False
-    return len(filled) <= max(2, width / 2)
+    return len(filled) <= max(_TITLE_CELLS, width / 2)
 
 
-def _looks_like_answers(rows: list[Row]) -> bool:
+def _looks_like_answers(rows: list[HeadRow]) -> bool:
     """Whether the first row has numbers, and words only where the rows below have words too."""
-    first, below = rows[0], rows[1:]
+    first, *below = rows
     worded = [position for position in first.filled if is_wording(first.cell(position))]
-    return len(worded) < len(first.filled) and not any(_is_numeric(below, position) for position in worded)
+    has_numbers = len(worded) < len(first.filled)
+    return has_numbers and not any(_is_numeric(below, position) for position in worded)
 
 
-def _is_numeric(rows: list[Row], position: int) -> bool:
-    cells = [cell for row in rows if (cell := row.cell(position))]
+def _is_numeric(rows: list[HeadRow], position: int) -> bool:
+    """Whether fewer than half of a column's filled cells are words."""
+    cells = [row.cell(position) for row in rows if row.cell(position)]
     return 2 * sum(map(is_wording, cells)) < len(cells)
 
 
-def plain_header(rows: list[Row], lines: Sequence[int]) -> Header:
-    """The header of an ordinary table. `lines` are the user's word on it: names, question text, others."""
+def plain_header(rows: list[HeadRow], header_lines: Sequence[int]) -> FileHeader:
+    """Return the header of an ordinary table, whose names are in the first of `rows`.
+
+    The user's `header_lines` are those of the names, of the question texts, and of anything else to skip.
+    Without them, a table that seems to have no header or two is refused.
+    """
     first = rows[0]
-    if not lines:
+    if not header_lines:
         if _looks_like_answers(rows) and first.cell(0):
             raise DataError(
                 f"Line {first.line} looks like answers, not column names: {some(first.cells)}. "
                 f"Add a row of names, or {_REMEDY}."
             )
         _refuse_second_header(rows)
-    header = Header(names_of(first), [row for row in rows if row.line <= max(lines, default=first.line)])
+    last_line = max(header_lines, default=first.line)
+    header = FileHeader(names_of(first), [row for row in rows if row.line <= last_line])
     if not header.names[0] and any(row.cell(0) for row in rows):
-        header.names[0] = "(row)"
-        header.metadata.append("(row)")
+        header.names[0] = _ROW_LABELS
+        header.metadata.append(_ROW_LABELS)
     if len(header.rows) > 1:
         header.questions = questions_of(header.names, header.rows[1])
     return header
 
 
-def _refuse_second_header(rows: list[Row]) -> None:
-    if len(rows) < 4 or not all(is_wording(cell) or cell.strip() in "%$€£#-" for cell in rows[1].cells):
+def _refuse_second_header(rows: list[HeadRow]) -> None:
+    """Refuse a second row that has only words, where the rows below have numbers."""
+    below = rows[2:]
+    if len(below) < _ROWS_TO_COMPARE:
         return
-    second, below = rows[1], rows[2:]
-    odd = [
-        cell
-        for position in second.filled
-        if _is_numeric(below, position)
-        and not NO_ANSWER.search(cell := second.cell(position))
-        and all(row.cell(position) != cell for row in below)
-    ]
-    if len(odd) >= min(2, len(second.filled)):
+    first, second = rows[:2]
+    if not all(is_wording(cell) or cell.strip() in _UNITS for cell in second.cells):
+        return
+    out_of_place = []
+    for position in second.filled:
+        cell = second.cell(position)
+        is_answer = NO_ANSWER.search(cell) or any(row.cell(position) == cell for row in below)
+        if _is_numeric(below, position) and not is_answer:
+            out_of_place.append(cell)
+    if len(out_of_place) >= min(_WORDS_OF_SECOND_HEADER, len(second.filled)):
         raise DataError(
-            f"Line {second.line} has words ({some(odd)}) where the rows below have numbers. If it holds "
-            f"question text or units, pass header=[{rows[0].line}, {second.line}]. If it is a respondent, "
-            f"pass header={rows[0].line}."
+            f"Line {second.line} has words ({some(out_of_place)}) where the rows below have numbers. If it "
+            f"holds question text or units, pass header=[{first.line}, {second.line}]. If it is a respondent, "
+            f"pass header={first.line}."
         )
 
 
-def names_of(row: Row) -> list[str]:
+def names_of(row: HeadRow) -> list[str]:
+    """Return a row's cells as column names, with accents in one piece and no guard against formulas."""
     names = (unicodedata.normalize("NFC", cell.strip()) for cell in row.cells)
     return [re.sub(f"^'({FORMULA})", r"\1", name) for name in names]
 
 
-def questions_of(names: list[str], row: Row) -> dict[str, str]:
+def questions_of(names: list[str], row: HeadRow) -> dict[str, str]:
+    """Return the question text that a row gives for each named column."""
     return {name: row.cell(position) for position, name in enumerate(names) if name and row.cell(position)}
 
 
-def refuse_repeats(names: Sequence[str], where: str, otherwise: str = "") -> None:
+def refuse_repeated_names(names: Sequence[str], where: str, other_remedy: str = "") -> None:
+    """Refuse column names that occur more than once. `where` is the subject of the message."""
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise DataError(
-            f"{where} repeats the column name {some(repeated)}. Give each column its own name{otherwise}."
+            f"{where} repeats the column name {some(repeated)}. Give each column its own name{other_remedy}."
         )

@@ -17,50 +17,79 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 
+from bayesseg.base.arrays import Array
 from bayesseg.base.limits import COLUMNS, check
+from bayesseg.base.notice import Notice, issue
 from bayesseg.base.wording import some
 from bayesseg.data.files import limits
 from bayesseg.data.files.cells import code_text
 from bayesseg.data.files.exports import export_metadata
-from bayesseg.data.files.notes import annotate, warn
+from bayesseg.data.files.notes import annotate
+from bayesseg.data.numbers import EXACT_INTEGERS
 from bayesseg.data.wordings import NO_ANSWER
 
-_SCALE_POINTS = 11  # as on 0 to 10, the longest scale whose ends alone are commonly labelled
+# A variable's codes are all numbers or all text, which a type checker cannot follow.
+type _Code = Any
+type _FileMetadata = pyreadstat.metadata_container
+
+# As on 0 to 10, this is the longest scale whose ends alone are commonly labelled.
+_SCALE_POINTS = 11
 # ReadStat finds a block of a compressed file by passing over all before it, so blocks are large.
 _BLOCK_CELLS = 4_000_000
+# With this many unlabelled values a variable is a quantity, and further ones need not be remembered.
 _MANY_VALUES = 10_000
+
+# The layout of an SPSS file's header and rows, as the PSPP developers' guide describes it.
+_HEADER_INTEGERS = slice(64, 80)  # layout code, slots in a row, compression, slot of the weight
+_LAYOUT_CODES = (2, 3)
+_SLOT_BYTES = 8
+_LONGEST_SHORT_TEXT = 255  # longer text is stored in segments
+_SEGMENT_BYTES = 252
+_SEGMENT_SLOTS = 32
 
 
 def read_labelled(path: Path, encoding: str | None, rows: int | None, peek: bool) -> Iterator[pd.DataFrame]:
-    """The whole file or, given `rows`, consecutive blocks of it. To `peek` is to read only so many rows."""
-    spss = path.suffix.lower() != ".dta"
-    reader: Any = partial(pyreadstat.read_sav if spss else pyreadstat.read_dta, path, encoding=encoding)
-    _, meta = reader(metadataonly=True, output_format="dict")
+    """Yield the whole file or, given `rows`, consecutive blocks of it. A `peek` reads only so many rows."""
+    is_spss = path.suffix.lower() != ".dta"
+    read = partial(pyreadstat.read_sav if is_spss else pyreadstat.read_dta, path, encoding=encoding)
+    _, meta = read(metadataonly=True, output_format="dict")
     check(meta.number_columns, COLUMNS, "Columns", "Export fewer columns.")
+    total_rows = meta.number_rows
     if rows is None:
-        cells = meta.number_columns * (meta.number_rows or 0)
-        check(cells, limits.CELLS, "Cells", "Export fewer columns or rows.")
-    size = 0 if rows is None else rows if peek else max(rows, _BLOCK_CELLS // max(meta.number_columns, 1))
-    total, done = meta.number_rows, 0
-    columns: dict[str, _Column] = {}
-    # What a column is depends on all its values, so earlier blocks wait on disk until the last is seen.
+        check(meta.number_columns * (total_rows or 0), limits.CELLS, "Cells", "Export fewer columns or rows.")
+        block_rows = 0  # which to pyreadstat means all
+    elif peek:
+        block_rows = rows
+    else:
+        block_rows = max(rows, _BLOCK_CELLS // max(meta.number_columns, 1))
+
+    rows_read = 0
+    variables: dict[str, _LabelledVariable] = {}
+    # What a variable is depends on all its values, so earlier blocks wait on disk until the last is seen.
     with ExitStack() as stack:
         waiting = None
         while True:
-            raw, meta = reader(
-                user_missing=spss, dates_as_pandas_datetime=True, row_offset=done, row_limit=size
+            raw, meta = read(
+                user_missing=is_spss,
+                dates_as_pandas_datetime=True,
+                row_offset=rows_read,
+                row_limit=block_rows,
             )
-            columns = columns or {name: _Column(name, meta) for name in raw}
-            block = {name: column.take(raw[name]) for name, column in columns.items()}
-            done += len(raw)
-            if peek or not size or len(raw) < size or done == total:
+            variables = variables or {name: _LabelledVariable(name, meta) for name in raw}
+            block = {name: variable.observe(raw[name]) for name, variable in variables.items()}
+            rows_read += len(raw)
+            if peek or not block_rows or len(raw) < block_rows or rows_read == total_rows:
                 break
             waiting = waiting or stack.enter_context(TemporaryFile())
             pickle.dump(block, waiting)
             del raw, block
-        notes = _notes(list(columns.values()), meta) | {"weight": _weight(path, meta) if spss else None}
-        for each in chain(_read_back(waiting) if waiting else (), [block]):
-            frame = pd.DataFrame({name: columns[name].convert(each[name]) for name in each}, copy=False)
+
+        _warn_of_undeclared_codes(list(variables.values()))
+        notes = _notes(list(variables.values()), meta)
+        notes["weight"] = _weight_variable(path, meta) if is_spss else None
+        earlier_blocks = _read_back(waiting) if waiting else ()
+        for values in chain(earlier_blocks, [block]):
+            frame = pd.DataFrame({name: variables[name].convert(values[name]) for name in values}, copy=False)
             yield annotate(frame, **deepcopy(notes))
 
 
@@ -71,26 +100,35 @@ def _read_back(file: IO[bytes]) -> Iterator[dict[str, pd.Series]]:
         yield pickle.load(file)
 
 
-class _Column:
-    """One variable. It must `take` every block before it can `convert` any."""
+class _LabelledVariable:
+    """One variable of the file. It must `observe` every block before it can `convert` any."""
 
-    def __init__(self, name: str, meta: Any) -> None:
-        self.name, self.ranges = name, meta.missing_ranges.get(name, [])
+    def __init__(self, name: str, meta: _FileMetadata) -> None:
+        self.name = name
+        self.missing_ranges = meta.missing_ranges.get(name, [])
         self.is_text = meta.readstat_variable_types[name] == "string"
-        self.ordered = meta.variable_measure.get(name) == "ordinal"
-        self.labels = {
+        self.is_ordered = meta.variable_measure.get(name) == "ordinal"
+        self.labels: dict[_Code, str] = {
             code: label.strip()
             for code, label in meta.variable_value_labels.get(name, {}).items()
-            if isinstance(code, str) == self.is_text  # Stata labels its missing values .a to .z by letter
-            and label.strip()
-            and not pd.isna(code)
-            and not any(declared["lo"] <= code <= declared["hi"] for declared in self.ranges)
+            if label.strip() and self._is_valid(code)
         }
-        self.seen: set[Any] = set()
-        self.whole, self.date_type = True, None
+        self.seen: set[_Code] = set()
+        self.is_whole = True
+        self.date_type = None
 
-    def take(self, values: pd.Series) -> pd.Series:
-        """Note what the values are, and return them without the declared missing codes."""
+    def _is_valid(self, code: _Code) -> bool:
+        # Stata labels the missing values .a to .z of a numeric variable by letter.
+        if isinstance(code, str) != self.is_text or pd.isna(code):
+            return False
+        return not any(missing["lo"] <= code <= missing["hi"] for missing in self.missing_ranges)
+
+    @property
+    def has_numeric_codes(self) -> bool:
+        return bool(self.labels) and not self.is_text and self.date_type is None
+
+    def observe(self, values: pd.Series) -> pd.Series:
+        """Take note of what the values are, and return them without the declared missing codes."""
         if self.is_text:
             values = values.astype("str").where(values != "")
         elif values.dtype == object and pd.api.types.infer_dtype(values) in ("integer", "floating", "empty"):
@@ -99,16 +137,15 @@ class _Column:
             if self.date_type is None or values.notna().any():
                 self.date_type = values.dtype
             return values
-        for declared in self.ranges:
-            values = values.mask(values.between(declared["lo"], declared["hi"]))
+        for missing in self.missing_ranges:
+            values = values.mask(values.between(missing["lo"], missing["hi"]))
         if self.labels:
             found = values.dropna().unique().tolist()
-            # Of a quantity with very many values, only the labelled ones still matter.
-            many = not self.is_text and len(self.seen) > _MANY_VALUES + 2 * len(self.labels)
-            self.seen.update(self.labels.keys() & found if many else found)
+            is_quantity = not self.is_text and len(self.seen) > _MANY_VALUES + 2 * len(self.labels)
+            self.seen.update(self.labels.keys() & found if is_quantity else found)
         if not self.is_text:
             numbers = values.to_numpy()
-            self.whole &= bool((np.abs(numbers) < 2**53).all() and (numbers == np.round(numbers)).all())
+            self.is_whole &= bool(((np.abs(numbers) < EXACT_INTEGERS) & (numbers == np.round(numbers))).all())
         return values
 
     @cached_property
@@ -116,83 +153,104 @@ class _Column:
         return bool(self.labels) and (self.is_text or _are_categories(self.seen, self.labels))
 
     @cached_property
-    def levels(self) -> dict[Any, str]:
+    def levels(self) -> dict[_Code, str]:
+        """A distinct label for each category or, of a quantity, for each labelled code."""
         if not self.is_categorical:
-            return _levels(self.labels, set())
+            return _distinct_labels(self.labels, set())
         points = set() if self.is_text else _scale_points(self.seen, self.labels)
-        return _levels(self.labels, self.seen | points)
+        return _distinct_labels(self.labels, self.seen | points)
 
-    def convert(self, values: pd.Series) -> Any:
+    def convert(self, values: pd.Series) -> pd.Series | pd.Categorical | Array:
+        """Give a block's values the type that the whole variable has."""
         if self.date_type is not None:
             return values.astype(self.date_type)
         if self.is_categorical:
             positions = pd.Index(list(self.levels)).get_indexer(values)
-            return pd.Categorical.from_codes(positions, list(self.levels.values()), ordered=self.ordered)
-        return values if self.is_text else values.to_numpy().astype(np.int64 if self.whole else np.float64)
+            return pd.Categorical.from_codes(positions, list(self.levels.values()), ordered=self.is_ordered)
+        if self.is_text:
+            return values
+        return values.to_numpy().astype(np.int64 if self.is_whole else np.float64)
 
 
-def _notes(columns: list[_Column], meta: Any) -> dict[str, Any]:
-    coded = [each for each in columns if each.labels and not each.is_text and each.date_type is None]
-    undeclared = [
-        f"{each.name}: {code_text(code)} = {label}"
-        for each in coded
-        for code, label in each.labels.items()
-        if not each.is_categorical and code in each.seen and _no_answer(code, each.labels)
-    ]
-    if undeclared:
-        warn(
-            f"Codes that the file does not declare missing were kept as numbers: {some(undeclared)}. See missing=."
+def _warn_of_undeclared_codes(variables: list[_LabelledVariable]) -> None:
+    """Warn of codes in a quantity, such as an age of 99, whose labels say that they are no answers."""
+    columns = []
+    descriptions = []
+    for variable in variables:
+        if not variable.has_numeric_codes or variable.is_categorical:
+            continue
+        for code, label in variable.labels.items():
+            if code in variable.seen and NO_ANSWER.search(label):
+                columns.append(variable.name)
+                descriptions.append(f"{variable.name}: {code_text(code)} = {label}")
+    if columns:
+        text = (
+            f"Codes that the file does not declare missing were kept as numbers: {some(descriptions)}. "
+            "See missing=."
         )
+        issue([Notice("undeclared_missing_codes", text, columns=dict.fromkeys(columns))])
+
+
+def _notes(variables: list[_LabelledVariable], meta: _FileMetadata) -> dict[str, object]:
+    codes = {
+        variable.name: {
+            label: int(code) if code % 1 == 0 else code for code, label in variable.levels.items()
+        }
+        for variable in variables
+        if variable.has_numeric_codes
+    }
     return {
         "questions": {name: label for name, label in meta.column_names_to_labels.items() if label},
-        "codes": {
-            each.name: {label: int(code) if code % 1 == 0 else code for code, label in each.levels.items()}
-            for each in coded
-        },
-        "metadata": export_metadata([each.name for each in columns]),
+        "codes": codes,
+        "metadata": export_metadata([variable.name for variable in variables]),
         "tick_sets": _tick_sets(meta),
     }
 
 
-def _no_answer(code: float, labels: dict[Any, str]) -> bool:
-    return bool(NO_ANSWER.search(labels[code]))
+def _answer_codes(labels: dict[float, str]) -> list[float]:
+    """Return the labelled codes other than those for no answer."""
+    return [code for code, label in labels.items() if not NO_ANSWER.search(label)]
 
 
-def _are_categories(seen: set[float], labels: dict[Any, str]) -> bool:
-    """False for a quantity that has labels on a few special values, or on the ends of a long range."""
-    bare = seen - set(labels)
-    if not bare:
+def _are_categories(seen: set[float], labels: dict[float, str]) -> bool:
+    """Whether codes are categories, and not a quantity with labels on special values or on a long range's ends."""
+    unlabelled = seen - set(labels)
+    if not unlabelled:
         return True
-    answers = [code for code in labels if not _no_answer(code, labels)]
-    if len(answers) < 2 or any(code % 1 != 0 for code in bare):
+    answers = _answer_codes(labels)
+    if len(answers) < 2 or any(code % 1 != 0 for code in unlabelled):
         return False
-    if len(seen.intersection(answers)) > max(len(bare), 2):
+    # Most of the codes in use have labels, and these are more than the two ends of a range.
+    if len(seen.intersection(answers)) > max(len(unlabelled), 2):
         return True
-    inside = any(min(answers) <= code <= max(answers) for code in seen)
-    return inside and max(*bare, *answers) - min(*bare, *answers) < _SCALE_POINTS
+    labels_fit_values = any(min(answers) <= code <= max(answers) for code in seen)
+    span = max(*unlabelled, *answers) - min(*unlabelled, *answers)
+    return labels_fit_values and span < _SCALE_POINTS
 
 
-def _scale_points(seen: set[float], labels: dict[Any, str]) -> set[float]:
-    """The points between the labelled ones of a partly labelled scale, also those that nobody used."""
-    answers = sorted(code for code in labels if not _no_answer(code, labels) and code % 1 == 0)
-    between = {
+def _scale_points(seen: set[float], labels: dict[float, str]) -> set[float]:
+    """Return the points between the labelled ones of a partly labelled scale, also those that nobody used."""
+    answers = sorted(code for code in _answer_codes(labels) if code % 1 == 0)
+    between: set[float] = {
         point
         for low, high in pairwise(answers)
         if high - low < _SCALE_POINTS
         for point in range(int(low) + 1, int(high))
     }
-    return set(between) if between & (seen - set(labels)) else set()
+    is_partly_labelled = bool(between & (seen - set(labels)))
+    return between if is_partly_labelled else set()
 
 
-def _levels(labels: dict[Any, str], others: set[Any]) -> dict[Any, str]:
-    """A distinct label for every code, in the order of the codes."""
-    levels = {code: labels.get(code) or code_text(code) for code in sorted(others | set(labels))}
-    uses = Counter(levels.values())
-    return {code: f"{text} ({code_text(code)})" if uses[text] > 1 else text for code, text in levels.items()}
+def _distinct_labels(labels: dict[_Code, str], other_codes: set[_Code]) -> dict[_Code, str]:
+    """Return a distinct label for every code, in the order of the codes."""
+    texts = {code: labels.get(code) or code_text(code) for code in sorted(other_codes | set(labels))}
+    uses = Counter(texts.values())
+    return {code: f"{text} ({code_text(code)})" if uses[text] > 1 else text for code, text in texts.items()}
 
 
-def _tick_sets(meta: Any) -> dict[str, list[str]]:
-    names = {name.lower(): name for name in meta.column_names}
+def _tick_sets(meta: _FileMetadata) -> dict[str, list[str]]:
+    """Return the multiple-response sets that have a variable for each option."""
+    names = {name.lower(): name for name in meta.column_names}  # a set lists them in another case
     sets = {
         key: [names[member.lower()] for member in entry["variable_list"] if member.lower() in names]
         for key, entry in (meta.mr_sets or {}).items()
@@ -201,19 +259,27 @@ def _tick_sets(meta: Any) -> dict[str, list[str]]:
     return {key: members for key, members in sets.items() if members}
 
 
-def _weight(path: Path, meta: Any) -> str | None:
-    """The variable of SPSS's WEIGHT BY. pyreadstat omits it; the file's header gives its 8-byte slot."""
+def _weight_variable(path: Path, meta: _FileMetadata) -> str | None:
+    """Return the variable of SPSS's WEIGHT BY. pyreadstat omits it, but the file's header gives its slot."""
     with path.open("rb") as file:
-        start = file.read(80)
-    layout, _, _, wanted = struct.unpack("<4i" if start[64] else ">4i", start[64:])
+        integers = file.read(_HEADER_INTEGERS.stop)[_HEADER_INTEGERS]
+    byte_order = "<" if integers[0] else ">"  # the layout code is small, so its first byte tells
+    layout_code, _, _, weight_slot = struct.unpack(f"{byte_order}4i", integers)
+    if layout_code not in _LAYOUT_CODES:
+        return None
     slot = 1
-    for name in meta.column_names if layout in (2, 3) else ():
+    for name in meta.column_names:
         if meta.readstat_variable_types[name] == "string":
-            width = int("".join(filter(str.isdigit, meta.original_variable_types[name] or "")) or 8)
-            full = (width - 1) // 252 if width > 255 else 0  # long text is stored in pieces
-            slot += 32 * full + math.ceil((width - 252 * full) / 8)
-        elif slot == wanted:
+            slot += _text_slots(meta.original_variable_types[name] or "")
+        elif slot == weight_slot:
             return name
         else:
             slot += 1
     return None
+
+
+def _text_slots(print_format: str) -> int:
+    """Return how many slots of a row a text variable takes, given its format, such as ``A20``."""
+    width = int("".join(filter(str.isdigit, print_format)) or _SLOT_BYTES)
+    full_segments = (width - 1) // _SEGMENT_BYTES if width > _LONGEST_SHORT_TEXT else 0
+    return _SEGMENT_SLOTS * full_segments + math.ceil((width - _SEGMENT_BYTES * full_segments) / _SLOT_BYTES)

@@ -11,47 +11,51 @@ import pyarrow.parquet
 from bayesseg.base.limits import COLUMNS, check
 from bayesseg.data.files import limits
 from bayesseg.data.files.exports import export_metadata
-from bayesseg.data.files.header import refuse_repeats
+from bayesseg.data.files.header import refuse_repeated_names
 from bayesseg.data.files.notes import annotate
+from bayesseg.data.numbers import EXACT_INTEGERS
 
+# pandas keeps a frame's attrs under this key of the file's metadata.
 NOTES_KEY = b"PANDAS_ATTRS"
+# Without a buffer, Arrow loads each column of a row group whole, and the memory would not be constant.
+_BUFFER_BYTES = 2**16
 
 
 def read_parquet(path: Path, rows: int | None) -> Iterator[pd.DataFrame]:
-    """The file as one frame, or in frames of at most `rows`."""
+    """Yield the file as one frame or, given `rows`, in frames of at most that many."""
     with pa.OSFile(str(path)) as source:
-        file = pyarrow.parquet.ParquetFile(source, pre_buffer=rows is None, buffer_size=2**16)
+        file = pyarrow.parquet.ParquetFile(source, pre_buffer=rows is None, buffer_size=_BUFFER_BYTES)
         schema = file.schema_arrow
         check(len(schema), COLUMNS, "Columns", "Export fewer columns.")
-        refuse_repeats(schema.names, "The file")
+        refuse_repeated_names(schema.names, "The file")
         notes = json.loads((schema.metadata or {}).get(NOTES_KEY, "{}"))
         notes.setdefault("metadata", export_metadata(schema.names))
         if rows is None:
             check(len(schema) * file.metadata.num_rows, limits.CELLS, "Cells", "Read it in chunks.")
-        for table in [file.read()] if rows is None else map(pa.table, file.iter_batches(rows)):
-            yield annotate(_frame(table), **notes)
+            yield annotate(_frame(file.read()), **notes)
+        else:
+            for batch in file.iter_batches(rows):
+                yield annotate(_frame(pa.table(batch)), **notes)
 
 
 def _frame(table: pa.Table) -> pd.DataFrame:
+    """Convert a table, with decimals as floats, and as text the ids that floats would round."""
     frame = table.to_pandas(date_as_object=False)
     frame.attrs = {}
     # A named index is data, usually the id. An unnamed one is left over from filtering.
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    frame = (frame.reset_index(named) if named else frame).rename(columns=str)
+    if named:
+        frame = frame.reset_index(named)
+    frame = frame.rename(columns=str)
     for name, column in zip(table.column_names, table.columns, strict=True):
         if name not in frame:
             continue
         if pa.types.is_decimal(column.type):
-            frame[name] = (
-                column.cast(pa.string())
-                .cast(pa.float64() if column.type.scale else pa.string())
-                .to_pandas()
-                .array
-            )
-        elif (
-            pa.types.is_integer(column.type)
-            and frame[name].dtype == float
-            and frame[name].abs().max() >= 2**53
-        ):
-            frame[name] = pd.array(column.cast(pa.string()), dtype="str")  # gaps made floats of long ids
+            values = column.cast(pa.string())
+            if column.type.scale:  # without decimal places, it is how databases store long ids
+                values = values.cast(pa.float64())
+            frame[name] = values.to_pandas().array
+        became_floats = pa.types.is_integer(column.type) and frame[name].dtype == float  # for its gaps
+        if became_floats and frame[name].abs().max() >= EXACT_INTEGERS:
+            frame[name] = pd.array(column.cast(pa.string()), dtype="str")
     return frame

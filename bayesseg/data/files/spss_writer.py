@@ -1,10 +1,10 @@
 """Writing a labelled SPSS file."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,49 +12,53 @@ import pyreadstat
 
 from bayesseg.base.errors import DataError
 from bayesseg.base.limits import check
+from bayesseg.base.notice import Count, Notice, issue
 from bayesseg.base.wording import some
 from bayesseg.data.files import limits
-from bayesseg.data.files.notes import warn
+from bayesseg.data.numbers import EXACT_INTEGERS
 
-_RESERVED = {"all", "and", "by", "eq", "ge", "gt", "le", "lt", "ne", "not", "or", "to", "with"}
-_NAME_BYTES, _VALUE_LABEL_BYTES, _QUESTION_BYTES = 64, 120, 255
+# SPSS's own rules for names and labels.
+_RESERVED_NAMES = {"all", "and", "by", "eq", "ge", "gt", "le", "lt", "ne", "not", "or", "to", "with"}
+_NAME_BYTES = 64
+_VALUE_LABEL_BYTES = 120
+_QUESTION_BYTES = 255
+# A changed name is cut to this, which leaves room for a number that tells it from others.
+_NAME_STEM_BYTES = 58
+# The usual format of whole numbers, F8.0, shows a sign and seven digits.
+_WIDE_NUMBER = 1e7
 
 
-def write_spss(frame: pd.DataFrame, notes: Mapping[Any, Any], path: Path) -> None:
+class _SpssVariable(NamedTuple):
+    """A column as SPSS stores it: floats, text or dates, a level of measurement, and a code for each label."""
+
+    values: pd.Series
+    measure: str
+    codes: dict[str, float]
+
+
+def write_spss(frame: pd.DataFrame, notes: Mapping[Hashable, Any], path: Path) -> None:
+    """Write a frame whose names are text, with the codes and question texts in its `notes`."""
     names = _variable_names(list(frame.columns))
-    columns: dict[str, Any] = {}
-    value_labels: dict[str, Any] = {}
-    questions: dict[str, Any] = {}
-    measures, formats, shortened = {}, {}, []
-    for column, values in frame.items():
-        name = names[str(column)]
-        codes = dict(notes.get("codes", {}).get(column, {}))
-        measures[name] = "nominal"
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            measures[name] = "ordinal" if values.cat.ordered else "nominal"
-            codes = _category_codes(values.cat.categories, codes)
-            values = pd.Series(np.array([*codes.values(), np.nan], dtype=float)[values.cat.codes])
-        elif values.dtype.kind == "b":
-            codes, values = {"False": 0, "True": 1}, values.astype(float)
-        elif values.dtype.kind == "f" or (values.dtype.kind in "iu" and not (values.abs() >= 2**53).any()):
-            measures[name], values = "scale", values.astype(float)
-        elif values.dtype.kind != "M":
-            values = values.astype("str").fillna("")
-            longest = max((len(text.encode()) for text in values), default=0)
-            check(longest, limits.SPSS_TEXT_BYTES, f"Bytes in a cell of {column!r}", "Write CSV or Parquet.")
+    columns = {}
+    measures = {}
+    formats = {}
+    value_labels = {}
+    questions = {}
+    long_labels = {}
+    for column in frame.columns:
+        name = names[column]
+        values, measures[name], codes = _variable(frame[column], notes.get("codes", {}).get(column, {}))
+        columns[name] = values
         if values.dtype.kind == "f":
-            whole = (values.dropna() % 1 == 0).all()
-            formats[name] = "F16.0" if whole and values.abs().max() >= 1e7 else "F8.0" if whole else "F12.4"
+            formats[name] = _number_format(values)
             if codes:
                 value_labels[name] = {code: _cut(label, _VALUE_LABEL_BYTES) for label, code in codes.items()}
-                shortened += [label for label in codes if len(label.encode()) > _VALUE_LABEL_BYTES]
-        columns[name] = values
-        if question := notes.get("questions", {}).get(column, column if name != column else None):
+            if too_long := [label for label in codes if len(label.encode()) > _VALUE_LABEL_BYTES]:
+                long_labels[column] = too_long
+        former_name = column if name != column else None
+        if question := notes.get("questions", {}).get(column, former_name):
             questions[name] = _cut(question, _QUESTION_BYTES)
-    if renamed := [f"{column} to {name}" for column, name in names.items() if name != column]:
-        warn(f"Changed the column names that SPSS does not allow: {some(renamed)}.")
-    if shortened:
-        warn(f"Cut value labels to the {_VALUE_LABEL_BYTES} bytes that SPSS allows: {some(shortened)}.")
+    _warn_of_changes(names, long_labels)
     try:
         pyreadstat.write_sav(
             pd.DataFrame(columns),
@@ -69,8 +73,50 @@ def write_spss(frame: pd.DataFrame, notes: Mapping[Any, Any], path: Path) -> Non
         raise DataError(f"The table cannot be saved for SPSS ({error}). Write CSV or Parquet.") from error
 
 
+def _variable(values: pd.Series, known_codes: dict[str, float]) -> _SpssVariable:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        codes = _category_codes(values.cat.categories, known_codes)
+        numbers = np.array([*codes.values(), np.nan], dtype=float)[values.cat.codes]  # a gap is position -1
+        return _SpssVariable(pd.Series(numbers), "ordinal" if values.cat.ordered else "nominal", codes)
+    kind = values.dtype.kind
+    if kind == "b":
+        return _SpssVariable(values.astype(float), "nominal", {"False": 0, "True": 1})
+    if kind == "f" or (kind in "iu" and not (values.abs() >= EXACT_INTEGERS).any()):
+        return _SpssVariable(values.astype(float), "scale", known_codes)
+    if kind == "M":
+        return _SpssVariable(values, "nominal", {})
+    texts = values.astype("str").fillna("")
+    longest = max((len(text.encode()) for text in texts), default=0)
+    check(longest, limits.SPSS_TEXT_BYTES, f"Bytes in a cell of {values.name!r}", "Write CSV or Parquet.")
+    return _SpssVariable(texts, "nominal", {})
+
+
+def _number_format(values: pd.Series) -> str:
+    if not (values.dropna() % 1 == 0).all():
+        return "F12.4"
+    return "F16.0" if values.abs().max() >= _WIDE_NUMBER else "F8.0"
+
+
+def _warn_of_changes(names: dict[str, str], long_labels: dict[str, list[str]]) -> None:
+    if renamed := [column for column, name in names.items() if name != column]:
+        changes = some(f"{column} to {names[column]}" for column in renamed)
+        text = f"Changed the column names that SPSS does not allow: {changes}."
+        issue([Notice("spss_names_changed", text, severity="info", columns=renamed)])
+    if long_labels:
+        labels = [label for of_column in long_labels.values() for label in of_column]
+        notice = Notice(
+            "spss_labels_cut",
+            "Cut ",
+            Count(len(labels), "value label"),
+            f" in {some(long_labels)} to the {_VALUE_LABEL_BYTES} bytes that SPSS allows.",
+            columns=long_labels,
+            personal=some(labels),  # so long a category is often somebody's own words
+        )
+        issue([notice])
+
+
 def _category_codes(categories: pd.Index, known: dict[str, float]) -> dict[str, float]:
-    """The file's own codes where they are known, and the next free numbers for other categories."""
+    """Return the file's own codes where they are known, and the next free numbers for other categories."""
     if categories.dtype.kind in "iuf":
         return {str(value): value for value in categories.tolist()}
     free = count(int(max(known.values(), default=0)) + 1)
@@ -78,21 +124,30 @@ def _category_codes(categories: pd.Index, known: dict[str, float]) -> dict[str, 
 
 
 def _cut(text: str, size: int) -> str:
+    """Cut a text to `size` bytes of UTF-8, at the end of a character."""
     return text.encode()[:size].decode(errors="ignore")
 
 
 def _variable_names(columns: list[str]) -> dict[str, str]:
-    """Names that SPSS accepts, and that differ in more than their case."""
-    wanted = {}
-    for column in columns:
-        name = re.sub(r"[^\w.@#$]+", "_", column)
-        name = name if name[:1].isalpha() and name.lower() not in _RESERVED else f"v_{name}"
-        wanted[column] = (
-            name if name == column and len(name.encode()) <= _NAME_BYTES else _cut(name, 58).rstrip("._")
-        )
-    names, taken = {}, set()
+    """Return for each column a name that SPSS accepts. They differ in more than their case."""
+    wanted = {column: _valid_name(column) for column in columns}
+    names = {}
+    taken = set()
     for column in sorted(columns, key=lambda column: wanted[column] != column):  # valid names go first
-        numbered = (f"{_cut(wanted[column], 58)}_{n}" if n > 1 else wanted[column] for n in count(1))
-        names[column] = next(name for name in numbered if name.lower() not in taken)
-        taken.add(names[column].lower())
+        name = wanted[column]
+        number = 1
+        while name.lower() in taken:
+            number += 1
+            name = f"{_cut(wanted[column], _NAME_STEM_BYTES)}_{number}"
+        names[column] = name
+        taken.add(name.lower())
     return names
+
+
+def _valid_name(column: str) -> str:
+    name = re.sub(r"[^\w.@#$]+", "_", column)
+    if not name[:1].isalpha() or name.lower() in _RESERVED_NAMES:
+        name = f"v_{name}"
+    if name == column and len(name.encode()) <= _NAME_BYTES:
+        return name
+    return _cut(name, _NAME_STEM_BYTES).rstrip("._")

@@ -19,10 +19,17 @@ from bayesseg.base.limits import check
 from bayesseg.base.wording import some
 from bayesseg.data.files import limits
 from bayesseg.data.files.cells import FORMULA, code_text
-from bayesseg.data.files.header import refuse_repeats
+from bayesseg.data.files.header import refuse_repeated_names
 from bayesseg.data.files.reading import PARQUET
+from bayesseg.data.numbers import EXACT_INTEGERS
 
+# Rows go to a workbook this many at a time, so that the table is never held whole as Python objects.
 _ROWS_AT_ONCE = 50_000
+# Excel keeps 15 digits of a number.
+_EXACT_IN_EXCEL = 10**15
+# From here on, Arrow writes a float with an exponent, which would spoil a long id.
+_EXPONENT_FROM = 1e10
+_NEGATIVE_NUMBER = r"^-[0-9]*\.?[0-9]+$"
 
 
 def write(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
@@ -30,12 +37,29 @@ def write(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    frame
-        A named index becomes the first column, and an unnamed one is left out. In an SPSS file,
+    frame : pandas.DataFrame
+        The table. A named index becomes the first column, and an unnamed one is left out. In an SPSS file,
         Categoricals become value labels, with the codes of ``attrs["codes"]``, and ``attrs["questions"]``
         become variable labels.
-    path
+    path : str or path-like
         A ``.csv``, ``.tsv``, ``.xlsx``, ``.sav`` or ``.parquet`` file.
+
+    Raises
+    ------
+    DataError
+        If the extension is unknown, a column name repeats, or the table is too large for the format.
+
+    Warns
+    -----
+    SegmentationWarning
+        If names or value labels must be changed to suit SPSS.
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"id": [1, 2], "brand": pd.Categorical(["Illy", "Lavazza"])})
+    >>> bs.write(people, "people.sav")
+    >>> bs.read("people.sav").attrs["codes"]
+    {'brand': {'Illy': 1, 'Lavazza': 2}}
     """
     write_chunks([frame], path)
 
@@ -44,6 +68,26 @@ def write_chunks(frames: Iterable[pd.DataFrame], path: str | os.PathLike[str]) -
     """Write tables with the same columns one below the other, as `write` does.
 
     CSV, TSV and Parquet files take constant memory. For other formats the tables are joined first.
+
+    Parameters
+    ----------
+    frames : iterable of pandas.DataFrame
+        The tables. The ``attrs`` of the first one stand for all.
+    path : str or path-like
+        A ``.csv``, ``.tsv``, ``.xlsx``, ``.sav`` or ``.parquet`` file.
+
+    Raises
+    ------
+    DataError
+        As `write` does, and if the tables differ in their columns or, for Parquet, in their types.
+
+    Examples
+    --------
+    >>> from bayesseg.data.files import write_chunks
+    >>> bs.write(bs.datasets.coffee(250), "people.csv")
+    >>> write_chunks(bs.read_chunks("people.csv", rows=100), "people.parquet")
+    >>> len(bs.read("people.parquet"))
+    250
     """
     suffix = Path(path).suffix.lower()
     if suffix not in (".csv", ".tsv", ".xlsx", ".sav", *PARQUET):
@@ -64,12 +108,13 @@ def write_chunks(frames: Iterable[pd.DataFrame], path: str | os.PathLike[str]) -
 
 
 def _flat_frames(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    """The frames with the index as a column, names as text, and one type in each column."""
+    """Yield the frames with the index as a column, names as text, and one type in each column."""
     names = None
     for frame in frames:
         levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-        flat = (frame.reset_index(levels) if levels else frame).rename(columns=str)
-        refuse_repeats(list(flat.columns), "The table")
+        flat = frame.reset_index(levels) if levels else frame
+        flat = flat.rename(columns=str)
+        refuse_repeated_names(list(flat.columns), "The table")
         names = names or list(flat.columns)
         if list(flat.columns) != names:
             raise DataError(
@@ -88,11 +133,11 @@ def _flat_frames(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
 
 
 def _guarded(text: pa.Array) -> pa.Array:
-    """Text with an apostrophe before whatever a spreadsheet would run. A negative number needs none."""
+    """Put an apostrophe before whatever a spreadsheet would run. A negative number needs none."""
     risky = pc.match_substring_regex(text, f"^{FORMULA}")
     if not pc.any(risky).as_py():
         return text
-    risky = pc.and_not(risky, pc.match_substring_regex(text, r"^-[0-9]*\.?[0-9]+$"))
+    risky = pc.and_not(risky, pc.match_substring_regex(text, _NEGATIVE_NUMBER))
     return pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text)
 
 
@@ -103,11 +148,12 @@ def _write_text(frames: Iterable[pd.DataFrame], path: Path, separator: str) -> N
             table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
             names = _guarded(pa.array(table.column_names)).to_pylist()
             table = pa.table([_as_written(column) for column in table.columns], names=names)
-            options = pyarrow.csv.WriteOptions(include_header=not index, delimiter=separator)
+            options = pyarrow.csv.WriteOptions(include_header=index == 0, delimiter=separator)
             pyarrow.csv.write_csv(table, file, options)
 
 
 def _as_written(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Give a column the type in which Arrow writes it as a spreadsheet should read it."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
@@ -115,10 +161,10 @@ def _as_written(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_timestamp(column.type):
         with suppress(pa.ArrowInvalid):  # spreadsheets do not take six zeros after the seconds for a time
             return column.cast(pa.timestamp("s", column.type.tz))
-    if pa.types.is_floating(column.type) and pc.any(pc.greater_equal(pc.abs(column), 1e10)).as_py():
-        whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), 2.0**53))
+    if pa.types.is_floating(column.type) and pc.any(pc.greater_equal(pc.abs(column), _EXPONENT_FROM)).as_py():
+        whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), float(EXACT_INTEGERS)))
         if pc.all(whole).as_py():
-            return column.cast(pa.int64())  # Arrow would give long ids an exponent
+            return column.cast(pa.int64())
     return column
 
 
@@ -155,17 +201,17 @@ def _write_excel(frame: pd.DataFrame, path: Path) -> None:
         sheet.freeze_panes(1, 0)
         sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
         for start in range(0, len(frame), _ROWS_AT_ONCE):
-            columns = [
-                _excel_values(values) for _, values in frame.iloc[start : start + _ROWS_AT_ONCE].items()
-            ]
+            block = frame.iloc[start : start + _ROWS_AT_ONCE]
+            columns = [_excel_values(values) for _, values in block.items()]
             for line, row in enumerate(zip(*columns, strict=True), start + 1):
                 sheet.write_row(line, 0, row)
 
 
 def _excel_values(values: pd.Series) -> list[object]:
+    """Return a column's cells, with None for gaps, and as text the numbers that Excel cannot hold."""
     cells = values.astype(object).where(values.notna(), None).tolist()
     if values.dtype.kind in "iuf":
-        limit = float("inf") if values.dtype.kind == "f" else 10**15  # Excel keeps 15 digits
+        limit = float("inf") if values.dtype.kind == "f" else _EXACT_IN_EXCEL
         return [str(cell) if cell is not None and abs(cell) >= limit else cell for cell in cells]
     longest = max((len(cell) for cell in cells if isinstance(cell, str)), default=0)
     check(

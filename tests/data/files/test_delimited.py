@@ -228,7 +228,6 @@ def test_a_small_csv_imports_no_other_reader(saved):
         "pyreadstat",
         "python_calamine",
         "xlsxwriter",
-        "charset_normalizer",
         "pyarrow.parquet",
         "scipy",
     }

@@ -1,0 +1,152 @@
+"""From the cell text of a text file or a sheet to DataFrames."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol
+
+import pandas as pd
+import pyarrow as pa
+
+from bayesseg.base.errors import DataError
+from bayesseg.base.notice import Notice, issue
+from bayesseg.base.wording import some
+from bayesseg.data.files.body import respondent_tables
+from bayesseg.data.files.cells import CellColumn, CellTraits, CellType, ConvertedCells, choose_types
+from bayesseg.data.files.exports import export_metadata, qualtrics_header, surveymonkey_header
+from bayesseg.data.files.header import FileHeader, HeadRow, plain_header, refuse_repeated_names, skip_titles
+from bayesseg.data.files.notes import annotate
+
+NO_ROWS = "The file has column names but no rows of answers. Export it again."
+
+# SurveyMonkey's header is looked for below at most this many titles.
+_SURVEYMONKEY_TITLES = 3
+# Below this many rows, starting threads takes longer than they save.
+_ROWS_FOR_THREADS = 20_000
+
+
+class TextSource(Protocol):
+    """A file or a sheet whose cells are all text, and whose header is yet to be found.
+
+    Attributes
+    ----------
+    separator : str
+        The field separator, which hints at the decimal mark.
+    head : list of HeadRow
+        The first rows that are not blank.
+    """
+
+    separator: str
+    head: list[HeadRow]
+
+    def tables(self, header: FileHeader, *, whole: bool) -> Iterator[pa.Table]:
+        """Yield the rows below the header as tables of text, in which a bare NA is a null."""
+
+
+def read_text_source(
+    source: TextSource,
+    *,
+    text: Sequence[str],
+    header_lines: Sequence[int],
+    decimal: str | None,
+    rows: int | None,
+    peek: bool,
+) -> Iterator[pd.DataFrame]:
+    """Yield the source as one frame or, given `rows`, in chunks of about that many rows.
+
+    Chunks take two passes, so that each column has in every chunk the type that the whole file gives it.
+    A `peek` skips the first pass, and leaves every column as text.
+    """
+    header = _find_header(source.head, header_lines)
+    whole = rows is None
+
+    def chunks(notices: list[Notice]) -> Iterator[dict[str, CellColumn]]:
+        for table in respondent_tables(source.tables(header, whole=whole), header, notices, rows):
+            if len(table):
+                yield _named_columns(table, header)
+
+    if peek:
+        for columns in chunks([]):
+            yield _frame(columns, {}, header)
+        return
+
+    notices: list[Notice] = []
+    traits: dict[str, CellTraits] = {}
+    for columns in chunks(notices):
+        for name, column in columns.items():
+            traits[name] = traits.get(name, column.traits) | column.traits
+    if not traits:
+        raise DataError(NO_ROWS)
+    issue(notices)
+
+    # Qualtrics writes numbers alike between tabs and between commas.
+    separator = "," if header.lists_with_commas else source.separator
+    types = choose_types({name: traits[name] for name in traits if name not in text}, decimal, separator)
+    second_pass: Iterable[dict[str, CellColumn]] = [columns] if whole else chunks([])
+    for columns in second_pass:
+        yield _frame(columns, types, header)
+
+
+def _find_header(head: list[HeadRow], header_lines: Sequence[int]) -> FileHeader:
+    if header_lines:
+        rows = skip_titles(head, header_lines)
+        header = plain_header(rows, header_lines)
+    else:
+        header = _recognise_header(head)
+    refuse_repeated_names(header.names, f"Line {header.rows[0].line}", ", or give another line with header=")
+    header.metadata = list(dict.fromkeys(header.metadata + export_metadata(header.names)))
+    return header
+
+
+def _recognise_header(head: list[HeadRow]) -> FileHeader:
+    # SurveyMonkey comes first, as its first row is so sparse that it would pass for a title.
+    for titles in range(_SURVEYMONKEY_TITLES + 1):
+        if header := surveymonkey_header(head[titles:]):
+            filled_in = header.rows[0]._replace(cells=header.names)
+            skip_titles([*head[:titles], filled_in], ())
+            return header
+    rows = skip_titles(head, ())
+    return qualtrics_header(rows) or plain_header(rows, ())
+
+
+def _named_columns(table: pa.Table, header: FileHeader) -> dict[str, CellColumn]:
+    """Return the columns that have a name, and refuse values in any other."""
+    named = {}
+    for position, column in enumerate(table.columns):
+        if position < len(header.names) and header.names[position]:
+            named[header.names[position]] = column
+            continue
+        values = [value for value in column.unique().to_pylist() if value and value.strip()]
+        if values:
+            raise DataError(
+                f"Column {position + 1} has values ({some(values)}) but no name on line "
+                f"{header.rows[0].line}. Name it or delete it, or give the line of the names with header=."
+            )
+    return dict(zip(named, _map_columns(CellColumn, list(named.values()), len(table)), strict=True))
+
+
+def _map_columns[Job, Result](work: Callable[[Job], Result], jobs: list[Job], rows: int) -> list[Result]:
+    """Do one job for each column. Long columns are shared among as many threads as Arrow has."""
+    if rows < _ROWS_FOR_THREADS or pa.cpu_count() == 1:
+        return list(map(work, jobs))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return list(pool.map(work, jobs))
+
+
+def _frame(columns: dict[str, CellColumn], types: dict[str, CellType], header: FileHeader) -> pd.DataFrame:
+    """Convert the columns, which empties `columns`. Those without a type stay exactly as written."""
+    names = list(columns)
+    rows = len(columns[names[0]])
+
+    def convert(name: str) -> ConvertedCells:
+        return columns.pop(name).convert(types.get(name, CellType.VERBATIM))  # popping frees the text
+
+    converted = dict(zip(names, _map_columns(convert, names, rows), strict=True))
+    return annotate(
+        pd.DataFrame({name: cells.values for name, cells in converted.items()}, copy=False),
+        questions=header.questions,
+        metadata=header.metadata,
+        tick_sets=header.tick_sets,
+        missing_tokens={
+            name: cells.missing_tokens for name, cells in converted.items() if cells.missing_tokens
+        },
+    )
