@@ -22,6 +22,11 @@ NO_NUMBER = frozenset({"", ".", "na", "n/a", "nan", "null", "#n/a", "#null!"})
 EXACT_INTEGERS = 2**53
 # Most columns show what they are in their first cells, so every test tries these before the rest.
 PROBE_CELLS = 512
+# Python looks at this many texts in less time than a call to Arrow takes.
+_FIRST_CELLS = 8
+# Given in these types, they spare Arrow a cast of the whole column.
+_NO_LENGTH = pa.scalar(0, pa.int32())
+_NO_TEXT = pa.scalar(None, pa.string())
 
 # The patterns that are not compiled serve Python's `re` and Arrow alike.
 _WHOLE = r"[+-]?[0-9]+"
@@ -36,7 +41,7 @@ _NUMBER_WITH = {
     ),
     ",": (
         rf"[+-]?(?:(?:[0-9]+,?[0-9]*|,[0-9]+){_EXPONENT}|{_INFINITY}"
-        rf"|[1-9][0-9]{{0,2}}(?:{_THOUSANDS_SEPARATORS[',']}[0-9]{{3}})+(?:,[0-9]*)?)"
+        rf"|[1-9][0-9]{{0,2}}(?:{_THOUSANDS_SEPARATORS[',']}[0-9]{{3}})+(?:,[0-9]+)?)"
     ),
 }
 _ANY_NUMBER = "|".join(_NUMBER_WITH.values())
@@ -110,18 +115,27 @@ def decimal_mark(notation: Notation, known: str | None = None, separator: str | 
 
 
 class WrittenNumbers:
-    """A column of texts that may be numbers, without units or surrounding spaces. Nulls are gaps.
+    """A column of texts that may be numbers, without units or surrounding spaces.
 
     Arrow's cast does the work wherever it can, as matching a pattern takes several times as long.
 
     Attributes
     ----------
+    texts : pyarrow.ChunkedArray
+        The texts, with nulls for the gaps, which include the empty texts.
+    longest : int
+        The length of the longest text, in bytes.
     notation : Notation
         How the texts are written.
     """
 
     def __init__(self, texts: pa.ChunkedArray) -> None:
-        self._texts = texts
+        lengths = pc.binary_length(texts)
+        extremes = pc.min_max(lengths).as_py()
+        if extremes["min"] == 0:
+            texts = pc.if_else(pc.greater(lengths, _NO_LENGTH), texts, _NO_TEXT)
+        self.texts = texts
+        self.longest: int = extremes["max"] or 0
         self._numbers: dict[str, pa.ChunkedArray | None] = {}
         self.notation = self._examine()
 
@@ -130,14 +144,15 @@ class WrittenNumbers:
         return self._numbers[mark]
 
     def _examine(self) -> Notation:
-        texts = self._texts
-        if are_digits(texts):
-            self._numbers = dict.fromkeys(".,", _whole_numbers(texts))
+        texts = self.texts
+        integers = _unsigned_integers(texts, self.longest)
+        if integers is not None:
+            self._numbers = dict.fromkeys(".,", integers)
             return Notation.HAS_WHOLE
-        if not all_match(texts[:PROBE_CELLS], _ANY_NUMBER):
+        if not _first_match(texts, _ANY_NUMBER):
             return Notation.NOT_WHOLE | Notation.NOT_POINT | Notation.NOT_COMMA
         plain = _floats(texts)
-        if plain is not None and all_match(texts, _WHOLE):
+        if plain is not None and _all_match(texts, _WHOLE):
             self._numbers = dict.fromkeys(".,", plain)
             return Notation.HAS_WHOLE
 
@@ -159,14 +174,15 @@ class WrittenNumbers:
         return notation
 
 
-def are_digits(texts: pa.ChunkedArray) -> bool:
-    """Whether every text that is not null consists of digits alone."""
-    parts = (texts[:PROBE_CELLS], texts)
-    return all(pc.all(pc.ascii_is_decimal(part), min_count=0).as_py() for part in parts)
+def _first_match(texts: pa.ChunkedArray, pattern: str) -> bool:
+    """Whether the first few texts match, which is known sooner than Arrow can compile the pattern."""
+    return all(text is None or re.fullmatch(pattern, text) for text in texts[:_FIRST_CELLS].to_pylist())
 
 
-def all_match(texts: pa.ChunkedArray, pattern: str) -> bool:
+def _all_match(texts: pa.ChunkedArray, pattern: str) -> bool:
     """Whether every text that is not null matches the pattern from its start to its end."""
+    if not _first_match(texts, pattern):
+        return False
     parts = (texts[:PROBE_CELLS], texts[PROBE_CELLS:])
     matches = (pc.match_substring_regex(part, f"^(?:{pattern})$") for part in parts if len(part))
     return all(pc.all(matched, min_count=0).as_py() for matched in matches)
@@ -177,29 +193,32 @@ def _any_holds(texts: pa.ChunkedArray, character: str) -> bool:
     return any(pc.any(pc.match_substring(part, character)).as_py() for part in parts)
 
 
-def _whole_numbers(digits: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Cast to the narrowest type that is sure to hold the numbers, which is also the fastest."""
-    longest = pc.max(pc.binary_length(digits)).as_py() or 0
-    if longest < len(str(2**8)):
-        return digits.cast(pa.uint8())
-    if longest < len(str(EXACT_INTEGERS)):
-        return digits.cast(pa.int64())
-    return digits.cast(pa.float64())
+def _cast(texts: pa.ChunkedArray, number_type: pa.DataType) -> pa.ChunkedArray | None:
+    try:
+        texts[:PROBE_CELLS].cast(number_type)  # Arrow is slow to fail on a whole column
+        return texts.cast(number_type)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _unsigned_integers(texts: pa.ChunkedArray, longest: int) -> pa.ChunkedArray | None:
+    """Return the texts as integers, or None unless all are bare digits, and few enough for a float too."""
+    if longest >= len(str(EXACT_INTEGERS)) or not _first_match(texts, "[0-9]+"):
+        return None
+    if longest < len("0x0"):  # most answers are this short, and leave no room for Arrow's hexadecimals
+        return _cast(texts, pa.uint8())
+    return texts.cast(pa.int64()) if pc.all(pc.ascii_is_decimal(texts)).as_py() else None
 
 
 def _floats(texts: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """Return the texts as floats, or None if one is not a plain number with a decimal point."""
-    try:
-        texts[:PROBE_CELLS].cast(pa.float64())  # Arrow is slow to fail on a whole column
-        floats = texts.cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None
-    return None if pc.any(pc.is_nan(floats)).as_py() else floats
+    floats = _cast(texts, pa.float64())
+    return None if floats is None or pc.any(pc.is_nan(floats)).as_py() else floats
 
 
 def _floats_with_thousands(texts: pa.ChunkedArray, mark: str) -> pa.ChunkedArray | None:
     """Return the texts as floats, or None if one is not a number under this decimal mark."""
-    if not all_match(texts, _NUMBER_WITH[mark]):
+    if not _all_match(texts, _NUMBER_WITH[mark]):
         return None
     ungrouped = pc.replace_substring_regex(texts, _THOUSANDS_SEPARATORS[mark], "")
     return _floats(pc.replace_substring(ungrouped, mark, "."))
@@ -211,7 +230,10 @@ def number_in(text: str | None) -> float:
     This serves to recognise a file's layout and to read codes. Answers are judged column by column.
     """
     text = (text or "").strip()
-    for mark in ",." if "," in text else ".,":
+    if text.isascii() and text.isdigit():
+        return float(text)
+    marks = ",." if "," in text else ".,"
+    for mark in marks:
         if re.fullmatch(_NUMBER_WITH[mark], text):
             return float(re.sub(_THOUSANDS_SEPARATORS[mark], "", text).replace(mark, "."))
     return np.nan
@@ -292,11 +314,11 @@ def _parse_amounts(amounts: list[re.Match[str]], column: Name) -> Array:
     mark = decimal_mark(written.notation, known)
     # A unit shows that the numbers were formatted for the eye, so 1.200 € may well have thousands.
     if mark is None or (units and not known and written.notation.is_ambiguous):
-        raise DataError(
-            f"Column {column!r} has numbers whose decimal mark is unclear: "
-            f"{some(text for text in digits if not text.isdigit())}. "
-            "Write them with one kind of decimal mark and no thousands separator."
-        )
+        remedy = "Write them with one kind of decimal mark and no thousands separator"
+        if written.notation.is_ambiguous and not units:
+            remedy += ", or read their file with decimal='.' or decimal=','"
+        marked = some(text for text in digits if not text.isdigit())
+        raise DataError(f"Column {column!r} has numbers whose decimal mark is unclear: {marked}. {remedy}.")
     sizes = written.numbers(mark).to_numpy().astype(float)
     negative = [amount["sign"] in ("-", "(") or bool(amount["inner_sign"]) for amount in amounts]
     return np.where(negative, -sizes, sizes)

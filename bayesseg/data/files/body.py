@@ -198,7 +198,7 @@ def _summarises(cells: list[str], usual_numbers: Callable[[int], Array], *, is_s
         value not in usual and abs(value - usual.mean()) < _MEAN_TOLERANCE * usual.std()
         for value, usual in pairs
     )
-    return 2 * like_means >= max(len(pairs), 1)
+    return bool(2 * like_means >= max(len(pairs), 1))
 
 
 def _numbers_in(column: pa.ChunkedArray) -> Array:

@@ -5,7 +5,7 @@ import math
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,6 @@ from bayesseg.data.numbers import (
     PROBE_CELLS,
     Notation,
     WrittenNumbers,
-    all_match,
-    are_digits,
     decimal_mark,
     number_in,
 )
@@ -37,8 +35,10 @@ MISSING_AMONG_NUMBERS = (".", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", 
 FORMULA = r"'*[=+\-@\t\r]"
 
 _PADDING = " \t\r\n\0\u00a0"
-_FULL_WIDTH_NUMBER = r"^[\x{ff0b}-\x{ff19}]+$"
-_COMBINING_CHARACTER = r"[\pM\x{1100}-\x{11ff}]"  # accents, and the parts of Korean syllables
+_NORMAL_FORMS: dict[str, Literal["NFC", "NFKC"]] = {
+    r"[\pM\x{1100}-\x{11ff}]": "NFC",  # accents, and the parts of Korean syllables
+    r"^[\x{ff0b}-\x{ff19}]+$": "NFKC",  # full-width numbers
+}
 
 
 class CellType(enum.Enum):
@@ -113,12 +113,11 @@ class CellColumn:
             self._positions = encoded.indices.to_numpy()
 
         self._tidy: pa.ChunkedArray | None = None
-        self._filled = _without_blanks(self._written)
-        self._numbers = WrittenNumbers(self._filled)
+        self._numbers = WrittenNumbers(self._written)
         if not self._numbers.notation.marks:
             self._tidy = _tidied(self._written)
-            self._filled = _without(self._tidy, ("", *SPREADSHEET_ERRORS, *MISSING_AMONG_NUMBERS))
-            self._numbers = WrittenNumbers(self._filled)
+            self._numbers = WrittenNumbers(_without(self._tidy, SPREADSHEET_ERRORS + MISSING_AMONG_NUMBERS))
+        self._filled = self._numbers.texts
         self.traits = self._find_traits()
 
     def __len__(self) -> int:
@@ -130,16 +129,20 @@ class CellColumn:
         return CellTraits(
             notation,
             has_gaps=self._filled.null_count > 0,
-            only_booleans=is_empty or (not notation.marks and all_match(self._filled, "(?i:true|false)")),
+            only_booleans=is_empty or (not notation.marks and self._are_booleans()),
             has_identifiers=not is_empty and Notation.NOT_WHOLE not in notation and self._has_identifiers(),
         )
 
+    def _are_booleans(self) -> bool:
+        if self._numbers.longest > len("false"):
+            return False
+        return set(pc.ascii_lower(self._filled).unique().to_pylist()) <= {"true", "false", None}
+
     def _has_identifiers(self) -> bool:
         """Whether a whole number has a leading zero, or more digits than a float keeps."""
-        lengths = pc.binary_length(self._filled)
-        if pc.max(lengths).as_py() == 1:
+        if self._numbers.longest == 1:
             return False
-        if pc.any(pc.and_(pc.starts_with(self._filled, "0"), pc.greater(lengths, 1))).as_py():
+        if pc.any(pc.and_(pc.starts_with(self._filled, "0"), pc.not_equal(self._filled, "0"))).as_py():
             return True
         extremes = pc.min_max(self._numbers.numbers(".")).as_py()
         return max(extremes["max"], -extremes["min"]) >= EXACT_INTEGERS
@@ -147,7 +150,7 @@ class CellColumn:
     def convert(self, cell_type: CellType) -> ConvertedCells:
         """Convert the cells to a type that `choose_types` chose for them, or to text."""
         if cell_type is CellType.VERBATIM:
-            return ConvertedCells(self._as_text(_without_blanks(self._written.fill_null(BARE_MISSING))), [])
+            return ConvertedCells(self._as_text(_without(self._written.fill_null(BARE_MISSING), [""])), [])
         if cell_type is CellType.TEXT:
             tidy = _tidied(self._written) if self._tidy is None else self._tidy
             texts = _without(tidy, ("", *SPREADSHEET_ERRORS))
@@ -193,16 +196,10 @@ def _is_repetitive(cells: pa.ChunkedArray) -> bool:
     """Whether a column is faster read through its distinct texts. Bare digits are as fast as they are."""
     if len(cells) <= PROBE_CELLS:
         return False
-    distinct = pa.chunked_array([cells[:PROBE_CELLS].unique()])
-    return len(distinct) < PROBE_CELLS / 2 and not are_digits(_without_blanks(distinct))
-
-
-def _without_blanks(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Put nulls in the place of empty texts."""
-    lengths = pc.binary_length(texts)
-    if pc.min(lengths).as_py() != 0:
-        return texts
-    return pc.if_else(lengths.cast(pa.bool_()), texts, None)
+    distinct = cells[:PROBE_CELLS].unique()
+    if len(distinct) >= PROBE_CELLS / 2:
+        return False
+    return not all(text.isdecimal() for text in distinct.to_pylist() if text)
 
 
 def _without(texts: pa.ChunkedArray, tokens: Iterable[str]) -> pa.ChunkedArray:
@@ -215,7 +212,7 @@ def _tidied(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     texts = pc.utf8_trim(texts, _PADDING)
     if pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
         return texts
-    for pattern, form in ((_COMBINING_CHARACTER, "NFC"), (_FULL_WIDTH_NUMBER, "NFKC")):
+    for pattern, form in _NORMAL_FORMS.items():
         unusual = pc.match_substring_regex(texts, pattern).fill_null(False).combine_chunks()
         if unusual.true_count:
             normal = [unicodedata.normalize(form, text) for text in texts.filter(unusual).to_pylist()]
@@ -258,8 +255,10 @@ def choose_types(
         elif mark == ",":
             contradicted = decimal == "." or (separator == "," and not decimal)
             types[name] = CellType.TEXT if contradicted else CellType.DECIMAL_COMMA
-        elif _may_be_lists(notation) and decimal != ".":
-            types[name] = CellType.TEXT
+        elif (_may_be_lists(notation) and decimal != ".") or (
+            mark is None and Notation.HAS_COMMA in notation
+        ):
+            types[name] = CellType.TEXT  # a model that needs numbers from it will ask for the mark
         elif mark is None or (notation.is_ambiguous and shown and not known):
             unclear.append(name)
         else:

@@ -7,6 +7,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -73,6 +74,7 @@ class DelimitedFile:
         self._path = path
         self._encoding = codecs.lookup(encoding or find_encoding(path)).name
         self._rewritten: bytes | None = None
+        self._may_have_quotes = self._encoding != "utf-8" or _utf8_has_quotes(path)
 
         lines = self._first_lines(_LINES_PER_ROW[0] * HEAD_ROWS)
         if not lines:
@@ -97,9 +99,10 @@ class DelimitedFile:
             try:
                 at_once = self._parse_at_once(shape) if whole else None
                 for table in self._parse_in_order(shape) if at_once is None else [at_once]:
-                    suspects = _cells_like_rows(table, self.separator, shape.named)
-                    if not all(search.finds(_quoted(cell)) for cell in suspects):
-                        raise self._fault(shape)
+                    if self._may_have_quotes:
+                        suspects = _cells_like_rows(table, self.separator, shape.named)
+                        if not all(search.finds(_quoted(cell)) for cell in suspects):
+                            raise self._fault(shape)
                     yield table
             except pa.ArrowInvalid as error:
                 raise self._fault(shape) from error
@@ -183,11 +186,10 @@ class DelimitedFile:
         return _BodyShape(header_lines, named, width=max(widths, key=widths.__getitem__, default=named))
 
     def _parse_at_once(self, shape: _BodyShape) -> pa.Table | None:
-        """Parse a file with one even row a line on all cores, or return None if it is not such a file."""
-        if any(row.last_line > row.line for row in self.head if row.line > shape.header_lines):
-            return None
+        """Parse the file on all cores, or return None if that fails, as it does on uneven rows."""
         reading = self._read_options(shape, use_threads=True)
-        parsing = pyarrow.csv.ParseOptions(delimiter=self.separator)
+        # Expecting no line breaks in cells is faster, but makes Arrow lose rows in silence if there is one.
+        parsing = pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=self._may_have_quotes)
         try:
             with self._open() as file:
                 return pyarrow.csv.read_csv(file, reading, parsing, _as_text(shape.width))
@@ -195,11 +197,13 @@ class DelimitedFile:
             return None
 
     def _parse_in_order(self, shape: _BodyShape) -> Iterator[pa.Table]:
-        """Parse block by block, which allows for line breaks in cells and for uneven trailing separators."""
+        """Parse block by block, which takes constant memory and allows for uneven trailing separators."""
         uneven = _UnevenRows(self.separator, shape)
         reading = self._read_options(shape, use_threads=False)  # with threads, Arrow does not number the rows
         parsing = pyarrow.csv.ParseOptions(
-            delimiter=self.separator, newlines_in_values=True, invalid_row_handler=uneven.set_aside
+            delimiter=self.separator,
+            newlines_in_values=self._may_have_quotes,
+            invalid_row_handler=uneven.set_aside,
         )
         even_rows = 0
         with self._open() as file:
@@ -329,6 +333,13 @@ class _ForwardSearch:
         return True
 
 
+def _utf8_has_quotes(path: Path) -> bool:
+    """Whether a UTF-8 file holds a quotation mark. This also checks the encoding, faster than Arrow would."""
+    with path.open("rb") as file:
+        blocks = codecs.iterdecode(iter(partial(file.read, _BLOCK_BYTES), b""), "utf-8")
+        return sum('"' in block for block in blocks) > 0  # unlike any, sum decodes every block
+
+
 def _cells_like_rows(table: pa.Table, separator: str, fields: int) -> list[str]:
     """Return, row by row, the cells with a line break and with separators enough for a row.
 
@@ -359,6 +370,7 @@ def _as_text(width: int) -> pyarrow.csv.ConvertOptions:
     """Return the options that leave every cell as text, except that a bare NA is a null."""
     return pyarrow.csv.ConvertOptions(
         column_types=dict.fromkeys(_positions(width), pa.string()),
+        check_utf8=False,
         null_values=[BARE_MISSING],
         strings_can_be_null=True,
         quoted_strings_can_be_null=False,
@@ -366,5 +378,5 @@ def _as_text(width: int) -> pyarrow.csv.ConvertOptions:
 
 
 def _as_rows(table: pa.Table) -> deque[list[str]]:
-    columns = (column.fill_null(BARE_MISSING).to_pylist() for column in table.columns)
-    return deque(map(list, zip(*columns, strict=True)))
+    rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+    return deque([BARE_MISSING if cell is None else cell for cell in row] for row in rows)

@@ -58,7 +58,7 @@ def find_separator(start: str) -> str:
     candidates = {
         separator: [count for count in per_line if count]
         for separator, per_line in counts.items()
-        if _could_separate(per_line)
+        if _could_separate(separator, lines)
     }
     if not candidates:  # a single column, which any separator that it lacks leaves whole
         return min(_SEPARATORS, key=lambda separator: sum(counts[separator]))
@@ -73,9 +73,10 @@ def find_separator(start: str) -> str:
     return best
 
 
-def _could_separate(per_line: list[int]) -> bool:
-    """Whether a character is on the first line or, below any titles, on most lines."""
-    if not any(per_line):
+def _could_separate(separator: str, lines: list[str]) -> bool:
+    """Whether a character is on the first line, on most lines below any titles, or only at their ends."""
+    holding = [number for number, line in enumerate(lines) if separator in line]
+    if not holding:
         return False
-    first = next(line for line, count in enumerate(per_line) if count)
-    return first == 0 or 2 * sum(map(bool, per_line)) > len(per_line) - first
+    only_trails = not any(separator in line.rstrip(separator) for line in lines)
+    return holding[0] == 0 or 2 * len(holding) > len(lines) - holding[0] or only_trails

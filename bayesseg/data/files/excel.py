@@ -3,7 +3,7 @@
 import datetime
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import batched, islice
@@ -52,12 +52,10 @@ class WorkbookSheet:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             chosen = _sheet_of_answers(book) if sheet is None else _sheet_called(book, sheet)
         self._first_line = chosen.start[0] + 1 if chosen.start else 1
-        self._values = chosen.to_python(preserve_errors=True)
+        self._values: Sequence[Sequence[object]] = chosen.to_python(preserve_errors=True)
         self._date_columns: list[str] = []
-        rows = (
-            HeadRow(line, line, list(map(_cell_text, values)))
-            for line, values in enumerate(self._values, self._first_line)
-        )
+        numbered: Iterator[tuple[int, Sequence[object]]] = enumerate(self._values, self._first_line)
+        rows = (HeadRow(line, line, list(map(_cell_text, values))) for line, values in numbered)
         self.head = list(islice((row for row in rows if row.filled), HEAD_ROWS + last_header_line))
 
     def tables(self, header: FileHeader, *, whole: bool) -> Iterator[pa.Table]:

@@ -53,15 +53,16 @@ def read_labelled(path: Path, encoding: str | None, rows: int | None, peek: bool
     is_spss = path.suffix.lower() != ".dta"
     read = partial(pyreadstat.read_sav if is_spss else pyreadstat.read_dta, path, encoding=encoding)
     _, meta = read(metadataonly=True, output_format="dict")
-    check(meta.number_columns, COLUMNS, "Columns", "Export fewer columns.")
+    n_columns = len(meta.column_names)
+    check(n_columns, COLUMNS, "Columns", "Export fewer columns.")
     total_rows = meta.number_rows
     if rows is None:
-        check(meta.number_columns * (total_rows or 0), limits.CELLS, "Cells", "Export fewer columns or rows.")
+        check(n_columns * (total_rows or 0), limits.CELLS, "Cells", "Export fewer columns or rows.")
         block_rows = 0  # which to pyreadstat means all
     elif peek:
         block_rows = rows
     else:
-        block_rows = max(rows, _BLOCK_CELLS // max(meta.number_columns, 1))
+        block_rows = max(rows, _BLOCK_CELLS // max(n_columns, 1))
 
     rows_read = 0
     variables: dict[str, _LabelledVariable] = {}
@@ -105,7 +106,11 @@ class _LabelledVariable:
 
     def __init__(self, name: str, meta: _FileMetadata) -> None:
         self.name = name
-        self.missing_ranges = meta.missing_ranges.get(name, [])
+        self.missing_ranges: list[tuple[_Code, _Code]] = [
+            (missing["lo"], missing["hi"])
+            for missing in meta.missing_ranges.get(name, [])
+            if isinstance(missing, dict)  # as all of SPSS's are, even single codes
+        ]
         self.is_text = meta.readstat_variable_types[name] == "string"
         self.is_ordered = meta.variable_measure.get(name) == "ordinal"
         self.labels: dict[_Code, str] = {
@@ -121,7 +126,7 @@ class _LabelledVariable:
         # Stata labels the missing values .a to .z of a numeric variable by letter.
         if isinstance(code, str) != self.is_text or pd.isna(code):
             return False
-        return not any(missing["lo"] <= code <= missing["hi"] for missing in self.missing_ranges)
+        return not any(low <= code <= high for low, high in self.missing_ranges)
 
     @property
     def has_numeric_codes(self) -> bool:
@@ -137,8 +142,8 @@ class _LabelledVariable:
             if self.date_type is None or values.notna().any():
                 self.date_type = values.dtype
             return values
-        for missing in self.missing_ranges:
-            values = values.mask(values.between(missing["lo"], missing["hi"]))
+        for low, high in self.missing_ranges:
+            values = values.mask(values.between(low, high))
         if self.labels:
             found = values.dropna().unique().tolist()
             is_quantity = not self.is_text and len(self.seen) > _MANY_VALUES + 2 * len(self.labels)

@@ -19,7 +19,13 @@ def annotate(frame: pd.DataFrame, **notes: object) -> pd.DataFrame:
 
     Notes that are None are left out. All others must be plain data, as Parquet files store them as JSON.
     """
-    standard = {"questions": {}, "codes": {}, "metadata": [], "tick_sets": {}, "missing_tokens": {}}
+    standard: dict[str, object] = {
+        "questions": {},
+        "codes": {},
+        "metadata": [],
+        "tick_sets": {},
+        "missing_tokens": {},
+    }
     frame.attrs = {key: _shallow(note) for key, note in (standard | notes).items() if note is not None}
     return frame
 

@@ -43,7 +43,7 @@ def write_spss(frame: pd.DataFrame, notes: Mapping[Hashable, Any], path: Path) -
     measures = {}
     formats = {}
     value_labels = {}
-    questions = {}
+    questions: dict[str, str | None] = {}
     long_labels = {}
     for column in frame.columns:
         name = names[column]

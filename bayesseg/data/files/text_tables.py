@@ -119,7 +119,8 @@ def _named_columns(table: pa.Table, header: FileHeader) -> dict[str, CellColumn]
         if values:
             raise DataError(
                 f"Column {position + 1} has values ({some(values)}) but no name on line "
-                f"{header.rows[0].line}. Name it or delete it, or give the line of the names with header=."
+                f"{header.rows[0].line}. Name it or delete it, or give the line of the names with header=. "
+                "If the fields are split wrongly, pass separator=."
             )
     return dict(zip(named, _map_columns(CellColumn, list(named.values()), len(table)), strict=True))
 

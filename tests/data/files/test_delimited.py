@@ -1,3 +1,4 @@
+import csv
 import json
 import pickle
 import subprocess
@@ -11,7 +12,7 @@ from pandas.testing import assert_frame_equal
 
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import SegmentationWarning
-from bayesseg.data.files import limits, read, read_chunks
+from bayesseg.data.files import delimited, dialect, limits, read, read_chunks
 
 CLEAN = "id,q1,brand,spend\n1,1,Café,12.5\n2,5,None,1200.25\n3,3,N/A,0.5\n4,2,Zed,7.75\n"
 EXPECTED = pd.DataFrame(
@@ -28,6 +29,13 @@ SAME = {
     "clean": CLEAN,
     "bom": "\ufeff" + CLEAN,
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16, big end first": ("\ufeff" + CLEAN.replace(",", "\t")).encode("utf-16-be"),
+    "excel's utf-8": "\ufeff" + EUROPEAN.replace("\n", "\r\n"),
+    "bars": CLEAN.replace(",", "|"),
+    "empty rows and columns": CLEAN.replace("\n", ",,\r\n") + ",,,,,\r\n" * 300,
+    "no last line end": CLEAN.rstrip(),
+    "thousands commas": CLEAN.replace("1200.25", '"1,200.25"'),
+    "tabs within cells": CLEAN.replace("Café", "Café\t").replace("None", "\tNone").replace("Zed", "Zed\t"),
     "windows line ends": CLEAN.replace("\n", "\r\n"),
     "old mac line ends": CLEAN.replace("\n", "\r"),
     "decimal commas": EUROPEAN,
@@ -44,6 +52,7 @@ SAME = {
 }
 REPORTED = {
     "windows text": (CLEAN.encode("cp1252"), "Windows-1252"),
+    "excel's csv": (EUROPEAN.replace("\n", "\r\n").encode("cp1252"), "Windows-1252"),
     "title": ("Wave 3\n\n" + CLEAN, "Wave 3"),
     "padded details": ("Wave 3,,,\nExported:,2024-01-05,,\n,,,\n" + CLEAN, "Exported"),
     "title and semicolons": ("Wave 3, final\n" + EUROPEAN, "Wave 3"),
@@ -85,6 +94,13 @@ def test_what_is_left_out_is_reported(saved, name):
         (CLEAN.partition("\n")[2], "Line 1 looks like answers"),
         (CLEAN.replace("\n1,", "\nNumber,Rating,Brand,EUR\n1,"), r"header=\[1, 2\]"),
         ("id;spend\n1;1.200\n2;950\n", "decimal="),
+        ("id\tspend\n1\t1.200\n2\t950\n", "decimal="),
+        ("id;Price, EUR\n1;12,5\n2;7,25\n", "separator="),
+        ("id,a\tb\n1,c\td\n2,e\tf\n", "separator="),
+        ("a\t,b\t,c\t\n1\t,2\t,3\t\n", "separator="),
+        ("spend\n12,5\n7,25\n3,5\n", "separator="),
+        (b"id,city\n1,\x81\x8d\n", "encoding="),
+        ("id,q1", "no rows"),
         ("", "empty"),
         ("id,q1\n", "no rows"),
         (b"PK\x03\x04\x00\x00", "not plain text"),
@@ -104,6 +120,131 @@ def test_the_remedies_work(saved):
     assert read(saved("id,city\n1,Москва\n", encoding="cp1251"), encoding="cp1251")["city"][0] == "Москва"
     assert list(read(saved("1,2\n3,4\n"), header=1)) == ["1", "2"]
     assert list(read(saved("a:b\n3:4\n"), separator=":")) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("content", "notes"),
+    [
+        ('id,"a\tnote"\n1,"b\tc"\n2,"d\te"\n', ["b\tc", "d\te"]),
+        ("id,note\n1,b\tc,\n2,d\te,\n", ["b\tc", "d\te"]),
+        ("id,note\n1,b\tc\n2,d\te\n", ["b\tc", "d\te"]),
+        ("id,q1,q2,a\tnote\n1,1,2,b\tc\n2,3,4,d\te\n", ["b\tc", "d\te"]),
+        ("id\tnote\n1\ta, b, c\n2\td, e, f\n", ["a, b, c", "d, e, f"]),
+        ("id;q1;q2;Price, EUR\n1;1;2;12,5\n2;3;4;7,25\n", [12.5, 7.25]),
+        ('id, note\n1, "a, b"\n2, """c"", ""d"""\n', ["a, b", '"c", "d"']),
+    ],
+)
+def test_other_separators_within_cells_are_text(saved, content, notes):
+    frame = read(saved(content))
+    assert frame["id"].tolist() == [1, 2]
+    assert frame.iloc[:, -1].tolist() == notes
+
+
+@pytest.mark.parametrize(
+    ("content", "values"),
+    [
+        ("q\n1\n2\n", [1, 2]),
+        ("q\n1;\n2\n3\n", [1, 2, 3]),
+        ('q\n"a, b"\n"c;\nd"\n', ["a, b", "c;\nd"]),
+        ("q\ngood; cheap\nbad\nso, so\nfine\n", ["good; cheap", "bad", "so, so", "fine"]),
+        ("q\n12,5\n7\n8\n", [12.5, 7, 8]),
+    ],
+)
+def test_one_column(saved, content, values):
+    assert read(saved(content)).to_dict("list") == {"q": values}
+
+
+@pytest.mark.parametrize("word", ["é", "😀😀😀", "東京", "€ ½ ©", "Ã©"])
+def test_utf8_is_never_taken_for_a_code_page(saved, monkeypatch, word):
+    path = saved(f"{word},b\n" + f"{word},1\n" * 20)
+    for size in range(30, 42):  # the sample ends at every byte of a character
+        monkeypatch.setattr(dialect, "_ENCODING_SAMPLE_BYTES", size)
+        assert dialect.find_encoding(path) == "utf_8"
+    assert set(read(path)[word]) == {word}
+
+
+def test_an_accent_beyond_the_sample_is_refused_with_its_remedy(saved, monkeypatch):
+    monkeypatch.setattr(dialect, "_ENCODING_SAMPLE_BYTES", 16)
+    path = saved(CLEAN, encoding="cp1252")
+    with pytest.raises(DataError, match="encoding='cp1252'"):
+        read(path)
+    assert_frame_equal(read(path, encoding="cp1252"), EXPECTED)
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 500)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES_PER_COLUMN", 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("untidy", [0, 0.2, 1])
+def test_irregular_rows_far_down_keep_their_places(saved, small_blocks, encoding, untidy):
+    rng = np.random.default_rng(0)
+    answers = ["fine", "one, two\nthree, four", 'a "b",\r\n\r\nc', "é"]
+    notes = ["plain"] * 300 + rng.choice(answers, 300).tolist()
+    lines = ["id,note\n"]
+    for number, note in enumerate(notes):
+        ends = [",\n", ', ,""\n', ",\n\n", ",\n  \n"] if number > 250 and rng.random() < untidy else ["\n"]
+        quoted = note.replace('"', '""')
+        lines.append(f'{number},"{quoted}"{rng.choice(ends)}')
+    path = saved("".join(lines), encoding=encoding)
+    expected = pd.DataFrame({"id": range(600), "note": notes})
+    assert_frame_equal(read(path), expected)
+    assert_frame_equal(pd.concat(read_chunks(path, rows=70)), expected)
+
+
+@pytest.mark.parametrize(
+    ("faults", "message"),
+    [
+        ({395: '395,a,"b'}, "Line 397 has a quotation mark"),
+        ({250: '250,a,"b'}, "Line 252 has a quotation mark"),
+        ({300: '300,"a,b', 302: '302,"c",d'}, "Line 302 has a quotation mark"),
+        ({300: '300,a,"b', 301: '301,a,"b'}, "Line 302 has a quotation mark"),
+        ({20: '20,"a\nb",c', 300: "300,a"}, "Line 303 has 2 fields"),
+        ({300: "300,a,b,c"}, "Line 302 has 4 fields"),
+    ],
+)
+def test_a_fault_far_down_is_refused_with_its_line(saved, small_blocks, faults, message):
+    path = saved("id,x,y\n" + "".join(faults.get(number, f"{number},a,b") + "\n" for number in range(400)))
+    with pytest.raises(DataError, match=message):
+        read(path)
+    with pytest.raises(DataError, match=message):
+        list(read_chunks(path))
+
+
+def test_a_line_break_at_the_end_of_a_block_loses_no_row(saved, small_blocks):
+    for spanning in range(250, 310):  # more rows than a block has
+        notes = ["b\n1,2,c" if number == spanning else "b" for number in range(400)]
+        path = saved("id,x,y\n" + "".join(f'{number},a,"{note}"\n' for number, note in enumerate(notes)))
+        assert read(path)["y"].tolist() == notes
+
+
+def test_a_header_of_very_many_lines(tmp_path):
+    question = "How\n" * 500 + "much?"
+    with (tmp_path / "a.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([["id", question], [1, 5], [2, 4]])
+    assert read(tmp_path / "a.csv").to_dict("list") == {"id": [1, 2], question: [5, 4]}
+
+
+@pytest.mark.parametrize("late", ["0x1F", "NAN", "1-", "007"])
+def test_what_only_resembles_a_number_stays_text(saved, late):
+    assert read(saved("a,b\n" + "1,1\n" * 600 + f"{late},1\n"))["a"].iloc[-1] == late
+
+
+def test_notices_keep_the_rows_they_quote_apart(saved):
+    content = "Wave 3\n" + CLEAN.replace("\n3,", "\n,,,\n3,") + "Total,11,,1221\n"
+    with pytest.warns(SegmentationWarning) as caught:
+        read(saved(content, encoding="cp1252"))
+    notices = {warning.message.notice.code: warning.message.notice for warning in caught}
+    assert {code: notice.personal for code, notice in notices.items()} == {
+        "encoding_assumed": "",
+        "titles_left_out": "'Wave 3'",
+        "summary_rows_left_out": "'Total 11 1221'",
+        "empty_rows_left_out": "",
+    }
+    assert notices["summary_rows_left_out"].counts == ((1, "row"),)
+    assert "1221" not in notices["summary_rows_left_out"].impersonal()
 
 
 def test_an_unclear_mark_follows_the_other_columns(saved):

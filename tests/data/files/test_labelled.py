@@ -58,8 +58,10 @@ def test_missing_codes(column):
     )
     assert frame["q"].cat.codes.tolist() == [0, 1, -1, -1, -1]
     assert list(frame["q"].cat.categories) == ["A", "B"]
-    with pytest.warns(SegmentationWarning, match="q: 99 = Refused"):
+    with pytest.warns(SegmentationWarning, match="q: 99 = Refused") as caught:
         assert column([34, 71, 99], {99: "Refused"})["q"].tolist() == [34, 71, 99]
+    notice = caught[0].message.notice
+    assert (notice.code, notice.columns) == ("undeclared_missing_codes", ("q",))
 
 
 def test_labelled_text(column):

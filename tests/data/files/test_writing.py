@@ -81,6 +81,15 @@ def test_spss_keeps_codes_and_questions(tmp_path):
     assert meta.column_names_to_labels == {"q": "Do you?", "P_1_to": "P(1) to", "Q_2": "Q"}
 
 
+def test_a_label_cut_for_spss_is_quoted_only_as_personal(tmp_path):
+    with pytest.warns(SegmentationWarning) as caught:
+        write(pd.DataFrame({"why": pd.Categorical(["My own words " * 20])}), tmp_path / "out.sav")
+    notice = caught[0].message.notice
+    assert (notice.code, notice.columns) == ("spss_labels_cut", ("why",))
+    assert "own words" in notice and "own words" not in notice.impersonal()
+    assert read(tmp_path / "out.sav")["why"][0] == ("My own words " * 20)[:120].strip()
+
+
 @pytest.mark.parametrize("suffix", ["sav", "parquet"])
 def test_a_real_labelled_file_survives(reference, tmp_path, suffix):
     frame = read(reference / "formats" / "efc.sav")
