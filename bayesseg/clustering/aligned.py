@@ -9,23 +9,26 @@ from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.data import ids
+from bayesseg.data.study import Study
 from bayesseg.results.segmentation import Segmentation, respondents_of
 
 
 def aligned_labels(results: Sequence[Segmentation]) -> Array:
-    """Results by respondents, in the first result's order: the position of each one's likeliest segment."""
+    """The position of everyone's likeliest segment, shape (results, respondents), in the first result's order."""
     if len(results) < 2 or not all(isinstance(result, Segmentation) for result in results):
         raise DataError("Give two or more results of a fit. From a search, take .best or [k].")
-    return np.array([r.membership.to_numpy().argmax(axis=1)[rows_in(r, results[0])] for r in results])
+    aligned = []
+    for result in results:
+        labels = result.membership.to_numpy().argmax(axis=1)
+        aligned.append(labels[rows_in(result, results[0])])
+    return np.array(aligned)
 
 
 def rows_in(result: Segmentation, first: Segmentation) -> Array:
     """Where `result` holds each respondent of `first`."""
-    ours, theirs = respondents_of(first), respondents_of(result)
-    wanted, known = ours.index, theirs.index
-    if (ours.roles.id is None) != (theirs.roles.id is None):
-        name = theirs.roles.id if ours.roles.id is None else ours.roles.id
-        wanted, known = (ids.id_column(study.frame, name, "the data") for study in (ours, theirs))
+    ours = respondents_of(first)
+    theirs = respondents_of(result)
+    wanted, known = _comparable_ids(ours, theirs)
     if wanted.equals(known):
         if ours.roles.id is None and theirs.roles.id is None:
             _refuse_reordered(ours.frame, theirs.frame)
@@ -35,22 +38,33 @@ def rows_in(result: Segmentation, first: Segmentation) -> Array:
             "The results' rows differ and their index repeats. Fit each with id= to match people."
         )
     rows = known.get_indexer(wanted) if wanted.nlevels > 1 else ids.locate(wanted, known)
-    if len(wanted) != len(known) or (rows < 0).any():
-        odd = wanted[rows < 0] if (rows < 0).any() else known.delete(rows)
+    absent = rows < 0
+    if absent.any() or len(wanted) != len(known):
+        unmatched = wanted[absent] if absent.any() else known.delete(rows)
         raise DataError(
-            f"The results are not for the same respondents: only one has {some(odd)}. "
+            f"The results are not for the same respondents: only one has {some(unmatched)}. "
             "Fit them to the same rows, or use predict to put both on the same people."
         )
     return rows
 
 
+def _comparable_ids(ours: Study, theirs: Study) -> tuple[pd.Index, pd.Index]:
+    """The two indexes or, if only one study was given an id column, that column of both."""
+    if (ours.roles.id is None) == (theirs.roles.id is None):
+        return ours.index, theirs.index
+    name = theirs.roles.id if ours.roles.id is None else ours.roles.id
+    return ids.id_column(ours.frame, name, "the data"), ids.id_column(theirs.frame, name, "the data")
+
+
 def _refuse_reordered(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
     """A table that was sorted and numbered anew has the same index for other people."""
     shared = [name for name in ours.columns if name in theirs.columns and ours[name].dtype != object]
-    if not (moved := [name for name in shared if not ours[name].equals(theirs[name])]):
+    differing = [name for name in shared if not ours[name].equals(theirs[name])]
+    if not differing:
         return
-    first, second = (pd.util.hash_pandas_object(f[moved], index=False).to_numpy() for f in (ours, theirs))
-    if (first != second).any() and (np.sort(first) == np.sort(second)).all():
+    our_rows = pd.util.hash_pandas_object(ours[differing], index=False).to_numpy()
+    their_rows = pd.util.hash_pandas_object(theirs[differing], index=False).to_numpy()
+    if (our_rows != their_rows).any() and (np.sort(our_rows) == np.sort(their_rows)).all():
         raise DataError(
             "The results hold the same rows in different orders, under the same index. "
             "Fit each with id= to match people."

@@ -1,6 +1,6 @@
 """The consensus of results that the user brings."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,11 +11,11 @@ from bayesseg.base.arrays import Array, Name, distinct_rows
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import whole_number
 from bayesseg.clustering.aligned import aligned_labels, rows_in
-from bayesseg.clustering.consensus import Consensus, agreement
+from bayesseg.clustering.consensus import Consensus, coassociation
 from bayesseg.clustering.variables import exact_weights
 from bayesseg.data.study import Study
 from bayesseg.results.display import Summary
-from bayesseg.results.scorer import score_study
+from bayesseg.results.scorer import score_study, with_invalid_tasks
 from bayesseg.results.segmentation import Segmentation, respondents_of, without_respondents
 
 
@@ -25,8 +25,12 @@ class CombinedFit(Segmentation, kind="combined_fit"):
 
     Attributes
     ----------
-    reproducibility
-        From 0 (chance) to 1: how far two halves of the sources lead to the same segments.
+    sources : tuple of Segmentation
+        The results that were combined.
+    votes : ndarray, shape (the sources' segments end to end, segments)
+        The share of each segment's core that is in each segment of a source.
+    reproducibility : float
+        From 0 (chance) to 1: Cohen's kappa between the segments of two halves of the sources.
     """
 
     sources: tuple[Segmentation, ...]
@@ -35,35 +39,34 @@ class CombinedFit(Segmentation, kind="combined_fit"):
 
     @property
     def columns(self) -> tuple[Name, ...]:
+        """The columns of the respondents' table that any source reads."""
         return tuple(dict.fromkeys(name for source in self.sources for name in source.columns))
 
     @property
     def task_columns(self) -> tuple[Name, ...]:
+        """The columns of the task tables that any source reads."""
         return tuple(dict.fromkeys(name for source in self.sources for name in source.task_columns))
 
     def _score(self, study: Study) -> Array:
         solutions = []
         for source in self.sources:
-            own = replace(
-                study,
-                roles=replace(source.roles, id=study.roles.id, foreign=study.roles.foreign),
-                scoring=True,
-            )
-            solutions.append(score_study(source, own).argmax(axis=1))
-            study.notes.extend(own.notes)
-        return agreement(np.array(solutions), np.array([source.k for source in self.sources]), self.votes)
+            # Each source reads the answers with its own missing codes and types.
+            roles = replace(source.roles, id=study.roles.id, foreign=study.roles.foreign)
+            source_study = replace(study, roles=roles, scoring=True)
+            solutions.append(score_study(source, source_study).argmax(axis=1))
+            study.notes.extend(source_study.notes)
+        return coassociation(np.array(solutions), _sizes(self.sources), self.votes)
 
     def _with_invalid_tasks(self, policy: str) -> Self:
-        return replace(self, sources=tuple(source._with_invalid_tasks(policy) for source in self.sources))
+        return replace(self, sources=tuple(with_invalid_tasks(source, policy) for source in self.sources))
 
     def _without_respondents(self) -> Self:
         sources = tuple(without_respondents(source) for source in self.sources)
         return replace(super()._without_respondents(), sources=sources)
 
     def _to_save(self, respondents: bool) -> Self:
-        return replace(
-            super()._to_save(respondents), sources=tuple(s._to_save(respondents) for s in self.sources)
-        )
+        sources = tuple(source._to_save(respondents) for source in self.sources)
+        return replace(super()._to_save(respondents), sources=sources)
 
     def _describe(self) -> Summary:
         heading = f"Consensus of {len(self.sources)} results, reproducibility {self.reproducibility:.2f}"
@@ -71,18 +74,21 @@ class CombinedFit(Segmentation, kind="combined_fit"):
 
 
 def combine(results: Iterable[Segmentation], k: int) -> CombinedFit:
+    """See `Ensemble.combine`. The respondents have the order and the weights of the first result."""
     k = whole_number(k, "k", 1, limits.SEGMENTS)
-    sources = tuple(getattr(results, "fits", {}).values() or results)
-    labels = aligned_labels(sources)
-    study = _united(sources)
-    sizes, weights = np.array([source.k for source in sources]), exact_weights(study.weights, len(study))
-    first, pattern = distinct_rows(labels, len(study))
-    totals = np.bincount(pattern, weights)
-    if k > (distinct := np.count_nonzero(totals)):
-        raise DataError(f"These results tell only {distinct} groups apart. Choose k={distinct} or fewer.")
-    consensus = Consensus.of(labels[:, first], sizes, totals)
+    sources = tuple(results)
+    solutions = aligned_labels(sources)
+    study = _united_study(sources)
+    weights = exact_weights(study.weights, len(study))
+    representative, pattern = distinct_rows(solutions, len(study))
+    pattern_weights = np.bincount(pattern, weights)
+    n_patterns = np.count_nonzero(pattern_weights)
+    if k > n_patterns:
+        raise DataError(f"These results tell only {n_patterns} groups apart. Choose k={n_patterns} or fewer.")
+    consensus = Consensus.of(solutions[:, representative], _sizes(sources), pattern_weights)
     votes = consensus.votes(k)
-    membership = agreement(labels, sizes, votes)
+    membership = coassociation(solutions, consensus.sizes, votes)
+    variables = {variable.name: variable for source in sources for variable in source.variables}
     return CombinedFit(
         roles=study.roles,
         shares=np.bincount(membership.argmax(axis=1), weights, k) / weights.sum(),
@@ -90,21 +96,30 @@ def combine(results: Iterable[Segmentation], k: int) -> CombinedFit:
         warnings=(),
         study=study,
         probabilities=membership,
-        variables=tuple({each.name: each for source in sources for each in source.variables}.values()),
+        variables=tuple(variables.values()),
         sources=sources,
         votes=votes,
         reproducibility=consensus.reproducibility([k])[0],
     )
 
 
-def _united(sources: tuple[Segmentation, ...]) -> Study:
+def _sizes(sources: Sequence[Segmentation]) -> Array:
+    return np.array([source.k for source in sources])
+
+
+def _united_study(sources: Sequence[Segmentation]) -> Study:
     """The first source's respondents, with the columns and tasks that only the others have."""
-    study = respondents_of(sources[0])
-    frame, tasks, persons = study.frame.copy(deep=False), dict(study.task_frames), dict(study.persons)
-    for source in sources[1:]:
-        other, rows = respondents_of(source), rows_in(source, sources[0])
+    first, *others = sources
+    study = respondents_of(first)
+    frame = study.frame.copy(deep=False)
+    task_frames = dict(study.task_frames)
+    persons = dict(study.persons)
+    for source in others:
+        other = respondents_of(source)
+        rows = rows_in(source, first)
         for name in other.frame.columns.difference(frame.columns, sort=False):
             frame[name] = other.frame[name].array[rows]
-        for name in other.task_frames.keys() - tasks.keys():
-            tasks[name], persons[name] = other.task_frames[name], rows.argsort()[other.persons[name]]
-    return replace(study, frame=frame, task_frames=tasks, persons=persons)
+        for name in other.task_frames.keys() - task_frames.keys():
+            task_frames[name] = other.task_frames[name]
+            persons[name] = rows.argsort()[other.persons[name]]
+    return replace(study, frame=frame, task_frames=task_frames, persons=persons)

@@ -1,5 +1,6 @@
-"""A consensus over many solutions."""
+"""Cluster ensembles: a consensus over many solutions."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -8,54 +9,82 @@ import numpy as np
 
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array
+from bayesseg.base.notice import Notice
 from bayesseg.base.options import one_of
 from bayesseg.base.progress import Progress
 from bayesseg.clustering.combined import CombinedFit, combine
-from bayesseg.clustering.consensus import Consensus, agreement
-from bayesseg.clustering.fit import DistanceFit
+from bayesseg.clustering.consensus import Consensus, coassociation
+from bayesseg.clustering.fit import DistanceFit, distance_fit
 from bayesseg.clustering.hierarchical import Dendrogram
-from bayesseg.clustering.linkage import cut
-from bayesseg.clustering.lloyd import Lloyd, nearest
+from bayesseg.clustering.lloyd import Lloyd, nearest, nearest_labels
 from bayesseg.clustering.method import DistanceMethod
 from bayesseg.clustering.points import DISTANCES, Points
-from bayesseg.clustering.sample import Sample
+from bayesseg.clustering.sample import DistanceSample
 from bayesseg.data.study import Study
+from bayesseg.results.search import Search
 from bayesseg.results.segmentation import Segmentation
 from bayesseg.stats.sampling import priority_sample
 
-SOLUTIONS, MOST_SOLUTIONS = 70, 1_000
-_METHODS = ("mean", "mean", "mean", "mean", "ward", "average", "complete")
-_CENTROID_ROWS, _TREE_ROWS = 5_000, 1_000
+# Solutions come in rounds, each with its own number of groups: some runs of k-means, and a cut of each tree.
+# `benchmarks/clustering_recovery.py` checks how well this recipe recovers known segments.
+_SOLUTIONS = 70
+_KMEANS_RUNS = 4
+_LINKAGES = ("ward", "average", "complete")
+_MOST_GROUPS = 30
+_GROUPS_OF_ONE_ROUND = 10
+# The solutions should differ, so k-means stops early.
+_KMEANS_TOLERANCE = 1e-2
+# These bound the time and the memory.
+_MOST_SOLUTIONS = 1_000
+_KMEANS_ROWS, _TREE_ROWS = 5_000, 1_000
 # No centre rests on fewer respondents, so that none is an outlier or gives anyone's answers away.
-_FEWEST = 3
+_FEWEST_MEMBERS = 3
+# A study of fewer respondents has none to spare, and keeps every centre. However small, it gets this many groups.
+_TINY_STUDY, _GROUPS_OF_A_TINY_STUDY = 30, 8
+# Halfway between perfect agreement and the 0.5 or so that pure noise gives.
+_REPRODUCIBLE = 0.75
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class EnsembleFit(DistanceFit, kind="ensemble_fit"):
     """The result of `Ensemble.fit`. Membership is how often the solutions put a person with each segment.
 
+    It has the `centroids`, `distances` and `summary` of `KCentroidsFit`, with each segment's mean as its centre.
+
     Attributes
     ----------
-    reproducibility
-        From 0 (chance) to 1: how far two halves of the solutions lead to the same segments.
-    solution_centres, solution_sizes, votes
-        Every solution's centres end to end, how many each has, and each centre's tie to each segment.
+    model : Ensemble
+        The specification that was fitted.
+    reproducibility : float
+        From 0 (chance) to 1: Cohen's kappa between the segments of two halves of the solutions.
+    solution_sizes : ndarray of int, shape (solutions,)
+        The number of groups in each solution.
+    solution_centres : ndarray, shape (groups, features)
+        Every solution's centres, end to end.
+    votes : ndarray, shape (groups, segments)
+        The share of each segment's core that is in each group.
+
+    Examples
+    --------
+    >>> noise = np.random.default_rng(0).normal(size=(100, 2))
+    >>> people = pd.DataFrame(noise + np.repeat([[0], [9]], [80, 20], axis=0), columns=["x", "y"])
+    >>> bs.Ensemble(["x", "y"]).fit(people, k=2).reproducibility > 0.9
+    True
     """
 
-    measures: ClassVar[tuple[str, ...]] = (*DistanceFit.measures, "reproducibility")
-
+    model: "Ensemble"
     reproducibility: float
     solution_centres: Array
     solution_sizes: Array
     votes: Array
 
     @property
-    def title(self) -> str:
+    def _title(self) -> str:
         return f"Ensemble of {len(self.solution_sizes)} solutions, reproducibility {self.reproducibility:.2f}"
 
-    def assign(self, points: Points) -> Array:
-        solutions = _labels(points, np.split(self.solution_centres, np.cumsum(self.solution_sizes)[:-1]))
-        return agreement(solutions, self.solution_sizes, self.votes)
+    def _assign(self, points: Points) -> Array:
+        centres = np.split(self.solution_centres, np.cumsum(self.solution_sizes)[:-1])
+        return coassociation(_solution_labels(points, centres), self.solution_sizes, self.votes)
 
 
 @dataclass(frozen=True)
@@ -66,11 +95,29 @@ class Ensemble(DistanceMethod[EnsembleFit], kind="ensemble"):
 
     Parameters
     ----------
-    columns, distance, standardize
+    columns : sequence of str
+        Numeric, rating or nominal columns, with or without gaps. Each is read as `column_types` says.
+    distance : {"euclidean", "manhattan", "gower", "jaccard"}
+        How far apart two respondents are.
+    standardize : bool
+        Whether each column gets unit variance.
+    types, categorical, id, weights, frequency, missing
         As for `KCentroids`.
-    categorical, id, weights, frequency, missing
-        As for `LatentClass`.
+
+    References
+    ----------
+    Fred, A. L. N. and Jain, A. K. (2005). Combining multiple clusterings using evidence accumulation. *IEEE
+    Transactions on Pattern Analysis and Machine Intelligence*, 27(6).
+
+    Examples
+    --------
+    >>> noise = np.random.default_rng(0).normal(size=(100, 2))
+    >>> people = pd.DataFrame(noise + np.repeat([[0], [9]], [80, 20], axis=0), columns=["x", "y"])
+    >>> bs.Ensemble(["x", "y"]).fit(people, k=2).sizes.tolist()
+    [0.8, 0.2]
     """
+
+    _measures: ClassVar[tuple[str, ...]] = (*DistanceMethod._measures, "reproducibility")
 
     distance: str = "euclidean"
     standardize: bool = True
@@ -80,81 +127,118 @@ class Ensemble(DistanceMethod[EnsembleFit], kind="ensemble"):
         one_of(self.distance, "distance", DISTANCES)
 
     @staticmethod
-    def combine(results: Iterable[Segmentation], *, k: int) -> CombinedFit:
-        """The consensus in `k` segments of results, from any methods, for the same respondents."""
-        return combine(results, k)
+    def combine(results: Iterable[Segmentation] | Search[Segmentation], *, k: int) -> CombinedFit:
+        """The consensus of results that you already have.
 
-    def encode(self, study: Study) -> Sample:
-        return Sample.encode(study, self.columns, self.distance, self.standardize)
+        Parameters
+        ----------
+        results : iterable of Segmentation, or Search
+            Two or more, from any methods, for the same respondents. A search gives all its fits.
+        k : int
+            The number of segments.
+
+        Returns
+        -------
+        Segmentation
+            It has a `reproducibility`, as `EnsembleFit` does, and keeps the results as its `sources`.
+
+        Examples
+        --------
+        >>> people = pd.DataFrame({"spend": [10.5, 12.5, 50.5, 53.5, 57.5]})
+        >>> results = [bs.KCentroids(["spend"]).fit(people, k=3), bs.Hierarchical(["spend"]).fit(people, k=2)]
+        >>> bs.Ensemble.combine(results, k=2).labels.tolist()
+        [2, 2, 1, 1, 1]
+        """
+        return combine(results.fits.values() if isinstance(results, Search) else results, k)
+
+    def encode(self, study: Study) -> DistanceSample:
+        return DistanceSample.encode(study, self.columns, self.distance, self.standardize)
 
     def solve(
-        self, sample: Sample, ks: Sequence[int], starts: int | None, seed: int
+        self, sample: DistanceSample, ks: Sequence[int], starts: int | None, seed: int
     ) -> Iterator[EnsembleFit]:
-        limits.check(starts or 0, MOST_SOLUTIONS, "Solutions in an ensemble", "Lower starts=.")
-        centres, consensus = _gather(sample, sample.weights, starts or SOLUTIONS, seed)
+        n_solutions = starts or _SOLUTIONS
+        limits.check(n_solutions, _MOST_SOLUTIONS, "Solutions in an ensemble", "Lower starts=.")
+        solutions = _solutions(sample, sample.weights, n_solutions, seed)
+        consensus = _consensus(sample.points, solutions, sample.weights)
         for k, reproducibility in zip(ks, consensus.reproducibility(ks), strict=True):
             votes = consensus.votes(k)
-            membership = agreement(consensus.solutions, consensus.sizes, votes)
-            doubt = (
-                f"Two halves of the ensemble agree poorly on {k} segments (reproducibility "
-                f"{reproducibility:.2f}). Try another k, or check the columns."
-            )
-            yield EnsembleFit.of(
+            membership = coassociation(consensus.solutions, consensus.sizes, votes)
+            notices = []
+            if reproducibility < _REPRODUCIBLE:
+                text = (
+                    f"Two halves of the ensemble agree poorly on {k} segments (reproducibility "
+                    f"{reproducibility:.2f}). Try another k, or check the columns."
+                )
+                notices.append(Notice("ensemble_disagrees", text))
+            yield distance_fit(
+                EnsembleFit,
                 sample,
                 sample.points.centres(membership.argmax(axis=1), sample.weights, k),
                 membership,
                 model=self,
-                warnings=(doubt,) * (reproducibility < 0.75),
+                warnings=tuple(notices),
                 reproducibility=reproducibility,
-                solution_centres=np.concatenate(centres),
+                solution_centres=np.concatenate(solutions),
                 solution_sizes=consensus.sizes,
                 votes=votes,
             )
 
     def partitions(
-        self, sample: Sample, ks: Sequence[int], seeds: Array, weights: Array | None, starts: int
+        self, sample: DistanceSample, ks: Sequence[int], seeds: Array, weights: Array | None, starts: int
     ) -> Array:
         """A run is a whole ensemble, whatever `starts` is."""
-        found = np.empty((len(ks), len(seeds), len(sample)), np.int8)
+        labels = np.empty((len(ks), len(seeds), len(sample)), np.int8)
         with Progress("Running ensembles", len(seeds)) as progress:
             for run, seed in enumerate(seeds):
-                consensus = _gather(
-                    sample, sample.weights if weights is None else weights[run], SOLUTIONS, seed
-                )[1]
-                found[:, run] = [consensus.labels(k) for k in ks]
+                run_weights = sample.weights if weights is None else weights[run]
+                solutions = _solutions(sample, run_weights, _SOLUTIONS, seed)
+                consensus = _consensus(sample.points, solutions, run_weights)
+                labels[:, run] = [consensus.labels(k) for k in ks]
                 progress.advance()
-        return found
+        return labels
 
 
-def _gather(sample: Sample, weights: Array, count: int, seed: int) -> tuple[list[Array], Consensus]:
-    """The centres of `count` solutions, and their consensus."""
+def _solutions(sample: DistanceSample, weights: Array, n_solutions: int, seed: int) -> list[Array]:
+    """The centres of each solution, shape (groups, features)."""
     rng = np.random.default_rng(seed)
-    rows, factors = priority_sample(weights, _CENTROID_ROWS)
-    points, own = sample.points.take(rows), weights[rows] * factors
+    rows, factors = priority_sample(weights, _KMEANS_ROWS)
+    points = sample.points.take(rows)
+    weights = weights[rows] * factors
     lloyd = Lloyd(points.coarse())
-    batch = own[None].astype(lloyd.points.values.dtype)
-    most = min(30, len(rows), max(int(sample.counts.sum()) // (2 * _FEWEST), 8))
-    rounds = -(-count // len(_METHODS))
-    groups = (
-        np.linspace(2, most, rounds).round().astype(int).clip(max=most) if rounds > 1 else [min(most, 10)]
-    )
-    trees = {
-        name: Dendrogram.grow(points, own, name, _TREE_ROWS)
-        for name in _METHODS[:count]
-        if name in _METHODS[4:]
-    }
+    run_weights = weights[None].astype(lloyd.points.values.dtype).repeat(_KMEANS_RUNS, axis=0)
+    linkages = _LINKAGES[: max(n_solutions - _KMEANS_RUNS, 0)]
+    trees = [Dendrogram.grow(points, weights, linkage, _TREE_ROWS) for linkage in linkages]
+    n_respondents = sample.counts.sum()
     solutions = []
-    for k in groups:
-        four = batch.repeat(4, axis=0)
-        found = list(lloyd.settle(lloyd.start(four, rng.random((4, k, 1))), four, 1e-2)[0].astype(float))
-        found += [points.take(t.rows).centres(cut(t.merges, k), t.weights, k) for t in trees.values()]
-        for centres, labels in zip(found, nearest(lloyd.points, np.array(found))[0], strict=True):
-            keep = np.bincount(labels, sample.counts[rows], k) >= _FEWEST
-            solutions.append(centres[keep] if keep.any() and sample.counts.sum() >= 30 else centres)
-    del solutions[count:]
+    for k in _group_counts(n_solutions, len(rows), int(n_respondents)):
+        start = lloyd.kmeans_plus_plus(run_weights, rng.random((_KMEANS_RUNS, k, 1)))
+        kmeans_centres, _ = lloyd.converge(start, run_weights, _KMEANS_TOLERANCE)
+        tree_centres = [tree.centres(points, k)[0] for tree in trees]
+        this_round = np.array([*kmeans_centres.astype(float), *tree_centres])
+        round_labels, _ = nearest(lloyd.points, this_round)
+        for centres, labels in zip(this_round, round_labels, strict=True):
+            has_members = np.bincount(labels, sample.counts[rows], k) >= _FEWEST_MEMBERS
+            can_drop = has_members.any() and n_respondents >= _TINY_STUDY
+            solutions.append(centres[has_members] if can_drop else centres)
+    return solutions[:n_solutions]
+
+
+def _group_counts(n_solutions: int, n_patterns: int, n_respondents: int) -> list[int]:
+    """The number of groups in each round: from 2 up to as many as the data can fill, in equal steps."""
+    well_filled = max(n_respondents // (2 * _FEWEST_MEMBERS), _GROUPS_OF_A_TINY_STUDY)
+    most = min(_MOST_GROUPS, n_patterns, well_filled)
+    n_rounds = math.ceil(n_solutions / (_KMEANS_RUNS + len(_LINKAGES)))
+    if n_rounds == 1:
+        return [min(most, _GROUPS_OF_ONE_ROUND)]
+    return np.linspace(2, most, n_rounds).round().astype(int).clip(max=most).tolist()
+
+
+def _consensus(points: Points, solutions: Sequence[Array], weights: Array) -> Consensus:
     sizes = np.array([len(centres) for centres in solutions])
-    return solutions, Consensus.of(_labels(sample.points, solutions), sizes, weights)
+    return Consensus.of(_solution_labels(points, solutions), sizes, weights)
 
 
-def _labels(points: Points, solutions: Sequence[Array]) -> Array:
-    return np.concatenate([nearest(points, centres[None])[0] for centres in solutions])
+def _solution_labels(points: Points, solutions: Sequence[Array]) -> Array:
+    """Each point's nearest centre in each solution, shape (solutions, points)."""
+    return np.array([nearest_labels(points, centres) for centres in solutions])

@@ -1,64 +1,64 @@
 """What the results of the distance-based methods share."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
-from bayesseg.base.notice import issue
+from bayesseg.base.notice import Notice, issue
 from bayesseg.base.wording import counted
 from bayesseg.clustering import quality
-from bayesseg.clustering.lloyd import nearest
+from bayesseg.clustering.lloyd import nearest_labels
 from bayesseg.clustering.points import Points
-from bayesseg.clustering.sample import Sample
-from bayesseg.clustering.space import Space
+from bayesseg.clustering.sample import DistanceSample, without_answers
+from bayesseg.clustering.space import FeatureSpace
+from bayesseg.clustering.specification import DistanceSpecification
 from bayesseg.clustering.variables import fitted_variables
 from bayesseg.data.study import Study
+from bayesseg.data.table import TableLike
 from bayesseg.results.display import Summary
 from bayesseg.results.segmentation import Segmentation
 
-
-def by_size(labels: Array, weights: Array, k: int) -> Array:
-    """The groups from the largest down; of equal ones, that with the first pattern comes first."""
-    first = np.full(k, len(labels))
-    first[labels[::-1]] = np.arange(len(labels))[::-1]
-    return np.lexsort((first, -np.bincount(labels, weights, k)))
+# Ordering segments `by_size` can move respondents who tie, and so is repeated. This stops a cycle.
+MOST_REORDERINGS = 10
+_SUMMARY_COLUMNS = ["average_distance", "max_distance", "separation"]
+# A distance, or a sum of squares, is zero but for rounding if it is less than this share of the greatest.
+_ZERO_DISTANCE = 1e-6
+_ZERO_SQUARES = _ZERO_DISTANCE**2
+_TINY = 1e-300
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DistanceFit(Segmentation):
-    """Segments of points in a space.
+    """Segments of respondents who lie near each other.
 
     Attributes
     ----------
-    model
+    model : KCentroids, Hierarchical or Ensemble
         The specification that was fitted.
-    distance_sum
+    seed : int
+    starts : int or None
+        As they were given to `fit`.
+    distance_sum : float
         The weighted sum of the respondents' distances to their own segment's centre.
-    n_respondents
+    n_respondents : float
         The total weight of those who were fitted.
-    centres
-        Segments by features, on the scale on which distances are taken.
-    spread
-        Segments by average distance, maximum distance and separation.
-    within, total
-        Each feature's sum of squares within the segments and overall.
+    space : FeatureSpace
+        How the columns are scaled into features.
+    centres : ndarray, shape (segments, features)
+        The `centroids`, on the scale on which distances are taken.
+    spread : ndarray, shape (segments, 3)
+        The distances of `summary`.
+    within, total : ndarray, shape (features,)
+        The sums of squares within the segments and overall.
     """
 
-    measures: ClassVar[tuple[str, ...]] = (
-        "within_ss",
-        "distance_sum",
-        "silhouette",
-        "calinski_harabasz",
-        "smallest_size",
-    )
-
-    model: Any
-    space: Space
+    model: DistanceSpecification
+    space: FeatureSpace
     centres: Array
     distance_sum: float
     n_respondents: float
@@ -68,83 +68,66 @@ class DistanceFit(Segmentation):
     within: Array
     total: Array
 
-    @classmethod
-    def of(
-        cls, sample: Sample, centres: Array, membership: Array, kept: Array | None = None, **own: Any
-    ) -> Self:
-        """The result for patterns with this `membership`. `kept` is their weights after any trimming."""
-        k, labels = len(centres), membership.argmax(axis=1)
-        kept = sample.weights if kept is None else kept
-        distances = sample.points.to_centres(centres)
-        inside = labels == np.arange(k)[:, None]
-        mine = np.take_along_axis(distances, labels[None], axis=0)[0]
-        spread = [
-            np.bincount(labels, kept * mine, k) / np.maximum(np.bincount(labels, kept, k), 1e-300),
-            distances.max(axis=1, where=inside & (kept > 0), initial=0),
-            distances.min(axis=1, where=~inside & (kept > 0), initial=np.inf)
-            if k > 1
-            else np.full(1, np.nan),
-        ]
-        within, total = quality.sums_of_squares(sample, labels)
-        shares = np.bincount(labels, sample.weights, k) / sample.weights.sum()
-        fit = cls(
-            roles=sample.study.roles,
-            shares=shares,
-            names=tuple(range(1, k + 1)),
-            study=sample.study.keeping(),
-            probabilities=np.vstack([membership, shares])[sample.pattern],
-            variables=fitted_variables(sample.study),
-            space=sample.space,
-            centres=centres,
-            distance_sum=float(kept @ mine),
-            n_respondents=float(sample.weights.sum()),
-            spread=np.transpose(spread),
-            within=within,
-            total=total,
-            **own,
-        )
-        if (unfitted := sample.pattern < 0).any() and fit.probabilities is not None:
-            answers = [column[unfitted] for column in sample.space.read(sample.study.people)]
-            fit.probabilities[unfitted] = fit._place(sample.space.points(answers))[0]
-        return fit
-
-    @property
-    @abstractmethod
-    def title(self) -> str: ...
-
-    def assign(self, points: Points) -> Array:
-        """Points by segments: the rule for those who gave some answer."""
-        return np.eye(self.k)[nearest(points, self.centres[None])[0][0]]
-
     @property
     def columns(self) -> tuple[Name, ...]:
+        """The columns that were segmented on."""
         return tuple(self.model.columns)
-
-    def _score(self, study: Study) -> Array:
-        probabilities, silent = self._place(self._points(study))
-        if silent:
-            study.people.note(
-                f"Without any answer, and given the segments' shares: {counted(silent, 'respondent')}."
-            )
-        return probabilities
 
     @property
     def centroids(self) -> pd.DataFrame:
         """Segments by columns, in the user's units. A nominal column has the share of each level."""
         return self.space.labelled(self.centres, self.segments)
 
-    def distances(self, data: Any = None, *, partial: bool = False) -> pd.DataFrame:
-        """Each respondent's distance to every segment's centre: the fitted ones, or those in `data`."""
+    def distances(self, data: TableLike | None = None, *, partial: bool = False) -> pd.DataFrame:
+        """Each respondent's distance to every segment's centre.
+
+        Parameters
+        ----------
+        data : DataFrame, optional
+            New respondents. By default, those that were fitted.
+        partial : bool
+            Whether to go by the columns that are there, if some are absent.
+
+        Returns
+        -------
+        DataFrame
+            Respondents by segments, with NaN for someone who gave no answer.
+
+        Examples
+        --------
+        >>> people = pd.DataFrame({"spend": [10.5, 12.5, 50.5, 52.5, 54.5]})
+        >>> fit = bs.KCentroids(["spend"], standardize=False).fit(people, k=2)
+        >>> fit.distances(pd.DataFrame({"spend": [20.5]})).round(1)
+        segment     1    2
+        0        32.0  9.0
+        """
         study = self._read(data, None, partial=partial)
         points = self._points(study)
         distances = np.where(points.presence.any(axis=1), points.to_centres(self.centres), np.nan)
-        issue(study.notes if data is not None else ())
+        if data is not None:
+            issue(study.notes)
         return pd.DataFrame(distances.T, study.index, self.segments)
 
     def summary(self) -> pd.DataFrame:
-        """Each segment's size, its members' distances to its centre, and that of the nearest outsider."""
-        table = pd.DataFrame(self.spread, self.segments, ["average_distance", "max_distance", "separation"])
-        return pd.concat([self.sizes, table], axis=1)
+        """How large, how tight and how far from the others each segment is.
+
+        Returns
+        -------
+        DataFrame
+            For each segment its ``size``, its members' ``average_distance`` and ``max_distance`` to its centre,
+            and its ``separation``, which is the distance from the centre to the nearest outsider.
+
+        Examples
+        --------
+        >>> people = pd.DataFrame({"spend": [10.5, 12.5, 50.5, 52.5, 54.5]})
+        >>> bs.KCentroids(["spend"], standardize=False).fit(people, k=2).summary().round(1)
+                 size  average_distance  max_distance  separation
+        segment
+        1         0.6               1.3           2.0        40.0
+        2         0.4               1.0           1.0        39.0
+        """
+        distances = pd.DataFrame(self.spread, self.segments, _SUMMARY_COLUMNS)
+        return pd.concat([self.sizes, distances], axis=1)
 
     @property
     def within_ss(self) -> float:
@@ -153,49 +136,147 @@ class DistanceFit(Segmentation):
 
     @property
     def calinski_harabasz(self) -> float:
-        """Variance between segments over variance within them; NaN for one segment."""
-        if self.k == 1 or self.within_ss <= 1e-12 * self.total.sum():
-            return np.nan if self.k == 1 else np.inf
-        return float((self.total.sum() / self.within_ss - 1) * (self.n_respondents - self.k) / (self.k - 1))
+        """The variance ratio ``(between_ss / (k - 1)) / (within_ss / (n - k))``; NaN for one segment."""
+        if self.k == 1:
+            return np.nan
+        if self.within_ss <= _ZERO_SQUARES * self.total.sum():
+            return np.inf
+        between_over_within = self.total.sum() / self.within_ss - 1
+        return float(between_over_within * (self.n_respondents - self.k) / (self.k - 1))
 
     @cached_property
     def silhouette(self) -> float:
         """The mean silhouette width, from a sample past 5,000 distinct patterns; NaN for one segment."""
-        sample = self.model.encode(self._respondents.keeping())
-        return quality.silhouettes(sample, [self.pattern_labels(sample)])[0]
+        sample = DistanceSample.in_space(self._respondents.keeping(), self.space)
+        return quality.silhouettes(sample, [pattern_labels(self, sample)])[0]
 
     @property
     def smallest_size(self) -> float:
+        """The weighted share of the smallest segment."""
         return float(self.shares.min())
 
-    def pattern_labels(self, sample: Sample) -> Array:
-        assert self.probabilities is not None
-        labels = np.empty(len(sample) + 1, np.intp)
-        labels[sample.pattern] = self.probabilities.argmax(axis=1)
-        return labels[:-1]
+    @property
+    @abstractmethod
+    def _title(self) -> str:
+        """The method and its main options, to head the printed result."""
+
+    def _assign(self, points: Points) -> Array:
+        """The membership of those who gave some answer, shape (points, segments)."""
+        return np.eye(self.k)[nearest_labels(points, self.centres)]
+
+    def _score(self, study: Study) -> Array:
+        points = self._points(study)
+        n_silent = int(np.count_nonzero(~points.presence.any(axis=1)))
+        if n_silent:
+            study.people.note(without_answers(n_silent))
+        return self._membership_of(points)
+
+    def _membership_of(self, points: Points) -> Array:
+        """Shape (points, segments). Those who gave no answer get the segments' shares."""
+        if not len(points):
+            return np.empty((0, self.k))
+        membership = self._assign(points)
+        membership[~points.presence.any(axis=1)] = self.shares
+        return membership
+
+    def _points(self, study: Study) -> Points:
+        return self.space.points(self.space.read(study.people))
 
     def _typicality(self) -> Array:
-        own = self.membership.to_numpy().argmax(axis=1)
-        return -self.distances().to_numpy()[np.arange(len(own)), own]
+        labels = self.membership.to_numpy().argmax(axis=1)
+        return -self.distances().to_numpy()[np.arange(len(labels)), labels]
 
     def _to_save(self, respondents: bool) -> Self:
-        if not respondents and (self.spread[:, 1] < 1e-6 * self.spread[:, 1].max()).any():
-            issue(["A segment has one pattern of answers, which its centre in the saved file gives away."])
+        max_distance = self.spread[:, _SUMMARY_COLUMNS.index("max_distance")]
+        if not respondents and (max_distance < _ZERO_DISTANCE * max_distance.max()).any():
+            text = "A segment has one pattern of answers, which its centre in the saved file gives away."
+            issue([Notice("centre_reveals_answers", text)])
         return super()._to_save(respondents)
 
     def _describe(self) -> Summary:
         table = super()._describe().table
         assert table is not None
-        heading = f"{self.title}: {counted(self.k, 'segment')}, distance sum {self.distance_sum:,.2f}"
+        heading = f"{self._title}: {counted(self.k, 'segment')}, distance sum {self.distance_sum:,.2f}"
         return Summary(heading, table.join(self.summary().drop(columns="size")), self.warnings)
 
-    def _points(self, study: Study) -> Points:
-        return self.space.points(self.space.read(study.people))
 
-    def _place(self, points: Points) -> tuple[Array, int]:
-        """The membership, and how many gave no answer."""
-        if not len(points):
-            return np.empty((0, self.k)), 0
-        probabilities, silent = self.assign(points), ~points.presence.any(axis=1)
-        probabilities[silent] = self.shares
-        return probabilities, int(silent.sum())
+def distance_fit[Fit: DistanceFit](
+    fit_class: type[Fit],
+    sample: DistanceSample,
+    centres: Array,
+    membership: Array,
+    trimmed_weights: Array | None = None,
+    **fields: Any,
+) -> Fit:
+    """A method's result.
+
+    Parameters
+    ----------
+    fit_class : type
+    sample : DistanceSample
+    centres : ndarray, shape (segments, features)
+    membership : ndarray, shape (patterns, segments)
+    trimmed_weights : ndarray, shape (patterns,), optional
+        The weights that count towards the sums of distances. By default, the sample's.
+    **fields
+        The `model`, the `warnings`, and the fields that `fit_class` adds.
+    """
+    k = len(centres)
+    labels = membership.argmax(axis=1)
+    weights = sample.weights if trimmed_weights is None else trimmed_weights
+    distances = sample.points.to_centres(centres)
+    to_own_centre = np.take_along_axis(distances, labels[None], axis=0)[0]
+    within, total = quality.sums_of_squares(sample, labels)
+    shares = np.bincount(labels, sample.weights, k) / sample.weights.sum()
+    # Those who are not fitted have the pattern -1, and so get the shares until they are placed below.
+    probabilities = np.vstack([membership, shares])[sample.pattern]
+    fit = fit_class(
+        roles=sample.study.roles,
+        shares=shares,
+        names=tuple(range(1, k + 1)),
+        study=sample.study.keeping(),
+        probabilities=probabilities,
+        variables=fitted_variables(sample.study, set(sample.space.columns)),
+        space=sample.space,
+        centres=centres,
+        distance_sum=float(weights @ to_own_centre),
+        n_respondents=float(sample.weights.sum()),
+        spread=_distance_summary(distances, to_own_centre, labels, weights),
+        within=within,
+        total=total,
+        **fields,
+    )
+    unfitted = sample.pattern < 0
+    if not unfitted.any():
+        return fit
+    answers = [column[unfitted] for column in sample.space.read(sample.study.people)]
+    with_unfitted = probabilities.copy()
+    with_unfitted[unfitted] = fit._membership_of(sample.space.points(answers))
+    return replace(fit, probabilities=with_unfitted)
+
+
+def pattern_labels(fit: DistanceFit, sample: DistanceSample) -> Array:
+    """The position of the segment of each pattern of the `sample` that was fitted."""
+    assert fit.probabilities is not None
+    return sample.by_pattern(fit.probabilities.argmax(axis=1))
+
+
+def by_size(labels: Array, weights: Array, k: int) -> Array:
+    """The groups from the largest down; of equal ones, that with the first pattern comes first."""
+    first_pattern = np.full(k, len(labels))
+    first_pattern[labels[::-1]] = np.arange(len(labels))[::-1]
+    return np.lexsort((first_pattern, -np.bincount(labels, weights, k)))
+
+
+def _distance_summary(distances: Array, to_own_centre: Array, labels: Array, weights: Array) -> Array:
+    """Segments by `_SUMMARY_COLUMNS`, from `distances` of shape (segments, patterns)."""
+    k = len(distances)
+    is_member = labels == np.arange(k)[:, None]
+    is_kept = weights > 0
+    sizes = np.bincount(labels, weights, k)
+    average = np.bincount(labels, weights * to_own_centre, k) / np.maximum(sizes, _TINY)
+    greatest = distances.max(axis=1, where=is_member & is_kept, initial=0)
+    separation = distances.min(axis=1, where=~is_member & is_kept, initial=np.inf)
+    if k == 1:
+        separation[:] = np.nan
+    return np.column_stack([average, greatest, separation])

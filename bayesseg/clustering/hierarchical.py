@@ -1,39 +1,58 @@
-"""Agglomerative clustering."""
+"""Agglomerative hierarchical clustering."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
+from bayesseg.base.notice import Notice
 from bayesseg.base.options import one_of
 from bayesseg.base.progress import Progress
-from bayesseg.clustering.fit import DistanceFit, by_size
+from bayesseg.clustering.fit import DistanceFit, by_size, distance_fit
 from bayesseg.clustering.linkage import LINKAGES, agglomerate, cut
-from bayesseg.clustering.lloyd import nearest
+from bayesseg.clustering.lloyd import nearest_labels
 from bayesseg.clustering.method import DistanceMethod
 from bayesseg.clustering.points import DISTANCES, MATRIX_ROWS, Points
-from bayesseg.clustering.sample import Sample
+from bayesseg.clustering.sample import DistanceSample
 from bayesseg.data.study import Study
 from bayesseg.stats.sampling import priority_sample
+
+# Answers match a leaf within this share of the least standard deviation, so that a float32 copy of them does.
+_SAME_ANSWER = 1e-5
+# Stands for a gap when answers are matched. Columns refuse any number nearly as large.
+_GAP = 1e150
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class HierarchicalFit(DistanceFit, kind="hierarchical_fit"):
     """The result of `Hierarchical.fit`. The tree's leaves are distinct patterns of answers.
 
+    It has the `centroids`, `distances` and `summary` of `KCentroidsFit`, with each segment's mean as its centre.
+    The arrays below are None in a result that was saved without its respondents.
+
     Attributes
     ----------
-    leaf_weights, leaf_segments
+    model : Hierarchical
+        The specification that was fitted.
+    leaf_weights, leaf_segments : ndarray, shape (leaves,)
         The weight that each leaf stands for, and the position of its segment.
-    leaf_of
+    leaf_of : ndarray of int, shape (respondents,)
         Each respondent's leaf, or -1 if they are not in the tree.
-    stray_points, stray_segments
-        The leaves that lie nearer to another segment's centre than to their own.
+    stray_points, stray_segments : ndarray
+        The leaves that lie nearer to another segment's centre than to their own, and their own segments.
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"spend": [10.5, 12.5, 50.5, 53.5, 57.5]})
+    >>> fit = bs.Hierarchical(["spend"], "single", standardize=False).fit(people, k=2)
+    >>> fit.tree[:, 2].round(1).tolist()  # the heights of the merges
+    [2.0, 3.0, 4.0, 38.0]
     """
 
+    model: "Hierarchical"
     merges: Array | None
     leaf_weights: Array | None
     leaf_segments: Array | None
@@ -42,33 +61,40 @@ class HierarchicalFit(DistanceFit, kind="hierarchical_fit"):
     stray_segments: Array | None
 
     @property
-    def title(self) -> str:
-        return f"Hierarchical ({self.model.linkage} linkage, {self.model.distance} distance)"
-
-    @property
     def tree(self) -> Array:
-        """The linkage matrix, as `scipy.cluster.hierarchy.dendrogram` takes it."""
+        """The linkage matrix, shape (leaves - 1, 4), as `scipy.cluster.hierarchy.dendrogram` takes it."""
         if self.merges is None:
             raise DataError("This result was saved without its respondents, and so without its tree.")
         return self.merges.copy()
 
-    def assign(self, points: Points) -> Array:
-        """Answers that are in the tree keep their segment, and others go to the nearest."""
-        membership = super().assign(points)
-        if self.stray_points is not None and self.stray_segments is not None and len(self.stray_points):
-            from scipy.spatial import KDTree
+    @property
+    def _title(self) -> str:
+        return f"Hierarchical ({self.model.linkage} linkage, {self.model.distance} distance)"
 
-            reach = 1e-5 * np.sqrt(self.total.min() / self.n_respondents)
-            gap, stray = KDTree(self.stray_points).query(
-                _marked(points), p=np.inf, distance_upper_bound=reach
-            )
-            membership[gap < reach] = np.eye(self.k)[self.stray_segments[stray[gap < reach]]]
+    def _assign(self, points: Points) -> Array:
+        """Answers that are in the tree keep their segment, and others go to the nearest."""
+        membership = super()._assign(points)
+        if self.stray_points is None or self.stray_segments is None or not len(self.stray_points):
+            return membership
+        from scipy.spatial import KDTree
+
+        tolerance = _SAME_ANSWER * np.sqrt(self.total.min() / self.n_respondents)
+        strays = KDTree(self.stray_points)
+        distance, stray = strays.query(_with_gaps_marked(points), p=np.inf, distance_upper_bound=tolerance)
+        is_stray = distance < tolerance
+        membership[is_stray] = np.eye(self.k)[self.stray_segments[stray[is_stray]]]
         return membership
 
     def _without_respondents(self) -> Self:
-        personal = ("merges", "leaf_weights", "leaf_segments", "leaf_of", "stray_points", "stray_segments")
-        blanks: dict[str, Any] = dict.fromkeys(personal)
-        return replace(super()._without_respondents(), **blanks)
+        return replace(
+            super()._without_respondents(),
+            merges=None,
+            leaf_weights=None,
+            leaf_segments=None,
+            leaf_of=None,
+            stray_points=None,
+            stray_segments=None,
+        )
 
 
 @dataclass(frozen=True)
@@ -80,12 +106,30 @@ class Hierarchical(DistanceMethod[HierarchicalFit], kind="hierarchical"):
 
     Parameters
     ----------
-    columns, distance, standardize
-        As for `KCentroids`.
-    linkage
-        ``"ward"``, ``"average"``, ``"complete"``, ``"single"`` or ``"weighted"`` (McQuitty).
-    categorical, id, weights, frequency, missing
-        As for `LatentClass`.
+    columns : sequence of str
+        Numeric, rating or nominal columns, with or without gaps. Each is read as `column_types` says.
+    linkage : {"ward", "average", "complete", "single", "weighted"}
+        How far apart two groups are. The last is McQuitty's.
+    distance : {"euclidean", "manhattan", "gower", "jaccard"}
+        How far apart two respondents are.
+    standardize : bool
+        Whether each column gets unit variance.
+    types, categorical, id, weights, frequency, missing
+        As for `KCentroids`. A weight of 2 acts as two respondents.
+
+    References
+    ----------
+    Ward, J. H. (1963). Hierarchical grouping to optimize an objective function. *Journal of the American
+    Statistical Association*, 58(301).
+
+    Lance, G. N. and Williams, W. T. (1967). A general theory of classificatory sorting strategies: 1.
+    Hierarchical systems. *The Computer Journal*, 9(4).
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"spend": [10.5, 12.5, 50.5, 53.5, 57.5]})
+    >>> bs.Hierarchical(["spend"]).fit(people, k=2).labels.tolist()
+    [2, 2, 1, 1, 1]
     """
 
     linkage: str = "ward"
@@ -97,75 +141,86 @@ class Hierarchical(DistanceMethod[HierarchicalFit], kind="hierarchical"):
         one_of(self.linkage, "linkage", LINKAGES)
         one_of(self.distance, "distance", DISTANCES)
 
-    def encode(self, study: Study) -> Sample:
-        return Sample.encode(study, self.columns, self.distance, self.standardize)
+    def encode(self, study: Study) -> DistanceSample:
+        return DistanceSample.encode(study, self.columns, self.distance, self.standardize)
 
     def solve(
-        self, sample: Sample, ks: Sequence[int], starts: int | None, seed: int
+        self, sample: DistanceSample, ks: Sequence[int], starts: int | None, seed: int
     ) -> Iterator[HierarchicalFit]:
         tree = Dendrogram.grow(sample.points, sample.weights, self.linkage, MATRIX_ROWS)
-        leaf = np.full(len(sample), -1)
-        leaf[tree.rows] = np.arange(len(tree.rows))
-        note = (
-            f"The tree was grown on a sample of {MATRIX_ROWS:,} of the {len(sample):,} distinct patterns of "
-            "answers. The others joined the nearest segment."
-        )
+        leaf_of_pattern = np.full(len(sample), -1)
+        leaf_of_pattern[tree.rows] = np.arange(len(tree.rows))
+        notices = []
+        if len(sample) > MATRIX_ROWS:
+            text = (
+                f"The tree was grown on a sample of {MATRIX_ROWS:,} of the {len(sample):,} distinct patterns of "
+                "answers. The others joined the nearest segment."
+            )
+            notices.append(Notice("tree_from_sample", text, severity="info"))
         for k in ks:
             centres, labels = tree.segments(sample.points, k)
             order = by_size(labels, sample.weights, k)
-            centres, labels = centres[order], order.argsort()[labels]
-            strays = labels != nearest(sample.points, centres[None])[0][0]
-            yield HierarchicalFit.of(
+            centres = centres[order]
+            labels = order.argsort()[labels]
+            is_stray = labels != nearest_labels(sample.points, centres)
+            yield distance_fit(
+                HierarchicalFit,
                 sample,
                 centres,
                 np.eye(k)[labels],
                 model=self,
-                warnings=(note,) * (len(sample) > MATRIX_ROWS),
+                warnings=tuple(notices),
                 merges=tree.merges,
                 leaf_weights=tree.weights,
                 leaf_segments=labels[tree.rows],
-                leaf_of=sample.by_respondent(leaf, -1),
-                stray_points=_marked(sample.points.take(strays)),
-                stray_segments=labels[strays],
+                leaf_of=sample.by_respondent(leaf_of_pattern, -1),
+                stray_points=_with_gaps_marked(sample.points.take(is_stray)),
+                stray_segments=labels[is_stray],
             )
 
     def partitions(
-        self, sample: Sample, ks: Sequence[int], seeds: Array, weights: Array | None, starts: int
+        self, sample: DistanceSample, ks: Sequence[int], seeds: Array, weights: Array | None, starts: int
     ) -> Array:
-        batch = sample.weights[None] if weights is None else weights
-        found = np.empty((len(ks), len(batch), len(sample)), np.int8)
-        with Progress("Growing trees", len(batch)) as progress:
-            for run, own in enumerate(batch):
-                tree = Dendrogram.grow(sample.points, own, self.linkage, MATRIX_ROWS)
-                found[:, run] = [tree.segments(sample.points, k)[1] for k in ks]
+        """Seeds have no effect, so without `weights` one tree serves every run."""
+        if weights is None:
+            weights = sample.weights[None]
+        labels = np.empty((len(ks), len(weights), len(sample)), np.int8)
+        with Progress("Growing trees", len(weights)) as progress:
+            for run, run_weights in enumerate(weights):
+                tree = Dendrogram.grow(sample.points, run_weights, self.linkage, MATRIX_ROWS)
+                for position, k in enumerate(ks):
+                    _, labels[position, run] = tree.segments(sample.points, k)
                 progress.advance()
-        return np.broadcast_to(found, (len(ks), len(seeds), len(sample)))
+        return np.broadcast_to(labels, (len(ks), len(seeds), len(sample)))
 
 
 @dataclass(frozen=True, eq=False)
 class Dendrogram:
-    """A tree over some `rows` of the points, which stand for `weights`."""
+    """The linkage matrix `merges`, whose leaves are some `rows` of the points and stand for `weights`."""
 
     merges: Array
     rows: Array
     weights: Array
 
     @classmethod
-    def grow(cls, points: Points, weights: Array, linkage: str, most: int) -> Self:
-        rows, factors = priority_sample(weights, most)
+    def grow(cls, points: Points, weights: Array, linkage: str, most_leaves: int) -> Self:
+        rows, factors = priority_sample(weights, most_leaves)
         weights = weights[rows] * factors
         return cls(agglomerate(points.take(rows).pairwise(), weights, linkage), rows, weights)
 
+    def centres(self, points: Points, k: int) -> tuple[Array, Array]:
+        """The means of the leaves when the tree is cut into `k` groups, and each leaf's group."""
+        leaf_labels = cut(self.merges, k)
+        return points.take(self.rows).centres(leaf_labels, self.weights, k), leaf_labels
+
     def segments(self, points: Points, k: int) -> tuple[Array, Array]:
-        """The means of `k` groups of leaves, and every point's group."""
-        k = min(k, len(self.rows))
-        leaves = cut(self.merges, k)
-        centres = points.take(self.rows).centres(leaves, self.weights, k)
-        labels = nearest(points, centres[None])[0][0]
-        labels[self.rows] = leaves
+        """The same means, and every point's group. A point that is no leaf goes to the nearest mean."""
+        centres, leaf_labels = self.centres(points, min(k, len(self.rows)))
+        labels = nearest_labels(points, centres)
+        labels[self.rows] = leaf_labels
         return centres, labels
 
 
-def _marked(points: Points) -> Array:
+def _with_gaps_marked(points: Points) -> Array:
     """The values, with a gap unlike any answer."""
-    return points.filled(np.array(1e150))
+    return points.filled(np.array(_GAP))

@@ -1,122 +1,167 @@
-"""Agglomerative trees over weighted points, and their cuts."""
+"""Agglomerative trees over weighted points, and their cuts.
+
+A tree is SciPy's linkage matrix, of shape (leaves - 1, 4). Row i joins two nodes into the node ``leaves + i``,
+and holds their numbers, the height at which they join, and how many leaves they have together.
+"""
 
 import numpy as np
 
 from bayesseg.base.arrays import Array
 
 LINKAGES = ("ward", "average", "complete", "single", "weighted")
+# Distances that differ by less than this share tie. Rounding could otherwise lead the chain round in a circle.
+_TIE = 1e-12
+# The matrix is scaled this many rows at a time, so that no second one of its size is made.
+_ROWS_AT_ONCE = 256
 
 
 def agglomerate(distances: Array, weights: Array, linkage: str) -> Array:
-    """SciPy's linkage matrix, where a point of weight 2 acts as two points. Overwrites `distances`."""
-    if len(weights) < 2 or (linkage in ("ward", "average") and (weights != weights[0]).any()):
-        return _weighted_chain(distances, weights, linkage)
+    """The tree of points in which one of weight 2 acts as two. Overwrites `distances`, shape (points, points)."""
+    weights_matter = linkage in ("ward", "average") and (weights != weights[0]).any()
+    if weights_matter or len(weights) < 2:
+        return _nearest_neighbour_chain(distances, weights, linkage)
     from scipy.cluster import hierarchy
     from scipy.spatial.distance import squareform
 
     tree = hierarchy.linkage(squareform(distances, checks=False), linkage)
-    tree[:, 2] *= np.sqrt(weights[0]) if linkage == "ward" else 1
+    if linkage == "ward":
+        tree[:, 2] *= np.sqrt(weights[0])
     return tree
 
 
-def _weighted_chain(distances: Array, weights: Array, linkage: str) -> Array:
-    """The nearest-neighbour chain for Ward and average linkage, which in SciPy takes no weights."""
+def _nearest_neighbour_chain(distances: Array, weights: Array, linkage: str) -> Array:
+    """The tree for Ward or average linkage, which in SciPy take no weights.
+
+    The chain goes from a cluster to its nearest neighbour until two are each other's nearest, and joins those.
+    A joined cluster takes over the row of one of its parts.
+    """
     n = len(distances)
     size = weights.astype(float)
     if linkage == "ward":
-        np.square(distances, out=distances)
-        for rows in (slice(i, i + 256) for i in range(0, n, 256)):
-            distances[rows] *= 2 / (1 / size[rows, None] + 1 / size)
+        _to_ward_costs(distances, size)
     np.fill_diagonal(distances, np.inf)
-    # Writing a column of a large matrix is slow, so a row catches up on merges only when it is read.
-    gone, current, merged = np.zeros(n), np.zeros(n, np.intp), np.empty(n, np.intp)
-    merges, chain = np.empty((n - 1, 3)), [0]
+    retired = np.zeros(n)  # infinite for a row that was joined into another
+    row_of_step = np.empty(n, np.intp)
+    steps_seen = np.zeros(n, np.intp)
 
-    def row(i: int, step: int) -> Array:
-        if current[i] < step:
-            stale = merged[current[i] : step]
-            stale = stale[gone[stale] == 0]
-            distances[i, stale] = distances[stale, i]
-            distances[i] += gone
-            current[i] = step
+    def current_row(i: int, step: int) -> Array:
+        # Writing a column of a large matrix is slow, so a row catches up on merges only when it is read.
+        if steps_seen[i] < step:
+            changed = row_of_step[steps_seen[i] : step]
+            changed = changed[retired[changed] == 0]
+            distances[i, changed] = distances[changed, i]
+            distances[i] += retired
+            steps_seen[i] = step
         return distances[i]
 
+    merges = np.empty((n - 1, 3))
+    chain = [0]
     for step in range(n - 1):
         while True:
-            a = chain[-1]
-            from_a = row(a, step)
-            b = int(from_a.argmin())
-            if len(chain) > 1 and from_a[chain[-2]] <= from_a[b] * (1 + 1e-12):
+            from_a = current_row(chain[-1], step)
+            neighbour = int(from_a.argmin())
+            if len(chain) > 1 and from_a[chain[-2]] <= from_a[neighbour] * (1 + _TIE):
                 break
-            chain.append(b)
-        b = chain[-2]
-        del chain[-2:]
+            chain.append(neighbour)
+        a = chain.pop()
+        b = chain.pop()
         height = from_a[b]
-        distances[b] = _joined(from_a, row(b, step), height, size[a], size[b], size, linkage)
-        distances[b, [a, b]] = gone[a] = np.inf
+        distances[b] = _lance_williams(from_a, current_row(b, step), height, size[a], size[b], size, linkage)
+        distances[b, [a, b]] = np.inf
+        retired[a] = np.inf
         size[b] += size[a]
-        merges[step], merged[step], current[b] = (a, b, height), b, step + 1
-        chain = chain or [b]
+        merges[step] = a, b, height
+        row_of_step[step] = b
+        steps_seen[b] = step + 1
+        if not chain:
+            chain.append(b)
     if linkage == "ward":
         merges[:, 2] = np.sqrt(np.maximum(merges[:, 2], 0))
-    return _numbered(merges)
+    return _linkage_matrix(merges)
 
 
-def _joined(
-    a: Array, b: Array, between: float, size_a: float, size_b: float, size: Array, linkage: str
+def _to_ward_costs(distances: Array, size: Array) -> None:
+    """Replace each d by twice the rise in the sum of squares from joining the pair: ``2 d² / (1/n_a + 1/n_b)``."""
+    np.square(distances, out=distances)
+    for start in range(0, len(size), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        distances[rows] *= 2 / (1 / size[rows, None] + 1 / size)
+
+
+def _lance_williams(
+    from_a: Array, from_b: Array, between: float, size_a: float, size_b: float, size: Array, linkage: str
 ) -> Array:
-    """The Lance-Williams update."""
+    """The distance from the union of a and b to every cluster c, shape (clusters,), with n for sizes::
+
+    ward      ((n_c + n_a) d_ac + (n_c + n_b) d_bc - n_c d_ab) / (n_c + n_a + n_b)
+    average   (n_a d_ac + n_b d_bc) / (n_a + n_b)
+    """
     if linkage == "ward":
-        return ((size + size_a) * a + (size + size_b) * b - size * between) / (size + (size_a + size_b))
-    share = size_a / (size_a + size_b)
-    return share * a + (1 - share) * b
+        numerator = (size + size_a) * from_a + (size + size_b) * from_b - size * between
+        return numerator / (size + (size_a + size_b))
+    share_a = size_a / (size_a + size_b)
+    return share_a * from_a + (1 - share_a) * from_b
 
 
-def _numbered(merges: Array) -> Array:
-    """Merges by height, each making a node numbered after the leaves and the nodes before it."""
+def _linkage_matrix(merges: Array) -> Array:
+    """The tree, from the chain's merges of a row into another at some height, which come in no order."""
     n = len(merges) + 1
-    node, floor, leaves = list(range(n)), [0.0] * n, [1] * n
+    node = list(range(n))
+    node_height = [0.0] * n
+    n_leaves = [1] * n
     rows = []
-    for step, (a, b, height) in enumerate(merges.tolist()):
-        a, b = int(a), int(b)
+    for step, (first, second, height) in enumerate(merges.tolist()):
+        a, b = int(first), int(second)
         # Rounding must not put a merge below its own parts.
-        floor[b], leaves[b] = max(height, floor[a], floor[b]), leaves[a] + leaves[b]
-        rows.append((node[a], node[b], floor[b], leaves[b]))
+        node_height[b] = max(height, node_height[a], node_height[b])
+        n_leaves[b] += n_leaves[a]
+        rows.append((node[a], node[b], node_height[b], n_leaves[b]))
         node[b] = n + step
     tree = np.array(rows).reshape(-1, 4)
-    order = np.argsort(tree[:, 2], kind="stable")
-    renamed = np.concatenate([np.arange(n), n + order.argsort()])
-    tree[:, :2] = np.sort(renamed[tree[:, :2].astype(np.intp)], axis=1)
-    return tree[order]
+    by_height = np.argsort(tree[:, 2], kind="stable")
+    new_number = np.concatenate([np.arange(n), n + by_height.argsort()])
+    tree[:, :2] = np.sort(new_number[tree[:, :2].astype(np.intp)], axis=1)
+    return tree[by_height]
 
 
-def cut(tree: Array, groups: int) -> Array:
-    """Each leaf's group, from 0, when the last ``groups - 1`` merges are undone."""
+def cut(tree: Array, n_groups: int) -> Array:
+    """Each leaf's group, from 0, when the last ``n_groups - 1`` merges are undone."""
     n = len(tree) + 1
-    parent = np.arange(2 * n - 1)
-    parent[tree[: n - groups, :2].astype(np.intp)] = n + np.arange(n - groups)[:, None]
-    while ((above := parent[parent]) != parent).any():
-        parent = above
-    return np.unique(parent[:n], return_inverse=True)[1]
-
-
-def cut_sizeable(tree: Array, weights: Array, k: int, least: float) -> Array:
-    """The highest cut with `k` groups that each hold the share `least`; -1 for leaves in smaller ones.
-
-    Where there is no such cut, the share is halved until there is.
-    """
-    children = tree[:, :2].astype(np.intp)
-    sizes = (weights / weights.sum()).tolist()
-    for a, b in children.tolist():
-        sizes.append(sizes[a] + sizes[b])
+    n_merges = n - n_groups
+    ancestor = np.arange(2 * n - 1)
+    ancestor[tree[:n_merges, :2].astype(np.intp)] = n + np.arange(n_merges)[:, None]
     while True:
-        large = (np.array(sizes) >= least).astype(int)
-        gained = large[children].sum(axis=1) - large[len(weights) :]
-        if len(enough := np.flatnonzero(np.cumsum([1, *gained[::-1]]) >= k)) or least < min(sizes):
-            break
-        least /= 2
-    labels = cut(tree, int(enough[0]) + 1 if len(enough) else len(weights))
+        further_up = ancestor[ancestor]
+        if (further_up == ancestor).all():
+            return np.unique(ancestor[:n], return_inverse=True)[1]
+        ancestor = further_up
+
+
+def cut_sizeable(tree: Array, weights: Array, k: int, least_share: float) -> Array:
+    """The highest cut with `k` groups that each hold `least_share` of the weight; -1 for leaves in smaller ones.
+
+    Where there is no such cut, the share is halved until there is. Groups are numbered from the largest down.
+    """
+    labels = cut(tree, _groups_needed(tree, weights, k, least_share))
     largest = np.argsort(-np.bincount(labels, weights), kind="stable")[:k]
-    numbers = np.full(labels.max() + 1, -1)
-    numbers[largest] = np.arange(len(largest))
-    return numbers[labels]
+    new_label = np.full(labels.max() + 1, -1)
+    new_label[largest] = np.arange(len(largest))
+    return new_label[labels]
+
+
+def _groups_needed(tree: Array, weights: Array, k: int, least_share: float) -> int:
+    """Into how many groups the tree must be cut for `k` of them to be sizeable."""
+    n_leaves = len(weights)
+    children = tree[:, :2].astype(np.intp)
+    shares = (weights / weights.sum()).tolist()
+    for a, b in children.tolist():
+        shares.append(shares[a] + shares[b])
+    while True:
+        sizeable = (np.array(shares) >= least_share).astype(int)
+        gained_by_undoing = sizeable[children].sum(axis=1) - sizeable[n_leaves:]
+        enough = np.flatnonzero(np.cumsum([1, *gained_by_undoing[::-1]]) >= k)
+        if len(enough):
+            return int(enough[0]) + 1
+        if least_share < min(shares):
+            return n_leaves
+        least_share /= 2

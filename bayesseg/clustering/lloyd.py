@@ -1,5 +1,9 @@
-"""Alternating assignment and centring, for a batch of runs at once."""
+"""Lloyd's algorithm, which alternates assignment and centring, for a batch of runs at once.
 
+Throughout, centres have shape (runs, k, features). Weights, labels and costs have shape (runs, points).
+"""
+
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,161 +12,216 @@ from bayesseg.base.arrays import Array
 from bayesseg.base.threads import in_parallel
 from bayesseg.clustering.points import Points
 
-# Centres times rows in one block, so that it stays in the cache.
-_BLOCK = 2**17
-# Runs times rows held at once.
-_BATCH = 2**21
-ITERATIONS = 300
+# How many points greedy k-means++ tries for each centre.
 CANDIDATES = 3
+# A run stops here if it has not converged, as in scikit-learn's KMeans.
+_MOST_ITERATIONS = 300
+# Centres times points in one block, so that it stays in the cache.
+_BLOCK = 2**17
+# A block has at least this many points, and room for this many runs, so that its matrix product is efficient.
+_BLOCK_POINTS, _BLOCK_RUNS = 64, 8
+# Runs times points held at once.
+_BATCH = 2**21
+# Fewer runs than this are not worth a second thread.
+_THREAD_RUNS = 64
+# Costs in double precision tie if they differ only in this many of their last bits.
+_TIED_BITS = 16
+# What trimming leaves of a point's weight is rounding error if it is less than this share.
+_SLIVER = 1e-6
 
 
 def nearest(points: Points, centres: Array) -> tuple[Array, Array]:
-    """Runs by rows: the nearest of each run's centres (the first, in a tie) and the cost of going there."""
-    runs, k, width = centres.shape
+    """The assignment step: each point's nearest centre (the first, in a tie) and the cost of going there.
+
+    Positive floats sort as their bits do. With the centre's number in the lowest bits of its cost, one minimum
+    finds both, several times faster than argmin, and rounding errors do not decide ties.
+
+    Returns
+    -------
+    labels, costs : ndarray, shape (runs, points)
+    """
+    n_runs, k, n_features = centres.shape
     dtype = points.values.dtype
-    bits = np.dtype(f"i{dtype.itemsize}").type
-    # Positive floats sort as their bits do. With the centre's number in the lowest bits, one minimum
-    # finds both, several times faster than argmin, and rounding errors do not decide ties.
-    low = bits((1 << ((k - 1).bit_length() if dtype.itemsize == 4 else 16)) - 1)
-    numbers = np.arange(k, dtype=bits)[:, None]
-    packed = np.empty((runs, len(points)), bits)
-    for some, rows in _blocks(runs, k, len(points)):
-        costs = points.costs(centres[some].reshape(-1, width), rows).view(bits)
-        costs = costs.reshape(-1, k, costs.shape[1])
-        if dtype.itemsize == 8:
-            np.maximum(costs, 0, out=costs)
-            costs += low // 2
-        costs &= ~low
-        costs |= numbers
-        costs.min(axis=1, out=packed[some, rows])
-    labels = (packed & low).astype(np.int8 if k < 128 else np.int32)
-    packed &= ~low
+    is_double = dtype.itemsize == 8
+    as_bits = np.dtype(f"i{dtype.itemsize}").type
+    n_label_bits = _TIED_BITS if is_double else (k - 1).bit_length()
+    label_mask = as_bits((1 << n_label_bits) - 1)
+    numbers = np.arange(k, dtype=as_bits)[:, None]
+    packed = np.empty((n_runs, len(points)), as_bits)
+    for runs, rows in _blocks(n_runs, k, len(points)):
+        bits = points.costs(centres[runs].reshape(-1, n_features), rows).view(as_bits)
+        bits = bits.reshape(-1, k, bits.shape[1])
+        if is_double:
+            np.maximum(bits, 0, out=bits)
+            bits += label_mask // 2  # so that clearing the last bits rounds to the nearest
+        bits &= ~label_mask
+        bits |= numbers
+        bits.min(axis=1, out=packed[runs, rows])
+    labels = (packed & label_mask).astype(np.int8 if k < 128 else np.int32)
+    packed &= ~label_mask
     costs = np.maximum(packed, 0, out=packed).view(dtype)
-    return labels, costs if points.stretch is None else costs * points.stretch
+    if points.stretch is not None:
+        costs = costs * points.stretch
+    return labels, costs
 
 
-def _blocks(runs: int, k: int, n: int) -> list[tuple[slice, slice]]:
-    rows = min(n, max(_BLOCK // (k * min(runs, 8)), 64))
-    step = max(_BLOCK // (k * rows), 1)
-    return [(slice(r, r + step), slice(i, i + rows)) for i in range(0, n, rows) for r in range(0, runs, step)]
+def nearest_labels(points: Points, centres: Array) -> Array:
+    """For one set of centres, shape (k, features), each point's nearest: shape (points,)."""
+    labels, _ = nearest(points, centres[None])
+    return labels[0]
+
+
+def _blocks(n_runs: int, k: int, n_points: int) -> list[tuple[slice, slice]]:
+    """Slices of runs and of points that together cover all, each pair of about `_BLOCK` costs."""
+    points_at_once = min(n_points, max(_BLOCK // (k * min(n_runs, _BLOCK_RUNS)), _BLOCK_POINTS))
+    runs_at_once = max(_BLOCK // (k * points_at_once), 1)
+    return [
+        (slice(run, run + runs_at_once), slice(point, point + points_at_once))
+        for point in range(0, n_points, points_at_once)
+        for run in range(0, n_runs, runs_at_once)
+    ]
 
 
 @dataclass(frozen=True, eq=False)
 class Lloyd:
-    """The algorithm on one set of points. Centres are runs by k by features; weights are runs by rows."""
+    """The algorithm on one set of points: k-means or k-medians, which leaves out the share `trim`."""
 
     points: Points
     center: str = "mean"
     trim: float = 0.0
 
-    def start(self, weights: Array, uniforms: Array) -> Array:
-        """k rows for each run by greedy k-means++. `uniforms` is runs by k by candidates.
+    def kmeans_plus_plus(self, weights: Array, uniforms: Array) -> Array:
+        """Starting centres by greedy k-means++, from random numbers of shape (runs, k, candidates).
 
-        Candidates are drawn in proportion to their cost from the rows so far, and the best one is kept.
+        Candidates are drawn in proportion to their cost from the centres so far, and the best one is kept.
         """
-        runs, k, _ = uniforms.shape
-        centres = np.empty((runs, k, len(self.points.owner)), self.points.values.dtype)
+        n_runs, k, _ = uniforms.shape
+        centres = np.empty((n_runs, k, self.points.n_features), self.points.values.dtype)
         centres[:, :1] = self.draw(weights, None, uniforms[:, 0, :1])
-        costs = nearest(self.points, centres[:, :1])[1]
+        _, costs = nearest(self.points, centres[:, :1])
         for j in range(1, k):
             candidates = self.draw(weights, costs, uniforms[:, j])
-            least, before = np.full(runs, np.inf), costs.copy()
+            costs_before = costs.copy()
+            best_objective = np.full(n_runs, np.inf)
             for candidate in candidates.swapaxes(0, 1):
-                trial = np.minimum(before, nearest(self.points, candidate[:, None])[1])
-                better = (reached := self.objective(weights, trial)) < least
-                centres[better, j], costs[better] = candidate[better], trial[better]
-                least = np.minimum(least, reached)
+                _, to_candidate = nearest(self.points, candidate[:, None])
+                trial_costs = np.minimum(costs_before, to_candidate)
+                objective = self.objective(weights, trial_costs)
+                better = objective < best_objective
+                centres[better, j] = candidate[better]
+                costs[better] = trial_costs[better]
+                best_objective = np.minimum(best_objective, objective)
         return centres
 
     def draw(self, weights: Array, costs: Array | None, uniforms: Array) -> Array:
-        """A row for each of the runs by draws `uniforms`, as a centre. Rows that would be trimmed are not drawn."""
-        odds = weights if costs is None else self.kept(weights, costs) * costs
-        running = np.cumsum(odds, axis=1)
-        targets = uniforms.astype(running.dtype) * running[:, -1:]
-        rows = np.array([own.searchsorted(target) for own, target in zip(running, targets, strict=True)])
+        """Points in proportion to weight times cost, shape (runs, draws, features); never trimmed ones.
+
+        `uniforms` are random numbers of shape (runs, draws).
+        """
+        odds = weights if costs is None else self.trimmed_weights(weights, costs) * costs
+        cumulative = np.cumsum(odds, axis=1)
+        targets = uniforms.astype(cumulative.dtype) * cumulative[:, -1:]
+        rows = np.array([run.searchsorted(target) for run, target in zip(cumulative, targets, strict=True)])
         return self.points.take(rows).values
 
-    def settle(self, centres: Array, weights: Array, tolerance: float) -> tuple[Array, Array]:
-        """Each run's centres once they move by less than `tolerance` of the variance, and its objective."""
-        limit = tolerance * self.points.values.var(axis=0).mean()
-        size = min(max(_BATCH // len(self.points), 1), max(-(-len(centres) // 2), 64))
-        batches = [slice(r, r + size) for r in range(0, len(centres), size)]
-        done = in_parallel(lambda some: self._settle(centres[some], weights[some], limit), batches)
-        return np.concatenate([part[0] for part in done]), np.concatenate([part[1] for part in done])
+    def converge(self, centres: Array, weights: Array, tolerance: float) -> tuple[Array, Array]:
+        """Each run's centres and objective, once its squared step is below `tolerance` of the mean variance."""
+        least_step = tolerance * self.points.values.var(axis=0).mean()
+        fit_in_memory = max(_BATCH // len(self.points), 1)
+        at_once = min(fit_in_memory, max(math.ceil(len(centres) / 2), _THREAD_RUNS))
+        batches = [slice(run, run + at_once) for run in range(0, len(centres), at_once)]
+        ends = in_parallel(lambda runs: self._iterate(centres[runs], weights[runs], least_step), batches)
+        final_centres, objectives = zip(*ends, strict=True)
+        return np.concatenate(final_centres), np.concatenate(objectives)
 
-    def kept(self, weights: Array, costs: Array) -> Array:
-        """The weights, less the share `trim` that lies farthest out."""
+    def trimmed_weights(self, weights: Array, costs: Array) -> Array:
+        """The weights, less the share `trim` that lies farthest out. The point on the border keeps a part."""
         if not self.trim:
             return weights
         order = np.argsort(costs, axis=1)
         ordered = np.take_along_axis(weights, order, axis=1)
-        running = np.cumsum(ordered, axis=1, dtype=float)
+        cumulative = np.cumsum(ordered, axis=1, dtype=float)
+        room = (1 - self.trim) * cumulative[:, -1:] - (cumulative - ordered)
+        kept_in_order = np.where(room > _SLIVER * ordered, np.minimum(room, ordered), 0)
         kept = np.empty_like(ordered)
-        room = (1 - self.trim) * running[:, -1:] - (running - ordered)
-        np.put_along_axis(kept, order, np.where(room > 1e-6 * ordered, np.minimum(room, ordered), 0), axis=1)
+        np.put_along_axis(kept, order, kept_in_order, axis=1)
         return kept
 
     def objective(self, weights: Array, costs: Array) -> Array:
-        """The sum of the distances, squared for k-means."""
+        """Each run's weighted sum of the distances, squared for k-means: shape (runs,)."""
         terms = costs if self.center == "mean" else self.points.as_distances(costs)
-        return np.vecdot(self.kept(weights, costs), terms).astype(float)
+        return np.vecdot(self.trimmed_weights(weights, costs), terms).astype(float)
 
-    def _settle(self, centres: Array, weights: Array, limit: float) -> tuple[Array, Array]:
+    def _iterate(self, centres: Array, weights: Array, least_step: float) -> tuple[Array, Array]:
+        """Assign and update until every run has converged. A run that has leaves the batch."""
         centres = centres.astype(self.points.values.dtype)
-        active, objective = np.arange(len(centres)), np.empty(len(centres))
-        before = np.full_like(centres, np.inf)
-        for iteration in range(ITERATIONS):
+        objectives = np.empty(len(centres))
+        active = np.arange(len(centres))
+        previous = np.full_like(centres, np.inf)
+        for iteration in range(1, _MOST_ITERATIONS + 1):
             current = centres[active]
             labels, costs = nearest(self.points, current)
-            moved = self._move(current, labels, self.kept(weights, costs), costs)
+            updated = self._update(current, labels, self.trimmed_weights(weights, costs), costs)
+            step = ((updated - current) ** 2).sum(axis=(1, 2))
             # A mean does not minimise every distance, so a run can swing between two states for ever.
-            shift = np.minimum(*(((moved - old) ** 2).sum(axis=(1, 2)) for old in (current, before)))
-            done = (shift <= limit) | (iteration == ITERATIONS - 1)
-            centres[active[~done]], before = moved[~done], current[~done]
+            double_step = ((updated - previous) ** 2).sum(axis=(1, 2))
+            done = (np.minimum(step, double_step) <= least_step) | (iteration == _MOST_ITERATIONS)
+            centres[active[~done]] = updated[~done]
+            previous = current[~done]
             if done.any():
-                objective[active[done]] = self.objective(weights[done], costs[done])
-                active, weights = active[~done], weights[~done]
+                objectives[active[done]] = self.objective(weights[done], costs[done])
+                active = active[~done]
+                weights = weights[~done]
                 if not len(active):
                     break
-        return centres, objective
+        return centres, objectives
 
-    def _move(self, centres: Array, labels: Array, weights: Array, costs: Array) -> Array:
-        runs, k, width = centres.shape
-        summands = self.points.summands
-        sums = np.zeros((runs, k, summands.shape[1]), summands.dtype)
-        numbers = np.arange(k, dtype=labels.dtype)[:, None]
-        for some, rows in _blocks(runs, k, len(summands)):
-            members = (labels[some, None, rows] == numbers).astype(summands.dtype)
-            members *= weights[some, None, rows]
-            sums[some] += (members.reshape(-1, members.shape[2]) @ summands[rows]).reshape(
-                -1, *sums.shape[1:]
-            )
-        moved = self.points.means(sums, centres)
+    def _update(self, centres: Array, labels: Array, weights: Array, costs: Array) -> Array:
+        """The update step: each group's mean or median. An empty group starts again at the farthest point."""
+        sums = self._group_sums(labels, weights, centres.shape[1])
+        answered_weight = sums[..., self.points.n_features :]
+        updated = self.points.means(sums, centres)
         if self.center == "median":
-            moved = np.where(sums[..., width:] > 0, self._medians(moved, labels, weights), moved)
-        empty = ~sums[..., width:].any(axis=2)
+            updated = np.where(answered_weight > 0, self._medians(updated, labels, weights), updated)
+        empty = ~answered_weight.any(axis=2)
         for run in np.flatnonzero(empty.any(axis=1)):
-            farthest = np.argsort(-costs[run] * (weights[run] > 0), kind="stable")[: empty[run].sum()]
-            moved[run, empty[run]] = self.points.take(farthest).values
-        return moved
+            farthest_first = np.argsort(-np.where(weights[run] > 0, costs[run], 0), kind="stable")
+            updated[run, empty[run]] = self.points.take(farthest_first[: empty[run].sum()]).values
+        return updated
+
+    def _group_sums(self, labels: Array, weights: Array, k: int) -> Array:
+        """Each group's weighted sums of the points' `summands`, shape (runs, k, summands)."""
+        summands = self.points.summands
+        n_points, n_summands = summands.shape
+        sums = np.zeros((len(labels), k, n_summands), summands.dtype)
+        numbers = np.arange(k, dtype=labels.dtype)[:, None]
+        for runs, rows in _blocks(len(labels), k, n_points):
+            members = (labels[runs, None, rows] == numbers).astype(summands.dtype)
+            members *= weights[runs, None, rows]
+            block_sums = members.reshape(-1, members.shape[2]) @ summands[rows]
+            sums[runs] += block_sums.reshape(-1, k, n_summands)
+        return sums
 
     def _medians(self, means: Array, labels: Array, weights: Array) -> Array:
-        """Weighted medians; for a nominal column, its commonest level."""
-        runs, k, _ = means.shape
+        """Weighted medians, shaped like the groups' `means`; for a nominal column, its commonest level."""
+        n_runs, k, _ = means.shape
         medians = np.empty_like(means)
-        groups = labels + k * np.arange(runs)[:, None]
-        for j, (values, ranks) in enumerate(self.points.ranked):
-            bins = len(values) + 1
-            step = max(_BATCH // (k * bins), 1)
-            for r in range(0, runs, step):
-                cells = (groups[r : r + step] - k * r) * bins + ranks
-                tally = np.bincount(cells.ravel(), weights[r : r + step].ravel(), len(cells) * k * bins)
-                running = tally.reshape(-1, k, bins)[..., :-1].cumsum(axis=2)
-                half = running[..., -1:] / 2
-                middle = values[(running >= half).argmax(axis=2)] + values[(running > half).argmax(axis=2)]
-                medians[r : r + step, :, j] = middle / 2
+        groups = labels + k * np.arange(n_runs)[:, None]
+        for feature, (values, ranks) in enumerate(self.points.ranked):
+            n_bins = len(values) + 1  # the last is for gaps
+            runs_at_once = max(_BATCH // (k * n_bins), 1)
+            for first in range(0, n_runs, runs_at_once):
+                runs = slice(first, first + runs_at_once)
+                cells = (groups[runs] - k * first) * n_bins + ranks
+                tally = np.bincount(cells.ravel(), weights[runs].ravel(), len(cells) * k * n_bins)
+                cumulative = tally.reshape(-1, k, n_bins)[..., :-1].cumsum(axis=2)
+                half = cumulative[..., -1:] / 2
+                lower = values[(cumulative >= half).argmax(axis=2)]
+                upper = values[(cumulative > half).argmax(axis=2)]
+                medians[runs, :, feature] = (lower + upper) / 2
         for column in np.flatnonzero(np.bincount(self.points.owner) > 1):
             levels = np.flatnonzero(self.points.owner == column)
-            mode = means[..., levels].argmax(axis=2)[..., None] == np.arange(len(levels))
-            medians[..., levels] = mode * self.points.ranked[levels[0]][0][-1]
+            is_mode = means[..., levels].argmax(axis=2)[..., None] == np.arange(len(levels))
+            off_and_on, _ = self.points.ranked[levels[0]]
+            medians[..., levels] = np.where(is_mode, off_and_on[-1], 0)
         return medians

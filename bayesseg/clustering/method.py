@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -18,59 +18,93 @@ from bayesseg.base.progress import Progress
 from bayesseg.base.threads import threads
 from bayesseg.base.wording import counted, some
 from bayesseg.clustering import quality
-from bayesseg.clustering.fit import DistanceFit
+from bayesseg.clustering.fit import DistanceFit, pattern_labels
 from bayesseg.clustering.points import MATRIX_ROWS
-from bayesseg.clustering.sample import Sample
-from bayesseg.clustering.specification import Specification
+from bayesseg.clustering.sample import DistanceSample
+from bayesseg.clustering.specification import DistanceSpecification
 from bayesseg.data.study import Study
+from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.results.search import Search
 
-SHAPE_ONLY = (
+# The shortlist has at most this many values of k, whose silhouettes are this close to the best: a convention.
+_SHORTLISTED, _SHORTLIST_MARGIN = 3, 0.05
+# A segment is tiny with fewer respondents than this, unless the study is so small that they make this share.
+_TINY_COUNT, _TINY_SHARE = 5, 0.02
+
+_SHAPE_ONLY = Notice(
+    "shape_only",
     "The columns are no more related than if each had been shuffled, so the segments only slice up "
-    "one population. They describe the distribution's shape and not natural groups."
+    "one population. They describe the distribution's shape and not natural groups.",
 )
 
 
 @dataclass(frozen=True)
-class DistanceMethod[Fit: DistanceFit](Specification, ABC):
+class DistanceMethod[Fit: DistanceFit](DistanceSpecification, ABC):
     """A method that groups respondents by how far apart their answers are."""
 
-    columns: Any
-
-    def __post_init__(self) -> None:
-        self._freeze("columns")
+    # The members of its results that a search tabulates.
+    _measures: ClassVar[tuple[str, ...]] = (
+        "within_ss",
+        "distance_sum",
+        "silhouette",
+        "calinski_harabasz",
+        "smallest_size",
+    )
 
     @abstractmethod
-    def encode(self, study: Study) -> Sample: ...
+    def encode(self, study: Study) -> DistanceSample:
+        """The study's patterns, as points under the method's distance."""
 
     @abstractmethod
-    def solve(self, sample: Sample, ks: Sequence[int], starts: int | None, seed: int) -> Iterator[Fit]:
+    def solve(
+        self, sample: DistanceSample, ks: Sequence[int], starts: int | None, seed: int
+    ) -> Iterator[Fit]:
         """One fit for each k, with only the warnings that are particular to the method."""
 
     @abstractmethod
     def partitions(
-        self, sample: Sample, ks: Sequence[int], seeds: Array, weights: Array | None, starts: int
+        self, sample: DistanceSample, ks: Sequence[int], seeds: Array, weights: Array | None, starts: int
     ) -> Iterable[Array]:
         """See `Prepared.partitions`."""
 
-    def prepare(self, data: Any, *, tasks: Any = None) -> "Prepared[Fit]":
+    def prepare(self, data: TableLike | None, *, tasks: TaskTables | None = None) -> "Prepared[Fit]":
         """The data encoded once, for many fits."""
         study = Study.assemble(data, tasks, self.roles, per_person=self.columns)
         return Prepared(self, self.encode(study))
 
     def fit(
-        self, data: Any = None, *, k: int, tasks: Any = None, starts: int | None = None, seed: int = 0
+        self,
+        data: TableLike | None = None,
+        *,
+        k: int,
+        tasks: TaskTables | None = None,
+        starts: int | None = None,
+        seed: int = 0,
     ) -> Fit:
         """Find `k` segments.
 
         Parameters
         ----------
-        data
-            One row per respondent.
-        starts
-            The number of random starts; for an ensemble, of solutions. None chooses it.
-        seed
+        data : DataFrame, optional
+            One row per respondent, as a pandas, Polars or Arrow table.
+        k : int
+            The number of segments.
+        tasks : DataFrame or mapping of DataFrame, optional
+            Long tables, from which any column that `data` lacks is read. It must be constant for a respondent.
+        starts : int, optional
+            The number of random starts; for an ensemble, of solutions. By default the method chooses it.
+        seed : int
             The same data and seed give the same segments, in any order of rows and columns.
+
+        Returns
+        -------
+        KCentroidsFit, HierarchicalFit or EnsembleFit
+
+        Examples
+        --------
+        >>> people = pd.DataFrame({"spend": [10.5, 12.5, 50.5, 52.5, 54.5]})
+        >>> bs.KCentroids(["spend"]).fit(people, k=2).labels.tolist()
+        [2, 2, 1, 1, 1]
         """
         k = whole_number(k, "k", 1, limits.SEGMENTS)
         (fit,) = self.prepare(data, tasks=tasks).fits([k], starts, seed)
@@ -79,39 +113,83 @@ class DistanceMethod[Fit: DistanceFit](Specification, ABC):
 
     def search(
         self,
-        data: Any = None,
+        data: TableLike | None = None,
         *,
         k: int | Iterable[int] = range(1, 9),
-        tasks: Any = None,
+        tasks: TaskTables | None = None,
         starts: int | None = None,
         seed: int = 0,
     ) -> Search[Fit]:
         """Fit each `k` and choose by silhouette, or choose 1 if the segments only slice up one population.
 
-        The table has ``within_ss`` and ``distance_sum`` for an elbow, ``silhouette``,
-        ``calinski_harabasz`` and ``smallest_size``.
+        Parameters
+        ----------
+        data : DataFrame, optional
+            As for `fit`, like `tasks`, `starts` and `seed`.
+        k : int or iterable of int
+            The numbers of segments to try.
+
+        Returns
+        -------
+        Search
+            Its table has ``within_ss`` and ``distance_sum`` for an elbow, ``silhouette``,
+            ``calinski_harabasz`` and ``smallest_size``; for an ensemble, also ``reproducibility``.
+
+        References
+        ----------
+        Rousseeuw, P. J. (1987). Silhouettes: a graphical aid to the interpretation and validation of cluster
+        analysis. *Journal of Computational and Applied Mathematics*, 20.
+
+        Caliński, T. and Harabasz, J. (1974). A dendrite method for cluster analysis. *Communications in
+        Statistics*, 3(1).
+
+        Examples
+        --------
+        >>> noise = np.random.default_rng(0).normal(size=(150, 2))
+        >>> people = pd.DataFrame(noise + np.tile([[0, 0], [8, 0], [0, 8]], (50, 1)), columns=["x", "y"])
+        >>> model = bs.KCentroids(["x", "y"])
+        >>> model.search(people, k=range(1, 6)).best.k
+        3
+        >>> model.search(pd.DataFrame(noise, columns=["x", "y"]), k=range(1, 6)).best.k
+        1
         """
         wanted = segment_counts(k)
         prepared = self.prepare(data, tasks=tasks)
+        # If no k is feasible, fitting the least says why.
         ks = [count for count in wanted if count <= prepared.largest_k] or wanted[:1]
         fits = dict(zip(ks, prepared.fits(ks, starts, seed), strict=True))
-        widths = quality.silhouettes(prepared.sample, [prepared.labels(fit) for fit in fits.values()])
-        for fit, width in zip(fits.values(), widths, strict=True):
-            vars(fit)["silhouette"] = width
-        rows = [{name: getattr(fit, name) for name in fit.measures} for fit in fits.values()]
-        table = pd.DataFrame(rows, pd.Index(ks, name="k"))
-        ranked = table["silhouette"].fillna(-1).sort_values(ascending=False, kind="stable")
-        best, notes = int(ranked.index[0]), []
-        shortlist = sorted(int(count) for count in ranked.index[ranked >= ranked[best] - 0.05][:3])
-        if SHAPE_ONLY in fits[best].warnings and 1 in fits:
-            best, shortlist, notes = 1, [1], [SHAPE_ONLY]
+        table = self._search_table(prepared.sample, list(fits.values()))
+        best, shortlist = _choose_by_silhouette(table["silhouette"])
+        notices = []
+        if 1 in fits and prepared.is_shape_only(fits[best]):
+            best = 1
+            shortlist = [1]
+            notices.append(_SHAPE_ONLY)
         if ks != wanted:
-            notes.append(f"The search stopped at k={ks[-1]}: the answers allow no more segments.")
+            text = f"The search stopped at k={ks[-1]}: the answers allow no more segments."
+            notices.append(Notice("search_stopped", text, severity="info"))
         elif len(ks) > 2 and best == ks[-1]:
-            notes.append(f"The silhouette is best at the largest k tried, {best}. Try larger k as well.")
-        warnings = (*fits[best].warnings, *notes)
+            text = f"The silhouette is best at the largest k tried, {best}. Try larger k as well."
+            notices.append(Notice("best_at_largest_k", text))
+        warnings = (*fits[best].warnings, *notices)
         issue(warnings)
         return Search(fits, table, "silhouette", best, shortlist, warnings)
+
+    def _search_table(self, sample: DistanceSample, fits: Sequence[Fit]) -> pd.DataFrame:
+        # Each fit's own silhouette would take a pass over all the distances, and one pass serves them all.
+        silhouettes = quality.silhouettes(sample, [pattern_labels(fit, sample) for fit in fits])
+        columns = {
+            name: silhouettes if name == "silhouette" else [getattr(fit, name) for fit in fits]
+            for name in self._measures
+        }
+        return pd.DataFrame(columns, pd.Index([fit.k for fit in fits], name="k"))
+
+
+def _choose_by_silhouette(silhouettes: pd.Series) -> tuple[int, list[int]]:
+    """The best k and the shortlist. One segment has no silhouette, and comes last."""
+    ranked = silhouettes.fillna(-1).sort_values(ascending=False, kind="stable")
+    close = ranked[ranked >= ranked.iloc[0] - _SHORTLIST_MARGIN]
+    return int(ranked.index[0]), sorted(close.index[:_SHORTLISTED].tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +197,7 @@ class Prepared[Fit: DistanceFit]:
     """A method and its encoded data."""
 
     method: DistanceMethod[Fit]
-    sample: Sample
+    sample: DistanceSample
 
     @property
     def study(self) -> Study:
@@ -127,6 +205,7 @@ class Prepared[Fit: DistanceFit]:
 
     @property
     def pattern(self) -> Array:
+        """Each respondent's pattern, or -1 if they are not fitted."""
         return self.sample.pattern
 
     @property
@@ -135,7 +214,9 @@ class Prepared[Fit: DistanceFit]:
 
     def fits(self, ks: Sequence[int], starts: int | None, seed: int) -> list[Fit]:
         """One fit for each k. Their warnings are not issued."""
-        starts = None if starts is None else whole_number(starts, "starts", 1, limits.STARTS)
+        if starts is not None:
+            starts = whole_number(starts, "starts", 1, limits.STARTS)
+        seed = checked_seed(seed)
         if max(ks) > self.largest_k:
             raise DataError(
                 f"k={max(ks)} is more than the {counted(len(self.sample), 'distinct pattern')} of answers. "
@@ -143,38 +224,61 @@ class Prepared[Fit: DistanceFit]:
             )
         fits = []
         with threads(), Progress("Fitting", len(ks)) as progress:
-            for fit in self.method.solve(self.sample, ks, starts, checked_seed(seed)):
-                warnings = (*self.study.notes, *fit.warnings, *self._doubts(fit))
-                fits.append(replace(fit, warnings=warnings, seed=int(seed), starts=starts))
+            for fit in self.method.solve(self.sample, ks, starts, seed):
+                warnings = (*self.study.notes, *fit.warnings, *self._segment_notices(fit))
+                fits.append(replace(fit, warnings=warnings, seed=seed, starts=starts))
                 progress.advance()
         return fits
 
     def partitions(self, ks: Sequence[int], seeds: Array, weights: Array | None, starts: int) -> list[Array]:
-        """For each k, runs by patterns: the segments found with each seed and each row of `weights`."""
+        """Only the labels of many runs, for a stability analysis.
+
+        Parameters
+        ----------
+        ks : sequence of int
+        seeds : ndarray of int, shape (runs,)
+        weights : ndarray, shape (runs, patterns), or None for the sample's own
+        starts : int
+            The starts of each run.
+
+        Returns
+        -------
+        list of ndarray of int, shape (runs, patterns)
+            One for each k.
+        """
         with threads():
             return list(self.method.partitions(self.sample, ks, seeds, weights, starts))
 
-    def labels(self, fit: Fit) -> Array:
-        return fit.pattern_labels(self.sample)
+    def is_shape_only(self, fit: Fit) -> bool:
+        """Whether the segments only slice up one population: the columns are unrelated, and none has groups."""
+        if fit.k == 1 or self._columns_are_related:
+            return False
+        return not quality.splits_a_column(self.sample, fit.within, fit.total, fit.k)
 
     @cached_property
-    def _related(self) -> bool:
+    def _columns_are_related(self) -> bool:
         return quality.columns_are_related(self.sample)
 
-    def _doubts(self, fit: Fit) -> Iterator[str]:
+    def _segment_notices(self, fit: Fit) -> Iterator[Notice]:
+        """What is doubtful about the segments, whatever the method."""
         if fit.k == 1:
             return
-        if not (self._related or quality.splits_a_column(self.sample, fit.within, fit.total, fit.k)):
-            yield SHAPE_ONLY
-        labels = self.labels(fit)
+        if self.is_shape_only(fit):
+            yield _SHAPE_ONLY
+        labels = pattern_labels(fit, self.sample)
         counts = np.bincount(labels, self.sample.counts, fit.k)
         if not counts.all():
-            yield f"The answers set only {np.count_nonzero(counts)} segments apart, so the rest are empty. Lower k."
-        if len(tiny := np.flatnonzero((counts > 0) & (counts < min(5, 0.02 * counts.sum())))):
+            yield Notice(
+                "empty_segment",
+                f"The answers set only {counted(np.count_nonzero(counts), 'segment')} apart, so the rest are "
+                "empty. Lower k.",
+            )
+        tiny = np.flatnonzero((counts > 0) & (counts < min(_TINY_COUNT, _TINY_SHARE * counts.sum())))
+        if len(tiny):
             members = self.study.index[np.isin(self.sample.by_respondent(labels, -1), tiny)]
             yield Notice(
                 "tiny_segment",
-                f"Segment {some(tiny + 1, 10)} has fewer than 5 respondents, who may be outliers. Check them, "
-                "choose a smaller k, or use KCentroids with trim=.",
+                f"Segment {some(tiny + 1, 10)} has fewer than {_TINY_COUNT} respondents, who may be outliers. "
+                "Check them, choose a smaller k, or use KCentroids with trim=.",
                 personal=f"{some(members)}.",
             )

@@ -1,40 +1,42 @@
-"""What the specifications of this package share."""
+"""The options that the specifications of this folder share."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Any
 
 from bayesseg.base import limits
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
 from bayesseg.base.record import Saved
-from bayesseg.data.roles import Roles, Types
+from bayesseg.data.roles import Missing, Roles, Types
 
 
 @dataclass(frozen=True)
-class Specification(Saved):
+class ClusteringSpecification(Saved):
     """The options that say who the respondents are and how to read their answers."""
 
     _: KW_ONLY
-    categorical: Any = ()
+    categorical: Sequence[Name] = ()
     id: Name | None = None
     weights: Name | None = None
     frequency: Name | None = None
-    missing: Any = ()
+    missing: Missing = ()
     types: Types = field(default=None, hash=False)
 
     @cached_property
     def roles(self) -> Roles:
-        return Roles(self.id, self.weights, self.frequency, self.missing, self.categorical, types=self.types)
+        """The same options, checked, as a `Study` takes them."""
+        categorical = listed(self.categorical)
+        return Roles(self.id, self.weights, self.frequency, self.missing, categorical, types=self.types)
 
-    def _freeze(self, option: str, also: Sequence[Name] = ()) -> None:
-        """Check the columns in `option`, and hold every list as a tuple that the user cannot change later."""
-        if not (names := listed(getattr(self, option))):
+    def _freeze(self, option: str, other_columns: Sequence[Name] = ()) -> None:
+        """Check the columns in `option`, and copy every list so that the user cannot change it later."""
+        names = listed(getattr(self, option))
+        if not names:
             raise DataError(f"{option} is empty. Name the columns to segment on.")
         limits.check(len(names), limits.COLUMNS, "Columns", "Use fewer.")
-        self.roles.refuse_misuse([*names, *also])
+        self.roles.refuse_misuse([*names, *other_columns])
         frozen = {
             option: names,
             "missing": self.roles.missing,
@@ -43,3 +45,13 @@ class Specification(Saved):
         }
         for name, value in frozen.items():
             object.__setattr__(self, name, value)
+
+
+@dataclass(frozen=True)
+class DistanceSpecification(ClusteringSpecification):
+    """Those options, and the columns over which distances are taken."""
+
+    columns: Sequence[Name]
+
+    def __post_init__(self) -> None:
+        self._freeze("columns")

@@ -1,43 +1,98 @@
 """The study's variables and weights, in the form on which distances and splits are worked out."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import Problems
 from bayesseg.columns.codebook import describe
+from bayesseg.columns.infer import SCALE_POINTS
+from bayesseg.columns.ticks import learn_ticks
 from bayesseg.columns.variable import Variable
-from bayesseg.data.measures import usable_measures
+from bayesseg.data.measures import is_serial, usable_measures
 from bayesseg.data.study import Study
+from bayesseg.data.table import Table
 
+# Multiples of this add up without rounding to 2^25, or 33 million, in the 53 bits of a float.
 _WEIGHT_STEP = 2.0**-28
 
 
 def learn_variables(study: Study, names: Sequence[Name]) -> list[Variable]:
     """Each column as numbers where it is numeric, and otherwise as levels. Constant ones are included."""
     table = study.people
-    variables = describe(study, names, keep_constant=True)
-    usable_measures(table, [variable.name for variable in variables if variable.numeric], scale=False)
-    return [variable.as_numbers(table) for variable in variables]
+    study.variables.update(_declared_nominal(table, describe(study, names, keep_constant=True)))
+    variables = []
+    with Problems() as problems:
+        for name in names:
+            with problems.gather():
+                variables.append(_as_checked_numbers(table, study.variables[name]))
+    return variables
 
 
-def fitted_variables(study: Study) -> tuple[Variable, ...]:
-    """What a result keeps of the columns that were read, with how these methods take each."""
-    return tuple(replace(variable, family=taken_as(variable)) for variable in study.variables.values())
+def fitted_variables(study: Study, used: Collection[Name]) -> tuple[Variable, ...]:
+    """What a result keeps of the columns that were read, in the user's order.
 
-
-def taken_as(variable: Variable) -> str | None:
-    """What stands in the place of a family: ``"nominal"``, ``"rating"`` or ``"metric"``."""
-    if not variable.holds_answers:
-        return None
-    if variable.type == "rating":
-        return "rating"
-    return "nominal" if variable.type in ("binary", "nominal", "ticks") else "metric"
+    In the place of a family, those that were `used` have ``"nominal"``, ``"rating"`` or ``"metric"``.
+    """
+    return tuple(
+        replace(variable, family=_taken_as(variable) if name in used else None)
+        for name, variable in study.variables.items()
+    )
 
 
 def exact_weights(weights: Array | None, n: int) -> Array:
     """Weights on a grid on which sums are exact, so that the order of the rows cannot break a tie."""
     if weights is None:
         return np.ones(n)
-    return np.maximum(np.round(weights / _WEIGHT_STEP), weights > 0) * _WEIGHT_STEP
+    steps = np.round(weights / _WEIGHT_STEP)
+    steps[(steps == 0) & (weights > 0)] = 1
+    return steps * _WEIGHT_STEP
+
+
+def _declared_nominal(table: Table, variables: Sequence[Variable]) -> dict[Name, Variable]:
+    """The columns that the user calls nominal, as `Categorical` reads them.
+
+    They have no order, and one answer among blanks is a tick.
+    """
+    declared = {
+        variable.name: replace(variable, ordered=False)
+        for variable in variables
+        if table.roles.type_of(variable.name) == "nominal"
+    }
+    one_answer = [name for name, variable in declared.items() if len(variable.labels) == 1]
+    if one_answer:
+        # A lone label counts as a tick only beside other boxes.
+        other_boxes = [variable.name for variable in variables if variable.type == "ticks"]
+        ticks = learn_ticks(table, [*one_answer, *other_boxes])
+        for name in ticks.keys() & one_answer:
+            declared[name] = replace(declared[name], type="ticks", levels=ticks[name])
+    return declared
+
+
+def _as_checked_numbers(table: Table, variable: Variable) -> Variable:
+    """A numeric variable without its levels, once its missing codes are refused and its outliers noted."""
+    if not variable.numeric:
+        return variable
+    name = variable.name
+    column = table.column(name)
+    values, _ = column.tally
+    if not len(values):
+        return variable
+    # Stated points are no missing codes, and a column that was given a type is no row number.
+    vouched_for = name in table.roles.points or (name in table.roles.types and is_serial(column))
+    if not vouched_for:
+        # Distances are taken on the raw scale, so a long tail is no excuse for an outlier. But the check
+        # of a scale would refuse the 8 that follows a gap in a small count.
+        small_count = variable.type in ("count", "amount") and len(values) <= SCALE_POINTS + 1
+        usable_measures(table, [name], scale=not small_count)
+    return variable.as_numbers(table)
+
+
+def _taken_as(variable: Variable) -> str:
+    if variable.type == "rating" or variable.ordered:
+        return "rating"
+    if variable.type in ("binary", "nominal", "ticks"):
+        return "nominal"
+    return "metric"

@@ -9,7 +9,7 @@ from scipy import stats
 import bayesseg as bs
 from bayesseg.clustering import Chaid
 from bayesseg.clustering.chaid import significance
-from bayesseg.clustering.chaid.growing import Pieces
+from bayesseg.clustering.chaid.pieces import FoldPieces
 from tests.support.clustering_studies import customers
 
 
@@ -82,15 +82,15 @@ def test_multipliers_count_the_possible_groupings():
     def runs(grouping):
         return len(list(itertools.groupby(grouping))) == len(set(grouping))
 
-    assert significance.multiplier(c, r, False, False, False) == len(groupings)
-    assert significance.multiplier(c, r, True, False, False) == sum(map(runs, groupings))
-    assert significance.multiplier(c, r, True, True, False) == sum(runs(g[:-1]) for g in groupings)
+    assert significance.bonferroni_multiplier(c, r, False, False, False) == len(groupings)
+    assert significance.bonferroni_multiplier(c, r, True, False, False) == sum(map(runs, groupings))
+    assert significance.bonferroni_multiplier(c, r, True, True, False) == sum(runs(g[:-1]) for g in groupings)
 
 
 def test_p_values_below_the_smallest_float_still_rank():
-    chi_square = significance.Test(np.array([3000.0]), np.array([1]), None)
+    chi_square = significance.HomogeneityTest(np.array([3000.0]), np.array([1]), None)
     assert chi_square.log_p()[0] == pytest.approx(np.log(2) + stats.norm.logsf(3000**0.5), abs=1e-3)
-    f = significance.Test(np.array([2000.0]), np.array([2]), np.array([5000.0]))
+    f = significance.HomogeneityTest(np.array([2000.0]), np.array([2]), np.array([5000.0]))
     assert f.log_p()[0] == pytest.approx(-2500 * np.log(1 + 4000 / 5000), abs=1e-3)
 
 
@@ -131,7 +131,7 @@ def test_an_overgrown_tree_is_flagged_and_a_sound_one_is_not():
     fit = Chaid("bought", predictors, alpha=0.3, bonferroni=False).fit(data)
     assert fit.k > 5
     assert fit.skill < 0
-    assert "no skill" in fit.warnings[0]
+    assert fit.warnings[0].code == "no_skill"
 
 
 @pytest.mark.parametrize(("target", "depth"), [("bought", 3), ("visits", 3), ("bought", 7)])
@@ -139,7 +139,7 @@ def test_cross_validation_matches_refitting_fold_by_fold(target, depth):
     data = customers(3000).drop_duplicates()
     model = Chaid(target, [c for c in data if c != target], 0.4, depth, 30, 10, bonferroni=False)
     cases = model.prepare(data).cases
-    pieces = Pieces.deal(cases, cases.counts, 5, 0)
+    pieces = FoldPieces.deal(cases, cases.counts, 5, 0)
     fold, errors = pieces.fold[np.argsort(pieces.case)][cases.pattern], np.zeros(2)
     for held in (fold == f for f in range(5)):
         tree = model.fit(data[~held])
@@ -172,6 +172,6 @@ def test_a_missing_target_is_placed_but_not_fitted():
         model.fit(data[100:]),
     )
     pd.testing.assert_frame_equal(fit.membership, without.predict_proba(data))
-    assert "100 respondents" in fit.warnings[0]
+    assert (fit.warnings[0].code, fit.warnings[0].counts) == ("without_target", ((100, "respondent"),))
     with pytest.raises(bs.DataError, match="does not vary"):
         model.fit(data.assign(bought=1))

@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import bayesseg as bs
 from bayesseg.clustering import Chaid, Ensemble, Hierarchical, KCentroids
-from bayesseg.clustering.consensus import Consensus, agreement
+from bayesseg.clustering.consensus import Consensus, coassociation
 from tests.support.clustering_studies import UNEQUAL, study
 
 
@@ -25,7 +25,7 @@ def test_reproducibility_tells_segments_from_noise():
     assert Ensemble(list(clear)).fit(clear, k=4).reproducibility > 0.95
     fit = Ensemble(list(noise)).fit(noise, k=4)
     assert fit.reproducibility < 0.75
-    assert any("agree poorly" in warning for warning in fit.warnings)
+    assert "ensemble_disagrees" in [notice.code for notice in fit.warnings]
 
 
 def test_membership_is_the_mean_coassociation():
@@ -35,7 +35,7 @@ def test_membership_is_the_mean_coassociation():
     together = (solutions[:, :, None] == solutions[:, None]).mean(axis=0)
     expected = np.column_stack([together[:, truth == s].mean(axis=1) for s in range(3)])
     sizes = np.full(25, 3)
-    found = agreement(solutions, sizes, Consensus.of(solutions, sizes, np.ones(60)).votes(3))
+    found = coassociation(solutions, sizes, Consensus.of(solutions, sizes, np.ones(60)).votes(3))
     np.testing.assert_allclose(found, expected / expected.sum(axis=1, keepdims=True))
 
 

@@ -1,5 +1,6 @@
 """What holds for every method here, above all on awkward input."""
 
+from dataclasses import FrozenInstanceError
 from functools import partial
 
 import numpy as np
@@ -153,6 +154,38 @@ def test_idle_columns_are_set_aside(fit, data):
     same(result, fit(data))
 
 
+def test_types_list_the_columns_in_the_users_order(fit, data):
+    columns = ["spend", "flat", "shop", "q1", "owner", "q0"]
+    result = fit(data.assign(flat=3), columns)
+    types = result.types.drop(index="value", errors="ignore")
+    assert list(types.index) == columns == [variable.name for variable in result.variables][-6:]
+    assert list(types["family"]) == ["metric", "", "nominal", "rating", "nominal", "rating"]
+    assert list(types["type"]) == list(bs.column_types(data.assign(flat=3), columns)["type"])
+
+
+def test_declared_types_are_followed_and_saved(fit, data, tmp_path):
+    points = ["dull", "fine", "ace", "wow", "best"]
+    shops = {"mall": 1, "net": 2, "stall": 3}
+    recoded = data.assign(q0=data["q0"].map(dict(enumerate(points, 1))), shop=data["shop"].map(shops))
+    result = fit(recoded, types={"q0": points, "shop": "nominal"})
+    same(result, fit(data))
+    result.save(tmp_path / "fit.nc")
+    loaded = bs.load(tmp_path / "fit.nc")
+    assert loaded.model == result.model
+    pd.testing.assert_frame_equal(loaded.predict_proba(recoded), result.membership)
+
+
+def test_results_show_no_internals_and_never_change(fit, data):
+    result = fit(data.assign(w=data.index >= 10), weights="w")
+    assert not {"of", "assign", "pattern_labels", "measures", "title"} & set(dir(result))
+    before = dict(vars(result))
+    assert repr(result)
+    assert len(result.labels) == len(data)
+    assert all(vars(result)[name] is value for name, value in before.items())
+    with pytest.raises(FrozenInstanceError):
+        result.probabilities = None
+
+
 def test_a_wild_value_is_named(fit, data):
     data.loc[17, "spend"] = 1e6
     result = fit(data, id="id")
@@ -168,7 +201,7 @@ def test_few_patterns_and_silent_respondents(method):
         model.fit(data, k=4)
     search = model.search(data)
     assert list(search) == [1, 2, 3]
-    assert "stopped at k=3" in search.warnings[-1]
+    assert search.warnings[-1].code == "search_stopped"
     assert search[3].labels[:3].nunique() == 3
     np.testing.assert_allclose(search[2].membership.iloc[3], search[2].sizes)
 
@@ -190,4 +223,6 @@ def test_columns_that_nobody_answered_together():
 
 def test_an_empty_segment_is_reported():
     data = pd.DataFrame({"a": [0, 1, 1, 1] * 10, "b": [0, 1, 1, np.nan] * 10})
-    assert "only 2 segments" in KCentroids(["a", "b"]).fit(data, k=3).warnings[-1]
+    notice = KCentroids(["a", "b"]).fit(data, k=3).warnings[-1]
+    assert notice.code == "empty_segment"
+    assert "only 2 segments" in notice

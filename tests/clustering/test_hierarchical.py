@@ -35,6 +35,7 @@ def test_large_data_gets_a_tree_on_a_sample(monkeypatch):
     fit = Hierarchical(list(data)).fit(data, k=4)
     assert len(fit.tree) == 299
     assert (fit.leaf_of >= 0).sum() == 300
+    assert fit.warnings[0].code == "tree_from_sample"
     assert "sample of 300" in fit.warnings[0]
     assert adjusted_rand_score(truth, fit.labels) > 0.9
 

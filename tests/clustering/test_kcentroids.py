@@ -10,7 +10,6 @@ from sklearn.cluster import KMeans
 
 import bayesseg as bs
 from bayesseg.clustering import KCentroids
-from bayesseg.clustering.method import SHAPE_ONLY
 from bayesseg.clustering.points import Points
 from tests.support.clustering_studies import study
 
@@ -143,7 +142,8 @@ def test_a_search_finds_one_segment_in_noise(kind):
         data.assign(w=rng.lognormal(size=400)), k=range(1, 5), starts=3
     )
     assert search.best.k == 1
-    assert SHAPE_ONLY in search[3].warnings
+    assert "shape_only" in [notice.code for notice in search[3].warnings]
+    assert search.warnings[-1].code == "shape_only"
 
 
 def test_segments_in_one_column_are_not_taken_for_noise():

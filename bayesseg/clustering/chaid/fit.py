@@ -1,31 +1,35 @@
 """A fitted tree, whose leaves are the segments."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Protocol, Self
 
 import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError, Problems
-from bayesseg.base.notice import issue
+from bayesseg.base.notice import Notice, issue
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import counted, some
-from bayesseg.clustering.chaid.cases import Predictor
-from bayesseg.clustering.chaid.significance import COUNT, TARGET, WEIGHT, Test
+from bayesseg.clustering.chaid.cases import ChaidPredictor, Label
+from bayesseg.clustering.chaid.significance import COUNT, TARGET, WEIGHT, HomogeneityTest
 from bayesseg.data.column import answer_key
 from bayesseg.data.study import Study
+from bayesseg.data.table import Table, TableLike
 from bayesseg.results.display import Summary
 from bayesseg.results.segmentation import Segmentation
 
 
 @dataclass(frozen=True)
-class Split(Saved, kind="chaid_split"):
-    """`route` is the child for each category of the predictor, and -1 for one that the node never saw."""
+class ChaidSplit(Saved, kind="chaid_split"):
+    """A node's split, with its log p-value before the adjustment and Bonferroni's multiplier.
 
-    predictor: Predictor
+    `route` is the child for each category of the predictor, and -1 for one that the node never saw.
+    """
+
+    predictor: ChaidPredictor
     route: tuple[int, ...]
     log_p: float
     multiplier: float
@@ -37,20 +41,30 @@ class Split(Saved, kind="chaid_split"):
         return {child: [code for code, to in enumerate(self.route) if to == child] for child in children}
 
 
-class _Expanded:
-    """Memberships that may be given as one leaf per respondent, and become a matrix when first read.
+class _TreeSpecification(Protocol):
+    """What a result needs of the `Chaid` that made it."""
+
+    @property
+    def target(self) -> Name: ...
+
+    @property
+    def predictors(self) -> Sequence[Name]: ...
+
+    def _cross_validate(self, study: Study, seed: int) -> tuple[float, float, float]: ...
+
+
+class _LazyProbabilities:
+    """Lets the field `probabilities` be given as each respondent's segment, and reads it as a matrix.
 
     A tree can have hundreds of leaves, and filling that matrix takes longer than growing the tree.
     """
 
-    def __set__(self, fit: "ChaidFit", value: Array | None) -> None:
-        vars(fit)["probabilities"] = value
+    def __set__(self, fit: "ChaidFit", given: Array | None) -> None:
+        # Only the constructor gets here, and this is how it sets any field of a frozen dataclass.
+        object.__setattr__(fit, "_given_probabilities", given)
 
     def __get__(self, fit: "ChaidFit | None", owner: type) -> Array | None:
-        value = None if fit is None else vars(fit)["probabilities"]
-        if fit is not None and value is not None and value.ndim == 1:
-            value = vars(fit)["probabilities"] = np.eye(fit.k).take(value, axis=0)
-        return value
+        return None if fit is None else fit._probability_matrix
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -59,22 +73,40 @@ class ChaidFit(Segmentation, kind="chaid_fit"):
 
     Attributes
     ----------
-    classes
+    model : Chaid
+        The specification that was fitted.
+    classes : tuple or None
         The target's categories; None if it is a number.
-    splits, leaves, tallies
-        The split of each inner node, the node of each segment, and every node's sums.
+    splits : dict
+        The split of each inner node.
+    leaves : tuple of int
+        The node of each segment.
+    tallies : ndarray, shape (nodes, sums)
+        Every node's sums, from which `nodes` is made. A numeric target is summed as ``(value - origin) / unit``.
+    seed : int
+        That of the cross-validation.
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"region": ["north", "south", "west"] * 100, "bought": [1, 0, 0] * 100})
+    >>> tree = bs.Chaid("bought", ["region"]).fit(people)
+    >>> tree.nodes["condition"].tolist()
+    ['', 'region is north', 'region is south or west']
+    >>> round(tree.skill, 2), round(tree.accuracy, 2), round(tree.baseline_accuracy, 2)
+    (1.0, 1.0, 0.67)
     """
 
-    model: Any
-    classes: tuple[Any, ...] | None
+    model: _TreeSpecification
+    classes: tuple[Label, ...] | None
     origin: float
     unit: float
-    splits: dict[int, Split]
+    splits: dict[int, ChaidSplit]
     leaves: tuple[int, ...]
     tallies: Array
     seed: int
+    # Skill, accuracy and baseline accuracy; None if they are left until someone asks.
     validation: tuple[float, float, float] | None = None
-    probabilities = _Expanded()
+    probabilities = _LazyProbabilities()
 
     @property
     def columns(self) -> tuple[Name, ...]:
@@ -97,90 +129,50 @@ class ChaidFit(Segmentation, kind="chaid_fit"):
         """The `accuracy` of always guessing the commonest category."""
         return self._validated[2]
 
-    @cached_property
-    def _validated(self) -> tuple[float, float, float]:
-        return self.validation or self.model.encode(self._respondents.keeping(), drawn=True).cross_validate(
-            self.seed
-        )
-
-    def _score(self, study: Study) -> Array:
-        """Where a node never saw someone's answer, they are shared among its children by size."""
-        table, codes = study.people, {}
-        with Problems() as problems:
-            for predictor in dict.fromkeys(split.predictor for split in self.splits.values()):
-                with problems.gather():
-                    name = predictor.variable.name
-                    codes[name] = predictor.encode(table)
-        membership = np.zeros((len(study), self.k))
-        pending = [(0, np.arange(len(study)), np.ones(len(study)))]
-        while pending:
-            node, rows, mass = pending.pop()
-            if (split := self.splits.get(node)) is None:
-                membership[rows, self.leaves.index(node)] = mass
-                continue
-            name = split.predictor.variable.name
-            to = np.array(split.route)[codes[name][rows]] if name in table else np.full(len(rows), -1)
-            for child in split.groups:
-                share = (to == child) + (to < 0) * (self.tallies[child, WEIGHT] / self.tallies[node, WEIGHT])
-                pending.append((child, rows[share > 0], (mass * share)[share > 0]))
-        return membership
-
-    def predict_target(self, data: Any = None, *, partial: bool = False) -> pd.DataFrame:
-        """The expected target, or the probability of each category: for the fitted people or for `data`."""
-        return self.predict_proba(data, partial=partial) @ self._outcomes(list(self.leaves), self.segments)
-
     @property
     def nodes(self) -> pd.DataFrame:
         """One row per node: how it is reached, its size and outcome, and its split or its segment."""
-        reached: dict[int, dict[str, Any]] = {
-            0: {"parent": None, "depth": 0, "condition": "", "categories": []}
-        }
-        tested, statistic = {}, "chi_square" if self.classes else "f"
-        for node, split in sorted(self.splits.items()):
-            for child, codes in split.groups.items():
-                reached[child] = {
-                    "parent": node,
-                    "depth": reached[node]["depth"] + 1,
-                    "condition": split.predictor.condition(codes),
-                    "categories": split.predictor.categories(codes),
-                }
-            test = Test.of(self.tallies[list(split.groups), None], not self.classes)
-            tested[node] = [
-                split.predictor.variable.name,
-                [reached[child]["categories"] for child in split.groups],
-                test.statistic[0],
-                test.df[0],
-                np.exp(split.log_p),
-                split.multiplier,
-                np.exp(split.log_p + np.log(split.multiplier)),
-            ]
         index = pd.RangeIndex(len(self.tallies), name="node")
-        table = pd.DataFrame([reached[node] for node in index], index).astype({"parent": "Int64"})
-        table["n"], table["size"] = self.tallies[:, COUNT], self.tallies[:, WEIGHT] / self.tallies[0, WEIGHT]
+        table = self._branches(index)
+        table["n"] = self.tallies[:, COUNT]
+        table["size"] = self.tallies[:, WEIGHT] / self.tallies[0, WEIGHT]
         if self.classes:
-            table["counts"] = [
-                dict(zip(self.classes, row, strict=True)) for row in self.tallies[:, TARGET].tolist()
-            ]
-        names = ["column", "groups", statistic, "df", "p", "bonferroni_multiplier", "p_bonferroni"]
-        tests = pd.DataFrame(list(tested.values()), list(tested), names).reindex(index)
+            by_class = self.tallies[:, TARGET].tolist()
+            table["counts"] = [dict(zip(self.classes, counts, strict=True)) for counts in by_class]
+        outcomes = self._outcomes(list(index), index)
         segment = pd.Series(self.names, self.leaves, object, "segment").reindex(index)
-        return pd.concat([table, self._outcomes(list(index), index), tests, segment], axis=1)
+        return pd.concat([table, outcomes, self._split_tests().reindex(index), segment], axis=1)
 
     def rules(self) -> pd.DataFrame:
-        """Each segment's rule in words, its size and its outcome."""
-        paths = dict(self._paths(0, {}))
-        rules = [" and ".join(paths[leaf]) or "everyone" for leaf in self.leaves]
-        table = pd.DataFrame(
-            {"rule": rules, "size": self.shares, "n": self.tallies[self.leaves, COUNT]}, self.segments
-        )
-        return pd.concat([table, self._outcomes(list(self.leaves), self.segments)], axis=1)
+        """Each segment's rule in words, its size and its outcome.
 
-    def gains(self, category: Any = None) -> pd.DataFrame:
+        Returns
+        -------
+        DataFrame
+            For each segment its ``rule``, its weighted ``size``, its ``n`` respondents, and the share of each
+            category of the target, or else its ``mean``.
+
+        Examples
+        --------
+        >>> people = pd.DataFrame({"region": ["north", "south", "west"] * 100, "bought": [1, 0, 0] * 100})
+        >>> bs.Chaid("bought", ["region"]).fit(people).rules().round(2)
+                                    rule  size      n  bought: 0  bought: 1
+        segment
+        1        region is south or west  0.67  200.0        1.0        0.0
+        2                region is north  0.33  100.0        0.0        1.0
+        """
+        conditions = dict(self._conditions(0, {}))
+        rules = [" and ".join(conditions[leaf]) or "everyone" for leaf in self.leaves]
+        counts = self.tallies[self.leaves, COUNT]
+        table = pd.DataFrame({"rule": rules, "size": self.shares, "n": counts}, self.segments)
+        return pd.concat([table, self._segment_outcomes()], axis=1)
+
+    def gains(self, category: Label | None = None) -> pd.DataFrame:
         """The segments from the highest response down, with what the best few of them reach together.
 
         Parameters
         ----------
-        category
+        category : str or number, optional
             The target's category that counts as a response; by default the last, such as 1 or yes.
 
         Returns
@@ -188,55 +180,185 @@ class ChaidFit(Segmentation, kind="chaid_fit"):
         DataFrame
             ``size``; ``response``, a share or a mean; ``gain``, the share of all responses; ``lift``, the
             response over the average; and the ``cumulative_`` form of each.
+
+        Examples
+        --------
+        >>> people = pd.DataFrame({"region": ["north", "south", "west"] * 100, "bought": [1, 0, 0] * 100})
+        >>> bs.Chaid("bought", ["region"]).fit(people).gains()[["size", "gain", "lift"]].round(2)
+                 size  gain  lift
+        segment
+        2        0.33   1.0   3.0
+        1        0.67   0.0   0.0
         """
-        keys = [answer_key(label) for label in self.classes or ()]
-        if category is not None and answer_key(category) not in keys:
-            raise DataError(
-                f"The target has no category {category!r}. It has {some(self.classes or ()) or 'numbers'}."
-            )
-        outcomes = self._outcomes(list(self.leaves), self.segments)
-        response = outcomes.iloc[:, -1 if category is None else keys.index(answer_key(category))]
-        table = pd.DataFrame({"size": self.sizes, "response": response})
-        table = table.sort_values("response", ascending=False, kind="stable")
-        amount = table["size"] * table["response"]
-        for prefix, size, part in (
-            ("", table["size"], amount),
-            ("cumulative_", table["size"].cumsum(), amount.cumsum()),
-        ):
-            table[f"{prefix}size"], table[f"{prefix}response"] = size, part / size
-            table[f"{prefix}gain"], table[f"{prefix}lift"] = part / amount.sum(), part / size / amount.sum()
-        return table
+        response = self._segment_outcomes().iloc[:, self._class_position(category)]
+        response = response.sort_values(ascending=False, kind="stable")
+        size = self.sizes.reindex(response.index)
+        responses = size * response
+        total = responses.sum()
+        single = _gain_table(size, responses, total)
+        cumulative = _gain_table(size.cumsum(), responses.cumsum(), total)
+        return pd.concat([single, cumulative.add_prefix("cumulative_")], axis=1)
+
+    def predict_target(self, data: TableLike | None = None, *, partial: bool = False) -> pd.DataFrame:
+        """The expected target, or the probability of each of its categories.
+
+        Parameters
+        ----------
+        data : DataFrame, optional
+            New respondents. By default, those that were fitted.
+        partial : bool
+            Whether to go by the predictors that are there, if some are absent.
+
+        Returns
+        -------
+        DataFrame
+            A row for each respondent, and a column for each category or one for the ``mean``.
+
+        Examples
+        --------
+        >>> people = pd.DataFrame({"region": ["north", "south", "west"] * 100, "bought": [1, 0, 0] * 100})
+        >>> tree = bs.Chaid("bought", ["region"]).fit(people)
+        >>> tree.predict_target(pd.DataFrame({"region": ["north"]}))
+           bought: 0  bought: 1
+        0        0.0        1.0
+        """
+        return self.predict_proba(data, partial=partial) @ self._segment_outcomes()
+
+    @cached_property
+    def _validated(self) -> tuple[float, float, float]:
+        return self.validation or self.model._cross_validate(self._respondents, self.seed)
+
+    @cached_property
+    def _probability_matrix(self) -> Array | None:
+        given = vars(self)["_given_probabilities"]
+        if given is None or given.ndim == 2:
+            return given
+        return np.eye(self.k).take(given, axis=0)
+
+    def _score(self, study: Study) -> Array:
+        """Where a node never saw someone's answer, they are shared among its children by size."""
+        table = study.people
+        codes = self._codes(table)
+        membership = np.zeros((len(study), self.k))
+        # Each entry is a node, the rows that reach it, and the probability with which they do.
+        pending = [(0, np.arange(len(study)), np.ones(len(study)))]
+        while pending:
+            node, rows, probability = pending.pop()
+            if node not in self.splits:
+                membership[rows, self.leaves.index(node)] = probability
+                continue
+            split = self.splits[node]
+            name = split.predictor.variable.name
+            routed_to = np.array(split.route)[codes[name][rows]] if name in table else np.full(len(rows), -1)
+            for child in split.groups:
+                share = np.where(routed_to == child, 1.0, 0.0)
+                share[routed_to < 0] = self.tallies[child, WEIGHT] / self.tallies[node, WEIGHT]
+                reaches = share > 0
+                pending.append((child, rows[reaches], (probability * share)[reaches]))
+        return membership
+
+    def _codes(self, table: Table) -> dict[Name, Array]:
+        """Each row's category of every predictor that is split on. Every fault is reported at once."""
+        codes = {}
+        with Problems() as problems:
+            for predictor in dict.fromkeys(split.predictor for split in self.splits.values()):
+                with problems.gather():
+                    codes[predictor.variable.name] = predictor.encode(table)
+        return codes
 
     def _without_respondents(self) -> Self:
         return replace(super()._without_respondents(), validation=self._validated)
 
     def _to_save(self, respondents: bool) -> Self:
         if respondents and self.study is not None:
-            return replace(
-                self, study=self.study.keeping([self.model.target, *self.columns]), validation=self._validated
-            )
+            # Cross-validation needs every predictor, and only those in the tree are saved.
+            study = self.study.keeping([self.model.target, *self.columns])
+            return replace(self, study=study, validation=self._validated)
         if self.tallies[:, COUNT].min() < 2:
-            issue(["A leaf has one respondent, whose answers the saved tree gives away. Raise min_child."])
+            text = "A leaf has one respondent, whose answers the saved tree gives away. Raise min_child."
+            issue([Notice("leaf_reveals_answers", text)])
         return super()._to_save(respondents)
 
     def _describe(self) -> Summary:
-        heading = f"CHAID for {self.model.target}: {counted(self.k, 'segment')}, cross-validated skill {self.skill:.3f}"
+        segments = counted(self.k, "segment")
+        heading = f"CHAID for {self.model.target}: {segments}, cross-validated skill {self.skill:.3f}"
         if self.classes:
             heading += f", accuracy {self.accuracy:.3f} (baseline {self.baseline_accuracy:.3f})"
         return Summary(heading, self.rules().drop(columns="n"), self.warnings)
 
+    def _branches(self, index: pd.Index) -> pd.DataFrame:
+        """How each node is reached from its parent."""
+        depth = {0: 0}
+        rows: dict[int, tuple[int | None, int, str, list[Label]]] = {0: (None, 0, "", [])}
+        for node, split in sorted(self.splits.items()):
+            predictor = split.predictor
+            for child, codes in split.groups.items():
+                depth[child] = depth[node] + 1
+                rows[child] = node, depth[child], predictor.condition(codes), predictor.categories(codes)
+        table = pd.DataFrame(
+            [rows[node] for node in index], index, ["parent", "depth", "condition", "categories"]
+        )
+        return table.astype({"parent": "Int64"})
+
+    def _split_tests(self) -> pd.DataFrame:
+        """Each inner node's predictor, groups and test."""
+        rows = {}
+        for node, split in sorted(self.splits.items()):
+            test = HomogeneityTest.of(self.tallies[list(split.groups), None], metric=self.classes is None)
+            rows[node] = [
+                split.predictor.variable.name,
+                [split.predictor.categories(codes) for codes in split.groups.values()],
+                test.statistic[0],
+                test.df[0],
+                np.exp(split.log_p),
+                split.multiplier,
+                np.exp(split.log_p + np.log(split.multiplier)),
+            ]
+        statistic = "chi_square" if self.classes else "f"
+        names = ["column", "groups", statistic, "df", "p", "bonferroni_multiplier", "p_bonferroni"]
+        return pd.DataFrame(list(rows.values()), list(rows), names)
+
     def _outcomes(self, nodes: list[int], index: pd.Index) -> pd.DataFrame:
+        """These nodes' shares of the target's categories, or their means."""
         means = self.tallies[nodes, TARGET] / self.tallies[nodes, WEIGHT, None]
         if self.classes:
             return pd.DataFrame(means, index, [f"{self.model.target}: {label}" for label in self.classes])
         return pd.DataFrame({"mean": self.origin + self.unit * means[:, 0]}, index)
 
-    def _paths(self, node: int, allowed: dict[Predictor, list[int]]) -> Iterator[tuple[int, list[str]]]:
-        """Each leaf's conditions. A predictor that is split on twice appears once."""
-        if (split := self.splits.get(node)) is None:
+    def _segment_outcomes(self) -> pd.DataFrame:
+        return self._outcomes(list(self.leaves), self.segments)
+
+    def _class_position(self, category: Label | None) -> int:
+        """The column of the outcomes that `category` names; by default the last."""
+        if category is None:
+            return -1
+        keys = [answer_key(label) for label in self.classes or ()]
+        if answer_key(category) not in keys:
+            held = some(self.classes) if self.classes else "numbers"
+            raise DataError(f"The target has no category {category!r}. It has {held}.")
+        return keys.index(answer_key(category))
+
+    def _conditions(
+        self, node: int, allowed: dict[ChaidPredictor, list[int]]
+    ) -> Iterator[tuple[int, list[str]]]:
+        """Each leaf below `node` with its conditions, given the categories that are `allowed` on the way there.
+
+        A predictor that is split on twice appears once.
+        """
+        if node not in self.splits:
             conditions = [predictor.condition(codes) for predictor, codes in allowed.items()]
-            yield node, [f"({text})" if " or " in text and len(allowed) > 1 else text for text in conditions]
+            if len(conditions) > 1:
+                # Beside an "and", any "or" needs brackets, even one within a label.
+                conditions = [f"({text})" if " or " in text else text for text in conditions]
+            yield node, conditions
             return
+        split = self.splits[node]
         for child, codes in split.groups.items():
-            left = [code for code in codes if code in allowed.get(split.predictor, codes)]
-            yield from self._paths(child, allowed | {split.predictor: left})
+            still_allowed = [code for code in codes if code in allowed.get(split.predictor, codes)]
+            yield from self._conditions(child, allowed | {split.predictor: still_allowed})
+
+
+def _gain_table(size: pd.Series, responses: pd.Series, total: float) -> pd.DataFrame:
+    """The figures of groups that have this share of the respondents, and these of the `total` responses."""
+    rate = responses / size
+    return pd.DataFrame({"size": size, "response": rate, "gain": responses / total, "lift": rate / total})

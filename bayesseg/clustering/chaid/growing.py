@@ -1,281 +1,285 @@
-"""Growing a tree and its cross-validation trees together, one level at a time."""
+"""Growing a tree and its cross-validation trees together, one level at a time.
+
+Tree 0 is grown on every fold, and tree f + 1 on all but fold f. Their nodes are numbered together, level by
+level, so that the root of tree t is node t. A *cell* is a set of pieces that share a fold and a node in every
+tree. The trees mostly agree, so cells are few, and one count over the pieces serves all the trees.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesseg.base.arrays import Array, distinct_rows
-from bayesseg.clustering.chaid.cases import Cases
-from bayesseg.clustering.chaid.merging import Merger
-from bayesseg.clustering.chaid.significance import COUNT, TARGET, WEIGHT, Test, multiplier
+from bayesseg.clustering.chaid.cases import ChaidCases, ChaidPredictor
+from bayesseg.clustering.chaid.merging import CategoryMerger
+from bayesseg.clustering.chaid.pieces import FoldPieces
+from bayesseg.clustering.chaid.significance import COUNT, WEIGHT, HomogeneityTest, bonferroni_multiplier
+
+# Counting by cell stops paying at about this many bins for each piece, beyond a number that is always cheap.
+_BINS_PER_PIECE, _CHEAP_BINS = 8, 2**16
+# Cells are summed into nodes by a dense product of up to this many terms, and past it by a sparse one.
+_DENSE_TERMS = 2**22
+# Raises a bound on a statistic by more than rounding could lower it.
+_SLACK = 1 + 1e-9
 
 
-@dataclass(frozen=True, eq=False)
-class Pieces:
-    """Cases dealt out to folds: `counts` respondents of each `case` are in each `fold`."""
+class GrownSplit(NamedTuple):
+    """A node's split.
 
-    cases: Cases
-    case: Array | slice
-    fold: Array
-    counts: Array
-
-    @classmethod
-    def deal(cls, cases: Cases, counts: Array, folds: int, seed: int) -> Self:
-        """Every respondent gets a fold at random. Every case keeps a piece, even with a count of 0."""
-        if folds == 1:
-            return cls(cases, slice(None), np.zeros(len(counts), np.intp), counts)
-        rng = np.random.default_rng(seed)
-        single, several = np.flatnonzero(counts <= 1), np.flatnonzero(counts > 1)
-        whole = np.ceil(counts[several])
-        dealt = rng.multinomial(whole.astype(np.int64), np.full(folds, 1 / folds))
-        which, fold = np.nonzero(dealt)
-        return cls(
-            cases,
-            np.concatenate([single, several[which]]),
-            np.concatenate([rng.integers(folds, size=len(single)), fold]),
-            np.concatenate([counts[single], dealt[which, fold] * (counts[several] / whole)[which]]),
-        )
-
-    @cached_property
-    def codes(self) -> Array:
-        return np.ascontiguousarray(self.cases.codes[:, self.case])
-
-    @cached_property
-    def target(self) -> Array:
-        return self.cases.target[self.case]
-
-    @property
-    def width(self) -> int:
-        """How many bins of a count one cell takes."""
-        return len(self.cases.classes or (None,))
-
-    def slots(self, cell: Array) -> Array:
-        return cell * self.width + self.target if self.cases.classes else cell
-
-    def tally(self, slots: Array, cells: int) -> Array:
-        """Cells by sums, as `significance` lays them out, from each piece's `slots`."""
-        sums = [np.bincount(slots, each, cells * self.width).reshape(cells, -1) for each in self._summands]
-        tally = np.empty((cells, 3 + (self.width if self.cases.classes else 2)))
-        weighted = self.cases.survey is not None
-        tally[:, :3] = np.column_stack([part @ np.ones(self.width) for part in sums[: 3 if weighted else 1]])
-        tally[:, TARGET] = sums[weighted] if self.cases.classes else np.hstack(sums[-2:])
-        return tally
-
-    def by_category(self, cell: Array, cells: int) -> Iterator[Array]:
-        """For each predictor, cells by categories by sums."""
-        widest, singles = self.cases.widest, iter(self.codes)
-        if 8 * cells * widest**2 * self.width < len(cell):
-            # Where the table stays small, one count serves two predictors.
-            base = self.slots(cell * widest**2)
-            for offset in self._paired:
-                tally = self.tally(base + offset, cells * widest**2).reshape(cells, widest, widest, -1)
-                yield from (tally.sum(axis=2), tally.sum(axis=1))
-            singles = iter(self.codes[2 * len(self._paired) :])
-        for codes in singles:
-            slots = self.slots(cell * widest + codes)
-            yield self.tally(slots, cells * widest).reshape(cells, widest, -1)
-
-    @cached_property
-    def _paired(self) -> Array:
-        pairs = self.codes[:-1:2] * np.int32(self.cases.widest) + self.codes[1::2]
-        return pairs * np.int32(self.width)
-
-    @cached_property
-    def _summands(self) -> list[Array | None]:
-        summands: list[Array | None] = [None if (self.counts == 1).all() else self.counts]
-        weights = self.counts
-        if self.cases.survey is not None:
-            weights = weights * (survey := self.cases.survey[self.case])
-            summands += [weights, weights * survey]
-        return (
-            summands if self.cases.classes else [*summands, weights * self.target, weights * self.target**2]
-        )
-
-
-class Branching(NamedTuple):
-    """A node's split. `route` is each category's child, or -1 if unseen; `children` holds their tallies."""
+    Attributes
+    ----------
+    predictor : int
+        Its position among the predictors.
+    route : ndarray of int, shape (the predictor's categories,)
+        Each category's child, or -1 if the node never saw it.
+    log_p, multiplier : float
+        The log p-value before the adjustment, and Bonferroni's multiplier.
+    child_tallies : ndarray, shape (children, sums)
+    largest_child : int
+    """
 
     predictor: int
     route: Array
     log_p: float
     multiplier: float
-    children: Array
-    largest: int
+    child_tallies: Array
+    largest_child: int
 
 
 @dataclass(frozen=True, eq=False)
-class Forest:
-    """Trees whose nodes are numbered together, level by level. Tree 0 has all folds; tree f + 1 lacks f.
+class GrownTrees:
+    """A tree and any cross-validation trees.
 
     Attributes
     ----------
-    tallies
-        Nodes by sums.
-    leaf
-        Each case's node in tree 0.
-    held_out, judges, roots
-        Cells of respondents by sums, and each cell's node and root in the tree that never saw it.
+    tallies : ndarray, shape (nodes, sums)
+    splits : dict
+        By node.
+    leaf : ndarray of int, shape (cases,)
+        Each case's leaf in tree 0.
+    held_out : ndarray, shape (cells, sums)
+        The cells' tallies; none without cross-validation.
+    held_out_leaves, held_out_roots : ndarray of int, shape (cells,)
+        Each cell's leaf and root in the tree that never saw it.
     """
 
     tallies: Array
-    splits: dict[int, Branching]
+    splits: dict[int, GrownSplit]
     leaf: Array
     held_out: Array
-    judges: Array
-    roots: Array
+    held_out_leaves: Array
+    held_out_roots: Array
+
+
+class _TreeCells(NamedTuple):
+    """Each piece's cell, shape (pieces,); each cell's fold, (cells,); and its node in each tree, (trees, cells)."""
+
+    of_piece: Array
+    fold: Array
+    node: Array
+
+    @property
+    def in_training(self) -> Array:
+        """Whether each tree is grown on each cell, shape (trees, cells)."""
+        return self.fold + 1 != np.arange(len(self.node))[:, None]
 
 
 @dataclass(frozen=True)
-class Grower:
-    merger: Merger
+class TreeGrower:
+    """The rules of splitting, with the options of `Chaid`."""
+
+    merger: CategoryMerger
     max_depth: int
     min_parent: int
     bonferroni: bool
 
-    def grow(self, cases: Cases, counts: Array, folds: int, seed: int) -> Forest:
-        """One tree, and one more for each of `folds` if there are at least two.
-
-        A cell is a set of pieces that share a fold and a node in every tree. The trees mostly agree, so
-        cells are few, and one count over the pieces serves all the trees.
-        """
-        pieces, trees = Pieces.deal(cases, counts, folds, seed), 1 + folds * (folds > 1)
-        cell, fold = pieces.fold, np.arange(folds)
-        node = np.repeat(np.arange(trees)[:, None], folds, axis=1)
-        left_out = np.arange(trees)[:, None] - 1
-        by_fold = pieces.tally(pieces.slots(cell), folds)
-        levels, first = [(fold != left_out) @ by_fold], 0
-        splits: dict[int, Branching] = {}
+    def grow(self, cases: ChaidCases, counts: Array, n_folds: int = 1, seed: int = 0) -> GrownTrees:
+        """One tree for cases with these `counts`, and one more for each fold if there are several."""
+        pieces = FoldPieces.deal(cases, counts, n_folds, seed)
+        n_trees = 1 + n_folds if n_folds > 1 else 1
+        roots = np.repeat(np.arange(n_trees)[:, None], n_folds, axis=1)
+        cells = _TreeCells(pieces.fold, np.arange(n_folds), roots)
+        levels = [cells.in_training @ pieces.tally(cells.of_piece, n_folds)]
+        splits: dict[int, GrownSplit] = {}
+        first_of_level = 0
         for _ in range(self.max_depth):
-            if not len(parents := first + np.flatnonzero(levels[-1][:, COUNT] >= self.min_parent)):
+            parents = first_of_level + np.flatnonzero(levels[-1][:, COUNT] >= self.min_parent)
+            if not len(parents):
                 break
-            first += len(levels[-1])
-            place = np.full(first + 1, -1)
-            place[parents] = np.arange(len(parents))
-            tallies = self._tallies(pieces, cell, place[np.where(fold == left_out, -1, node)], len(parents))
-            if not (found := self._splits(cases, tallies, parents, first)):
+            n_nodes = first_of_level + len(levels[-1])
+            new_splits = self._splits(cases, _tables(pieces, cells, parents, n_nodes), parents, n_nodes)
+            if not new_splits:
                 break
-            splits |= found
-            levels.append(np.concatenate([split.children for split in found.values()]))
-            cell, node, origin = _descend(pieces, cell, node, found, first)
-            fold = fold[origin]
+            splits |= new_splits
+            levels.append(np.concatenate([split.child_tallies for split in new_splits.values()]))
+            cells = _descend(pieces, cells, new_splits, n_nodes)
+            first_of_level = n_nodes
+        tallies = np.concatenate(levels)
         leaf = np.empty(len(counts), np.intp)
-        leaf[pieces.case] = node[0].take(cell)
-        held_out = pieces.tally(pieces.slots(cell), len(fold)) if folds > 1 else by_fold[:0]
-        roots = (fold + 1)[: len(held_out)]
-        return Forest(
-            np.concatenate(levels), splits, leaf, held_out, node[roots, np.arange(len(roots))], roots
-        )
-
-    def _tallies(self, pieces: Pieces, cell: Array, parent: Array, parents: int) -> list[Array]:
-        """For each predictor, parents by categories by sums. `parent` is trees by cells, -1 for none."""
-        cells = parent.shape[1]
-        if cells * pieces.cases.widest * pieces.width > 8 * len(cell) + 2**16:
-            # The trees have drifted too far apart to gain from cells, so each is counted by itself.
-            trees = [pieces.by_category(np.where(own < 0, parents, own)[cell], parents + 1) for own in parent]
-            return [np.sum(each, axis=0)[:parents] for each in zip(*trees, strict=True)]
-        return [
-            _gather(tally.reshape(cells, -1), parent, parents).reshape(parents, *tally.shape[1:])
-            for tally in pieces.by_category(cell, cells)
-        ]
+        leaf[pieces.case] = cells.node[0].take(cells.of_piece)
+        if n_folds == 1:
+            return GrownTrees(tallies, splits, leaf, tallies[:0], leaf[:0], leaf[:0])
+        n_cells = len(cells.fold)
+        tree = cells.fold + 1
+        held_out = pieces.tally(cells.of_piece, n_cells)
+        return GrownTrees(tallies, splits, leaf, held_out, cells.node[tree, np.arange(n_cells)], tree)
 
     def _splits(
-        self, cases: Cases, tallies: Sequence[Array], parents: Array, free: int
-    ) -> dict[int, Branching]:
-        """Each significant parent's split. The children are numbered from `free`."""
-        stacked = np.array(tallies)
-        for tally, predictor in zip(stacked, cases.predictors, strict=True):
-            tally[:, [predictor.size, -1]] = tally[:, [-1, predictor.size]]
-        ordered = np.repeat([predictor.ordered for predictor in cases.predictors], len(parents))
-        flat = stacked.reshape(len(ordered), *stacked.shape[2:])
-        groups, log_p = np.full(flat.shape[:2], -1), np.full(len(flat), np.inf)
-        if len(at := self._contenders(cases, flat)):
-            groups[at], log_p[at] = self.merger.merge(flat[at], ordered[at])
-        factors = np.ones(len(flat))
-        if self.bonferroni:
-            at = np.flatnonzero(log_p <= math.log(self.merger.alpha))
-            shapes = (
-                (groups[at] >= 0).sum(axis=1),
-                groups[at].max(axis=1) + 1,
-                ordered[at],
-                groups[at, -1] >= 0,
-            )
-            factors[at] = [
-                multiplier(*s, self.merger.exhaustive)
-                for s in zip(*(x.tolist() for x in shapes), strict=True)
-            ]
-        adjusted = (log_p + np.log(factors)).reshape(-1, len(parents))
-        best = adjusted.argmin(axis=0) * len(parents) + np.arange(len(parents))
-        found = {}
-        for table in best[adjusted.min(axis=0) <= math.log(self.merger.alpha)].tolist():
-            j, parent = divmod(table, len(parents))
-            predictor, group = cases.predictors[j], groups[table].tolist()
-            children = (groups[table] == np.arange(max(group) + 1)[:, None]) @ flat[table]
-            places = [*(_bridged if predictor.ordered else list)(group[: predictor.size]), group[-1]]
-            route = np.array([free + child if child >= 0 else -1 for child in places])
-            largest = free + int(children[:, WEIGHT].argmax())
-            found[int(parents[parent])] = Branching(
-                j, route, float(log_p[table]), float(factors[table]), children, largest
-            )
-            free += len(children)
-        return found
+        self, cases: ChaidCases, by_predictor: Sequence[Array], parents: Array, first_child: int
+    ) -> dict[int, GrownSplit]:
+        """The split of each parent that has a significant one, on the predictor with the least adjusted p-value.
 
-    def _contenders(self, cases: Cases, tables: Array) -> Array:
+        `by_predictor` holds the `_tables`. The children are numbered from `first_child`.
+        """
+        tables = _stacked_with_missing_last(by_predictor, cases.predictors)
+        ordered = np.repeat([predictor.ordered for predictor in cases.predictors], len(parents))
+        groups = np.full(tables.shape[:2], -1)
+        log_p = np.full(len(tables), np.inf)
+        contenders = self._contenders(cases, tables)
+        if len(contenders):
+            groups[contenders], log_p[contenders] = self.merger.merge(tables[contenders], ordered[contenders])
+        multipliers = self._multipliers(groups, log_p, ordered)
+        adjusted = (log_p + np.log(multipliers)).reshape(len(cases.predictors), len(parents))
+        best_predictor = adjusted.argmin(axis=0).tolist()
+        splits = {}
+        for position in np.flatnonzero(adjusted.min(axis=0) <= math.log(self.merger.alpha)).tolist():
+            predictor = best_predictor[position]
+            table = predictor * len(parents) + position
+            group = groups[table].tolist()
+            in_child = groups[table] == np.arange(max(group) + 1)[:, None]
+            child_tallies = in_child @ tables[table]
+            splits[int(parents[position])] = GrownSplit(
+                predictor=predictor,
+                route=_route(cases.predictors[predictor], group, first_child),
+                log_p=float(log_p[table]),
+                multiplier=float(multipliers[table]),
+                child_tallies=child_tallies,
+                largest_child=first_child + int(child_tallies[:, WEIGHT].argmax()),
+            )
+            first_child += len(child_tallies)
+        return splits
+
+    def _contenders(self, cases: ChaidCases, tables: Array) -> Array:
         """The tables that could give a significant split: merging never raises an unweighted chi-square."""
-        if self.merger.metric or cases.survey is not None:
+        if cases.metric or cases.survey_weights is not None:
             return np.arange(len(tables))
-        whole = Test.of(tables.transpose(1, 0, 2), metric=False)
-        at_best = Test(whole.statistic * (1 + 1e-9), np.minimum(whole.df, 1), None)
+        unmerged = HomogeneityTest.of(tables.transpose(1, 0, 2), metric=False)
+        at_best = HomogeneityTest(unmerged.statistic * _SLACK, np.minimum(unmerged.df, 1), None)
         return np.flatnonzero(at_best.log_p() <= math.log(self.merger.alpha))
 
+    def _multipliers(self, groups: Array, log_p: Array, ordered: Array) -> Array:
+        """Each table's Bonferroni multiplier. It is left at 1 where the table is not significant even so."""
+        multipliers = np.ones(len(groups))
+        if not self.bonferroni:
+            return multipliers
+        significant = np.flatnonzero(log_p <= math.log(self.merger.alpha))
+        groups = groups[significant]
+        n_categories = (groups >= 0).sum(axis=1).tolist()
+        n_groups = (groups.max(axis=1) + 1).tolist()
+        has_gaps = (groups[:, -1] >= 0).tolist()
+        shapes = zip(n_categories, n_groups, ordered[significant].tolist(), has_gaps, strict=True)
+        multipliers[significant] = [bonferroni_multiplier(*shape, self.merger.exhaustive) for shape in shapes]
+        return multipliers
 
-def _bridged(groups: list[int]) -> list[int]:
-    """An ordered category that nobody in the node has goes with the one below it, or else above."""
-    last, bridged = next((group for group in groups if group >= 0), -1), []
-    for group in groups:
-        bridged.append(last := group if group >= 0 else last)
-    return bridged
+
+def _tables(pieces: FoldPieces, cells: _TreeCells, parents: Array, n_nodes: int) -> list[Array]:
+    """For each predictor, the tallies of shape (parents, categories, sums)."""
+    n_parents = len(parents)
+    n_cells = len(cells.fold)
+    position = np.full(n_nodes, -1)
+    position[parents] = np.arange(n_parents)
+    # Shape (trees, cells), with -1 where the cell counts towards no parent.
+    parent = np.where(cells.in_training, position[cells.node], -1)
+    n_bins = n_cells * pieces.cases.n_categories * pieces.bins_per_cell
+    if n_bins <= _BINS_PER_PIECE * len(cells.of_piece) + _CHEAP_BINS:
+        return [
+            _by_node(tallies, parent, n_parents) for tallies in pieces.by_category(cells.of_piece, n_cells)
+        ]
+    # The trees have drifted too far apart to gain from cells, so each is counted by itself.
+    parent_or_spare = np.where(parent < 0, n_parents, parent)
+    by_tree = [pieces.by_category(tree[cells.of_piece], n_parents + 1) for tree in parent_or_spare]
+    return [np.sum(tallies, axis=0)[:n_parents] for tallies in zip(*by_tree, strict=True)]
 
 
-def _gather(by_cell: Array, node: Array, nodes: int) -> Array:
-    """Sums over each node's cells. `node` is trees by cells, and negative where a cell is in none."""
+def _by_node(by_cell: Array, node: Array, n_nodes: int) -> Array:
+    """Sums of shape (nodes, ...) from those of shape (cells, ...). `node` is (trees, cells), with -1 for none."""
     tree, cell = np.nonzero(node >= 0)
-    if nodes * by_cell.size < 2**22:
-        member = np.zeros((nodes, len(by_cell)))
-        member[node[tree, cell], cell] = 1
-        return member @ by_cell
-    from scipy.sparse import csr_array
+    n_cells = len(by_cell)
+    if n_nodes * by_cell.size < _DENSE_TERMS:
+        in_node = np.zeros((n_nodes, n_cells))
+        in_node[node[tree, cell], cell] = 1
+    else:
+        from scipy.sparse import csr_array
 
-    return csr_array((np.ones(len(cell)), (node[tree, cell], cell)), (nodes, len(by_cell))) @ by_cell
+        in_node = csr_array((np.ones(len(cell)), (node[tree, cell], cell)), (n_nodes, n_cells))
+    return (in_node @ by_cell.reshape(n_cells, -1)).reshape(n_nodes, *by_cell.shape[1:])
+
+
+def _stacked_with_missing_last(by_predictor: Sequence[Array], predictors: Sequence[ChaidPredictor]) -> Array:
+    """The tables as `CategoryMerger` takes them, shape (predictors * parents, categories, sums)."""
+    stacked = np.array(by_predictor)
+    for tables, predictor in zip(stacked, predictors, strict=True):
+        tables[:, [predictor.size, -1]] = tables[:, [-1, predictor.size]]
+    return stacked.reshape(-1, *stacked.shape[2:])
+
+
+def _route(predictor: ChaidPredictor, group: list[int], first_child: int) -> Array:
+    """The child for each category, or -1, from a `group` for each of a table's categories."""
+    answered = group[: predictor.size]
+    if predictor.ordered:
+        answered = _without_holes(answered)
+    return np.array([first_child + child if child >= 0 else -1 for child in [*answered, group[-1]]])
+
+
+def _without_holes(groups: list[int]) -> list[int]:
+    """An ordered category that nobody in the node has goes with the one below it, or else above."""
+    latest = next((group for group in groups if group >= 0), -1)
+    filled = []
+    for group in groups:
+        if group >= 0:
+            latest = group
+        filled.append(latest)
+    return filled
 
 
 def _descend(
-    pieces: Pieces,
-    cell: Array,
-    node: Array,
-    splits: dict[int, Branching],
-    nodes: int,
-) -> tuple[Array, Array, Array]:
-    """One level down: each piece's new cell, the cells' nodes, and the old cell that each came from."""
-    widest = pieces.cases.widest
-    predictor, route = np.full(nodes, -1), np.repeat(np.arange(nodes)[:, None], widest, axis=1)
-    for parent, (j, children, *_, largest) in splits.items():
-        predictor[parent], route[parent, : len(children)] = j, np.where(children < 0, largest, children)
-    # Each cell is cut by every predictor that some tree asks of it: the first of them, then the second...
-    asked, origin = predictor[node], np.arange(node.shape[1])
-    pending, below, position = asked >= 0, node.copy(), np.arange(len(cell))
-    while pending.any():
-        cutter = np.where(pending, asked, 0).max(axis=0)
-        keys = cell * widest + pieces.codes.ravel().take((cutter * len(cell)).take(cell) + position)
-        source, code = np.divmod(used := np.flatnonzero(np.bincount(keys)), widest)
-        now = (pending & (asked == cutter))[:, source]
-        below = np.where(now, route[below[:, source] * now, code], below[:, source])
-        kept, joined = distinct_rows([source, *below], len(source))
-        renamed = np.empty(used[-1] + 1, np.intp)
-        renamed[used] = joined
-        cell, below, source = renamed.take(keys), below[:, kept], source[kept]
-        asked, pending, origin = asked[:, source], pending[:, source] & ~now[:, kept], origin[source]
-    return cell, below, origin
+    pieces: FoldPieces, cells: _TreeCells, splits: dict[int, GrownSplit], n_nodes: int
+) -> _TreeCells:
+    """The cells one level down. A held-out category that a node never saw goes to its largest child.
+
+    The trees may split one cell on different predictors, so it is cut by each of those in turn.
+    """
+    n_categories = pieces.cases.n_categories
+    predictor_of_node = np.full(n_nodes, -1)
+    route = np.repeat(np.arange(n_nodes)[:, None], n_categories, axis=1)
+    for parent, split in splits.items():
+        predictor_of_node[parent] = split.predictor
+        route[parent, : len(split.route)] = np.where(split.route < 0, split.largest_child, split.route)
+    cell, fold, node = cells
+    n_pieces = len(cell)
+    every_piece = np.arange(n_pieces)
+    # Shape (trees, cells): the predictor on which the tree has yet to split the cell, or -1.
+    pending = predictor_of_node[node]
+    while (pending >= 0).any():
+        cut_by = pending.max(axis=0).clip(min=0)
+        category_of_piece = pieces.codes.ravel().take((cut_by * n_pieces).take(cell) + every_piece)
+        # A *part* is the pieces of one cell that have one category.
+        part_of_piece = cell * n_categories + category_of_piece
+        parts = np.flatnonzero(np.bincount(part_of_piece))
+        old_cell, category = np.divmod(parts, n_categories)
+        moves = (pending == cut_by)[:, old_cell]
+        node = node[:, old_cell]
+        node = np.where(moves, route[np.where(moves, node, 0), category], node)
+        pending = np.where(moves, -1, pending[:, old_cell])
+        # Parts of one cell that every tree sends the same way are a cell again.
+        first_part, new_cell = distinct_rows([old_cell, *node], len(parts))
+        cell_of_part = np.empty(parts[-1] + 1, np.intp)
+        cell_of_part[parts] = new_cell
+        cell = cell_of_part.take(part_of_piece)
+        fold = fold[old_cell[first_part]]
+        node = node[:, first_part]
+        pending = pending[:, first_part]
+    return _TreeCells(cell, fold, node)

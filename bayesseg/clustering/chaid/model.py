@@ -1,64 +1,88 @@
-"""The specification of a tree."""
+"""The specification of a CHAID tree, and the steps from its data to its result."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import issue
-from bayesseg.base.options import checked_seed, whole_number
+from bayesseg.base.notice import Notice, issue
+from bayesseg.base.options import checked_seed, proportion, whole_number
 from bayesseg.base.threads import threads
-from bayesseg.clustering.chaid.cases import CATEGORIES, Cases
-from bayesseg.clustering.chaid.fit import ChaidFit, Split
-from bayesseg.clustering.chaid.growing import Forest, Grower
-from bayesseg.clustering.chaid.merging import Merger
-from bayesseg.clustering.chaid.significance import SQUARE, WEIGHT, performance
-from bayesseg.clustering.specification import Specification
+from bayesseg.clustering.chaid.cases import MOST_CATEGORIES, ChaidCases
+from bayesseg.clustering.chaid.fit import ChaidFit, ChaidSplit
+from bayesseg.clustering.chaid.growing import GrownTrees, TreeGrower
+from bayesseg.clustering.chaid.merging import CategoryMerger
+from bayesseg.clustering.chaid.significance import SQUARED_WEIGHT, WEIGHT, performance
+from bayesseg.clustering.specification import ClusteringSpecification
 from bayesseg.clustering.variables import fitted_variables
 from bayesseg.data.study import Study
+from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.results.scorer import score_study
 from bayesseg.stats.weighted import effective_size
 
-LEAVES = 2_000
+# Limits far above what a study needs, which bound the time and the memory.
+_MOST_LEAVES = 2_000
+_MOST_DEPTH = 20
+_MOST_FOLDS = 20
 # Skill times the sample size is on the scale of a chi-square. Trees grown on noise stay below this.
 _CHANCE = 10.0
 # On that scale, several times what a leaf of noise adds.
-_OVERFIT = 50.0
+_OVERFIT_PER_LEAF = 50.0
+# A sample of under 100 cannot reach `_CHANCE` with this skill, which is clear enough all the same.
+_CLEAR_SKILL = 0.1
+# Weights are divided by the survey weights to give counts, which are rounded so that whole ones stay whole.
+_COUNT_DECIMALS = 4
 
 
 @dataclass(frozen=True)
-class Chaid(Specification, kind="chaid"):
-    """A tree of multiway splits whose leaves differ most in a target.
+class Chaid(ClusteringSpecification, kind="chaid"):
+    """Chi-squared automatic interaction detection: a tree of multiway splits whose leaves differ in a target.
 
     Parameters
     ----------
-    target
+    target : str
         Categories are tested by chi-square, and a number with more than two values by F.
-    predictors
-        Text is nominal; ratings and numbers are ordinal. A gap is a category that can join any other.
-    alpha
+    predictors : sequence of str
+        Each is read as `column_types` says. Ratings and numbers are ordinal, so that only neighbours merge.
+        A gap is a category that can join any other.
+    alpha : float
         The level for merging categories and for splitting a node.
-    max_depth, min_parent, min_child
-        The most splits above a leaf, and the fewest respondents in a node that splits and in any node.
-    exhaustive
-        Merge all the way to two groups, and keep the most significant stage (Biggs et al. 1991).
-    bonferroni
-        Adjust each p-value for the ways in which the categories could have merged.
-    bins
+    max_depth : int
+        The most splits above a leaf.
+    min_parent, min_child : int
+        The fewest respondents in a node that splits, and in any node.
+    exhaustive : bool
+        Whether to merge all the way to two groups, and keep the most significant stage.
+    bonferroni : bool
+        Whether to adjust each p-value for the ways in which the categories could have merged.
+    bins : int
         A number with more values than this is cut at its quantiles.
-    folds
-        For cross-validation.
-    categorical, id, weights, frequency, missing
-        As for `LatentClass`.
+    folds : int
+        The number of folds in the cross-validation.
+    types, categorical, id, weights, frequency, missing
+        As for `KCentroids`. The first two apply to the target as well.
+
+    References
+    ----------
+    Kass, G. V. (1980). An exploratory technique for investigating large quantities of categorical data.
+    *Applied Statistics*, 29(2).
+
+    Biggs, D., de Ville, B. and Suen, E. (1991). A method of choosing multiway partitions for classification and
+    decision trees. *Journal of Applied Statistics*, 18(1).
+
+    Examples
+    --------
+    >>> people = bs.datasets.coffee(800)
+    >>> bs.Chaid("brand", ["channel", "region"], max_depth=1).fit(people).columns
+    ('channel',)
     """
 
     target: Name
-    predictors: Any
+    predictors: Sequence[Name]
     alpha: float = 0.05
     max_depth: int = 3
     min_parent: int = 100
@@ -73,29 +97,64 @@ class Chaid(Specification, kind="chaid"):
         if isinstance(self.target, list | set):
             raise DataError(f"target takes the name of one column, not {self.target!r}.")
         self._freeze("predictors", [self.target])
-        if not isinstance(self.alpha, Real) or not 0 < self.alpha < 1:
-            raise DataError(f"alpha must lie between 0 and 1, such as 0.05, not {self.alpha!r}.")
-        bounds = {"max_depth": (1, 20), "min_parent": (1, 2**62), "min_child": (1, 2**62)}
-        for name, (least, most) in (bounds | {"bins": (2, CATEGORIES), "folds": (2, 20)}).items():
-            whole_number(getattr(self, name), name, least, most)
+        proportion(self.alpha, "alpha")
+        whole_number(self.max_depth, "max_depth", 1, _MOST_DEPTH)
+        whole_number(self.min_parent, "min_parent", 1, sys.maxsize)
+        whole_number(self.min_child, "min_child", 1, sys.maxsize)
+        whole_number(self.bins, "bins", 2, MOST_CATEGORIES)
+        whole_number(self.folds, "folds", 2, _MOST_FOLDS)
 
-    def prepare(self, data: Any, *, tasks: Any = None) -> "PreparedChaid":
+    def fit(
+        self, data: TableLike | None = None, *, tasks: TaskTables | None = None, seed: int = 0
+    ) -> ChaidFit:
+        """Grow the tree.
+
+        Parameters
+        ----------
+        data : DataFrame, optional
+            One row per respondent, as a pandas, Polars or Arrow table.
+        tasks : DataFrame or mapping of DataFrame, optional
+            Long tables, from which any column that `data` lacks is read. It must be constant for a respondent.
+        seed : int
+            Deals out the folds of the cross-validation. It does not change the tree.
+
+        Returns
+        -------
+        ChaidFit
+
+        Examples
+        --------
+        >>> people = pd.DataFrame({"region": ["north", "south", "west"] * 100, "bought": [1, 0, 0] * 100})
+        >>> bs.Chaid("bought", ["region"]).fit(people).rules()["rule"].tolist()
+        ['region is south or west', 'region is north']
+        """
+        fit = self.encode(self._study(data, tasks), drawn=False).fit(checked_seed(seed))
+        issue(fit.warnings)
+        return fit
+
+    def prepare(self, data: TableLike | None, *, tasks: TaskTables | None = None) -> "PreparedChaid":
         """The data encoded once, for many trees."""
         return self.encode(self._study(data, tasks), drawn=True)
 
     def encode(self, study: Study, drawn: bool) -> "PreparedChaid":
-        cases = Cases.encode(study, self.target, self.predictors, self.bins, drawn)
-        merger = Merger(not cases.classes, self.alpha, self.min_child, self.exhaustive)
-        return PreparedChaid(self, cases, Grower(merger, self.max_depth, self.min_parent, self.bonferroni))
+        """The study as cases. If they will be `drawn` at random, the order of its rows is kept from mattering."""
+        cases = ChaidCases.encode(study, self.target, self.predictors, self.bins, drawn)
+        merger = CategoryMerger(cases.metric, self.alpha, self.min_child, self.exhaustive)
+        grower = TreeGrower(merger, self.max_depth, self.min_parent, self.bonferroni)
+        return PreparedChaid(self, cases, grower)
 
-    def fit(self, data: Any = None, *, tasks: Any = None, seed: int = 0) -> ChaidFit:
-        """Grow the tree. `seed` deals out the folds of its cross-validation, and does not change the tree."""
-        (fit,) = self.encode(self._study(data, tasks), drawn=False).fits([], None, checked_seed(seed))
-        issue(fit.warnings)
-        return fit
-
-    def _study(self, data: Any, tasks: Any) -> Study:
+    def _study(self, data: TableLike | None, tasks: TaskTables | None) -> Study:
         return Study.assemble(data, tasks, self.roles, per_person=[self.target, *self.predictors])
+
+    def _cross_validate(self, study: Study, seed: int) -> tuple[float, float, float]:
+        """Skill, accuracy and baseline accuracy, each on respondents whom the predicting tree never saw."""
+        prepared = self.encode(study.keeping(), drawn=True)
+        cases = prepared.cases
+        with threads():
+            trees = prepared.grower.grow(cases, cases.counts, self.folds, seed)
+        return performance(
+            trees.tallies, trees.held_out, trees.held_out_leaves, trees.held_out_roots, cases.metric
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +162,8 @@ class PreparedChaid:
     """A tree's specification and its encoded data. A tree sets its own k, so `largest_k` is None."""
 
     model: Chaid
-    cases: Cases
-    grower: Grower
+    cases: ChaidCases
+    grower: TreeGrower
     largest_k: None = None
 
     @property
@@ -113,32 +172,30 @@ class PreparedChaid:
 
     @property
     def pattern(self) -> Array:
+        """Each respondent's case, or -1 if they are not fitted."""
         return self.cases.pattern
 
-    def fits(self, ks: Sequence[int], starts: int | None, seed: int) -> list[ChaidFit]:
+    def fit(self, seed: int) -> ChaidFit:
+        """The tree. Its warnings are not issued."""
         cases = self.cases
         with threads():
-            forest = self.grower.grow(cases, cases.counts, 1, 0)
-        order, number = _depth_first(forest), np.full(len(forest.tallies) + 1, -1)
-        number[order] = np.arange(len(order))
-        splits = {
-            int(number[node]): Split(cases.predictors[j], tuple(number[route].tolist()), log_p, factor)
-            for node, (j, route, log_p, factor, *_) in forest.splits.items()
-            if number[node] >= 0
-        }
-        tallies = forest.tallies[order]
-        leaves = sorted(set(range(len(order))) - set(splits), key=lambda node: (-tallies[node, WEIGHT], node))
-        limits.check(len(leaves), LEAVES, "Leaves of the tree", "Lower max_depth, or raise min_child.")
-        segment = np.zeros(len(order), np.int16)
-        segment[leaves] = np.arange(len(leaves))
+            trees = self.grower.grow(cases, cases.counts)
+        tallies, splits, leaf_of_case = _numbered_depth_first(trees, cases)
+        unsplit = [node for node in range(len(tallies)) if node not in splits]
+        leaves = sorted(unsplit, key=lambda node: -tallies[node, WEIGHT])
+        limits.check(len(leaves), _MOST_LEAVES, "Leaves of the tree", "Lower max_depth, or raise min_child.")
+        segment_of_node = np.zeros(len(tallies), np.int16)
+        segment_of_node[leaves] = np.arange(len(leaves))
+        validation, skill_notices = self._judge_skill(tallies, leaves, seed)
+        used = {self.model.target, *(predictor.variable.name for predictor in cases.predictors)}
         fit = ChaidFit(
             roles=self.study.roles,
             shares=tallies[leaves, WEIGHT] / tallies[0, WEIGHT],
             names=tuple(range(1, len(leaves) + 1)),
-            warnings=(),
+            warnings=(*self.study.notes, *skill_notices),
             study=self.study.keeping(),
-            probabilities=segment[number[forest.leaf]].take(self.pattern),
-            variables=fitted_variables(self.study),
+            probabilities=segment_of_node[leaf_of_case].take(self.pattern),
+            variables=fitted_variables(self.study, used),
             model=self.model,
             classes=cases.classes,
             origin=cases.origin,
@@ -147,52 +204,73 @@ class PreparedChaid:
             leaves=tuple(leaves),
             tallies=tallies,
             seed=seed,
+            validation=validation,
         )
         if self.pattern.min() < 0:
-            fit = replace(fit, probabilities=score_study(fit, self.study))
-        if warnings := (*self.study.notes, *_doubts(fit)):
-            object.__setattr__(fit, "warnings", warnings)
-        return [fit]
+            # Those who were not fitted are in no case, so the tree must place them.
+            return replace(fit, probabilities=score_study(fit, self.study))
+        return fit
 
-    def cross_validate(self, seed: int) -> tuple[float, float, float]:
-        """Skill, accuracy and baseline accuracy, each on respondents whom the predicting tree never saw."""
-        with threads():
-            forest = self.grower.grow(self.cases, self.cases.counts, self.model.folds, seed)
-        return performance(
-            forest.tallies, forest.held_out, forest.judges, forest.roots, not self.cases.classes
-        )
+    def fits(self, ks: Sequence[int], starts: int | None, seed: int) -> list[ChaidFit]:
+        """The one tree, whatever `ks` and `starts` are."""
+        return [self.fit(seed)]
 
     def partitions(self, ks: Sequence[int], seeds: Array, weights: Array | None, starts: int) -> list[Array]:
-        """Runs by cases: the leaves of a tree for each row of `weights`."""
-        survey = 1 if self.cases.survey is None else self.cases.survey
-        counts = self.cases.counts[None] if weights is None else np.round(weights / survey, 4)
+        """The leaves, shape (runs, cases), of a tree for each row of `weights`. Seeds have no effect."""
+        cases = self.cases
+        if weights is None:
+            counts = cases.counts[None]
+        else:
+            survey_weights = 1 if cases.survey_weights is None else cases.survey_weights
+            counts = np.round(weights / survey_weights, _COUNT_DECIMALS)
+        labels = []
         with threads():
-            leaves = [
-                np.unique(self.grower.grow(self.cases, own, 1, 0).leaf, return_inverse=True)[1]
-                for own in counts
-            ]
-        return [np.broadcast_to(leaves, (len(seeds), counts.shape[1]))]
+            for run_counts in counts:
+                leaf = self.grower.grow(cases, run_counts).leaf
+                labels.append(np.unique(leaf, return_inverse=True)[1])
+        return [np.broadcast_to(labels, (len(seeds), len(cases.counts)))]
+
+    def _judge_skill(
+        self, tallies: Array, leaves: list[int], seed: int
+    ) -> tuple[tuple[float, float, float] | None, list[Notice]]:
+        """The cross-validation, if it took one to tell, and a notice if the tree has no skill."""
+        if len(leaves) == 1:
+            text = "No predictor gives a significant split into large enough nodes, so the tree has no skill."
+            return None, [Notice("no_split", text)]
+        size = effective_size(tallies[0, WEIGHT], tallies[0, SQUARED_WEIGHT])
+        roots = np.zeros(len(leaves), np.intp)
+        apparent_skill, _, _ = performance(
+            tallies, tallies[leaves], np.array(leaves), roots, self.cases.metric
+        )
+        if apparent_skill * size > _OVERFIT_PER_LEAF * len(leaves):
+            # Far beyond what overfitting gives, the verdict is sure, and cross-validation can wait.
+            return None, []
+        validation = self.model._cross_validate(self.study, seed)
+        skill = validation[0]
+        if skill * size > _CHANCE or skill > _CLEAR_SKILL:
+            return validation, []
+        text = (
+            f"The tree has no skill beyond chance in cross-validation ({skill:.3f}), so its splits may be "
+            "noise. Use more data or better predictors, or a smaller alpha."
+        )
+        return validation, [Notice("no_skill", text, severity="serious")]
 
 
-def _depth_first(forest: Forest) -> list[int]:
-    order, pending = [], [0]
+def _numbered_depth_first(trees: GrownTrees, cases: ChaidCases) -> tuple[Array, dict[int, ChaidSplit], Array]:
+    """The tallies, the splits and each case's leaf of a single tree, with its nodes numbered depth first."""
+    order = []
+    pending = [0]
     while pending:
-        order.append(node := pending.pop())
-        if node in forest.splits:
-            pending += sorted(set(forest.splits[node].route.tolist()) - {-1}, reverse=True)
-    return order
-
-
-def _doubts(fit: ChaidFit) -> list[str]:
-    if fit.k == 1:
-        return ["No predictor gives a significant split into large enough nodes, so the tree has no skill."]
-    root, leaves = fit.tallies[0], np.array(fit.leaves)
-    size = effective_size(root[WEIGHT], root[SQUARE])
-    apparent = performance(fit.tallies, fit.tallies[leaves], leaves, 0 * leaves, not fit.classes)[0]
-    # Far beyond what overfitting gives, the verdict is sure, and cross-validation can wait until asked for.
-    if apparent * size > _OVERFIT * fit.k or fit.skill * size > _CHANCE or fit.skill > 0.1:
-        return []
-    return [
-        f"The tree has no skill beyond chance in cross-validation ({fit.skill:.3f}), so its splits may be "
-        "noise. Use more data or better predictors, or a smaller alpha."
-    ]
+        node = pending.pop()
+        order.append(node)
+        if node in trees.splits:
+            pending += sorted(set(trees.splits[node].route.tolist()) - {-1}, reverse=True)
+    # The extra entry leaves the -1 of an unseen category as it is.
+    number = np.full(len(trees.tallies) + 1, -1)
+    number[order] = np.arange(len(order))
+    splits = {}
+    for node, split in trees.splits.items():
+        route = tuple(number[split.route].tolist())
+        predictor = cases.predictors[split.predictor]
+        splits[int(number[node])] = ChaidSplit(predictor, route, split.log_p, split.multiplier)
+    return trees.tallies[order], splits, number[trees.leaf]
