@@ -114,7 +114,7 @@ class Bootstrap:
     def is_large(self) -> bool:
         """Whether the data is too large for random starts on every resample, and so large as to need none."""
         many = self.whole.n > 2 * self._subsample_size and len(self.whole) > self._subsample_size
-        return many or self.whole.local is not self.whole
+        return many or self.whole.local.n < self.whole.n
 
     @cached_property
     def compared(self) -> Patterns:

@@ -94,7 +94,7 @@ class Posterior(Saved, kind="posterior"):
         return np.arange(count) * len(self) // count
 
     def interval(self, values: Array, estimate: Array, prob: float) -> Array:
-        """The central interval of a quantity, from its `values` in each draw. Every interval comes from here.
+        """The central interval of a quantity, from its `values` in each draw.
 
         Returns
         -------

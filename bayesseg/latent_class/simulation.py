@@ -31,7 +31,11 @@ def simulate_tables(
             frame.insert(0, roles.id, ids[person])
             tables[name] = pd.concat([tables[name], frame] if name in tables else [frame], ignore_index=True)
     # Predictors, and columns that the fit set aside, come along, so that the same model can be fitted to the result.
-    needed = (*problem.model.columns, *(name for part in mixture.parts for name in part.person_columns))
+    needed = (
+        *problem.model.columns,
+        *roles.design,
+        *(name for part in mixture.parts for name in part.person_columns),
+    )
     idle = {name: study.frame[name].array.take(people) for name in needed if name not in columns}
     reserved = {name: ids if name == roles.id else np.ones(n) for name in roles.reserved}
     data = pd.DataFrame({**reserved, **dict.fromkeys(problem.model.columns), **idle, **columns})

@@ -12,6 +12,7 @@ from bayesseg.data.study import Study
 from bayesseg.inference.mixture import joined
 from bayesseg.inference.posterior import over_draws
 from bayesseg.latent_class.fitted import FittedMixture
+from bayesseg.stats.intervals import percentile_interval
 from bayesseg.stats.probabilities import normalised
 
 if TYPE_CHECKING:
@@ -31,7 +32,9 @@ def membership_bounds(fit: FittedMixture, study: Study, prob: float) -> Array:
 
     def interval(membership: Array, _: Array) -> Array:
         at_mode, drawn = membership[0], membership[1:]
-        return posterior.interval(drawn, at_mode if fit.method == "em" else drawn.mean(axis=0), prob)
+        stated = at_mode if fit.method == "em" else drawn.mean(axis=0)
+        # For very many respondents a sampler's draws are thinned too, so they are ranked as a bootstrap's are.
+        return percentile_interval(drawn, stated, prob, posterior.degrees_of_freedom or np.inf)
 
     with threads():
         return over_draws(fit.mixture, params, sample, interval).mT[:, sample.pattern]

@@ -17,7 +17,7 @@ def maximum_likelihood(family, k=1, **inputs):
 
 
 def entries(fit, parameter, column="estimate"):
-    table = fit.summary().query("parameter == @parameter")
+    table = fit.summary(errors="classical").query("parameter == @parameter")
     return table.set_index(["variable", table.level.fillna("")])[column]
 
 

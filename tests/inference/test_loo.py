@@ -44,7 +44,7 @@ def test_loo_agrees_with_the_exact_dirichlet_value(one_question):
 def test_cross_validation_agrees_with_refitting_each_fold(one_question):
     _, fit = one_question
     sample, rng = fitted_mixture(fit).problem().sample, np.random.default_rng(0)
-    folds = deal_folds(sample, rng)
+    folds = deal_folds(sample, None, rng)
     np.testing.assert_allclose(folds * sample.count, np.tile(sample.count / FOLDS, (FOLDS, 1)), rtol=1e-6)
     training = (1 - folds) * sample.count + sample.count / 100
     expected = (folds * np.log(training / training.sum(axis=1, keepdims=True))).sum(axis=0)

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,7 +39,7 @@ def fit(case):
 
 
 def test_every_family_gets_a_posterior_near_its_asymptotic_one(case, fit):
-    drawn, asymptotic = fit.summary(), replace(fit, method="em").summary()
+    drawn, asymptotic = fit.summary(), fit.summary(errors="classical")
     free = asymptotic.se > 1e-9
     ratio = (drawn.se / asymptotic.se)[free].median()
     shift = ((drawn.estimate - asymptotic.estimate).abs() / asymptotic.se)[free].median()
@@ -100,7 +98,7 @@ def test_survey_weights_widen_the_posterior_to_the_design_based_error():
     error = np.sqrt((data.w**2 * (data.yes - share) ** 2).sum()) / data.w.sum()
     model = bs.LatentClass([bs.Categorical(["yes"])], weights="w")
     assert error > 1.4 * np.sqrt(0.24 / 3000)
-    assert model.fit(data, k=1).summary().se.iloc[-1] == pytest.approx(error, rel=0.005)
+    assert model.fit(data, k=1).summary(errors="robust").se.iloc[-1] == pytest.approx(error, rel=0.005)
     assert model.fit(data, k=1, method="vi", draws=4000).summary().se.iloc[-1] == pytest.approx(
         error, rel=0.07
     )

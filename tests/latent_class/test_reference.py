@@ -31,7 +31,7 @@ def test_default_starts_reach_the_best_likelihood(name):
 def test_standard_errors(name):
     case = CASES[name]
     model, inputs = prepare(case)
-    summary = model.fit(**inputs, k=case["k"]).summary()
+    summary = model.fit(**inputs, k=case["k"]).summary(errors="classical")
     summary["name"] = summary.level.fillna(summary.variable).fillna(summary.parameter)
     group = "membership" if "membership" in case["standard_errors"] else "coefficients"
     for term, errors in case["standard_errors"][group].items():

@@ -19,9 +19,12 @@ def test_the_table_holds_each_fits_own_figures():
     assert 3 in search.shortlist
     for k in search:
         alone = model.fit(data, k=k, starts=10)
-        assert search.table.loc[k].tolist() == pytest.approx(
-            [getattr(alone, c) for c in search.table], nan_ok=True
-        )
+        row = search.table.loc[k]
+        own = row.drop(["agreement", "weakest_segment"])
+        assert own.tolist() == pytest.approx([getattr(search[k], name) for name in own.index], nan_ok=True)
+        assert row["log_likelihood"] >= alone.log_likelihood - 0.01
+        assert row["agreement"] == search[k].replication.agreement
+        assert row["weakest_segment"] == search[k].replication.segments.min()
 
 
 @pytest.mark.parametrize("criterion", ["aic3", "icl", "loo", "cv"])
@@ -32,7 +35,7 @@ def test_other_criteria_find_clear_segments(criterion):
     assert ("bad_pareto_k" in search.table) == (criterion == "loo")
 
 
-@pytest.mark.parametrize("criterion", ["bic", "loo", "cv"])
+@pytest.mark.parametrize("criterion", ["auto", "bic", "loo", "cv"])
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_noise_has_one_segment_even_at_a_design_effect_of_three(criterion, weights):
     for seed in range(4):
@@ -43,7 +46,7 @@ def test_noise_has_one_segment_even_at_a_design_effect_of_three(criterion, weigh
 def test_a_best_k_at_the_top_of_the_range_says_so_and_gives_a_shortlist(reference):
     tasks = pd.read_csv(reference / "maxdiff_issues.csv")
     with pytest.warns(bs.SegmentationWarning, match="top of the range"):
-        search = bs.LatentClass([bs.MaxDiff()]).search(tasks=tasks, k=range(1, 7), starts=20)
+        search = bs.LatentClass([bs.MaxDiff()]).search(tasks=tasks, k=range(1, 7), starts=20, criterion="bic")
     assert search.best.k == 6
     assert 2 <= len(search.shortlist) <= 4
     assert search.shortlist[0] < 6

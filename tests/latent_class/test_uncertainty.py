@@ -41,9 +41,9 @@ def test_membership_and_its_interval_come_from_the_draws(data, fit, joint_by_dra
     np.testing.assert_allclose(fit.membership, by_draw.mean(axis=0), atol=1e-10)
     np.testing.assert_allclose(fit.predict_proba(data.iloc[5:8]), fit.membership.iloc[5:8], atol=1e-10)
     interval = fit.membership_interval(0.8)
-    np.testing.assert_allclose(
-        [interval.lower, interval.upper], np.quantile(by_draw, [0.1, 0.9], 0, method="weibull")
-    )
+    lower, upper = np.quantile(by_draw, [0.1, 0.9], 0, method="weibull")
+    np.testing.assert_allclose(interval.lower, np.minimum(lower, fit.membership))
+    np.testing.assert_allclose(interval.upper, np.maximum(upper, fit.membership))
     assert interval.lower.dims == ("respondent", "segment")
     xr.testing.assert_allclose(
         fit.membership_interval(0.8, data=data.iloc[5:8]), interval.isel(respondent=slice(5, 8))
@@ -77,8 +77,8 @@ def test_a_large_log_likelihood_is_computed_only_where_it_is_read(fit, monkeypat
 def test_an_em_fit_gets_its_posterior_once_and_keeps_its_memberships(data, fit, tmp_path):
     em = MODEL.fit(data, k=2)
     before = em.membership
-    np.testing.assert_allclose(em.size_interval().lower, fit.size_interval().lower)
-    assert em.rename({1: "a"}).solution.posteriors["vi"] is em.solution.posteriors["vi"]
+    np.testing.assert_allclose(em.size_interval(), MODEL.fit(data, k=2, method="bootstrap").size_interval())
+    assert em.rename({1: "a"}).solution.posteriors["bootstrap"] is em.solution.posteriors["bootstrap"]
     pd.testing.assert_frame_equal(em.membership, before)
     np.testing.assert_allclose(em.predict_proba(data), before, atol=1e-12)
     fit.save(tmp_path / "fit.nc", respondents=False)
@@ -142,10 +142,12 @@ def test_a_poor_approximation_says_so(fit):
         bs.LatentClass([bs.Gaussian([0, 1])]).fit(tiny, k=4, method="vi")
 
 
-def test_without_a_prior_there_is_no_posterior(data):
+def test_without_a_prior_there_is_no_posterior_but_the_bootstrap(data):
     model = bs.LatentClass([bs.Categorical(QUESTIONS)], prior_strength=0)
     em = model.fit(data, k=2)
-    attempts = [lambda: em.idata, em.loo, em.membership_interval, lambda: model.search(data, criterion="loo")]
+    assert set(em.idata.children) == {"posterior"}
+    assert (em.size_interval().diff(axis=1)["upper"] > 0).all()
+    attempts = [em.loo, lambda: em.diagnostics, lambda: model.search(data, criterion="loo")]
     for attempt in (*attempts, *(lambda m=m: model.fit(data, k=2, method=m) for m in ("vi", "nuts", "advi"))):
         with pytest.raises(bs.DataError, match="prior_strength=1"):
             attempt()

@@ -18,7 +18,10 @@ def contents(saved):
     for prefix, result in results.items():
         for name in MEMBERS:
             member = getattr(result, name, None)
-            if callable(member):
+            if name == "summary" and getattr(result, "method", None) == "em":
+                # Not the bootstrap's errors, which depend on the last digits of many refits.
+                member = member(errors="classical" if result.roles.weights is None else "robust")
+            elif callable(member):
                 member = None if name == "sizes" else member()  # a bridge's sizes are those of new customers
             if member is not None:
                 found[prefix + name] = plain(member)
