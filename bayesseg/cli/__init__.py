@@ -1,5 +1,6 @@
 """The ``bayesseg`` command. A command parses, calls and prints, and imports the library only when it runs."""
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -49,7 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: with 1 for input that cannot be used, 2 for a mistyped command, 130 on Ctrl-C."""
     arguments = spread_lists(sys.argv[1:] if arguments is None else arguments)
     for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):  # a label must not fail on a terminal that lacks its letters
+        # A label must not fail on a terminal that lacks its letters.
+        if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
         with interruption.handled():
@@ -59,7 +61,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
         if not isinstance(error, OSError | MemoryError | bayesseg.DataError):
             raise
-        say(
-            f"Error: {'Out of memory. Use fewer rows or columns.' if isinstance(error, MemoryError) else error}"
-        )
+        reason = "Out of memory. Use fewer rows or columns." if isinstance(error, MemoryError) else error
+        say(f"Error: {reason}")
         sys.exit(1)

@@ -12,6 +12,7 @@ import typer
 
 import bayesseg
 
+# The options that take several values after one flag.
 _LISTS = (
     "--columns",
     "--covariates",
@@ -29,7 +30,7 @@ _LISTS = (
 
 
 def option(help: str, metavar: str, *names: str, group: str | None = None) -> Any:
-    """`group` is its heading in the help."""
+    """A Typer option. `group` is its heading in the help."""
     return typer.Option(*names, help=help, metavar=metavar, show_default=False, rich_help_panel=group)
 
 
@@ -76,44 +77,48 @@ def spread_lists(arguments: Sequence[str]) -> list[str]:
     """``--columns a b`` as ``--columns a --columns b``, once the command's files have been given."""
     if len(arguments) < 2 or arguments[1].startswith("-"):
         return list(arguments)
-    spread: list[str] = []
-    last = ""
+    repeated: list[str] = []
+    flag = ""
     for argument in arguments:
-        if re.match(r"-\D", argument):
-            last = argument
-        elif last in _LISTS and spread[-1] != last:
-            spread.append(last)
-        spread.append(argument)
-    return spread
+        is_flag = re.match(r"-\D", argument)  # and not a code such as -99
+        if is_flag:
+            flag = argument
+        elif flag in _LISTS and repeated[-1] != flag:
+            repeated.append(flag)
+        repeated.append(argument)
+    return repeated
 
 
 def items(text: str) -> list[str]:
     """``a,b,"c, d"`` as three items."""
-    return [
-        item.strip()
-        for item in next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))
-        if item.strip()
-    ]
+    fields = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))
+    return [field.strip() for field in fields if field.strip()]
 
 
 def value(text: str) -> int | float | str:
     """A code or a level, as a number if it is written as one."""
-    return (
-        int(text)
-        if re.fullmatch(r"-?\d{1,18}", text)
-        else float(text)
-        if re.fullmatch(r"-?\d*\.\d+", text)
-        else text
-    )
+    # Any 18 digits fit in a 64-bit integer.
+    if re.fullmatch(r"-?\d{1,18}", text):
+        return int(text)
+    if re.fullmatch(r"-?\d*\.\d+", text):
+        return float(text)
+    return text
 
 
 def names(given: Iterable[str] | None, columns: Sequence[Any]) -> list[str]:
     """Columns from names, lists, patterns such as ``q1_*`` and ranges such as ``q1:q9``. An exact name wins."""
-    found = []
+    selected = []
     for text in given or ():
         for item in [text] if text in columns else items(text):
-            found += [item] if item in columns else _between(item, columns) or _like(item, columns) or [item]
-    return list(dict.fromkeys(found))
+            selected += _matching(item, columns)
+    return list(dict.fromkeys(selected))
+
+
+def _matching(item: str, columns: Sequence[Any]) -> list[str]:
+    """An item that matches nothing is kept, so that the library can refuse it by name."""
+    if item in columns:
+        return [item]
+    return _between(item, columns) or _like(item, columns) or [item]
 
 
 def _between(text: str, columns: Sequence[Any]) -> list[str]:
@@ -129,6 +134,7 @@ def _between(text: str, columns: Sequence[Any]) -> list[str]:
 
 
 def _like(pattern: str, columns: Sequence[Any]) -> list[str]:
+    """Only ``*`` and ``?`` are wild, since names often hold brackets."""
     return [name for name in columns if fnmatchcase(name, pattern.replace("[", "[[]"))]
 
 
@@ -136,10 +142,10 @@ def present(given: Iterable[str] | None, columns: Sequence[Any], option: str) ->
     """`names`, all of which must be there."""
     from bayesseg.base.wording import some
 
-    found = names(given, columns)
-    if absent := [name for name in found if name not in columns]:
+    selected = names(given, columns)
+    if absent := [name for name in selected if name not in columns]:
         raise bayesseg.DataError(f"{option} names {some(absent)}, but the columns are {some(columns, 12)}.")
-    return found
+    return selected
 
 
 def assignments(
@@ -149,15 +155,21 @@ def assignments(
     by_column: dict[str, list[Any]] = {}
     general: list[Any] = []
     for text in given or ():
-        cuts = [at for at, character in enumerate(text) if character == "="]
-        # A name or a label may hold an equals sign of its own.
-        known = [at for at in cuts if set(names([text[:at]], columns)) <= set(columns)]
-        if cut := next(iter(known or cuts), 0):
+        if cut := _equals_sign(text, columns):
             for name in names([text[:cut]], columns):
                 by_column.setdefault(name, []).extend(map(read, items(text[cut + 1 :])))
         else:
             general += map(read, items(text))
     return by_column, general
+
+
+def _equals_sign(text: str, columns: Sequence[Any]) -> int:
+    """Where the columns end and their values begin, or 0. A name or a label may hold an equals sign too."""
+    signs = [at for at, character in enumerate(text) if character == "="]
+    for at in signs:
+        if set(names([text[:at]], columns)) <= set(columns):
+            return at
+    return signs[0] if signs else 0
 
 
 def pairs(given: Iterable[str] | None, columns: Sequence[Any], option: str, form: str) -> dict[Any, str]:
@@ -170,13 +182,21 @@ def pairs(given: Iterable[str] | None, columns: Sequence[Any], option: str, form
 
 def whole_numbers(text: str, option: str) -> list[int]:
     """``4``, ``1-8`` or ``3,5,7``."""
-    spans = [re.fullmatch(r"(\d{1,4})(?:\s*(?:-|\.\.|:)\s*(\d{1,4}))?", item) for item in items(text)]
-    ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) if span else range(0) for span in spans]
+    ranges = [_range(item) for item in items(text)]
     if not ranges or not all(ranges):
         raise bayesseg.DataError(
             f"{option} takes a number, a range such as 1-8 or a list such as 3,5, not {text!r}."
         )
-    return [number for each in ranges for number in each]
+    return [number for numbers in ranges for number in numbers]
+
+
+def _range(text: str) -> range:
+    """``4``, ``1-8``, ``1..8`` or ``1:8``. Anything else is empty."""
+    ends = re.fullmatch(r"(\d{1,4})(?:\s*(?:-|\.\.|:)\s*(\d{1,4}))?", text)
+    if ends is None:
+        return range(0)
+    first, last = ends.groups()
+    return range(int(first), int(last or first) + 1)
 
 
 def missing_codes(given: Sequence[str] | None, known: Sequence[str], answers: Sequence[str]) -> Any:
@@ -186,12 +206,11 @@ def missing_codes(given: Sequence[str] | None, known: Sequence[str], answers: Se
     return Roles().also_missing(*assignments(given, known), answers).missing
 
 
-def levels(given: Sequence[str] | None, columns: Sequence[str]) -> Any:
+def levels(given: Sequence[str] | None, columns: Sequence[str]) -> list[Any] | dict[Any, list[Any]]:
+    """One scale for every column that uses its points, or a dict of scales by column."""
     by_column, general = assignments(given, columns)
     if general and (by_column or len(given or ()) > 1):
         raise typer.BadParameter(
             "For several scales, name the columns of each: COLUMN=LEVELS.", param_hint="--levels"
         )
-    if general:
-        return general
-    return by_column
+    return general or by_column

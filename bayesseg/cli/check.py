@@ -10,7 +10,7 @@ from bayesseg.cli import arguments
 from bayesseg.cli.arguments import option
 
 if TYPE_CHECKING:
-    from bayesseg.cli.inputs import Inputs
+    from bayesseg.cli.inputs import Inputs, OpenedFiles
 
 
 def check(
@@ -45,57 +45,58 @@ def check(
     none: arguments.NoneOffered = None,
 ) -> None:
     """Show FILE's column types and problems, whether it has segments, and which method to use."""
+    options = dict(locals())
     from bayesseg.base.notice import issue
     from bayesseg.cli.inputs import Inputs
     from bayesseg.cli.printing import show, warnings_last
     from bayesseg.cli.results import print_types
-    from bayesseg.columns.bookkeeping import likely_id
     from bayesseg.columns.variable import type_table
     from bayesseg.selection.basis import Basis
     from bayesseg.selection.preview.result import preview_of
     from bayesseg.selection.specify import specify
 
-    counts, text = arguments.whole_numbers(k, "--k"), (sheet, header, decimal, separator, encoding)
-    inputs = Inputs(file, tasks, design, *text, task_column, answers, picks, best, none)
+    counts = arguments.whole_numbers(k, "--k")
+    inputs = Inputs.of(options)
     with warnings_last():
-        data, tables = inputs.open(id)
-        own = [] if data is None else list(data.columns)
-        known = [*own, *(name for table in tables.values() for name in table.columns if name not in own)]
+        opened = inputs.open(id)
+        person_columns = opened.person_columns
         named = None
         if columns or inputs.file_holds_tasks:
-            named = arguments.names([*(columns or ()), *([target] if target else ())], own or known)
-        answered = [name for name in own if name not in (id, weights, frequency)]
-        found = specify(
-            data,
+            targets = [target] if target else []
+            named = arguments.names([*(columns or ()), *targets], person_columns or opened.columns)
+        answered = [name for name in person_columns if name not in (id, weights, frequency)]
+        specified = specify(
+            opened.data,
             named,
-            tasks=tables or None,
-            id=likely_id(data) if id is None and data is not None and not tables else id,
+            tasks=opened.tasks or None,
+            id=opened.id_or_likely(id),
             weights=weights,
             frequency=frequency,
             asked=asked,
-            categorical=arguments.names(categorical, known),
-            missing=arguments.missing_codes(missing, known, answered),
-            levels=arguments.levels(levels, named or own),
-            types=arguments.pairs(type, named or own, "--type", "COLUMN=FAMILY"),
+            categorical=arguments.names(categorical, opened.columns),
+            missing=arguments.missing_codes(missing, opened.columns, answered),
+            levels=arguments.levels(levels, named or person_columns),
+            types=arguments.pairs(type, named or person_columns, "--type", "COLUMN=FAMILY"),
         )
         # Before the answers are read, so that a refusal comes with the types that explain it.
-        if found.inferred:
-            print_types(type_table(found.inferred))
-        preview = preview_of(Basis.of(found, target), counts, seed)
-        code = "\n".join([*_reading(inputs, found.data is not None, list(tables)), preview.code])
+        if specified.inferred:
+            print_types(type_table(specified.inferred))
+        preview = preview_of(Basis.of(specified, target), counts, seed)
+        code = "\n".join([*_reading(inputs, opened, specified.data is not None), preview.code])
         show(replace(preview, code=code, warnings=()))
         issue(preview.warnings)
 
 
-def _reading(inputs: "Inputs", has_people: bool, tables: list[str]) -> list[str]:
+def _reading(inputs: "Inputs", opened: "OpenedFiles", has_people: bool) -> list[str]:
     """The lines that open the same files in Python."""
     options = "".join(f", {name}={value!r}" for name, value in inputs.options.items() if value is not None)
-    lines = [
-        "import bayesseg as bs",
-        f"data = bs.read({str(inputs.file)!r}{options})" if has_people else "data = None",
-    ]
+    data = f"bs.read({str(inputs.file)!r}{options})" if has_people else "None"
+    lines = ["import bayesseg as bs", f"data = {data}"]
     design = "" if inputs.design is None else f", {str(inputs.design)!r}"
     calls = [f"bs.read_tasks({str(path)!r}{design})" for path in inputs.tasks or inputs.paths[:1]]
-    if len(tables) > 1:
-        calls = ["{" + ", ".join(f"{name!r}: {call}" for name, call in zip(tables, calls, strict=True)) + "}"]
-    return [*lines, f"tasks = {calls[0]}"] if tables else lines
+    if len(opened.tasks) == 1:
+        lines.append(f"tasks = {calls[0]}")
+    elif opened.tasks:
+        entries = [f"{name!r}: {call}" for name, call in zip(opened.tasks, calls, strict=True)]
+        lines.append("tasks = {" + ", ".join(entries) + "}")
+    return lines

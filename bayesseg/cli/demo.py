@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
+_OUT = Path("demo-output")
+
 
 def demo(
-    out: Annotated[Path, typer.Option(help="Write the results to this folder.", metavar="DIR")] = Path(
-        "demo-output"
-    ),
+    out: Annotated[Path, typer.Option(help="Write the results to this folder.", metavar="DIR")] = _OUT,
 ) -> None:
     """Segment a simulated study of coffee drinkers, on its survey and its MaxDiff together."""
     from bayesseg import datasets
@@ -18,12 +18,13 @@ def demo(
     from bayesseg.selection.automatic import segment
 
     outputs.refuse_foreign_report(out)
-    people, files = datasets.coffee(), outputs.Outputs()
+    people = datasets.coffee()
     basis = list(people.loc[:, "origin_matters":"spend"].columns)
     show(f"A simulated study of {len(people)} coffee drinkers in four segments: a survey and a MaxDiff.")
     with warnings_last():
         fit = segment(people, basis, tasks=datasets.coffee_maxdiff(), k=range(1, 7))
         results.print_fit(fit)
+        files = outputs.Outputs()
         files.add_fit(fit, out, {"title": "Coffee drinkers", "profile": ["age", "region", "income", "brand"]})
         files.write(out)
     outputs.point_at_report(out)

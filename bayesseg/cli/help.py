@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperOption
 
 
 class GroupedHelp(TyperCommand):
@@ -12,9 +12,8 @@ class GroupedHelp(TyperCommand):
         groups: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
             if record := parameter.get_help_record(ctx):
-                heading = (
-                    getattr(parameter, "rich_help_panel", None) or f"{parameter.param_type_name.title()}s"
-                )
+                group = parameter.rich_help_panel if isinstance(parameter, TyperOption) else None
+                heading = group or f"{parameter.param_type_name.title()}s"
                 groups.setdefault(heading, []).append(record)
         for heading, records in groups.items():
             with formatter.section(heading):

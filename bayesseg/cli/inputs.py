@@ -1,19 +1,45 @@
 """Opening the files that a command was given."""
 
 import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
+from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.cli import arguments
+from bayesseg.columns.bookkeeping import likely_id
 from bayesseg.data.files import read, read_tasks
 from bayesseg.data.files.reading import first_rows
 from bayesseg.data.study import ONLY_TABLE
 from bayesseg.selection.task_family import holds_tasks
+
+
+@dataclass(frozen=True)
+class OpenedFiles:
+    """The respondents, if FILE lists them, and the task tables by the names of their files."""
+
+    data: pd.DataFrame | None
+    tasks: dict[str, pd.DataFrame]
+
+    @property
+    def person_columns(self) -> list[str]:
+        return [] if self.data is None else list(self.data.columns)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of every table."""
+        of_tasks = [name for table in self.tasks.values() for name in table.columns]
+        return list(dict.fromkeys([*self.person_columns, *of_tasks]))
+
+    def id_or_likely(self, id: Name | None) -> Name | None:
+        """The id that was given or, where there are no tasks to join, a column that looks like one."""
+        if id is None and self.data is not None and not self.tasks:
+            return likely_id(self.data)
+        return id
 
 
 @dataclass(frozen=True)
@@ -34,6 +60,11 @@ class Inputs:
     best: str | None
     none: bool | None
 
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """From all of a command's options, by name."""
+        return cls(**{field.name: options[field.name] for field in fields(cls)})
+
     @property
     def paths(self) -> list[Path]:
         return [path for path in (self.file, *(self.tasks or ()), self.design) if path is not None]
@@ -53,32 +84,40 @@ class Inputs:
             return any(path.resolve() == self.file.resolve() for path in self.tasks)
         return self.design is not None or self.file.suffix.lower() == ".cho"
 
-    def open(self, id: Any) -> tuple[pd.DataFrame | None, dict[str, pd.DataFrame]]:
-        """The respondents, if FILE lists them, and the task tables by the names of their files."""
+    def open(self, id: Name | None) -> OpenedFiles:
         if not self.file and not self.tasks:
             raise DataError("There is nothing to read. Name a FILE, or give --tasks.")
-        data = None
-        if self.file is not None:
-            data = read(self.file, **self.options)
-            if id in data.columns and data[id].dtype.kind == "f":  # 1.10 is not the id 1.1
-                with warnings.catch_warnings(action="ignore"):
-                    data = read(self.file, text=[id], **self.options)
-        paths = list(self.tasks or ())
-        if not paths and self.file is not None and data is not None:
-            long = holds_tasks(data, id) or (bool(self.task_column) and not self.file_holds_tasks)
-            paths = [self.file] if long or self.file_holds_tasks else []
-            data = None if long and not self.file_holds_tasks else data
+        if self.file is None:
+            return OpenedFiles(None, self._task_tables(self.tasks or (), id))
+        data = self._read_file(self.file, id)
+        if self.tasks or self.file_holds_tasks:
+            return OpenedFiles(data, self._task_tables(self.tasks or [self.file], id))
+        if holds_tasks(data, id) or self.task_column:
+            # A long table of tasks has no row for each respondent.
+            return OpenedFiles(None, self._task_tables([self.file], id))
+        return OpenedFiles(data, {})
+
+    def _read_file(self, path: Path, id: Name | None) -> pd.DataFrame:
+        data = read(path, **self.options)
+        if id in data.columns and data[id].dtype.kind == "f":
+            # Again as text, since 1.10 is not the id 1.1. The first reading gave the warnings.
+            with warnings.catch_warnings(action="ignore"):
+                return read(path, text=[str(id)], **self.options)
+        return data
+
+    def _task_tables(self, paths: Sequence[Path], id: Name | None) -> dict[str, pd.DataFrame]:
+        if len(paths) == 1:
+            return {ONLY_TABLE: self._read_tasks(paths[0], id)}
         if len({path.stem for path in paths}) < len(paths):
             raise DataError("Two files of --tasks have the same name, which names their table. Rename one.")
-        return data, {
-            path.stem if len(paths) > 1 else ONLY_TABLE: self._read_tasks(path, id) for path in paths
-        }
+        return {path.stem: self._read_tasks(path, id) for path in paths}
 
-    def _read_tasks(self, path: Path, id: Any) -> pd.DataFrame:
-        own = self.file is None or path.resolve() == self.file.resolve()
-        options = self.options if own else self._text_options
+    def _read_tasks(self, path: Path, id: Name | None) -> pd.DataFrame:
+        # The sheet and header are those of FILE, if there is one.
+        is_main_file = self.file is None or path.resolve() == self.file.resolve()
+        options = self.options if is_main_file else self._text_options
         columns = [] if path.suffix.lower() == ".cho" else list(first_rows(path, **options).columns)
-        roles = {"id": id} if id in columns else {}
+        roles: dict[str, Any] = {"id": id} if id in columns else {}
         roles |= arguments.pairs(self.task_column, (), "--task-column", "ROLE=COLUMN")
         answers = arguments.names(self.answers, columns) or None
         best: Any = None if self.best is None else arguments.value(self.best)

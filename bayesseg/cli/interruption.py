@@ -10,20 +10,29 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import SimpleNamespace
+from dataclasses import dataclass
 from typing import NoReturn
 
+# By the shells' convention, 128 plus the number of SIGINT.
 _STATUS = 130
 _SHOW_CURSOR = "\x1b[?25h\n"  # a progress bar hides it
-_state = SimpleNamespace(unwind=False, finishing=False, interrupted=False)
+
+
+@dataclass
+class _InterruptState:
+    unwind: bool = False
+    finishing: bool = False
+    interrupted: bool = False
+
+
+_state = _InterruptState()
 
 
 @contextmanager
 def handled() -> Iterator[None]:
-    if (
-        threading.current_thread() is not threading.main_thread()
-        or signal.getsignal(signal.SIGINT) == signal.SIG_IGN
-    ):
+    """Within this, Ctrl-C ends the process, unless it was started with Ctrl-C ignored."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         yield
         return
     previous = signal.signal(signal.SIGINT, _interrupt)
@@ -67,5 +76,6 @@ def _interrupt(*_: object) -> None:
 
 
 def _exit() -> NoReturn:
-    os.write(2, f"{_SHOW_CURSOR * os.isatty(2)}Interrupted.\n".encode())
+    cursor = _SHOW_CURSOR if os.isatty(2) else ""
+    os.write(2, f"{cursor}Interrupted.\n".encode())
     os._exit(_STATUS)

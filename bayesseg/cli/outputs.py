@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayesseg.base.atomic import replacing
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import issue
+from bayesseg.base.notice import Notice, issue
 from bayesseg.base.progress import Progress
 from bayesseg.base.wording import some
 from bayesseg.cli import interruption
@@ -18,6 +18,9 @@ from bayesseg.data.files import write
 from bayesseg.results.assignments import assignments
 from bayesseg.results.segmentation import Segmentation
 
+if TYPE_CHECKING:
+    from bayesseg.scoring.typing.tool import TypingTool
+
 RESULTS = ("membership.csv", "model.nc")
 REPORTS = ("report.html", "report.xlsx")
 TYPING_TOOL = ("typing-tool.xlsx", "typing-tool.sql", "typing-tool.nc")
@@ -25,7 +28,7 @@ STUDY = "study.toml"
 
 
 def paths_in(folder: Path, names: Iterable[str]) -> list[Path]:
-    """What cannot be written is refused before the work is done."""
+    """The files' paths. What cannot be written is refused here, before the work is done."""
     folder = folder.expanduser()
     nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
@@ -58,13 +61,14 @@ class Outputs:
 
             self.add(lambda *paths: report(fit, paths, **reporting), *paths_in(folder, REPORTS))
 
-    def add_typing_tool(self, tool: Any, folder: Path) -> None:
+    def add_typing_tool(self, tool: "TypingTool", folder: Path) -> None:
         workbook, query, model = paths_in(folder, TYPING_TOOL)
         self.add(tool.to_excel, workbook)
         self.add(lambda path: tool.to_sql(path=path), query)
         self.add(tool.save, model)
 
     def write(self, folder: Path | None) -> None:
+        """Run the jobs. `folder` is that of the results, if there is one."""
         written = [path for _, paths in self.jobs for path in paths]
         with interruption.unwinding(), ExitStack() as staged, Progress("Writing", len(written)) as progress:
             for job, paths in self.jobs:
@@ -74,14 +78,21 @@ class Outputs:
                 progress.advance(len(paths))
                 interruption.check()
             interruption.finish()
-        others = [] if folder is None else [folder.expanduser() / name for name in (*REPORTS, *TYPING_TOOL)]
-        if stale := [str(path) for path in others if path.exists() and path not in written]:
-            issue([f"Left from an earlier run, and not about these segments: {some(stale)}."])
+        if folder is not None:
+            _warn_of_leftovers(folder, written)
         if written:
             show(f"Wrote {', '.join(map(str, written))}.")
 
 
+def _warn_of_leftovers(folder: Path, written: list[Path]) -> None:
+    optional = [folder.expanduser() / name for name in (*REPORTS, *TYPING_TOOL)]
+    if stale := [str(path) for path in optional if path.exists() and path not in written]:
+        text = f"Left from an earlier run, and not about these segments: {some(stale)}."
+        issue([Notice("stale_files", text)])
+
+
 def refuse_foreign_report(folder: Path) -> None:
+    """Refuse a folder whose ``report.xlsx`` is a workbook of the user's own."""
     from bayesseg.reporting.writing import check_target
 
     for path in paths_in(folder, REPORTS):

@@ -47,6 +47,7 @@ def score(
       bayesseg score results/typing-tool.nc screener.csv --out typed.csv
       bayesseg score bridge.nc customers.parquet --out scored.parquet
     """
+    options = dict(locals())
     from bayesseg.base.progress import Progress
     from bayesseg.base.wording import counted
     from bayesseg.cli import interruption, scoring
@@ -55,28 +56,15 @@ def score(
     from bayesseg.data.files import write_chunks
     from bayesseg.results.assignments import assignments
 
-    inputs = Inputs(
-        file,
-        tasks,
-        design,
-        sheet,
-        header,
-        decimal,
-        separator,
-        encoding,
-        task_column,
-        answers,
-        picks,
-        best,
-        none,
-    )
+    inputs = Inputs.of(options)
     refuse_overwriting([out], [model, *inputs.paths])
+    # The respondents in each segment so far: a Series, once there are any.
     tally: Any = 0
 
     def tables() -> Iterator[Any]:
         nonlocal tally
-        fit = scoring.opened(model, invalid_tasks)
-        for kept, membership in scoring.scored(fit, inputs, id, keep, missing, partial, chunk_rows):
+        scorer = scoring.opened(model, invalid_tasks)
+        for kept, membership in scoring.scored(scorer, inputs, id, keep, missing, partial, chunk_rows):
             tally += scoring.count_segments(membership)
             progress.advance(0, f"Scored {counted(tally.sum(), 'respondent')}")
             yield assignments(membership, kept)
@@ -85,6 +73,5 @@ def score(
     with warnings_last():
         with interruption.unwinding(), Progress("Scoring") as progress:
             write_chunks(tables(), out)
-        show(
-            tally.to_frame("respondents").to_string(), f"Wrote {counted(tally.sum(), 'respondent')} to {out}."
-        )
+        show(tally.to_frame("respondents").to_string())
+        show(f"Wrote {counted(tally.sum(), 'respondent')} to {out}.")

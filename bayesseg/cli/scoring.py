@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial as bound
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.cli import arguments
@@ -18,29 +18,31 @@ from bayesseg.data.files import read_chunks
 from bayesseg.data.files.reading import first_rows
 from bayesseg.families.tasks.rows import refuse_unknown_policy
 from bayesseg.loading.load import load
-from bayesseg.results.scorer import read_study, with_invalid_tasks
+from bayesseg.results.scorer import Scorer, read_study, with_invalid_tasks
 from bayesseg.results.search import Search
 from bayesseg.results.streaming import scored_pieces
 from bayesseg.selection.task_family import holds_tasks
 
 
-def opened(path: Path, invalid_tasks: str | None) -> Any:
+def opened(path: Path, invalid_tasks: str | None) -> Scorer:
+    """What a saved file assigns people by. A search stands for its best fit."""
     saved = load(path)
-    fit = saved.best if isinstance(saved, Search) else saved
-    if not hasattr(fit, "predict_proba"):
+    scorer = saved.best if isinstance(saved, Search) else saved
+    if not isinstance(scorer, Scorer):
+        kind = type(scorer).__name__
         raise DataError(
-            f"{path} holds a {type(fit).__name__}, which assigns nobody. Give a segmentation, typing tool or bridge."
+            f"{path} holds a {kind}, which assigns nobody. Give a segmentation, typing tool or bridge."
         )
-    if invalid_tasks is not None:
-        refuse_unknown_policy(invalid_tasks)
-        fit = with_invalid_tasks(fit, invalid_tasks)
-    return fit
+    if invalid_tasks is None:
+        return scorer
+    refuse_unknown_policy(invalid_tasks)
+    return with_invalid_tasks(scorer, invalid_tasks)
 
 
 def scored(
-    fit: Any,
+    scorer: Scorer,
     inputs: Inputs,
-    id: Any,
+    id: Name | None,
     keep: Sequence[str] | None,
     missing: Sequence[str] | None,
     partial: bool,
@@ -49,35 +51,40 @@ def scored(
     """The columns to `keep` and the memberships: piece by piece, or all at once if there are tasks."""
     head = pd.DataFrame() if inputs.file is None else first_rows(inputs.file, **inputs.options)
     columns = list(head.columns)
-    if id is not None and columns and id not in columns:
-        raise DataError(f"--id names {id!r}, but the columns are {some(columns, 12)}.")
-    if id is None and (fit.roles.id in columns or not columns):
-        id = fit.roles.id
-    elif id is None:
-        id = likely_id(head, fit.columns) or next(filter(is_respondent_id, columns), None)
+    id = _id_column(scorer, head, id)
+    ids = [] if id is None else [str(id)]
     by_column, general = arguments.assignments(missing, columns)
-    roles = fit.roles.also_missing(by_column, general, [*fit.columns, *getattr(fit, "task_columns", ())])
-    fit = replace(fit, roles=replace(roles, id=id))
-    kept = arguments.present([*([] if id is None else [id]), *keep], columns, "--keep") if keep else []
-    if (
-        inputs.file is None
-        or inputs.tasks
-        or inputs.task_column
-        or inputs.file_holds_tasks
-        or holds_tasks(head, id)
-    ):
-        data, tables = inputs.open(id)
-        if kept and data is None:
+    roles = scorer.roles.also_missing(by_column, general, [*scorer.columns, *scorer.task_columns])
+    scorer = replace(scorer, roles=replace(roles, id=id))  # type: ignore[type-var]
+    kept = arguments.present([*ids, *keep], columns, "--keep") if keep else []
+
+    has_tasks = inputs.tasks or inputs.task_column or inputs.file_holds_tasks or holds_tasks(head, id)
+    if inputs.file is None or has_tasks:
+        files = inputs.open(id)
+        if kept and files.data is None:
             raise DataError("--keep needs a FILE with one row a respondent. Give the tasks with --tasks.")
-        study = read_study(fit, data, tables, partial=partial)
-        yield study.frame[kept] if kept else None, fit.predict_proba(data, tasks=tables, partial=partial)
-        return
-    read = bound(read_chunks, inputs.file, rows=rows, text=[] if id is None else [id], **inputs.options)
-    for piece, membership in scored_pieces(fit, read, partial=partial):
-        yield piece[kept] if kept else None, membership
+        study = read_study(scorer, files.data, files.tasks, partial=partial)
+        membership = scorer.predict_proba(files.data, tasks=files.tasks, partial=partial)
+        yield study.frame[kept] if kept else None, membership
+    else:
+        read = bound(read_chunks, inputs.file, rows=rows, text=ids, **inputs.options)
+        for piece, membership in scored_pieces(scorer, read, partial=partial):
+            yield piece[kept] if kept else None, membership
+
+
+def _id_column(scorer: Scorer, head: pd.DataFrame, given: Name | None) -> Name | None:
+    """The id that was given, or else the model's, or else a column of the first rows that looks like one."""
+    columns = list(head.columns)
+    if given is not None:
+        if columns and given not in columns:
+            raise DataError(f"--id names {given!r}, but the columns are {some(columns, 12)}.")
+        return given
+    if scorer.roles.id in columns or not columns:
+        return scorer.roles.id
+    return likely_id(head, scorer.columns) or next(filter(is_respondent_id, columns), None)
 
 
 def count_segments(membership: pd.DataFrame) -> pd.Series:
-    return pd.Series(
-        np.bincount(membership.to_numpy().argmax(axis=1), minlength=membership.shape[1]), membership.columns
-    )
+    """How many respondents have each segment as their likeliest."""
+    counts = np.bincount(membership.to_numpy().argmax(axis=1), minlength=membership.shape[1])
+    return pd.Series(counts, membership.columns)

@@ -5,7 +5,7 @@ import inspect
 import json
 import os
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,8 @@ import bayesseg
 HEADING = "# A study saved by bayesseg"
 # Where results go is no part of a study, so that rerunning one replaces nothing unless asked to.
 _DESTINATIONS = ("out", "save_study")
+# Written even at their defaults, which a reader should not have to know.
+_ALWAYS_SAVED = ("method", "seed")
 _WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", Path: "a file's name"}
 
 
@@ -31,14 +33,13 @@ class Settings:
     @classmethod
     def of(cls, command: Callable[..., None], typed: Mapping[str, Any]) -> Self:
         parameters = inspect.signature(command).parameters.values()
-        defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         if "file" not in typed or typed["file"].suffix.lower() != ".toml":
             return cls(defaults, {}, typed)
         source = typed["file"].expanduser()
-        kinds = {name: hint for name, hint in get_type_hints(command).items() if name in defaults}
-        return cls(
-            defaults, _read(source, kinds), {key: typed[key] for key in typed if key != "file"}, source
-        )
+        hints = {name: hint for name, hint in get_type_hints(command).items() if name in defaults}
+        others = {key: value for key, value in typed.items() if key != "file"}
+        return cls(defaults, _read(source, hints), others, source)
 
     @property
     def values(self) -> dict[str, Any]:
@@ -46,6 +47,7 @@ class Settings:
 
     @property
     def departs_from_source(self) -> bool:
+        """Whether a typed option makes this another study than the saved one."""
         saved = {**self.defaults, **self.saved}
         return any(value != saved[key] for key, value in self.typed.items() if key not in _DESTINATIONS)
 
@@ -53,7 +55,8 @@ class Settings:
         """The file that repeats this run, for saving in `folder`."""
         lines = [f"{HEADING} {bayesseg.__version__}. To repeat it: bayesseg segment THIS_FILE --out DIR"]
         for key, value in self.values.items():
-            if key in ("method", "seed") or (key not in _DESTINATIONS and value != self.defaults[key]):
+            is_set = key not in _DESTINATIONS and value != self.defaults[key]
+            if is_set or key in _ALWAYS_SAVED:
                 # JSON's strings, numbers and lists are TOML's too, but for one control character.
                 written = json.dumps(value, ensure_ascii=False, default=lambda path: _seen_from(folder, path))
                 lines.append(f"{key.replace('_', '-')} = {written.replace('\x7f', '\\u007f')}")
@@ -74,7 +77,8 @@ def _seen_from(folder: Path, path: Path) -> str:
     return target.as_posix()
 
 
-def _read(path: Path, kinds: Mapping[str, Any]) -> dict[str, Any]:
+def _read(path: Path, hints: Mapping[str, Any]) -> dict[str, Any]:
+    """The file's options, converted to the types in the command's `hints`."""
     if not path.is_file():
         raise bayesseg.DataError(f"There is no file {str(path)!r}. Check the name and the folder.")
     try:
@@ -83,35 +87,48 @@ def _read(path: Path, kinds: Mapping[str, Any]) -> dict[str, Any]:
         raise bayesseg.DataError(
             f"{path.name} is not TOML in UTF-8 ({error}). Put text in quotes, and write paths with /."
         ) from error
-    values, folder = {}, path.resolve().parent
+    folder = path.resolve().parent
+    values = {}
     for key, value in entries.items():
-        if (name := key.replace("-", "_")) not in kinds:
-            close = difflib.get_close_matches(name, kinds, 1)
-            hint = (
-                f"Did you mean {close[0].replace('_', '-')!r}?" if close else "See bayesseg segment --help."
-            )
-            raise bayesseg.DataError(f"{path.name} has the key {key!r}, which is no option. {hint}")
-        kind = next(iter(get_args(kinds[name])), kinds[name])  # without its None
-        several, kind = get_origin(kind) is list, next(iter(get_args(kind)), kind)
-        try:
-            values[name] = (
-                [_value(x, kind, folder) for x in _entries(value)] if several else _value(value, kind, folder)
-            )
-        except TypeError:
+        name = key.replace("-", "_")
+        if name not in hints:
             raise bayesseg.DataError(
-                f"In {path.name}, {key!r} takes {_WORDS[kind]}, not {value!r}."
-            ) from None
+                f"{path.name} has the key {key!r}, which is no option. {_advice(name, hints)}"
+            )
+        kind, is_list = _kind(hints[name])
+        try:
+            if is_list:
+                values[name] = [_value(entry, kind, folder) for entry in _entries(value)]
+            else:
+                values[name] = _value(value, kind, folder)
+        except TypeError:
+            message = f"In {path.name}, {key!r} takes {_WORDS[kind]}, not {value!r}."
+            raise bayesseg.DataError(message) from None
     return values
+
+
+def _advice(name: str, options: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name, options, 1)
+    return f"Did you mean {close[0].replace('_', '-')!r}?" if close else "See bayesseg segment --help."
+
+
+def _kind(hint: Any) -> tuple[type, bool]:
+    """From a hint such as ``list[str] | None``: the type of one value, and whether there may be several."""
+    kind = get_args(hint)[0] if get_args(hint) else hint
+    if get_origin(kind) is list:
+        return get_args(kind)[0], True
+    return kind, False
 
 
 def _entries(value: Any) -> list[Any]:
     """A table such as ``{q1 = [8, 9]}`` stands for ``q1=8,9``."""
     if isinstance(value, dict):
-        return [f"{key}={_joined(own)}" for key, own in value.items()]
+        return [f"{key}={_joined(codes)}" for key, codes in value.items()]
     return value if isinstance(value, list) else [value]
 
 
 def _value(value: Any, kind: type, folder: Path) -> Any:
+    """A TOML value as the command takes it. One of another type raises `TypeError`."""
     if kind is Path and isinstance(value, str):
         return folder / Path(value).expanduser()
     if type(value) is kind or (kind, type(value)) == (float, int):
@@ -127,4 +144,6 @@ def _joined(value: Any) -> str:
         return ",".join(map(_joined, value))
     if type(value) not in (str, int, float):
         raise TypeError
-    return '"' + value.replace('"', '""') + '"' if isinstance(value, str) else str(value)
+    if isinstance(value, str):
+        return '"' + value.replace('"', '""') + '"'
+    return str(value)

@@ -5,10 +5,16 @@ _SEGMENTS = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
     *("#332288", "#999933", "#882255", "#ddcc77", "#44aa99", "#117733"),
 )
-INK, MUTED, FAINT, RULE = "#1d2733", "#5d6875", "#c3c9d0", "#e6e9ed"
-ABOVE, BELOW = "#5a9fd4", "#eda05a"
+INK = "#1d2733"
+MUTED = "#5d6875"
+FAINT = "#c3c9d0"
+RULE = "#e6e9ed"
+ABOVE = "#5a9fd4"
+BELOW = "#eda05a"
 # The difference from the total, in standard deviations, that gets the fullest shade.
 FULL_SHADE = 1.25
+# Above this relative luminance, dark text is easier to read than white.
+_LIGHT = 0.28
 
 
 def segment_colour(position: int) -> str:
@@ -23,9 +29,12 @@ def tint(colour: str, strength: float) -> str:
 
 
 def shade(effect: float) -> str:
+    """The fill for a difference from the total of `effect` standard deviations."""
     return tint(ABOVE if effect > 0 else BELOW, min(abs(effect) / FULL_SHADE, 1))
 
 
 def text_on(colour: str) -> str:
+    """Dark or white, by the background's relative luminance in sRGB."""
     red, green, blue = ((part / 255) ** 2.2 for part in bytes.fromhex(colour[1:]))
-    return INK if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.28 else "#ffffff"
+    luminance = 0.2126 * red + 0.7152 * green + 0.0722 * blue
+    return INK if luminance > _LIGHT else "#ffffff"

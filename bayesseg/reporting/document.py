@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from bayesseg.reporting.portrait import Mark
 from bayesseg.reporting.wording import number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,9 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnHead:
+    """The head of a table's column. A segment's has its `colour`, and its `letter` for significance tests."""
+
     title: str
     subtitle: str = ""
     colour: str | None = None
@@ -38,7 +43,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Row:
+class ReportRow:
     """A row without cells is a heading for the `nested` ones below it."""
 
     label: str
@@ -49,13 +54,23 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
-    """`sheet` names its sheet in the workbook. It is left off the page without `on_page`, or the book without that."""
+class ReportTable:
+    """A table for the page, the workbook or both.
+
+    Attributes
+    ----------
+    corner : str
+        The heading over the rows' labels.
+    sheet : str or None
+        The name of its sheet, or None to leave it out of the workbook.
+    folded : bool
+        Whether the page shows only its title until that is clicked.
+    """
 
     title: str
     corner: str
-    columns: Sequence[Column]
-    rows: Sequence[Row]
+    columns: Sequence[ColumnHead]
+    rows: Sequence[ReportRow]
     note: str = ""
     sheet: str | None = None
     on_page: bool = True
@@ -68,11 +83,13 @@ class Picture:
 
     title: str
     caption: str
-    draw: Callable[[], Any]
+    draw: Callable[[], "Figure"]
 
 
 @dataclass(frozen=True)
 class Bullets:
+    """A list of sentences. `is_caution` sets it in a coloured box."""
+
     title: str
     items: Sequence[str]
     sheet: str | None = None
@@ -104,11 +121,13 @@ class Cards:
     items: Sequence[Card]
 
 
-type Block = str | Table | Picture | Bullets | Code | Cards
+type Block = str | ReportTable | Picture | Bullets | Code | Cards
 
 
 @dataclass(frozen=True)
 class Section:
+    """`anchor` is its id on the page. A text among the `blocks` is a paragraph."""
+
     anchor: str
     title: str
     blocks: Sequence[Block]

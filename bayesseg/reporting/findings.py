@@ -1,14 +1,15 @@
 """What a report works out once, for all of its sections."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from bayesseg.analysis.profile.result import read_members
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import impersonal
 from bayesseg.base.options import listed
@@ -16,12 +17,19 @@ from bayesseg.clustering.combined import CombinedFit
 from bayesseg.clustering.ensemble import EnsembleFit
 from bayesseg.clustering.fit import DistanceFit
 from bayesseg.reporting.lines import Line
-from bayesseg.reporting.parameters import Tastes, answer_lines, parameter_table, task_tables, tastes
-from bayesseg.reporting.portrait import Portrait, own_columns
+from bayesseg.reporting.parameters import answer_lines, parameter_table
+from bayesseg.reporting.portrait import Portrait
+from bayesseg.reporting.ranking import RankedNotices
 from bayesseg.reporting.subject import Subject
+from bayesseg.reporting.tastes import Tastes, task_tables
+from bayesseg.results.segmentation import Segmentation
 
-# A member is clearly placed if the next centre is at least this much further away than their own.
-CLEARLY = 1.1
+# Columns to profile besides the model's own. True is every usable one.
+type ProfileColumns = Name | Iterable[Name] | bool | None
+
+# A member is clearly placed if the next centre is at least this many times as far away as their own.
+# It is a convention of the report, which states it.
+_CLEAR_RATIO = 1.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,28 +39,22 @@ class Certainty:
     heading: str
     sentence: str
     values: Array
+    definition: str = ""
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
+class ReportFindings:
+    """The figures that more than one section shows."""
+
     subject: Subject
     portrait: Portrait | None
     tastes: list[Tastes]
 
     @classmethod
-    def of(cls, subject: Subject, further: Any) -> Self:
-        """`further` names the columns to profile besides the model's own, or is True for all."""
-        if not subject.has_people:
-            if further is True or (further is not False and listed(further)):
-                raise DataError("This result has no respondents to profile. Pass their answers with data=.")
-            columns = []
-        elif further is True:
-            usable = read_members(subject.members, None)[0]
-            columns = [*own_columns(subject), *(variable.name for variable in usable)]
-        else:
-            columns = [*own_columns(subject), *(() if further is False else listed(further))]
+    def of(cls, subject: Subject, further: ProfileColumns) -> Self:
+        columns = _columns_to_profile(subject, further)
         portrait = Portrait.of(subject, columns) if columns else None
-        return cls(subject, portrait, [tastes(subject, part.table) for part in task_tables(subject)])
+        return cls(subject, portrait, [Tastes.of(subject, table) for table in task_tables(subject)])
 
     @cached_property
     def parameters(self) -> pd.DataFrame | None:
@@ -67,47 +69,76 @@ class Findings:
 
     @cached_property
     def residuals(self) -> pd.DataFrame | None:
+        """The bivariate residuals (BVR), which check local independence."""
         latent = self.subject.latent
         return None if latent is None or latent.study is None else latent.residuals()
 
     @cached_property
     def size_bounds(self) -> Array:
-        """Segments by lower and upper; NaN where there is no interval, as for a merged segment."""
+        """Lower and upper bounds, of shape (segments, 2); NaN where there are none, as for a merged segment."""
         subject = self.subject
         if self.parameters is None or subject.is_rescored:
             return np.full((subject.fit.k, 2), np.nan)
-        own = self.parameters.loc[self.parameters.parameter == "share", ["lower", "upper"]].to_numpy()
-        return np.where(subject.joining.sum(axis=0)[:, None] == 1, subject.joining.T @ own, np.nan)
+        bounds = self.parameters.loc[self.parameters.parameter == "share", ["lower", "upper"]].to_numpy()
+        is_unmerged = subject.joining.sum(axis=0) == 1
+        return np.where(is_unmerged[:, None], subject.joining.T @ bounds, np.nan)
 
     @cached_property
     def certainty(self) -> Certainty | None:
-        subject, source = self.subject, self.subject.source
+        subject = self.subject
         if not subject.has_people or subject.fit.k == 1:
             return None
         if subject.latent is not None:
             sentence = "Members belong here with a probability of {} on average."
             return Certainty("Average probability", sentence, subject.average(subject.membership.max(axis=1)))
-        if isinstance(source, EnsembleFit | CombinedFit):
+        if is_consensus(subject.source):
             sentence = "The pooled solutions agree {} on its members."
             return Certainty("Agreement", sentence, subject.average(subject.membership.max(axis=1)))
-        if isinstance(source, DistanceFit):
-            distances = source.distances(subject.data if subject.is_rescored else None).to_numpy()
-            is_own = subject.joining.T[subject.labels] > 0
-            own, other = (distances.min(axis=1, where=side, initial=np.inf) for side in (is_own, ~is_own))
-            sentence = "{} of its members are clearly nearer to it than to any other."
-            return Certainty("Clearly placed", sentence, subject.average(1.0 * (other >= CLEARLY * own)))
+        if isinstance(subject.source, DistanceFit):
+            return _clearly_placed(subject, subject.source)
         return None
 
-    def warnings(self, personal: bool) -> list[str]:
-        """Everything that the fit, its search and the profile warned of."""
-        subject, search, latent = self.subject, self.subject.search, self.subject.latent
-        found = [*subject.fit.warnings]
-        if search is not None and search.best_k == subject.source.k:
-            found += search.warnings
-        if latent is not None and self.tastes:
-            found += [
-                notice for posterior in latent.solution.posteriors.values() for notice in posterior.warnings
-            ]
+    def notices(self, *, personal: bool) -> RankedNotices:
+        """Those of the fit, its search and the profile. They name respondents only if `personal`."""
+        subject = self.subject
+        notices = [*subject.fit.warnings]
+        if subject.search is not None and subject.search.best_k == subject.source.k:
+            notices += subject.search.warnings
+        if subject.latent is not None and self.tastes:
+            # The scores' intervals come from these draws.
+            for posterior in subject.latent.solution.posteriors.values():
+                notices += posterior.warnings
         if self.portrait is not None:
-            found += self.portrait.profile.warnings
-        return list(dict.fromkeys(found if personal else impersonal(found)))
+            notices += self.portrait.profile.warnings
+        return RankedNotices.of(notices if personal else impersonal(notices))
+
+
+def is_consensus(fit: Segmentation) -> bool:
+    """Whether its memberships are the shares of several solutions' votes."""
+    return isinstance(fit, EnsembleFit | CombinedFit)
+
+
+def _columns_to_profile(subject: Subject, further: ProfileColumns) -> list[Name]:
+    named = () if isinstance(further, bool) else listed(further)
+    if not subject.has_people:
+        if further is True or named:
+            raise DataError("This result has no respondents to profile. Pass their answers with data=.")
+        return []
+    if further is True:
+        usable, _, _ = read_members(subject.members, None)
+        named = tuple(variable.name for variable in usable)
+    return [*subject.model_columns, *named]
+
+
+def _clearly_placed(subject: Subject, source: DistanceFit) -> Certainty:
+    """The share of each segment's members who are clearly nearer to it than to any other."""
+    distances = source.distances(subject.data if subject.is_rescored else None).to_numpy()
+    is_assigned = subject.joining.T[subject.labels] > 0
+    to_assigned = distances.min(axis=1, where=is_assigned, initial=np.inf)
+    to_next = distances.min(axis=1, where=~is_assigned, initial=np.inf)
+    return Certainty(
+        "Clearly placed",
+        "{} of its members are clearly nearer to it than to any other.",
+        subject.average((to_next >= _CLEAR_RATIO * to_assigned).astype(float)),
+        f"A member is clearly placed if the next centre is at least {_CLEAR_RATIO - 1:.0%} further away.",
+    )

@@ -9,10 +9,14 @@ import numpy as np
 from bayesseg.base.arrays import Array, Name
 from bayesseg.reporting.wording import number
 
+# The difference, in standard deviations, that stands out where there is no interval to go by. It is a little
+# over what Cohen calls a small effect.
+NOTABLE_EFFECT = 0.25
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Line:
-    """The arrays are by segment, with NaN for what is unknown or withheld.
+    """A mean, a percentage or a parameter. Arrays have shape (segments,), with NaN if unknown or withheld.
 
     Attributes
     ----------
@@ -24,6 +28,10 @@ class Line:
         The distance from `total` in standard deviations, and whether it stands out from chance.
     above
         The letters of the segments that each is significantly above.
+    base
+        The weighted number who answered.
+    scale
+        A rating's ends, in words.
     detail
         Whether a summary can do without the line, as it can without each point of a rating.
     """
@@ -50,22 +58,28 @@ class Line:
     def label(self) -> str:
         if self.answer is None or not self.question:
             return self.answer or self.question
-        return f"{self.question}{'' if self.question.endswith(('?', ':')) else ':'} {self.answer}"
+        separator = " " if self.question.endswith(("?", ":")) else ": "
+        return self.question + separator + self.answer
 
     def text(self, value: float) -> str:
         return number(value, self.digits, self.unit)
 
     def place(self, value: Array | float) -> Array:
-        """From 0 to 1 along the axis."""
+        """Where a value lies along the axis, from 0 to 1."""
         return np.clip((np.asarray(value) - self.low) / ((self.high - self.low) or 1), 0, 1)
+
+
+def percentage_sd(percentage: float) -> float:
+    """The standard deviation of a yes/no answer, in points: ``sqrt(p (100 - p))``."""
+    return np.sqrt(np.maximum(percentage * (100 - percentage), 0))
 
 
 def with_headings(lines: Sequence[Line]) -> Iterator[tuple[str, Line | None, bool]]:
     """Each row's label, its line, and whether it stands under a heading. A heading has no line."""
     for (_, question), group in groupby(lines, lambda line: (line.variable, line.question)):
-        own = list(group)
-        if len(own) == 1 or not question:
-            yield from ((line.label, line, False) for line in own)
+        together = list(group)
+        if len(together) == 1 or not question:
+            yield from ((line.label, line, False) for line in together)
         else:
             yield question, None, False
-            yield from ((line.answer or "Average", line, True) for line in own)
+            yield from ((line.answer or "Average", line, True) for line in together)

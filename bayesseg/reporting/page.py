@@ -1,19 +1,23 @@
 """A report as one web page, with no script and nothing to fetch."""
 
 import base64
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import bayesseg
 from bayesseg.reporting.colours import text_on
-from bayesseg.reporting.document import Document, Picture, Table
+from bayesseg.reporting.document import Block, Document, Picture, ReportTable
 from bayesseg.reporting.wording import percent
 
 # The columns that fit across a printed page.
 _MOST_COLUMNS = 13
 # The letters that fit across the narrowest column. Longer headings are turned on their side.
 _LONGEST_WORD = 8
+# A little over CSS's 96, so that a plot's text is about as large as the page's.
+_PIXELS_PER_INCH = 104
 
 
 def write(document: Document, path: Path) -> None:
@@ -36,36 +40,46 @@ def write(document: Document, path: Path) -> None:
         "has_long_words": _has_long_words,
         "along": lambda place: f"{100 * place:.1f}%",
     }
-    sections = [
-        replace(section, blocks=blocks)
-        for section in document.sections
-        if (blocks := [block for block in section.blocks if getattr(block, "on_page", True)])
-    ]
     page = templates.get_template("report.html").render(
-        document=replace(document, sections=sections), version=bayesseg.__version__
+        document=_for_page(document), version=bayesseg.__version__
     )
     path.write_text(page, encoding="utf-8", errors="replace", newline="\n")
 
 
+def _for_page(document: Document) -> Document:
+    """Without the tables that are only for the workbook, and the sections that this leaves empty."""
+    sections = [
+        replace(section, blocks=list(filter(_is_on_page, section.blocks))) for section in document.sections
+    ]
+    return replace(document, sections=[section for section in sections if section.blocks])
+
+
+def _is_on_page(block: Block) -> bool:
+    return not isinstance(block, ReportTable) or block.on_page
+
+
 def _image(picture: Picture) -> dict[str, str | int]:
-    figure = picture.draw()
+    from bayesseg.reporting.plot.canvas import Chart
+
+    figure = cast(Chart, picture.draw())
     source = base64.b64encode(figure.as_svg().encode(errors="replace")).decode()
-    return {"source": f"data:image/svg+xml;base64,{source}", "width": round(104 * figure.get_figwidth())}
+    width = round(_PIXELS_PER_INCH * figure.get_figwidth())
+    return {"source": f"data:image/svg+xml;base64,{source}", "width": width}
 
 
-def _longest_figure(table: Table) -> int:
+def _longest_figure(table: ReportTable) -> int:
     return max((len(cell.text) for row in table.rows for cell in row.cells), default=0)
 
 
-def _has_long_words(table: Table) -> bool:
+def _has_long_words(table: ReportTable) -> bool:
     return any(len(word) > _LONGEST_WORD for column in table.columns for word in column.title.split())
 
 
-def _pieces(table: Table) -> Iterator[Table]:
+def _pieces(table: ReportTable) -> Iterator[ReportTable]:
     """The table, cut into several if it has too many columns for a page."""
-    size = -(-len(table.columns) // -(-len(table.columns) // _MOST_COLUMNS))
+    count = math.ceil(len(table.columns) / _MOST_COLUMNS)
+    size = math.ceil(len(table.columns) / count)
     for start in range(0, len(table.columns), size):
-        own = slice(start, start + size)
-        yield replace(
-            table, columns=table.columns[own], rows=[replace(row, cells=row.cells[own]) for row in table.rows]
-        )
+        piece = slice(start, start + size)
+        rows = [replace(row, cells=row.cells[piece]) for row in table.rows]
+        yield replace(table, columns=table.columns[piece], rows=rows)

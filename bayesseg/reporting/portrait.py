@@ -1,8 +1,8 @@
 """A profile as lines to draw, and the phrases that mark each segment."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,15 +12,15 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.wording import decimals
 from bayesseg.columns.ticks import is_unticked
 from bayesseg.columns.variable import Variable
-from bayesseg.reporting.lines import Line
+from bayesseg.reporting.lines import Line, percentage_sd
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import answer_text
 from bayesseg.stats.weighted import mean_and_sd
 
 # The axis of a number leaves out this share of the people at each end, so that outliers do not squash it.
 _TAIL = 0.02
-# Among very many people, even a difference of fewer standard deviations than this is significant.
-_SLIGHT = 0.1
+# A difference of fewer standard deviations is not marked, though among very many people it is significant.
+_SLIGHT_EFFECT = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,134 +34,180 @@ class Mark:
 
 @dataclass(frozen=True, eq=False)
 class Portrait:
-    """`marks` come by segment, the strongest first."""
+    """A `profile` with a line for each mean and answer. `marks` come by segment, the strongest first."""
 
     profile: Profile
     lines: list[Line]
     marks: list[Mark]
 
     @classmethod
-    def of(cls, subject: Subject, columns: Any = None) -> Self:
+    def of(cls, subject: Subject, columns: Name | Iterable[Name] | None = None) -> Self:
         """By default, of the columns that made the segments."""
-        fit = subject.fit
-        if columns is None and not (columns := own_columns(subject)):
-            raise DataError("These segments rest on no column of the respondents' table. Name some to show.")
+        if columns is None:
+            columns = subject.model_columns
+            if not columns:
+                raise DataError(
+                    "These segments rest on no column of the respondents' table. Name some to show."
+                )
         variables, values, _ = read_members(subject.members, columns)
-        found = profile(fit, [each.name for each in variables], subject.data, tasks=subject.tasks)
-        table = {name: own.to_numpy().reshape(-1, fit.k) for name, own in found.table.items()}
-        marked: dict[Name, set[Name]] = {}
-        for name, segment in zip(found.marks.variable, found.marks.segment, strict=True):
-            marked.setdefault(name, set()).add(segment)
-        lines: dict[tuple[Name, Any], Line] = {}
-        for variable, own in zip(variables, values, strict=True):
-            telling = np.array([name in marked.get(variable.name, ()) for name in fit.names])
-            for level, line in list(_lines(subject, variable, own, table, len(lines), telling)):
-                lines[variable.name, level] = line
-        marks, labels = [], {variable.name: variable.labels for variable in variables}
-        for mark in found.marks.itertuples():
-            line, segment = lines[mark.variable, mark.level], fit.names.index(mark.segment)
-            if abs(line.effect[segment]) > _SLIGHT:
-                marks.append(Mark(segment, line, verdict(line, segment, labels[mark.variable])))
-        # Of a question that hardly anyone answered, even the list of answers says too much.
-        shown = {
-            (name, level if np.isfinite(line.total) else None): line
-            if np.isfinite(line.total)
-            else replace(line, answer=None, scale="", detail=False)
-            for (name, level), line in lines.items()
-        }
-        return cls(found, list(shown.values()), marks)
+        names = [variable.name for variable in variables]
+        profiled = profile(subject.fit, names, subject.data, tasks=subject.tasks)
+        lines = _lines(subject, profiled, variables, values)
+        return cls(profiled, _disclosable(lines), list(_marks(subject, profiled, variables, lines)))
 
     @property
     def summary(self) -> list[Line]:
+        """The lines without the details, such as each point of a rating."""
         return [line for line in self.lines if not line.detail]
 
 
-def own_columns(subject: Subject) -> list[Name]:
-    """The columns that made the segments, in the data's order after the target of a tree."""
-    target = getattr(getattr(subject.source, "model", None), "target", None)
-    names = {*subject.fit.columns, *([] if target is None else [target])}
-    return sorted(
-        (name for name in subject.members.frame.columns if name in names), key=lambda name: name != target
-    )
+def verdict(line: Line, segment: int, labels: Sequence[Any] = ()) -> str:
+    """How the segment differs from the total. `labels` are a rating's points, from low to high."""
+    higher = line.estimate[segment] > line.total
+    if line.answer is not None:
+        return f"{'More' if higher else 'Less'} often “{line.answer}”"
+    end = -1 if higher else 0
+    if labels and isinstance(labels[end], str):
+        return f"More towards “{labels[end]}”"
+    return "Higher" if higher else "Lower"
+
+
+class _Figures(NamedTuple):
+    """Columns of a profile's table for one mean or answer, each of shape (segments,)."""
+
+    estimate: Array
+    lower: Array
+    upper: Array
+    total: Array
+    base: Array
+    above: Array
+
+
+# By variable and level. The level of a mean is None.
+type _Lines = Mapping[tuple[Name, Any], Line]
 
 
 def _lines(
-    subject: Subject, variable: Variable, values: Array, table: dict[Any, Array], first: int, marked: Array
-) -> Iterator[tuple[Any, Line]]:
-    """The variable's lines, whose figures start at row `first` of the profile's `table`."""
-    scores, labels = variable.scores, variable.labels
-    weights = subject.members.weights * ~subject.withheld[subject.labels]
-    has_mean = variable.levels is None or scores is not None
-    for row, level in enumerate([*[None] * has_mean, *labels], first):
-        hidden = subject.withheld | (table["base"][row] < subject.fewest - 0.5)
-        estimate, lower, upper = (
-            np.where(hidden, np.nan, table[name][row]) for name in ("estimate", "lower", "upper")
-        )
-        total = float(table["total"][row, 0])
-        if hidden.all() and table["base"][row].sum() < subject.fewest:
-            total = np.nan
-        elif subject.withheld.any() and (base := table["base"][row] * ~subject.withheld).any():
-            # Or else the withheld figures could be worked out from the rest.
-            total = np.average(np.nan_to_num(table["estimate"][row]), weights=base)
-        if level is None:
-            spread, low, high = _spread(variable, values, weights)
-            low, high = np.fmin.reduce([low, *estimate]), np.fmax.reduce([high, *estimate])
-        else:
-            spread, low, high = np.sqrt(np.maximum(total * (100 - total), 0)), 0, 100
-        effect = (estimate - total) / (spread or np.inf)
-        yield (
-            level,
-            Line(
-                variable=variable.name,
-                question=subject.question(variable.name),
-                answer=None if level is None else answer_text(level),
-                estimate=estimate,
-                lower=lower,
-                upper=upper,
-                total=total,
-                low=low,
-                high=high,
-                digits=decimals((high - low) if scores is not None else spread) if level is None else 0,
-                unit="" if level is None else "%",
-                effect=effect,
-                marked=marked & (np.abs(effect) > _SLIGHT) & ~((lower < total) & (total < upper)),
-                above=[
-                    "" if hide else letters for hide, letters in zip(hidden, table["above"][row], strict=True)
-                ],
-                base=table["base"][row],
-                scale="" if scores is None or level is not None else _scale(labels, scores),
-                detail=level is not None and (has_mean or _is_the_no(level, labels)),
-            ),
-        )
+    subject: Subject, profiled: Profile, variables: Sequence[Variable], values: Sequence[Array]
+) -> _Lines:
+    columns = [profiled.table[name].to_numpy().reshape(-1, subject.fit.k) for name in _Figures._fields]
+    # In the order of the table: for each variable, any mean and then its levels.
+    rows = map(_Figures._make, zip(*columns, strict=True))
+    significant = set(zip(profiled.marks.variable, profiled.marks.segment, strict=True))
+    lines = {}
+    for variable, answers in zip(variables, values, strict=True):
+        differs = np.array([(variable.name, segment) in significant for segment in subject.fit.names])
+        levels = [None, *variable.labels] if _has_mean(variable) else variable.labels
+        for level in levels:
+            lines[variable.name, level] = _line(subject, variable, level, answers, next(rows), differs)
+    return lines
 
 
-def _spread(variable: Variable, values: Array, weights: Array) -> tuple[float, float, float]:
-    """The standard deviation, and the ends of the axis."""
+def _line(
+    subject: Subject, variable: Variable, level: Any, answers: Array, figures: _Figures, differs: Array
+) -> Line:
+    """`differs` says which segments differ significantly from the others on this variable."""
+    # A weighted base is judged as it is shown, rounded.
+    hidden = subject.withheld | (figures.base < subject.min_base - 0.5)
+    estimate, lower, upper = np.where(hidden, np.nan, [figures.estimate, figures.lower, figures.upper])
+    total = _total(subject, figures, hidden)
+    if level is None:
+        sd, low, high = _sd_and_axis(subject, variable, answers)
+        low = np.fmin.reduce([low, *estimate])
+        high = np.fmax.reduce([high, *estimate])
+        digits = decimals(sd if variable.scores is None else high - low)
+    else:
+        sd = percentage_sd(total)
+        low, high = 0, 100
+        digits = 0
+    effect = (estimate - total) / (sd or np.inf)
+    covers_total = (lower < total) & (total < upper)
+    return Line(
+        variable=variable.name,
+        question=subject.question(variable.name),
+        answer=None if level is None else answer_text(level),
+        estimate=estimate,
+        lower=lower,
+        upper=upper,
+        total=total,
+        low=low,
+        high=high,
+        digits=digits,
+        unit="" if level is None else "%",
+        effect=effect,
+        marked=differs & (np.abs(effect) > _SLIGHT_EFFECT) & ~covers_total,
+        above=["" if hide else letters for hide, letters in zip(hidden, figures.above, strict=True)],
+        base=figures.base,
+        scale=_scale(variable) if level is None else "",
+        detail=level is not None and (_has_mean(variable) or _is_the_no(level, variable.labels)),
+    )
+
+
+def _total(subject: Subject, figures: _Figures, hidden: Array) -> float:
+    """The figure for everyone but the withheld segments, whose own could otherwise be worked out from it."""
+    if hidden.all() and figures.base.sum() < subject.min_base:
+        return np.nan
+    base = np.where(subject.withheld, 0, figures.base)
+    if subject.withheld.any() and base.any():
+        return np.average(np.nan_to_num(figures.estimate), weights=base)
+    return float(figures.total[0])
+
+
+def _sd_and_axis(subject: Subject, variable: Variable, answers: Array) -> tuple[float, float, float]:
+    """The standard deviation of a number or rating, and the ends of its axis."""
     scores = variable.scores
-    numbers = values if scores is None else np.append(scores, np.nan)[values]
-    if not (seen := ~np.isnan(numbers) & (weights > 0)).any():
+    numbers = answers if scores is None else np.append(scores, np.nan)[answers]
+    weights = np.where(subject.withheld[subject.labels], 0, subject.members.weights)
+    seen = ~np.isnan(numbers) & (weights > 0)
+    if not seen.any():
         return np.nan, 0, 1
-    numbers, weights = numbers[seen], weights[seen]
-    _, sd = mean_and_sd(numbers, weights)
-    low, high = np.quantile(numbers, [_TAIL, 1 - _TAIL]) if scores is None else (scores.min(), scores.max())
+    _, sd = mean_and_sd(numbers[seen], weights[seen])
+    if scores is not None:
+        return float(sd), scores.min(), scores.max()
+    low, high = np.quantile(numbers[seen], [_TAIL, 1 - _TAIL])
     return float(sd), low, high
 
 
-def _scale(labels: Sequence[Any], scores: Array) -> str:
-    ends = [(answer_text(float(scores[end])), labels[end]) for end in (0, -1)]
-    if any(isinstance(label, str) for _, label in ends):
-        return " to ".join(f"{score} = {label}" if isinstance(label, str) else score for score, label in ends)
-    return f"{ends[0][0]} to {ends[1][0]}"
+def _marks(
+    subject: Subject, profiled: Profile, variables: Sequence[Variable], lines: _Lines
+) -> Iterator[Mark]:
+    labels = {variable.name: variable.labels for variable in variables}
+    marks = profiled.marks
+    for name, level, segment_name in zip(marks.variable, marks.level, marks.segment, strict=True):
+        line = lines[name, level]
+        segment = subject.fit.names.index(segment_name)
+        if abs(line.effect[segment]) > _SLIGHT_EFFECT:
+            yield Mark(segment, line, verdict(line, segment, labels[name]))
+
+
+def _disclosable(lines: _Lines) -> list[Line]:
+    """A question that hardly anyone answered gets one bare line, since even its list of answers says too much."""
+    shown = {}
+    for (name, level), line in lines.items():
+        if np.isfinite(line.total):
+            shown[name, level] = line
+        else:
+            shown[name, None] = replace(line, answer=None, scale="", detail=False)
+    return list(shown.values())
+
+
+def _has_mean(variable: Variable) -> bool:
+    return variable.levels is None or variable.scores is not None
+
+
+def _scale(variable: Variable) -> str:
+    """A rating's ends, as ``"1 to 5"`` or ``"1 = Never to 5 = Always"``."""
+    if variable.scores is None:
+        return ""
+    ends = []
+    for end in (0, -1):
+        score = answer_text(float(variable.scores[end]))
+        label = variable.labels[end]
+        ends.append(f"{score} = {label}" if isinstance(label, str) else score)
+    return " to ".join(ends)
 
 
 def _is_the_no(level: Any, labels: Sequence[Any]) -> bool:
+    """Whether this is the "no" of a yes/no question, which the "yes" makes redundant."""
     negative = [label for label in labels if is_unticked(label)]
     return len(labels) == 2 and negative == [level]
-
-
-def verdict(line: Line, segment: int, labels: Sequence[Any] = ()) -> str:
-    higher = line.estimate[segment] > line.total
-    if line.answer is None:
-        end = labels[-1 if higher else 0] if labels else None
-        return f"More towards “{end}”" if isinstance(end, str) else "Higher" if higher else "Lower"
-    return f"{'More' if higher else 'Less'} often “{line.answer}”"

@@ -19,16 +19,16 @@ def leaf_rules(subject: Subject) -> list[list[str]]:
     nodes = tree.nodes
     rules: list[list[str]] = [[] for _ in subject.titles]
     for leaf, joined in zip(tree.leaves, subject.joining, strict=True):
-        own = rules[joined.argmax()]
+        rule = rules[joined.argmax()]
         if path := list(_path(subject, nodes, leaf)):
-            own += [
-                f"{'Or else' if own else 'Rule'}: {path[0]}",
-                *(f"and {condition}" for condition in path[1:]),
-            ]
+            opening = "Or else" if rule else "Rule"
+            rule.append(f"{opening}: {path[0]}")
+            rule.extend(f"and {condition}" for condition in path[1:])
     return rules
 
 
 def _path(subject: Subject, nodes: pd.DataFrame, node: int) -> Iterator[str]:
+    """The conditions from the root, which is node 0, down to this node."""
     if node:
         parent = nodes.parent[node]
         yield from _path(subject, nodes, parent)

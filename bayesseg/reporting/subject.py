@@ -7,14 +7,21 @@ from typing import Any, Self
 import numpy as np
 
 from bayesseg.analysis.members import Members, require_segmentation
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
-from bayesseg.latent_class.fit import LatentClassFit
+from bayesseg.clustering.chaid.fit import ChaidFit
+from bayesseg.clustering.fit import DistanceFit
+from bayesseg.data.table import TableLike, TaskTables
+from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
 from bayesseg.reporting.colours import segment_colour
 from bayesseg.reporting.wording import Questions, segment_title
 from bayesseg.results.scorer import score_study
 from bayesseg.results.search import Search
-from bayesseg.results.segmentation import Merged, Segmentation
+from bayesseg.results.segmentation import Segmentation, unmerged
+
+type FitOrSearch = Segmentation | Search[Any]
+# The results that come from a specification's `fit`, and so have a `model` and a `seed`.
+ModelFit = LatentClassFit | DistanceFit | ChaidFit
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +30,11 @@ class Subject:
 
     Attributes
     ----------
-    source, joining
-        The result before any merging, and its segments by those of `fit`.
-    fewest
+    source : Segmentation
+        The result before any merging.
+    joining : ndarray, shape (segments of `source`, segments of `fit`)
+        1 where the first went into the second.
+    min_base : int
         Figures that rest on fewer respondents are withheld, since they would give those people's answers away.
     """
 
@@ -33,40 +42,67 @@ class Subject:
     source: Segmentation
     joining: Array
     search: Search[Any] | None
-    data: Any
-    tasks: Any
-    fewest: int
+    data: TableLike | None
+    tasks: TaskTables | None
+    min_base: int
 
     @classmethod
-    def of(cls, result: Any, data: Any = None, tasks: Any = None, fewest: int = 0) -> Self:
+    def of(
+        cls,
+        result: FitOrSearch,
+        data: TableLike | None = None,
+        tasks: TaskTables | None = None,
+        min_base: int = 0,
+    ) -> Self:
         """A search stands for its best fit."""
         fit = result.best if isinstance(result, Search) else result
         require_segmentation(fit)
-        source, joining = fit, np.eye(fit.k)
-        while isinstance(source, Merged):
-            joining = source.joining @ joining
-            source = source.source
-        return cls(fit, source, joining, result if fit is not result else fit.search, data, tasks, fewest)
+        search = result if isinstance(result, Search) else fit.search
+        source, joining = unmerged(fit)
+        return cls(fit, source, joining, search, data, tasks, min_base)
 
     @property
     def has_people(self) -> bool:
         return not (self.fit.study is None and self.data is None and self.tasks is None)
 
     @property
-    def latent(self) -> LatentClassFit | None:
-        return self.source if isinstance(self.source, LatentClassFit) else None
-
-    @cached_property
-    def members(self) -> Members:
-        return Members.of(self.fit, self.data, self.tasks)
+    def is_merged(self) -> bool:
+        return self.source is not self.fit
 
     @property
     def is_rescored(self) -> bool:
         """Whether the people came through ``data=``, and so may not be those who were fitted."""
         return self.has_people and not self.members.fitted
 
+    @property
+    def latent(self) -> LatentClassFit | None:
+        """The result before any merging, if it is a latent-class fit."""
+        return self.source if isinstance(self.source, LatentClassFit) else None
+
+    @property
+    def covariates(self) -> tuple[Name, ...]:
+        """The columns that predict membership in a latent-class model."""
+        return () if self.latent is None else fitted_mixture(self.latent).prior_columns
+
+    @property
+    def target(self) -> Name | None:
+        """The outcome of a tree."""
+        return self.source.model.target if isinstance(self.source, ChaidFit) else None
+
+    @property
+    def model_columns(self) -> list[Name]:
+        """The columns that made the segments, in the data's order after the target of a tree."""
+        used = set(self.fit.columns) if self.target is None else {*self.fit.columns, self.target}
+        present = [name for name in self.members.frame.columns if name in used]
+        return sorted(present, key=lambda name: name != self.target)
+
+    @cached_property
+    def members(self) -> Members:
+        return Members.of(self.fit, self.data, self.tasks)
+
     @cached_property
     def membership(self) -> Array:
+        """Probabilities of shape (respondents, segments)."""
         if not self.is_rescored and self.fit.probabilities is not None:
             return self.fit.probabilities
         if self.members.model is None:
@@ -75,6 +111,7 @@ class Subject:
 
     @cached_property
     def labels(self) -> Array:
+        """The position of each respondent's likeliest segment."""
         return self.membership.argmax(axis=1)
 
     @cached_property
@@ -88,16 +125,17 @@ class Subject:
 
     @cached_property
     def withheld(self) -> Array:
-        """The segments that are too small to describe."""
-        if self.counts is not None:
-            return self.counts < self.fewest
-        return self.shares * getattr(self.source, "n_respondents", np.inf) < self.fewest
+        """For each segment, whether it is too small to describe."""
+        counts = self.shares * self._n_fitted if self.counts is None else self.counts
+        return counts < self.min_base
 
     @property
     def withheld_sources(self) -> Array:
         """The same of the segments before any merging."""
-        small = self.source.shares * getattr(self.source, "n_respondents", np.inf) < self.fewest
-        return (self.joining @ self.withheld > 0) | (small & (self.source is not self.fit))
+        withheld = self.joining @ self.withheld > 0
+        if self.is_merged:
+            withheld |= self.source.shares * self._n_fitted < self.min_base
+        return withheld
 
     @cached_property
     def titles(self) -> list[str]:
@@ -109,6 +147,7 @@ class Subject:
 
     @cached_property
     def question(self) -> Questions:
+        """``question(name)`` is how a column is shown."""
         return Questions(self.members.frame.attrs.get("questions", {}) if self.has_people else {})
 
     def require[Kind](self, kind: type[Kind], what: str) -> Kind:
@@ -123,3 +162,8 @@ class Subject:
         total = np.bincount(self.labels, weights, self.fit.k)
         sums = np.bincount(self.labels, weights * np.nan_to_num(values), self.fit.k)
         return sums / np.where(total > 0, total, np.nan)
+
+    @property
+    def _n_fitted(self) -> float:
+        """The number of respondents. It is infinite for the methods whose segments are not described without them."""
+        return self.source.n_respondents if isinstance(self.source, LatentClassFit | DistanceFit) else np.inf

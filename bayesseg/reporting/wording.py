@@ -8,10 +8,15 @@ from typing import Any
 import numpy as np
 
 from bayesseg.base.arrays import Array, Name
+from bayesseg.base.notice import Notice
 from bayesseg.base.wording import decimals
+from bayesseg.reporting.ranking import flagged
 
+# The standard errors in a 95% margin.
+Z_95 = 1.96
+# A notice about more columns would drown in their questions.
 _MOST_EXPLAINED = 3
-CRITERIA = {
+_HEADINGS = {
     "bic": "BIC",
     "aic": "AIC",
     "aic3": "AIC3",
@@ -46,7 +51,7 @@ def sentence_case(text: str) -> str:
 
 def heading_of(key: str) -> str:
     """The heading for one of the package's own column names."""
-    return CRITERIA.get(key) or sentence_case(key.replace("_", " "))
+    return _HEADINGS.get(key) or sentence_case(key.replace("_", " "))
 
 
 class Questions:
@@ -57,24 +62,30 @@ class Questions:
         self._uses = Counter(self._texts.values())
 
     def __call__(self, name: Name) -> str:
-        if (text := self._texts.get(name)) is not None:
-            return sentence_case(text) + (f" ({name})" if self._uses[text] > 1 else "")
+        if name in self._texts:
+            text = self._texts[name]
+            return f"{sentence_case(text)} ({name})" if self._uses[text] > 1 else sentence_case(text)
         if isinstance(name, tuple):
             return " \N{MULTIPLICATION SIGN} ".join(map(self, name))
         words = str(name).split("_")
         return sentence_case(" ".join(words)) if all(map(str.isalpha, words)) else str(name)
 
-    def explained(self, message: str) -> str:
-        """A warning, with the question after the first mention of each column, unless it lists many."""
-        named = [name for name in self._texts if isinstance(name, str) and repr(name) in message]
-        for name in named if len(named) <= _MOST_EXPLAINED else ():
-            message = message.replace(repr(name), f"{name!r} (“{sentence_case(self._texts[name])}”)", 1)
-        return message
+    def explained(self, notice: Notice) -> str:
+        """A notice for a report, followed by the questions of the columns that it is about."""
+        worded = [name for name in notice.columns if self._texts.get(name, name) != name]
+        if not worded or len(worded) > _MOST_EXPLAINED:
+            return flagged(notice)
+        questions = "; ".join(f"{name!r} is “{sentence_case(self._texts[name])}”" for name in worded)
+        return f"{flagged(notice)} ({questions})"
 
 
 def percent(share: float) -> str:
     """Never 0% or 100% for a share that is neither."""
-    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+    if 0 < share < 0.005:
+        return "<1%"
+    if 0.995 <= share < 1:
+        return ">99%"
+    return f"{share:.0%}"
 
 
 def decimals_of(values: Array) -> int:
@@ -83,6 +94,7 @@ def decimals_of(values: Array) -> int:
 
 
 def number(value: float, digits: int, unit: str = "") -> str:
+    """With separators for thousands and a true minus sign; a dash if it is not finite."""
     if not math.isfinite(value):
         return "\N{EN DASH}"
     return f"{value:z,.{digits}f}{unit}".replace("-", "\N{MINUS SIGN}")

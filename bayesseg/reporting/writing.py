@@ -4,21 +4,25 @@ from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from bayesseg.base.arrays import Name
 from bayesseg.base.atomic import replacing
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import counted
+from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.reporting.document import Document
-from bayesseg.reporting.findings import Findings
+from bayesseg.reporting.findings import ProfileColumns, ReportFindings
 from bayesseg.reporting.subject import Subject
 from bayesseg.results.search import Search
 from bayesseg.results.segmentation import Segmentation
 
+if TYPE_CHECKING:
+    from bayesseg.reporting.sections.appendix import FurtherResult
+
 # An average over fewer people comes close to showing their own answers.
-FEWEST = 5
-_PAGES, _WORKBOOK = (".html", ".htm"), ".xlsx"
+_MIN_BASE = 5
+_PAGES = (".html", ".htm")
+_WORKBOOK = ".xlsx"
 
 type FileName = str | PathLike[str]
 
@@ -27,41 +31,50 @@ def report(
     fit: Segmentation | Search[Any],
     path: FileName | Iterable[FileName],
     *,
-    profile: Name | Iterable[Name] | bool | None = None,
-    data: Any = None,
-    tasks: Any = None,
+    profile: ProfileColumns = None,
+    data: TableLike | None = None,
+    tasks: TaskTables | None = None,
     title: str = "Segmentation report",
     search: Search[Any] | None = None,
-    include: Iterable[Any] = (),
+    include: "Iterable[FurtherResult]" = (),
     respondents: bool = False,
 ) -> None:
     """Write the segments in plain words, with their profiles, checks and settings.
 
     Parameters
     ----------
-    fit
+    fit : Segmentation or Search
         The result of any method, or a search, which stands for its best fit.
-    path
+    path : str or path, or an iterable of them
         An ``.html`` file, which needs no network, or an ``.xlsx`` workbook; or several, which share the work.
         An existing report is replaced only once the new one is whole.
-    profile
+    profile : hashable, iterable of hashable, or bool, optional
         Columns to describe the segments by, besides those that made them. True takes every usable one.
-    data, tasks
+    data, tasks : table, optional
         Further columns for the fit's respondents, or other people to score. See `bayesseg.profile`.
-    search
+    title : str
+        The heading.
+    search : Search, optional
         The search that the fit came from, if the fit does not carry it.
-    include
+    include : iterable of Stability, TypingTool, Selection, Drift or Migration
         Further results to show: those of `stability`, `typing_tool`, `select_variables`, `drift` or `migration`.
-    respondents
+    respondents : bool
         Whether the report may show individuals: points in the map, the people named in warnings, figures
         that rest on fewer than five, and in a workbook everyone's id and membership.
+
+    Examples
+    --------
+    >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(bs.datasets.coffee(200), k=2, starts=2)
+    >>> bs.report(fit, "segments.xlsx", profile=["age", "income"], title="Coffee drinkers")
+    >>> pd.read_excel("segments.xlsx", "Sizes", header=3, engine="calamine")["Segment"].tolist()
+    ['Segment 1', 'Segment 2']
     """
     from bayesseg.reporting import page, workbook
 
-    paths = [Path(each) for each in ([path] if isinstance(path, str | PathLike) else path)]
-    for each in paths:
-        check_target(each)
-    subject = Subject.of(fit, data, tasks, 0 if respondents else FEWEST)
+    targets = [Path(path)] if isinstance(path, str | PathLike) else list(map(Path, path))
+    for target in targets:
+        check_target(target)
+    subject = Subject.of(fit, data, tasks, min_base=0 if respondents else _MIN_BASE)
     if search is not None:
         if not isinstance(search, Search) or subject.source.k not in search.table.index:
             raise DataError(
@@ -69,9 +82,10 @@ def report(
             )
         subject = replace(subject, search=search)
     document = _compose(subject, profile, str(title), include, respondents)
-    for each in paths:
-        with replacing(each) as temporary:
-            (workbook if each.suffix.lower() == _WORKBOOK else page).write(document, temporary)
+    for target in targets:
+        write = workbook.write if target.suffix.lower() == _WORKBOOK else page.write
+        with replacing(target) as temporary:
+            write(document, temporary)
 
 
 def check_target(path: Path) -> None:
@@ -83,22 +97,20 @@ def check_target(path: Path) -> None:
             f"Cannot write {path}: the name must end in .html or .xlsx. For a PDF, print the page."
         )
     target = path.expanduser()
-    if (
-        path.suffix.lower() == _WORKBOOK
-        and target.is_file()
-        and target.stat().st_size
-        and not is_report(target)
-    ):
+    has_content = target.is_file() and target.stat().st_size > 0
+    if path.suffix.lower() == _WORKBOOK and has_content and not is_report(target):
         raise DataError(
             f"{path} exists and is not a report; it may be your data. Choose another name, or delete it."
         )
 
 
-def _compose(subject: Subject, profile: Any, title: str, include: Any, personal: bool) -> Document:
+def _compose(
+    subject: Subject, profile: ProfileColumns, title: str, include: "Iterable[FurtherResult]", personal: bool
+) -> Document:
     from bayesseg.reporting.sections import appendix, checks, number, overview, profiles, settings
 
     further = appendix.further_results(subject, include)
-    findings = Findings.of(subject, profile)
+    findings = ReportFindings.of(subject, profile)
     sections = [
         overview.overview(findings),
         number.why_this_number(subject),
@@ -106,8 +118,9 @@ def _compose(subject: Subject, profile: Any, title: str, include: Any, personal:
         checks.checks(findings, personal),
         further,
         settings.settings(findings),
-        *([appendix.respondent_rows(subject)] if personal and subject.has_people else []),
     ]
+    if personal and subject.has_people:
+        sections.append(appendix.respondent_rows(subject))
     facts = [counted(subject.fit.k, "segment"), settings.method_name(subject)]
     if subject.counts is not None:
         facts.insert(0, counted(subject.counts.sum(), "respondent"))

@@ -4,7 +4,7 @@ The code expects ``import bayesseg as bs``. Options that are at their defaults a
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING, Field, fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -13,19 +13,23 @@ from bayesseg.families.contract import Family
 
 
 def call(specification: Any) -> str:
-    """On one line: ``bs.Ordinal(['q1', 'q2'], styles=2)``."""
-    arguments = [prefix + literal(value) for prefix, value in _arguments(specification)]
+    """On one line, with the required arguments by position: ``bs.Ordinal(['q1', 'q2'], styles=2)``."""
+    required = {field.name for field in fields(specification) if _is_required(field)}
+    arguments = [
+        literal(value) if name in required else f"{name}={literal(value)}"
+        for name, value in _options(specification).items()
+    ]
     return f"bs.{type(specification).__name__}({', '.join(arguments)})"
 
 
 def long_call(specification: Any) -> str:
-    """The same as `call`, with a line for each argument and for each family."""
+    """With every argument by name on a line of its own, and a line for each family."""
     lines = []
-    for prefix, value in _arguments(specification):
+    for name, value in _options(specification).items():
         if isinstance(value, list) and any(isinstance(item, Family) for item in value):
-            lines += [f"    {prefix}[", *(f"        {literal(item)}," for item in value), "    ],"]
+            lines += [f"    {name}=[", *(f"        {literal(item)}," for item in value), "    ],"]
         else:
-            lines.append(f"    {prefix}{literal(value)},")
+            lines.append(f"    {name}={literal(value)},")
     return "\n".join([f"bs.{type(specification).__name__}(", *lines, ")"])
 
 
@@ -49,27 +53,21 @@ def literal(value: Any) -> str:
     return repr(value.item() if isinstance(value, np.generic) else value)
 
 
-def _arguments(specification: Any) -> list[tuple[str, Any]]:
-    """Each argument's ``"name="`` and value. Required ones come first, by position, and so have no prefix."""
-    options = _options(specification)
-    required = [
-        field.name
-        for field in fields(specification)
-        if field.name in options and field.default is MISSING and not field.kw_only
-    ]
-    by_position = [("", options[name]) for name in required]
-    by_name = [(f"{name}=", value) for name, value in options.items() if name not in required]
-    return by_position + by_name
+def _is_required(field: Field[Any]) -> bool:
+    return field.default is MISSING and field.default_factory is MISSING and not field.kw_only
 
 
 def _options(specification: Any) -> dict[str, Any]:
-    """The constructor's arguments that are not at their defaults."""
-    in_order = sorted(fields(specification), key=lambda field: bool(field.kw_only))
-    options = {
-        field.name: getattr(specification, field.name)
-        for field in in_order
-        if field.init and getattr(specification, field.name) != field.default
-    }
+    """The constructor's arguments that are not at their defaults, with the positional ones first."""
+    if isinstance(specification, Family):
+        options = specification.options()
+    else:
+        in_order = sorted(fields(specification), key=lambda field: bool(field.kw_only))
+        options = {
+            field.name: getattr(specification, field.name)
+            for field in in_order
+            if field.init and getattr(specification, field.name) != field.default
+        }
     return {name: _as_list(value) for name, value in options.items()}
 
 

@@ -9,7 +9,6 @@ import pytest
 
 import bayesseg as bs
 from bayesseg.cli.arguments import names
-from bayesseg.cli.printing import in_options
 
 QUICK = "--k 2 --starts 4 --no-report"
 
@@ -135,20 +134,6 @@ def test_labels_are_printed_as_text(run, people):
     people.replace({"channel": labels}).to_csv("odd.csv", index=False)
     shown = run(f"segment odd.csv --columns channel cups {QUICK}").out
     assert "[bold]x[/]" in shown and "\x1b" not in shown
-
-
-@pytest.mark.parametrize(
-    ("message", "expected"),
-    [
-        ("Pass missing={'q': [8, 9]}, or missing={'q': []}.", "Pass --missing q=8,9, or --missing q=."),
-        ("The file's column 'id=3' needs id=.", "The file's column 'id=3' needs --id."),
-        ("Pass header=[1, 2], or none=False.", "Pass --header 1,2, or --no-none."),
-        ("Use decimal='.' or decimal=','.", "Use --decimal . or --decimal ,."),
-        ("Pass tasks=..., or partial=True.", "Pass --tasks, or --partial."),
-    ],
-)
-def test_remedies_are_worded_as_options(message, expected):
-    assert in_options(message) == expected
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from python_calamine import CalamineWorkbook
 
 import bayesseg as bs
 from bayesseg import datasets
@@ -76,3 +77,19 @@ def extras(people, ratings, kmeans):
         "drift": bs.drift(kmeans, later),
         "migration": bs.migration(kmeans, kmeans.predict(later)),
     }
+
+
+@pytest.fixture
+def written(tmp_path):
+    """Writes both forms, and gives the page's source and the workbook's sheets."""
+
+    def write(result, **options):
+        bs.report(result, [tmp_path / "r.html", tmp_path / "r.xlsx"], **options)
+        with CalamineWorkbook.from_path(tmp_path / "r.xlsx") as book:
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+                for name in book.sheet_names
+            }
+        return (tmp_path / "r.html").read_text(encoding="utf-8"), sheets
+
+    return write

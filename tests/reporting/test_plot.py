@@ -15,7 +15,6 @@ import bayesseg as bs
 from bayesseg.reporting import plot
 from bayesseg.reporting.colours import FAINT, segment_colour
 from bayesseg.reporting.plane import Plane
-from bayesseg.reporting.plot.canvas import wrapped
 from bayesseg.reporting.subject import Subject
 
 DRAWN = {
@@ -132,10 +131,15 @@ def test_neighbours_overlap_more_than_distant_segments():
     assert overlap[2].sum() < 0.1
 
 
-def test_a_long_label_keeps_its_end():
-    text = wrapped("How far do you agree with this " * 20 + "number 17?", 30)
-    assert text.count("\n") == 2
-    assert text.endswith("number 17?")
+@pytest.mark.parametrize("name", ["profile", "heatmap"])
+def test_long_questions_and_names_that_differ_in_the_middle_are_told_apart(name, kmeans, people):
+    padding = "thinking of the last twelve months and of nothing else " * 3
+    brands = {"age": "Arabesque", "income": "Bolero"}
+    data = people.copy()
+    data.attrs["questions"] = {column: f"{padding}{brand} {padding}" for column, brand in brands.items()}
+    fit = kmeans.rename({1: f"{padding}early {padding}", 2: f"{padding}late {padding}"})
+    shown = " ".join(texts(getattr(plot, name)(fit, list(brands), data))).split()
+    assert [shown.count(word) for word in ("Arabesque", "Bolero", "early", "late")] == [1, 1, 1, 1]
 
 
 def test_importing_draws_nothing():

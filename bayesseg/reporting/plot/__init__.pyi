@@ -3,6 +3,7 @@ from .against_k import criteria as criteria
 from .against_k import stability as stability
 from .assignment import membership as membership
 from .assignment import typing_accuracy as typing_accuracy
+from .dendrograms import dendrogram as dendrogram
 from .flows import drift as drift
 from .flows import flow as flow
 from .flows import migration as migration
@@ -13,6 +14,5 @@ from .panels import profile as profile
 from .panels import scores as scores
 from .panels import utilities as utilities
 from .separation_map import separation as separation
-from .trees import dendrogram as dendrogram
 from .trees import tree as tree
 from .variables import selection as selection

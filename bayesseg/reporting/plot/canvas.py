@@ -2,9 +2,8 @@
 
 import io
 import re
-import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -16,10 +15,14 @@ from matplotlib.textpath import text_to_path
 
 from bayesseg.base.errors import DataError
 from bayesseg.reporting.colours import FAINT, INK, MUTED, RULE
+from bayesseg.reporting.shortening import shortened
 
 FONT_SIZE = 9
 # In inches, at that size: the height of a line of text, and a generous width of a character.
-LINE, CHARACTER = 0.155, 0.074
+LINE = 0.155
+CHARACTER = 0.074
+# A plot of more rows is taller than anyone will read.
+MOST_ROWS = 400
 _STYLE = {
     "text.parse_math": False,
     "font.size": FONT_SIZE,
@@ -44,12 +47,13 @@ _STYLE = {
 _FALLBACKS = ("Noto Sans CJK JP", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS")
 _PAGE_FONT = 'text{white-space:pre;font-family:system-ui,"Segoe UI",Roboto,Arial,sans-serif!important}'
 _UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+# Characters that XML, and so SVG, cannot hold.
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Also a decorator, as ``@styled()``."""
+    """Draw in the package's style. This is also a decorator, as ``@styled()``."""
     with matplotlib.style.context(["default", {**_STYLE, "font.family": _fonts()}]):
         yield
 
@@ -68,8 +72,8 @@ class Chart(Figure):
         if kind in _UNDATED:
             options["metadata"] = _UNDATED[kind] | (options.get("metadata") or {})
         settings: Any = matplotlib.rcParams
-        own: Any = {name: settings[name] for name in ("svg.fonttype", "pdf.fonttype")}
-        with styled(), matplotlib.rc_context(own):
+        callers_fonts: Any = {name: settings[name] for name in ("svg.fonttype", "pdf.fonttype")}
+        with styled(), matplotlib.rc_context(callers_fonts):
             super().savefig(fname, **options)
 
     def as_svg(self) -> str:
@@ -87,28 +91,27 @@ class Chart(Figure):
 
 
 def chart(width: float, height: float) -> Chart:
+    """A figure of this size in inches, which lays out its own axes."""
     return Chart((width, height), layout="constrained")
 
 
-def wrapped(text: str, width: int, most_lines: int = 3) -> str:
-    """Too long a text loses its middle, since the items of a battery often differ only at the end."""
-    lines = textwrap.wrap(_CONTROLS.sub("", text), width)
-    if len(lines) > most_lines:
-        end = " ".join(lines)[1 - width :]
-        lines = [*lines[: most_lines - 1], "…" + (end.partition(" ")[2] or end[1:])]
-    return "\n".join(lines)
+def wrapped(texts: Iterable[str], width: int, lines: int = 3) -> list[str]:
+    """Labels that are drawn together, `shortened` to so many `lines` of `width` characters."""
+    return shortened([_CONTROLS.sub("", text) for text in texts], width, lines)
 
 
-def extent(texts: Sequence[str], bold: bool = False) -> tuple[float, float]:
+def text_size(texts: Sequence[str], bold: bool = False) -> tuple[float, float]:
     """The inches that the widest and the tallest of these texts take."""
-    lines = [text.split("\n") for text in texts]
+    lines = [line for text in texts for line in text.split("\n")]
     font = font_manager.FontProperties(family=_fonts(), size=FONT_SIZE, weight="bold" if bold else "normal")
     with _any_glyphs():
-        widths = [
-            text_to_path.get_text_width_height_descent(line, font, False)[0] for own in lines for line in own
-        ]
+        points = max(text_to_path.get_text_width_height_descent(line, font, False)[0] for line in lines)
     # Hinting widens small text a little.
-    return 1.06 * max(widths) / 72, LINE * max(map(len, lines))
+    return 1.06 * points / 72, LINE * max(map(line_count, texts))
+
+
+def line_count(text: str) -> int:
+    return text.count("\n") + 1
 
 
 @contextmanager
@@ -119,6 +122,7 @@ def _any_glyphs() -> Iterator[None]:
         yield
 
 
-def require(result: Any, kind: type, source: str) -> None:
+def require(result: object, kind: type, source: str) -> None:
+    """Refuse anything but the result of the function named `source`."""
     if not isinstance(result, kind):
         raise DataError(f"This plot needs the result of {source}, not a {type(result).__name__}.")

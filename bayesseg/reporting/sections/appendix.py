@@ -1,7 +1,7 @@
 """What a report holds only when asked: further results, and the respondents' memberships."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, overload
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, overload
 
 import pandas as pd
 
@@ -10,7 +10,7 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
 from bayesseg.base.wording import counted
 from bayesseg.reporting import plot
-from bayesseg.reporting.document import Block, Cell, Column, Picture, Row, Section, Table
+from bayesseg.reporting.document import Block, Cell, ColumnHead, Picture, ReportRow, ReportTable, Section
 from bayesseg.reporting.sections.tables import plain_cell
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import answer_text, heading_of, percent
@@ -20,29 +20,33 @@ from bayesseg.scoring.migration import Migration
 from bayesseg.scoring.typing.tool import TypingTool
 from bayesseg.selection.variables.result import Selection
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-def further_results(subject: Subject, results: Any) -> Section:
-    blocks = [block for each in listed(results) for block in _blocks(subject, each)]
+type FurtherResult = Stability | TypingTool | Selection | Drift | Migration
+
+
+def further_results(subject: Subject, results: Iterable[FurtherResult]) -> Section:
+    blocks = [block for result in listed(results) for block in _blocks(subject, result)]
     return Section("further", "Further results", blocks)
 
 
-def _blocks(subject: Subject, result: Any) -> list[Block]:
+def _blocks(subject: Subject, result: FurtherResult) -> list[Block]:
     if isinstance(result, TypingTool):
         words = (
             f"A short questionnaire with {counted(result.length, 'question')} places {percent(result.accuracy)} of new "
             f"people correctly, against {percent(result.baseline)} by guessing the largest segment. {result.basis}"
         )
-        return _shown(
-            "Typing tool", words, result.curve[["accuracy", "se"]], lambda: plot.typing_accuracy(result)
-        )
+        table = result.curve[["accuracy", "se"]]
+        return _shown("Typing tool", words, table, lambda: plot.typing_accuracy(result))
     if isinstance(result, Stability):
-        words = (
-            f"The analysis was repeated from other starts and on other samples. {summary_of(result).heading}"
-        )
+        outcome = summary_of(result).heading
+        words = f"The analysis was repeated from other starts and on other samples. {outcome}"
         draws = (lambda: plot.stability(result), lambda: plot.bootstrap(result))
         return _shown("Stability", words, result.table, *draws)
     if isinstance(result, Selection):
-        frame, table = subject.members.frame if subject.has_people else None, result.table[["role", "score"]]
+        frame = subject.members.frame if subject.has_people else None
+        table = result.table[["role", "score"]]
         return _shown("Variable selection", result.headline, table, lambda: plot.selection(result, frame))
     if isinstance(result, Drift):
         words = "The segments' shares in the earlier wave and in the new one."
@@ -56,41 +60,47 @@ def _blocks(subject: Subject, result: Any) -> list[Block]:
     )
 
 
-def _shown(title: str, words: str, table: pd.DataFrame, *draws: Callable[[], Any]) -> list[Block]:
+def _shown(title: str, words: str, table: pd.DataFrame, *draws: Callable[[], "Figure"]) -> list[Block]:
     """The plots for the page, and the table for the workbook."""
     pictures = [Picture(title, words, draws[0]), *(Picture("", "", draw) for draw in draws[1:])]
-    rows = [Row(answer_text(label), list(map(plain_cell, own))) for label, *own in table.itertuples()]
-    columns = [
-        Column(heading_of(name) if table.columns.name is None else str(name)) for name in table.columns
+    rows = [
+        ReportRow(answer_text(label), list(map(plain_cell, values))) for label, *values in table.itertuples()
     ]
+    # Columns with a name of their own are the user's segments, whose names stay as they are.
+    titles = map(heading_of if table.columns.name is None else str, table.columns)
+    columns = [ColumnHead(title) for title in titles]
     corner = heading_of(str(table.index.name or ""))
-    return [*pictures, Table(title, corner, columns, rows, words, title, on_page=False)]
+    return [*pictures, ReportTable(title, corner, columns, rows, words, title, on_page=False)]
 
 
 def respondent_rows(subject: Subject) -> Section:
-    columns = [Column("Segment"), *map(Column, subject.titles)]
+    """Everyone's membership, for the workbook."""
+    columns = [ColumnHead("Segment"), *map(ColumnHead, subject.titles)]
     corner = str(subject.members.study.index.name or "Row")
     note = "Everyone's likeliest segment, and their probability of each."
-    table = Table("Respondents", corner, columns, _Respondents(subject), note, "Respondents", on_page=False)
+    table = ReportTable(
+        "Respondents", corner, columns, _RespondentRows(subject), note, "Respondents", on_page=False
+    )
     return Section("respondents", "Respondents", [table])
 
 
-class _Respondents(Sequence[Row]):
+class _RespondentRows(Sequence[ReportRow]):
     """Rows that are made as they are read, since there may be a million."""
 
     def __init__(self, subject: Subject) -> None:
-        self._subject, self._ids = subject, subject.members.study.index
+        self._subject = subject
+        self._ids = subject.members.study.index
 
     def __len__(self) -> int:
         return len(self._ids)
 
     @overload
-    def __getitem__(self, row: int) -> Row: ...
+    def __getitem__(self, row: int) -> ReportRow: ...
     @overload
-    def __getitem__(self, row: slice) -> list[Row]: ...
-    def __getitem__(self, row: int | slice) -> Row | list[Row]:
+    def __getitem__(self, row: slice) -> list[ReportRow]: ...
+    def __getitem__(self, row: int | slice) -> ReportRow | list[ReportRow]:
         if isinstance(row, slice):
-            return [self[each] for each in range(len(self))[row]]
+            return [self[i] for i in range(len(self))[row]]
         subject = self._subject
         cells = [Cell(subject.titles[subject.labels[row]]), *(Cell(p, 3) for p in subject.membership[row])]
-        return Row(str(self._ids[row]), cells)
+        return ReportRow(str(self._ids[row]), cells)

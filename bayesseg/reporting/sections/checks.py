@@ -5,58 +5,79 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from bayesseg.clustering.chaid.fit import ChaidFit
+from bayesseg.clustering.combined import CombinedFit
+from bayesseg.clustering.ensemble import EnsembleFit
+from bayesseg.clustering.fit import DistanceFit
+from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.reporting import plot
 from bayesseg.reporting.colours import ABOVE, tint
-from bayesseg.reporting.document import Block, Bullets, Cell, Column, Picture, Row, Section, Table
-from bayesseg.reporting.findings import CLEARLY, Findings
+from bayesseg.reporting.document import (
+    Block,
+    Bullets,
+    Cell,
+    ColumnHead,
+    Picture,
+    ReportRow,
+    ReportTable,
+    Section,
+)
+from bayesseg.reporting.findings import ReportFindings
 from bayesseg.reporting.sections.tables import segment_columns
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import heading_of, number
+from bayesseg.results.segmentation import Segmentation
 from bayesseg.stats.classification_error import expected_confusion
 from bayesseg.stats.probabilities import normalised
 
 # More outlines than this hide each other.
 _MOST_DRAWN = 20
-_PAIRS_ON_PAGE, _PAIRS_IN_BOOK = 5, 200
-_STATISTICS = (
-    ("log_likelihood", 1, "How well the model fits; higher is better"),
-    ("n_parameters", 0, "How many figures it estimates"),
-    ("bic", 1, "Fit with a penalty for each parameter; lower is better"),
-    ("entropy", 2, "From 0 to 1, where everyone's segment is certain"),
-    ("silhouette", 2, "Near 1 if the segments lie far apart, and near 0 if they touch"),
-    ("calinski_harabasz", 1, "Variance between segments over variance within them"),
-    ("reproducibility", 2, "From 0 (chance) to 1: how far two halves of the solutions agree"),
-    ("skill", 2, "The share of the outcome's error removed, in cross-validation"),
-)
+# The bivariate residuals to list. The page takes only those that are significant after Bonferroni's correction.
+_PAIRS_ON_PAGE = 5
+_PAIRS_IN_BOOK = 200
+_PAIR_ALPHA = 0.05
+# Each statistic's decimals and meaning.
+_STATISTICS = {
+    "log_likelihood": (1, "How well the model fits; higher is better"),
+    "n_parameters": (0, "How many figures it estimates"),
+    "bic": (1, "Fit with a penalty for each parameter; lower is better"),
+    "entropy": (2, "From 0 to 1, where everyone's segment is certain"),
+    "silhouette": (2, "Near 1 if the segments lie far apart, and near 0 if they touch"),
+    "calinski_harabasz": (1, "Variance between segments over variance within them"),
+    "reproducibility": (2, "From 0 (chance) to 1: how far two halves of the solutions agree"),
+    "skill": (2, "The share of the outcome's error removed, in cross-validation"),
+}
 
 
-def checks(findings: Findings, personal: bool) -> Section:
-    subject, blocks = findings.subject, list[Block]()
+def checks(findings: ReportFindings, personal: bool) -> Section:
+    """`personal` says whether individuals may be shown."""
+    subject = findings.subject
+    blocks: list[Block] = []
     if subject.has_people and 1 < subject.fit.k <= _MOST_DRAWN:
-        blocks += _pictures(findings, personal)
+        blocks += _pictures(subject, personal)
         if subject.latent is not None:
             blocks.append(_confusion(subject))
-    if rows := list(_statistics(subject)):
-        note = "Of the model before merging." * (subject.source is not subject.fit)
-        if findings.certainty is not None and findings.certainty.heading == "Clearly placed":
-            note += (
-                f" A member is clearly placed if the next centre is at least {CLEARLY - 1:.0%} further away."
-            )
-        columns = [Column("Value"), Column("Meaning")]
-        blocks.append(Table("Fit statistics", "Statistic", columns, rows, note.strip(), "Fit"))
+    blocks += _statistics_table(findings)
     if findings.residuals is not None:
         blocks += _residuals(subject, findings.residuals)
-    warnings = [subject.question.explained(message) for message in findings.warnings(personal)]
-    blocks.append(
-        Bullets("Technical notes", warnings, "Warnings") if warnings else "The analysis raised no warnings."
-    )
+    blocks += _notices(findings, personal)
     return Section("checks", "Checks", blocks)
 
 
-def _pictures(findings: Findings, personal: bool) -> Iterator[Picture]:
+def _notices(findings: ReportFindings, personal: bool) -> Iterator[Block]:
+    notices = findings.notices(personal=personal)
+    explained = findings.subject.question.explained
+    if notices.warnings:
+        yield Bullets("Warnings", list(map(explained, notices.warnings)), "Warnings")
+    else:
+        yield "The analysis raised no warnings."
+    if notices.notes:
+        yield Bullets("How the input was read", list(map(explained, notices.notes)), "Notes")
+
+
+def _pictures(subject: Subject, personal: bool) -> Iterator[Picture]:
     from bayesseg.reporting.plot.separation_map import draw_separation
 
-    subject = findings.subject
     if subject.withheld.all():
         return
     if subject.counts is not None and np.count_nonzero(subject.counts) > 1 and len(subject.labels) > 2:
@@ -75,52 +96,80 @@ def _pictures(findings: Findings, personal: bool) -> Iterator[Picture]:
         )
 
 
-def _confusion(subject: Subject) -> Table:
-    shares = normalised(expected_confusion(subject.membership, subject.labels, subject.members.weights))
-    rows = [
-        Row(title, [Cell(100 * share, 0, "%", fill=tint(ABOVE, share**0.7)) for share in own])
-        for title, own, withheld in zip(subject.titles, shares, subject.withheld, strict=True)
-        if not withheld
-    ]
+def _confusion(subject: Subject) -> ReportTable:
+    confusion = normalised(expected_confusion(subject.membership, subject.labels, subject.members.weights))
+    rows = []
+    for s in np.flatnonzero(~subject.withheld):
+        # The power deepens small shares, which are the errors.
+        cells = [Cell(100 * share, 0, "%", fill=tint(ABOVE, share**0.7)) for share in confusion[s]]
+        rows.append(ReportRow(subject.titles[s], cells))
     note = "Of the people who truly belong to the segment of a row, the share expected to be placed in each column."
-    return Table(
-        "Which segments get mixed up", "True segment", segment_columns(subject), rows, note, "Confusion"
-    )
+    columns = segment_columns(subject)
+    return ReportTable("Which segments get mixed up", "True segment", columns, rows, note, "Confusion")
 
 
-def _statistics(subject: Subject) -> Iterator[Row]:
-    source, latent = subject.source, subject.latent
-    for name, digits, meaning in _STATISTICS:
-        if name == "silhouette" and source.study is None:
-            continue
-        if np.isfinite(value := getattr(source, name, np.nan)):
-            yield Row(heading_of(name), [Cell(value, digits), Cell(meaning)])
-    if latent is not None and latent.k > 1:
-        meaning = f"How many of the {number(latent.starts, 0)} random starts reached this solution"
-        yield Row("Repeats", [Cell(latent.best_found), Cell(meaning)])
-    if latent is not None and latent.method not in ("em", "vi", "advi"):
-        worst = latent.diagnostics
-        yield Row("R-hat", [Cell(worst.r_hat, 3), Cell("The worst; near 1 when the chains agree")])
-        yield Row("Effective draws", [Cell(worst.ess_bulk), Cell("The fewest, over the parameters")])
-        yield Row("Divergences", [Cell(worst.divergences), Cell("There should be none")])
+def _statistics_table(findings: ReportFindings) -> Iterator[ReportTable]:
+    subject = findings.subject
+    rows = []
+    for name, value in _statistics(subject.source):
+        digits, meaning = _STATISTICS[name]
+        if np.isfinite(value):
+            rows.append(ReportRow(heading_of(name), [Cell(value, digits), Cell(meaning)]))
+    if subject.latent is not None:
+        rows += _convergence(subject.latent)
+    notes = ["Of the model before merging."] if subject.is_merged else []
+    if findings.certainty is not None and findings.certainty.definition:
+        notes.append(findings.certainty.definition)
+    if rows:
+        columns = [ColumnHead("Value"), ColumnHead("Meaning")]
+        yield ReportTable("Fit statistics", "Statistic", columns, rows, " ".join(notes), "Fit")
 
 
-def _residuals(subject: Subject, pairs: pd.DataFrame) -> Iterator[Table]:
-    def rows(some: pd.DataFrame) -> list[Row]:
-        return [
-            Row(
-                subject.question(pair.first),
-                [Cell(subject.question(pair.second)), Cell(pair.residual, 1), Cell(pair.correlation, 2)],
-            )
-            for pair in some.itertuples()
-        ]
+def _statistics(fit: Segmentation) -> Iterator[tuple[str, float]]:
+    if isinstance(fit, LatentClassFit):
+        yield "log_likelihood", fit.log_likelihood
+        yield "n_parameters", fit.n_parameters
+        yield "bic", fit.bic
+        yield "entropy", fit.entropy
+    if isinstance(fit, DistanceFit):
+        if fit.study is not None:
+            yield "silhouette", fit.silhouette
+        yield "calinski_harabasz", fit.calinski_harabasz
+    if isinstance(fit, EnsembleFit | CombinedFit):
+        yield "reproducibility", fit.reproducibility
+    if isinstance(fit, ChaidFit):
+        yield "skill", fit.skill
 
+
+def _convergence(fit: LatentClassFit) -> Iterator[ReportRow]:
+    if fit.k > 1:
+        meaning = f"How many of the {number(fit.starts, 0)} random starts reached this solution"
+        yield ReportRow("Repeats", [Cell(fit.best_found), Cell(meaning)])
+    if fit.method not in ("em", "vi", "advi"):
+        worst = fit.diagnostics
+        yield ReportRow("R-hat", [Cell(worst.r_hat, 3), Cell("The worst; near 1 when the chains agree")])
+        yield ReportRow("Effective draws", [Cell(worst.ess_bulk), Cell("The fewest, over the parameters")])
+        yield ReportRow("Divergences", [Cell(worst.divergences), Cell("There should be none")])
+
+
+def _residuals(subject: Subject, pairs: pd.DataFrame) -> Iterator[ReportTable]:
+    """The bivariate residuals (BVR): the few clear ones for the page, and many for the workbook."""
     title = "Questions that go together more than the segments explain"
-    columns = [Column("and"), Column("Residual"), Column("Correlation")]
+    columns = [ColumnHead("and"), ColumnHead("Residual"), ColumnHead("Correlation")]
     note = "The largest bivariate residuals, which are near 1 if the model holds. The correlation is within segments."
-    if len(clear := pairs[pairs.p_value * len(pairs) < 0.05]):
-        yield Table(title, "Question", columns, rows(clear.head(_PAIRS_ON_PAGE)), note)
-    if len(pairs):
-        yield Table(
-            title, "Question", columns, rows(pairs.head(_PAIRS_IN_BOOK)), note, "Residuals", on_page=False
+    significant = pairs[pairs.p_value * len(pairs) < _PAIR_ALPHA]
+    if len(significant):
+        yield ReportTable(
+            title, "Question", columns, _pair_rows(subject, significant.head(_PAIRS_ON_PAGE)), note
         )
+    if len(pairs):
+        rows = _pair_rows(subject, pairs.head(_PAIRS_IN_BOOK))
+        yield ReportTable(title, "Question", columns, rows, note, "Residuals", on_page=False)
+
+
+def _pair_rows(subject: Subject, pairs: pd.DataFrame) -> list[ReportRow]:
+    rows = []
+    for pair in pairs.itertuples():
+        cells = [Cell(subject.question(pair.second)), Cell(pair.residual, 1), Cell(pair.correlation, 2)]
+        rows.append(ReportRow(subject.question(pair.first), cells))
+    return rows

@@ -6,8 +6,9 @@ from typing import Any
 from bayesseg.base.arrays import Array
 from bayesseg.base.wording import counted, listing
 from bayesseg.clustering.chaid.fit import ChaidFit
+from bayesseg.clustering.hierarchical import HierarchicalFit
 from bayesseg.reporting import plot
-from bayesseg.reporting.document import Block, Cell, Column, Picture, Row, Section, Table
+from bayesseg.reporting.document import Block, Cell, ColumnHead, Picture, ReportRow, ReportTable, Section
 from bayesseg.reporting.sections.tables import plain_cell
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import decimals_of, heading_of, percent
@@ -18,6 +19,7 @@ _MEANING = {
     "loo": "how well they predict each respondent when that one is left out, preferring fewer segments in a near tie",
     "cv": "how well they predict respondents who were held out, preferring fewer segments in a near tie",
 }
+# The columns of a search's table that the page shows beside the criterion. The workbook has them all.
 _ON_PAGE = (
     *("n_parameters", "entropy", "classification_error", "calinski_harabasz", "reproducibility"),
     *("smallest_segment", "smallest_size"),
@@ -28,7 +30,8 @@ _MOST_LEAVES = 30
 
 
 def why_this_number(subject: Subject) -> Section:
-    source, search = subject.source, subject.search
+    source = subject.source
+    search = subject.search
     blocks: list[Block] = []
     if isinstance(source, ChaidFit):
         blocks.append(" ".join(_tree_words(subject, source)))
@@ -50,29 +53,33 @@ def why_this_number(subject: Subject) -> Section:
             ),
             *_search_tables(search, source.k),
         ]
-    if getattr(source, "merges", None) is not None:
+    if isinstance(source, HierarchicalFit) and source.merges is not None:
         caption = (
             "Groups that join higher up differ more. The dashed line is the cut that gives the segments."
         )
         blocks.append(Picture("How the groups join", caption, lambda: plot.dendrogram(subject.fit)))
-    if source is not subject.fit:
+    if subject.is_merged:
         blocks.append(f"Those {source.k} segments were then merged into the {subject.fit.k} shown here.")
     return Section("number", f"Why {counted(subject.fit.k, 'segment')}", blocks)
 
 
 def _search_words(search: Search[Any], k: int) -> Iterator[str]:
-    tried, name = sorted(search.table.index), heading_of(search.criterion)
-    span = f"{tried[0]} to {tried[-1]}" if len(tried) == tried[-1] - tried[0] + 1 > 2 else listing(tried)
+    tried = sorted(search.table.index)
+    is_range = len(tried) > 2 and tried == list(range(tried[0], tried[-1] + 1))
+    span = f"{tried[0]} to {tried[-1]}" if is_range else listing(tried)
+    name = heading_of(search.criterion)
     meaning = _MEANING.get(search.criterion, f"{name}, which weighs fit against complexity (lower is better)")
     yield f"Solutions with {span} segments were compared by {meaning}."
     yield f"That favours {counted(search.best_k, 'segment')}."
     if k != search.best_k:
         yield f"The analyst chose {k} instead."
     if others := [count for count in search.shortlist if count not in (k, search.best_k)]:
-        yield f"{'Solutions' if len(others) > 1 else 'The solution'} with {listing(others)} would also be worth a look."
+        solutions = "Solutions" if len(others) > 1 else "The solution"
+        yield f"{solutions} with {listing(others)} would also be worth a look."
 
 
-def _search_tables(search: Search[Any], k: int) -> Iterator[Table]:
+def _search_tables(search: Search[Any], k: int) -> Iterator[ReportTable]:
+    """A brief table for the page, and the whole one for the workbook."""
     table = search.table
     brief = [search.criterion, *(name for name in _ON_PAGE if name in table)]
     note = ""
@@ -84,11 +91,13 @@ def _search_tables(search: Search[Any], k: int) -> Iterator[Table]:
     for names, sheet in ((brief, None), (list(table.columns), "Search")):
         columns = [_search_cells(name, table[name].to_numpy()) for name in names]
         rows = [
-            Row(str(count), cells, tone="chosen" if count == k else "")
+            ReportRow(str(count), cells, tone="chosen" if count == k else "")
             for count, *cells in zip(table.index, *columns, strict=True)
         ]
-        headings = [Column(heading_of(name)) for name in names]
-        yield Table("The solutions compared", "Segments", headings, rows, note, sheet, on_page=sheet is None)
+        headings = [ColumnHead(heading_of(name)) for name in names]
+        yield ReportTable(
+            "The solutions compared", "Segments", headings, rows, note, sheet, on_page=sheet is None
+        )
 
 
 def _search_cells(name: str, values: Array) -> list[Cell]:

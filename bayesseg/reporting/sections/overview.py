@@ -4,202 +4,194 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bayesseg.base.arrays import Array, Name
-from bayesseg.base.wording import counted, listing
+from bayesseg.base.arrays import Name
+from bayesseg.base.wording import counted
 from bayesseg.clustering.chaid.fit import ChaidFit
-from bayesseg.reporting.document import Block, Bullets, Card, Cards, Cell, Column, Row, Section, Table
-from bayesseg.reporting.findings import Findings
+from bayesseg.reporting.document import (
+    Block,
+    Bullets,
+    Card,
+    Cards,
+    Cell,
+    ColumnHead,
+    ReportRow,
+    ReportTable,
+    Section,
+)
+from bayesseg.reporting.findings import ReportFindings
 from bayesseg.reporting.lines import Line
-from bayesseg.reporting.parameters import Tastes, effect_lines
-from bayesseg.reporting.portrait import Mark, own_columns, verdict
+from bayesseg.reporting.parameters import effect_lines
+from bayesseg.reporting.portrait import Mark, verdict
 from bayesseg.reporting.rules import leaf_rules
-from bayesseg.reporting.subject import Subject
+from bayesseg.reporting.sections.caveats import doubts, lesser_caveats
+from bayesseg.reporting.tastes import Tastes
 from bayesseg.reporting.wording import percent
 
-_OWN_MARKS, _FURTHER_MARKS, _TASTES = 4, 3, 3
-_CLEAR, _FAIR = 0.85, 0.7
-_SMALL_BASE = 50
-# A correlation within segments from which two questions largely say the same.
-_OVERLAP = 0.4
-# The warnings that change how the segments should be read, by a phrase in each, and what they mean to a client.
-_GRAVE = {
-    "shuffled": "The answers show no natural groups. These segments are slices of one population.",
-    "differ mainly in rating level": (
-        "The segments differ mainly in how high they rate everything, which may be a habit and not an opinion."
-    ),
-    "found only once": "This solution turned up only once, so a better one may exist.",
-    "did not converge": "The estimation did not settle, so the figures may be unreliable.",
-    "more than these answers can identify": "The data is too thin for this many segments.",
-    "have not mixed well": "The estimation did not settle, so the figures may be unreliable.",
-}
+# What a card has room for: marks on the questions that made the segments, and under each other heading.
+_BASIS_MARKS = 4
+_OTHER_MARKS = 3
+# The expected accuracy from which membership is called clear, or fairly clear. The figure is given with the word.
+_CLEAR = 0.85
+_FAIRLY_CLEAR = 0.7
 
 
-def overview(findings: Findings) -> Section:
+def overview(findings: ReportFindings) -> Section:
     subject = findings.subject
     rules = leaf_rules(subject) if isinstance(subject.source, ChaidFit) else [[]] * subject.fit.k
     cards = [_card(findings, s, rules[s]) for s in range(subject.fit.k)]
-    blocks: list[Block] = [" ".join(_lead(findings)), Cards(cards), _sizes(findings), _marks(cards)]
-    if caveats := list(_caveats(findings)):
+    lead = " ".join(_lead(findings))
+    blocks: list[Block] = [lead, Cards(cards), _size_table(findings, lead), _mark_table(cards)]
+    grave = doubts(findings)
+    if caveats := [*grave, *lesser_caveats(findings)]:
         # A doubt about the whole result is read before the segments, and lesser ones after them.
-        place = 1 if caveats[0] in _GRAVE.values() else len(blocks)
+        place = 1 if grave else len(blocks)
         blocks.insert(place, Bullets("Bear in mind", caveats, "Caveats", is_caution=True))
     return Section("segments", "The segments", blocks)
 
 
-def _lead(findings: Findings) -> Iterator[str]:
-    subject, shares = findings.subject, findings.subject.shares
-    who = (
-        "The respondents" if subject.counts is None else f"The {counted(subject.counts.sum(), 'respondent')}"
-    )
+def _lead(findings: ReportFindings) -> Iterator[str]:
+    subject = findings.subject
+    shares = subject.shares
+    who = "respondents" if subject.counts is None else counted(subject.counts.sum(), "respondent")
     if len(shares) == 1:
-        yield f"{who} are treated as one group."
+        yield f"The {who} are treated as one group."
         return
     yield (
-        f"{who} fall into {len(shares)} segments. The largest holds {percent(shares.max())} of them, "
+        f"The {who} fall into {len(shares)} segments. The largest holds {percent(shares.max())} of them, "
         f"and the smallest {percent(shares.min())}."
     )
     if subject.latent is not None and findings.certainty is not None:
-        right = np.average(subject.membership.max(axis=1), weights=subject.members.weights)
-        clarity = "clear" if right >= _CLEAR else "fairly clear" if right >= _FAIR else "often uncertain"
-        yield f"Membership is {clarity}: the model expects to place {percent(right)} of people correctly."
+        accuracy = np.average(subject.membership.max(axis=1), weights=subject.members.weights)
+        yield (
+            f"Membership is {_clarity(accuracy)}: "
+            f"the model expects to place {percent(accuracy)} of people correctly."
+        )
     if subject.fit.roles.weights is not None and not subject.is_rescored:
         yield "Shares and averages are weighted, and counts of respondents are not."
 
 
-def _card(findings: Findings, s: int, rules: Sequence[str]) -> Card:
-    subject, certainty = findings.subject, findings.certainty
-    size = [] if subject.counts is None else [counted(subject.counts[s], "respondent")]
+def _clarity(accuracy: float) -> str:
+    if accuracy >= _CLEAR:
+        return "clear"
+    return "fairly clear" if accuracy >= _FAIRLY_CLEAR else "often uncertain"
+
+
+def _card(findings: ReportFindings, s: int, rules: Sequence[str]) -> Card:
+    subject = findings.subject
+    heading = subject.titles[s], subject.colours[s], subject.shares[s], _size_in_words(findings, s)
+    if subject.withheld[s]:
+        remark = f"With fewer than {subject.min_base} respondents, it is too small to describe."
+        return Card(*heading, [remark], groups=[], certainty="")
+    groups = [(title, marks) for title, marks in _groups(findings, s) if marks]
+    remarks = list(rules)
+    if not groups and findings.portrait is not None and subject.fit.k > 1:
+        remarks.append("It is close to the average on every question.")
+    certainty = ""
+    if findings.certainty is not None and np.isfinite(findings.certainty.values[s]):
+        certainty = findings.certainty.sentence.format(percent(findings.certainty.values[s]))
+    return Card(*heading, remarks, groups, certainty)
+
+
+def _size_in_words(findings: ReportFindings, s: int) -> str:
+    counts = findings.subject.counts
+    facts = [] if counts is None else [counted(counts[s], "respondent")]
     lower, upper = findings.size_bounds[s]
     if upper > lower:
-        size.append(f"likely share {percent(lower)} to {percent(upper)}")
-    groups = [] if subject.withheld[s] else [group for group in _groups(findings, s) if group[1]]
-    remarks = list(rules)
-    if subject.withheld[s]:
-        remarks = [f"With fewer than {subject.fewest} respondents, it is too small to describe."]
-    elif not groups and findings.portrait is not None and subject.fit.k > 1:
-        remarks.append("It is close to the average on every question.")
-    sure = ""
-    if certainty is not None and np.isfinite(certainty.values[s]) and not subject.withheld[s]:
-        sure = certainty.sentence.format(percent(certainty.values[s]))
-    return Card(
-        subject.titles[s], subject.colours[s], subject.shares[s], " · ".join(size), remarks, groups, sure
-    )
+        facts.append(f"likely share {percent(lower)} to {percent(upper)}")
+    return " · ".join(facts)
 
 
-def _groups(findings: Findings, s: int) -> Iterator[tuple[str, list[Mark]]]:
+def _groups(findings: ReportFindings, s: int) -> Iterator[tuple[str, list[Mark]]]:
+    """The headings of a segment's card, each with its marks."""
+    on_basis, on_others = _answer_marks(findings, s)
+    yield "What sets it apart", on_basis[:_BASIS_MARKS]
+    yield "What drives its outcome", _driver_marks(findings, s)[:_OTHER_MARKS]
+    for tastes in findings.tastes:
+        suffix = f": {tastes.table}" if len(findings.tastes) > 1 else ""
+        yield f"What it values most{suffix}", _taste_marks(tastes, s)
+    yield "Who is in it", on_others[:_OTHER_MARKS]
+
+
+def _answer_marks(findings: ReportFindings, s: int) -> tuple[list[Mark], list[Mark]]:
+    """The marks on the questions that made the segments, and those on covariates and further columns."""
     subject = findings.subject
-    marks, basis = [], set()
-    if findings.portrait is not None:
-        marks = [mark for mark in findings.portrait.marks if mark.segment == s]
-        basis = set(own_columns(subject)) - set(
-            () if subject.latent is None else subject.latent.solution.mixture.structure.person_columns
-        )
-        if isinstance(tree := subject.source, ChaidFit):
-            marks.sort(key=lambda mark: mark.line.variable != tree.model.target)
-    elif findings.estimates and subject.source is subject.fit:
-        marks = _estimated_marks(findings.estimates, s)
-        basis = {mark.line.variable for mark in marks}
-    yield "What sets it apart", [mark for mark in marks if mark.line.variable in basis][:_OWN_MARKS]
-    if findings.parameters is not None and subject.source is subject.fit:
-        effects = effect_lines(subject, findings.parameters, "coefficient")
-        found = [line for line in effects if line.marked[s] and line.variable != "(intercept)"]
-        yield (
-            "What drives its outcome",
-            [Mark(s, line, "Raises it" if line.estimate[s] > 0 else "Lowers it") for line in found][:_TASTES],
-        )
-    for own in findings.tastes:
-        ranked = sorted(own.importance or own.scores, key=lambda line: -line.estimate[s])[:_TASTES]
-        heading = "What it values most" + ("" if len(findings.tastes) == 1 else f": {own.table}")
-        yield (
-            heading,
-            [Mark(s, line, _favourite(line, own, s) if own.importance else "Score") for line in ranked],
-        )
-    yield "Who is in it", [mark for mark in marks if mark.line.variable not in basis][:_FURTHER_MARKS]
+    if findings.portrait is None:
+        estimates = [] if subject.is_merged else findings.estimates
+        return _estimated_marks(estimates, s), []
+    marks = [mark for mark in findings.portrait.marks if mark.segment == s]
+    # The target of a tree comes first.
+    marks.sort(key=lambda mark: mark.line.variable != subject.target)
+    basis = set(subject.model_columns) - set(subject.covariates)
+    on_basis = [mark for mark in marks if mark.line.variable in basis]
+    on_others = [mark for mark in marks if mark.line.variable not in basis]
+    return on_basis, on_others
 
 
 def _estimated_marks(lines: Sequence[Line], s: int) -> list[Mark]:
     """Each variable's most telling line, the strongest first. Of answers, those that the segment does give."""
     telling = [line for line in lines if line.marked[s] and (line.answer is None or line.effect[s] > 0)]
-    best: dict[Name, Mark] = {}
+    strongest: dict[Name, Mark] = {}
     for line in sorted(telling, key=lambda line: -abs(line.effect[s])):
-        best.setdefault(line.variable, Mark(s, line, verdict(line, s)))
-    return list(best.values())
+        strongest.setdefault(line.variable, Mark(s, line, verdict(line, s)))
+    return list(strongest.values())
 
 
-def _favourite(attribute: Line, tastes: Tastes, s: int) -> str:
-    levels = [line for line in tastes.scores if line.variable == attribute.variable]
+def _driver_marks(findings: ReportFindings, s: int) -> list[Mark]:
+    """The regression coefficients whose interval excludes zero."""
+    if findings.parameters is None or findings.subject.is_merged:
+        return []
+    coefficients = effect_lines(findings.subject, findings.parameters, "coefficient")
+    drivers = [line for line in coefficients if line.marked[s] and line.variable != "(intercept)"]
+    return [Mark(s, line, "Raises it" if line.estimate[s] > 0 else "Lowers it") for line in drivers]
+
+
+def _taste_marks(tastes: Tastes, s: int) -> list[Mark]:
+    """The most important attributes, each with its favourite level; or the items with the highest scores."""
+    highest = sorted(tastes.importance or tastes.scores, key=lambda line: -line.estimate[s])[:_OTHER_MARKS]
+    if not tastes.importance:
+        return [Mark(s, line, "Score") for line in highest]
+    return [Mark(s, line, f"Prefers {_favourite(tastes, line.variable, s)}. Importance") for line in highest]
+
+
+def _favourite(tastes: Tastes, attribute: Name, s: int) -> str:
+    levels = [line for line in tastes.scores if line.variable == attribute]
     best = max(levels, key=lambda line: line.estimate[s])
-    ends = {levels[0]: "it low", levels[-1]: "it high"} if attribute.variable in tastes.numeric else {}
-    return f"Prefers {ends.get(best, f'“{best.answer}”')}. Importance"
+    if attribute in tastes.numeric and best is levels[-1]:
+        return "it high"
+    if attribute in tastes.numeric and best is levels[0]:
+        return "it low"
+    return f"“{best.answer}”"
 
 
-def _caveats(findings: Findings) -> Iterator[str]:
-    subject, search = findings.subject, findings.subject.search
-    warnings = findings.warnings(personal=False)
-    if subject.fit.k > 1:
-        yield from dict.fromkeys(
-            words for phrase, words in _GRAVE.items() if any(phrase in w for w in warnings)
-        )
-    if not subject.has_people:
-        yield "This report was made from the model without its respondents, so its profiles and checks are partial."
-    if subject.is_rescored:
-        yield "These respondents were scored with a model that was fitted earlier."
-    if (
-        search is not None
-        and search.table.index[0] < subject.source.k == search.best_k == search.table.index[-1]
-    ):
-        yield (
-            f"{search.best_k} was the most segments tried, and more might fit better still. "
-            "Judge the number by how useful the segments are."
-        )
-    if subject.counts is not None and subject.fit.k > 1:
-        yield from _small_bases(subject, subject.counts)
-    if findings.residuals is not None and subject.fit.k > 1:
-        pairs = findings.residuals
-        alike = pairs[(pairs.correlation.abs() > _OVERLAP) & (pairs.p_value * len(pairs) < 0.01)]
-        if len(alike):
-            first, second = (subject.question(name) for name in alike.iloc[0][["first", "second"]])
-            yield (
-                f"Some questions overlap, such as “{first}” and “{second}”. "
-                "What they share counts more than once in forming the segments."
-            )
-    if warnings:
-        yield f"The analysis raised {counted(len(warnings), 'technical note')}, given in full with the checks."
-
-
-def _small_bases(subject: Subject, counts: Array) -> Iterator[str]:
-    if small := [title for title, count in zip(subject.titles, counts, strict=True) if count < _SMALL_BASE]:
-        who = listing(small) if len(small) <= 4 else f"{len(small)} segments"
-        has, its = ("has", "its") if len(small) == 1 else ("have", "their")
-        yield f"{who} {has} fewer than {_SMALL_BASE} respondents, so {its} figures are rough."
-
-
-def _sizes(findings: Findings) -> Table:
-    subject, certainty = findings.subject, findings.certainty
+def _size_table(findings: ReportFindings, note: str) -> ReportTable:
+    subject = findings.subject
     columns = {"Share": [Cell(100 * share, 1, "%") for share in subject.shares]}
     if np.isfinite(findings.size_bounds).any():
         for title, ends in zip(("Lower (95%)", "Upper (95%)"), findings.size_bounds.T, strict=True):
             columns[title] = [Cell(100 * end, 1, "%") for end in ends]
     if subject.counts is not None:
         columns["Respondents"] = [Cell(count) for count in subject.counts]
-    if certainty is not None:
-        values = np.where(subject.withheld, np.nan, certainty.values)
-        columns[certainty.heading] = [Cell(100 * value, 0, "%") for value in values]
-    rows = [Row(title, cells) for title, *cells in zip(subject.titles, *columns.values(), strict=True)]
-    note = " ".join(_lead(findings))
-    return Table("Segment sizes", "Segment", list(map(Column, columns)), rows, note, "Sizes", on_page=False)
+    if findings.certainty is not None:
+        values = np.where(subject.withheld, np.nan, findings.certainty.values)
+        columns[findings.certainty.heading] = [Cell(100 * value, 0, "%") for value in values]
+    rows = [ReportRow(title, cells) for title, *cells in zip(subject.titles, *columns.values(), strict=True)]
+    headings = [ColumnHead(title) for title in columns]
+    return ReportTable("Segment sizes", "Segment", headings, rows, note, "Sizes", on_page=False)
 
 
-def _marks(cards: Sequence[Card]) -> Table:
+def _mark_table(cards: Sequence[Card]) -> ReportTable:
+    """What the cards say, for the workbook."""
+    columns = [ColumnHead("Difference"), ColumnHead("Segment"), ColumnHead("Total")]
     rows = []
     for card in cards:
-        rows += [Row(card.title), *(Row(remark, [Cell(None)] * 3, nested=True) for remark in card.remarks)]
-        for mark in (mark for _, marks in card.groups for mark in marks):
-            line = mark.line
-            figures = [
-                Cell(value, line.digits, line.unit) for value in (line.estimate[mark.segment], line.total)
-            ]
-            rows.append(Row(line.question, [Cell(mark.verdict), *figures], nested=True))
-    columns = [Column("Difference"), Column("Segment"), Column("Total")]
+        rows.append(ReportRow(card.title))
+        rows += [ReportRow(remark, [Cell(None)] * len(columns), nested=True) for remark in card.remarks]
+        rows += [_mark_row(mark) for _, marks in card.groups for mark in marks]
     sheet = "Marks" if len(rows) > len(cards) else None
-    return Table("What marks each segment", "Question", columns, rows, sheet=sheet, on_page=False)
+    return ReportTable("What marks each segment", "Question", columns, rows, sheet=sheet, on_page=False)
+
+
+def _mark_row(mark: Mark) -> ReportRow:
+    line = mark.line
+    figures = [Cell(value, line.digits, line.unit) for value in (line.estimate[mark.segment], line.total)]
+    return ReportRow(line.question, [Cell(mark.verdict), *figures], nested=True)

@@ -8,54 +8,52 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.reporting.colours import shade
-from bayesseg.reporting.document import Cell, Column, Row
+from bayesseg.reporting.document import Cell, ColumnHead, ReportRow
 from bayesseg.reporting.lines import Line, with_headings
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import answer_text, percent, segment_title
 
 
-def segment_columns(subject: Subject, letters: Sequence[str] = ()) -> list[Column]:
+def segment_columns(subject: Subject, letters: Sequence[str] = ()) -> list[ColumnHead]:
+    """A column for each segment, with its share and, if they are given, its letter for significance tests."""
     return [
-        Column(title, percent(share), colour, letters[s] if letters else "")
-        for s, (title, share, colour) in enumerate(
-            zip(subject.titles, subject.shares, subject.colours, strict=True)
-        )
+        ColumnHead(title, percent(subject.shares[s]), subject.colours[s], letters[s] if letters else "")
+        for s, title in enumerate(subject.titles)
     ]
 
 
-def source_columns(subject: Subject) -> list[Column]:
+def source_columns(subject: Subject) -> list[ColumnHead]:
     """The model's own segments, each in the colour of the segment that it was merged into."""
-    if subject.source is subject.fit:
+    if not subject.is_merged:
         return segment_columns(subject)
+    source = subject.source
+    merged_into = subject.joining.argmax(axis=1)
     return [
-        Column(f"{segment_title(name)} before merging", percent(share), subject.colours[joined.argmax()])
-        for name, share, joined in zip(
-            subject.source.names, subject.source.shares, subject.joining, strict=True
-        )
+        ColumnHead(f"{segment_title(name)} before merging", percent(share), subject.colours[s])
+        for name, share, s in zip(source.names, source.shares, merged_into, strict=True)
     ]
 
 
-def line_rows(lines: Sequence[Line], *, total: bool = True, letters: bool = False) -> list[Row]:
+def line_rows(lines: Sequence[Line], *, total: bool = True, letters: bool = False) -> list[ReportRow]:
     """A cell is shaded where its segment stands out, and a line is muted where none does."""
     rows = []
     for label, line, nested in with_headings(lines):
         if line is None:
-            rows.append(Row(label))
+            rows.append(ReportRow(label))
             continue
-        cells = [
-            Cell(
-                value,
-                line.digits,
-                line.unit,
-                line.above[s] if letters else "",
-                shade(line.effect[s]) if line.marked[s] else None,
-            )
-            for s, value in enumerate(line.estimate)
-        ]
-        cells += [Cell(line.total, line.digits, line.unit)] * total
-        muted = len(line.marked) > 1 and not line.marked.any() and (total or np.isfinite(line.lower).any())
-        rows.append(Row(label, cells, line.scale, nested, "muted" if muted else ""))
+        cells = [_segment_cell(line, s, letters) for s in range(len(line.estimate))]
+        if total:
+            cells.append(Cell(line.total, line.digits, line.unit))
+        # Without a total or an interval, there was nothing to stand out from.
+        was_compared = len(line.marked) > 1 and (total or np.isfinite(line.lower).any())
+        muted = was_compared and not line.marked.any()
+        rows.append(ReportRow(label, cells, line.scale, nested, "muted" if muted else ""))
     return rows
+
+
+def _segment_cell(line: Line, s: int, letters: bool) -> Cell:
+    fill = shade(line.effect[s]) if line.marked[s] else None
+    return Cell(line.estimate[s], line.digits, line.unit, line.above[s] if letters else "", fill)
 
 
 def plain_cell(value: Any) -> Cell:

@@ -1,0 +1,92 @@
+"""What a client should bear in mind, in plain words."""
+
+from collections.abc import Iterator
+
+from bayesseg.base.wording import counted, listing
+from bayesseg.reporting.findings import ReportFindings
+from bayesseg.reporting.subject import Subject
+
+# Below this, a percentage has a 95% margin of up to 14 points or more.
+_SMALL_BASE = 50
+# More small segments than this are counted, and not named.
+_MOST_NAMED = 4
+# Two questions are said to overlap from this correlation within segments, so that it matters, and at this
+# level after Bonferroni's correction, so that it is no accident.
+_OVERLAP_CORRELATION = 0.4
+_OVERLAP_ALPHA = 0.01
+_UNSETTLED = "The estimation did not settle, so the figures may be unreliable."
+# The warnings that change how the segments should be read, by their code, and what they mean to a client.
+PLAIN_WORDS = {
+    "shape_only": "The answers show no natural groups. These segments are slices of one population.",
+    "rating_level": (
+        "The segments differ mainly in how high they rate everything, which may be a habit and not an opinion."
+    ),
+    "found_once": "This solution turned up only once, so a better one may exist.",
+    "not_converged": _UNSETTLED,
+    "unidentified": "The data is too thin for this many segments.",
+    "poor_mixing": _UNSETTLED,
+}
+
+
+def doubts(findings: ReportFindings) -> list[str]:
+    """Caveats on the whole result, the gravest first. A serious warning without plain words is given as it is."""
+    subject = findings.subject
+    sentences = []
+    for notice in findings.notices(personal=False).warnings:
+        if notice.code in PLAIN_WORDS and subject.fit.k > 1:
+            sentences.append(PLAIN_WORDS[notice.code])
+        elif notice.severity == "serious":
+            sentences.append(subject.question.explained(notice))
+    return list(dict.fromkeys(sentences))
+
+
+def lesser_caveats(findings: ReportFindings) -> Iterator[str]:
+    subject = findings.subject
+    if not subject.has_people:
+        yield "This report was made from the model without its respondents, so its profiles and checks are partial."
+    if subject.is_rescored:
+        yield "These respondents were scored with a model that was fitted earlier."
+    yield from _top_of_range(subject)
+    if subject.fit.k > 1:
+        yield from _small_bases(subject)
+        yield from _overlapping_questions(findings)
+    if warnings := findings.notices(personal=False).warnings:
+        yield f"The analysis raised {counted(len(warnings), 'warning')}, given in full with the checks."
+
+
+def _top_of_range(subject: Subject) -> Iterator[str]:
+    search = subject.search
+    if search is None or len(search.table) == 1:
+        return
+    if subject.source.k == search.best_k == search.table.index[-1]:
+        yield (
+            f"{search.best_k} was the most segments tried, and more might fit better still. "
+            "Judge the number by how useful the segments are."
+        )
+
+
+def _small_bases(subject: Subject) -> Iterator[str]:
+    if subject.counts is None:
+        return
+    small = [title for title, n in zip(subject.titles, subject.counts, strict=True) if n < _SMALL_BASE]
+    if len(small) == 1:
+        yield f"{small[0]} has fewer than {_SMALL_BASE} respondents, so its figures are rough."
+    elif small:
+        who = listing(small) if len(small) <= _MOST_NAMED else f"{len(small)} segments"
+        yield f"{who} have fewer than {_SMALL_BASE} respondents, so their figures are rough."
+
+
+def _overlapping_questions(findings: ReportFindings) -> Iterator[str]:
+    """The worst breach of local independence, if there is one that matters."""
+    pairs = findings.residuals
+    if pairs is None:
+        return
+    is_large = pairs.correlation.abs() > _OVERLAP_CORRELATION
+    is_significant = pairs.p_value * len(pairs) < _OVERLAP_ALPHA
+    overlapping = pairs[is_large & is_significant]
+    if len(overlapping):
+        first, second = map(findings.subject.question, overlapping.iloc[0][["first", "second"]])
+        yield (
+            f"Some questions overlap, such as “{first}” and “{second}”. "
+            "What they share counts more than once in forming the segments."
+        )
