@@ -21,10 +21,10 @@ PLAIN_WORDS = {
     "rating_level": (
         "The segments differ mainly in how high they rate everything, which may be a habit and not an opinion."
     ),
-    "found_once": "This solution turned up only once, so a better one may exist.",
+    "best_found_once": "This solution turned up only once, so a better one may exist.",
     "not_converged": _UNSETTLED,
     "unidentified": "The data is too thin for this many segments.",
-    "poor_mixing": _UNSETTLED,
+    "chains_not_mixed": _UNSETTLED,
 }
 
 
