@@ -1,14 +1,15 @@
 """MaxDiff, the best and the worst of a few items: what the user declares, and what is learned."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
+from bayesseg.base.options import one_of
 from bayesseg.base.wording import some
 from bayesseg.columns.levels import Levels
+from bayesseg.data.answers import Ragged
 from bayesseg.data.column import answer_key
 from bayesseg.data.study import Study
 from bayesseg.families.contract import Learned
@@ -18,31 +19,49 @@ from bayesseg.families.tasks.maxdiff_model import MaxDiffPart
 
 @dataclass(frozen=True)
 class MaxDiff(TaskFamily, kind="maxdiff"):
-    """Best and worst picks: ``P(best = j) ∝ exp(u_j)`` and ``P(worst = j) ∝ exp(-u_j)``.
+    """MaxDiff, or best-worst scaling: ``P(best = j) ∝ exp(u_j)`` and ``P(worst = j) ∝ exp(-u_j)``.
 
     The table has one row per item shown. Each segment has its own utilities u, which sum to zero unless
     they are anchored.
 
     Parameters
     ----------
-    task, item, best, worst
-        The columns that number a respondent's tasks, name the item, and mark the two picks with 1.
-        For best-only tasks, `worst` is None.
-    convention
-        Under ``"full_set"`` the worst is picked from all the items shown, as in Sawtooth's software.
-        Under ``"sequential"`` it is picked from those left after the best.
-    scales
+    task : str, default "task"
+        The column that numbers a respondent's tasks.
+    item : str, default "item"
+        The column that names the item.
+    best : str, default "best"
+        The column that marks the best item with 1.
+    worst : str or None, default "worst"
+        The column that marks the worst item with 1, or None for best-only tasks.
+    convention : {"full_set", "sequential"}, default "full_set"
+        Whether the worst is picked from all the items shown, as in Sawtooth's software, or from those left
+        after the best.
+    scales : int or "continuous", default 1
         The number of scale classes, which answer more or less consistently whatever their segment;
         or ``"continuous"``, for a log-normal scale.
-    table
+    table : str, optional
         Which table to read, when `tasks` is a dict.
-    anchor, anchoring
-        A column that says what matters at all, which puts that threshold at utility 0. Under ``"direct"`` it
-        holds 1 or 0 for a row's item. Under ``"dual"`` it holds "none", "some" or "all" for a row's task.
-    reference
+    anchor : str, optional
+        A column that says what matters at all, which puts that threshold at utility 0.
+    anchoring : {"direct", "dual"}, default "direct"
+        Whether `anchor` holds 1 or 0 for a row's item, or "none", "some" or "all" for a row's task.
+    reference : hashable, optional
         An item to report at utility 0, in place of centring. It does not change the fit.
-    invalid_tasks
-        ``"drop"`` leaves out tasks with contradictory picks or a repeated item, which are otherwise refused.
+    invalid_tasks : {"refuse", "drop"}, default "refuse"
+        What to do with tasks that have contradictory picks or a repeated item.
+
+    References
+    ----------
+    Louviere, J. J., Flynn, T. N. and Marley, A. A. J. (2015). Best-Worst Scaling: Theory, Methods and
+    Applications. Cambridge University Press.
+
+    Examples
+    --------
+    >>> tasks = bs.datasets.coffee_maxdiff(300)
+    >>> fit = bs.LatentClass([bs.MaxDiff()]).fit(tasks=tasks, k=4, starts=4)
+    >>> sorted(fit.scores().drop(columns="overall").idxmax())
+    ['Comfortable seats', 'Low price', 'Short queue', 'Single-origin beans']
     """
 
     task: Name = "task"
@@ -55,31 +74,26 @@ class MaxDiff(TaskFamily, kind="maxdiff"):
     _: KW_ONLY
     anchor: Name | None = None
     anchoring: str = "direct"
-    reference: Any = None
+    reference: Name | None = None
     invalid_tasks: str = "refuse"
 
     def __post_init__(self) -> None:
-        self.check_options()
-        if self.convention not in ("full_set", "sequential"):
-            raise DataError(f'convention must be "full_set" or "sequential", not {self.convention!r}.')
-        if self.anchoring not in ("direct", "dual"):
-            raise DataError(f'anchoring must be "direct" or "dual", not {self.anchoring!r}.')
+        self._check_shared_options()
+        one_of(self.convention, "convention", ("full_set", "sequential"))
+        one_of(self.anchoring, "anchoring", ("direct", "dual"))
         if self.anchoring == "dual" and (self.anchor is None or self.worst is None):
             raise DataError("Dual-response anchoring needs both picks, and the column of replies in anchor=.")
         if self.anchor is not None and self.reference is not None:
             raise DataError("The anchor is at utility 0, so no item can be. Leave out reference=.")
 
     def learn(self, study: Study) -> Learned:
-        table = self.read_table(study, self.task, self.item, self.best, self.anchor)
+        table = self._read_table(study, self.task, self.item, self.best, self.anchor)
         try:
-            self.read_table(study, self.worst)
+            self._read_table(study, self.worst)
         except DataError as error:
             raise DataError(f"{error} For best-only tasks, pass worst=None.") from None
         table.mark_design([self.item])
         items = Levels.learn(table, self.item, codes=True)
-        keys = [answer_key(label) for label in items.labels]
-        if self.reference is not None and answer_key(self.reference) not in keys:
-            raise DataError(f"The reference {self.reference!r} is not among the items: {some(items.labels)}.")
         part = MaxDiffPart(
             table=self.table,
             task=self.task,
@@ -91,38 +105,58 @@ class MaxDiff(TaskFamily, kind="maxdiff"):
             sequential=self.convention == "sequential",
             anchor=self.anchor,
             dual=self.anchoring == "dual",
-            reference=None if self.reference is None else keys.index(answer_key(self.reference)),
+            reference=self._reference_position(items),
             shown=0,
         )
         answers = part.encode(study)
-        fitted = (
-            np.ones(len(answers.answer), bool) if study.weights is None else study.weights[answers.person] > 0
-        )
+        fitted = np.ones(len(answers.answer), bool)
+        if study.weights is not None:
+            fitted = study.weights[answers.person] > 0
         sizes = answers.shown.sum(axis=1)[fitted]
         if not (sizes > 1).any():
             raise DataError("No MaxDiff task has two items and a pick. Mark each best and worst row with 1.")
-        item = answers.design["item"][fitted]
-        if part.anchored:
-            if not answers.answer[fitted, -1].any():
-                raise DataError(
-                    f"Column {self.anchor!r} has no reply to an answered task. Fill it in, or drop anchor=."
-                )
-            item[answers.answer[fitted, -1] == 0, -1] = -1
-        _refuse_unlinked(part, item)
-        return replace(part, shown=int(np.bincount(sizes[sizes > 1]).argmax())), answers
+        _refuse_unidentified(part, answers, fitted)
+        usual_size = int(np.bincount(sizes[sizes > 1]).argmax())
+        return replace(part, shown=usual_size), answers
+
+    def _reference_position(self, items: Levels) -> int | None:
+        if self.reference is None:
+            return None
+        keys = [answer_key(label) for label in items.labels]
+        if answer_key(self.reference) not in keys:
+            raise DataError(f"The reference {self.reference!r} is not among the items: {some(items.labels)}.")
+        return keys.index(answer_key(self.reference))
 
 
-def _refuse_unlinked(part: MaxDiffPart, shown: Array) -> None:
-    """`shown` is tasks by places, with -1 where there is no item."""
-    linked = np.append(np.arange(len(part.labels)) == shown[0].max(), False)
-    while not linked[reached := np.unique(shown[linked[shown].any(axis=1)])][reached >= 0].all():
-        linked[reached[reached >= 0]] = True
-    if not linked[:-1].all():
-        inside, outside = (
-            [part.labels[i] for i in np.flatnonzero(linked[:-1] == side)] for side in (True, False)
-        )
+def _refuse_unidentified(part: MaxDiffPart, answers: Ragged, fitted: Array) -> None:
+    """Refuse a design whose `fitted` tasks do not connect all the items and any anchor."""
+    item = answers.design["item"][fitted]
+    if part.anchored:
+        replied = answers.answer[fitted, -1] != 0
+        if not replied.any():
+            raise DataError(
+                f"Column {part.anchor!r} has no reply to an answered task. Fill it in, or drop anchor=."
+            )
+        item[~replied, -1] = -1
+    linked = _linked_to_first_task(item, len(part.labels))
+    if not linked.all():
+        inside = [part.labels[i] for i in np.flatnonzero(linked)]
+        outside = [part.labels[i] for i in np.flatnonzero(~linked)]
         raise DataError(
             f"No chain of answered tasks links the items {some(outside)} in column {part.items.column!r} with "
             f"{some(inside)}, so they cannot share a scale. Give each group its own table and MaxDiff, "
             "or anchor them."
         )
+
+
+def _linked_to_first_task(item: Array, n_items: int) -> Array:
+    """Mark the items that a chain of tasks connects with the first task. `item` has -1 for an empty place."""
+    # The extra last entry answers for -1, and stays false.
+    linked = np.zeros(n_items + 1, bool)
+    linked[item[0].max()] = True
+    while True:
+        neighbours = np.unique(item[linked[item].any(axis=1)])
+        neighbours = neighbours[neighbours >= 0]
+        if linked[neighbours].all():
+            return linked[:-1]
+        linked[neighbours] = True

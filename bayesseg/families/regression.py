@@ -1,4 +1,4 @@
-"""Latent-class regression: reading it. `regression_model.py` has its likelihood."""
+"""Latent-class regression: what the user declares, and what is learned. `regression_model.py` has the likelihood."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,28 +20,57 @@ from bayesseg.data.measures import rounding_step, usable_measures
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.families.contract import Family, Learned
-from bayesseg.families.regression_model import LinearRegression, LogisticRegression, Outcomes, Source
+from bayesseg.families.regression_model import (
+    LinearRegression,
+    LogisticRegression,
+    Outcomes,
+    RegressionPart,
+    RegressionSource,
+)
 from bayesseg.stats.weighted import mean_and_sd
 
+# The floor of a standardised residual variance, for an outcome whose rounding sets none above it.
 _LEAST_VARIANCE = 1e-8
+# A standard deviation below this share of the mean is floating-point error.
+_NO_VARIATION = 1e-13
+# With fewer repeats than this, an outcome may be the same in all of each respondent's rows by chance.
+_FEWEST_REPEATS = 20
 
 
 @dataclass(frozen=True)
 class Regression(Family, kind="regression"):
-    """Segments that differ in how an outcome depends on predictors.
+    """Latent-class, or clusterwise, regression: segments that differ in how an outcome depends on predictors.
 
-    An outcome with two values gets a logistic regression, and any other a linear one with a residual spread
-    for each segment. All of a respondent's rows belong to one segment.
+    An outcome with two values gets a logistic regression, and any other a linear one with a residual standard
+    deviation for each segment. All of a respondent's rows belong to one segment.
 
     Parameters
     ----------
-    outcome
+    outcome : str
         A column of the data, for one row a person, or of the tasks, for several.
-    predictors
+    predictors : sequence of str or tuple
         Text and categorical columns get a coefficient per level, numeric ones a slope, and a tuple is an
         interaction. With several rows a person, they may come from the tasks or the data.
-    table
+    table : str, optional
         Which table to read, when `tasks` is a dict.
+
+    References
+    ----------
+    DeSarbo, W. S. and Cron, W. L. (1988). A maximum likelihood methodology for clusterwise linear regression.
+    Journal of Classification, 5(2), 249-282.
+
+    Wedel, M. and DeSarbo, W. S. (1995). A mixture likelihood approach for generalized linear models. Journal
+    of Classification, 12(1), 21-55.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> price = rng.uniform(1, 5, 300)
+    >>> slope = np.repeat([-2, 1], [200, 100])
+    >>> people = pd.DataFrame({"price": price, "liking": 10 + slope * price + rng.normal(0, 0.5, 300)})
+    >>> fit = bs.LatentClass([bs.Regression("liking", ["price"])]).fit(people, k=2, starts=4)
+    >>> fit.params.coefficient.sel(predictor="price").values.round().tolist()
+    [-2.0, 1.0]
     """
 
     outcome: Name
@@ -73,7 +102,7 @@ class Regression(Family, kind="regression"):
         if self.table is not None:
             return self.task_table
         holders = [name for name, frame in study.task_frames.items() if self.outcome in frame.columns]
-        if len(holders) + (self.outcome in study.frame.columns) > 1:
+        if len(holders) > 1 or (holders and self.outcome in study.frame.columns):
             raise DataError(
                 f"The outcome {self.outcome!r} is in more than one table. Name its task table with table=, "
                 "or rename the other column."
@@ -81,17 +110,11 @@ class Regression(Family, kind="regression"):
         return tuple(holders)
 
     def learn(self, study: Study) -> Learned:
-        names = columns_of(self.predictors)
-        study.roles.refuse_misuse([self.outcome, *names])
-        source = Source(False, None, ())
-        if tables := self.tables_in(study):
-            found = study.tasks(tables[0])
-            assert found is not None
-            lent = tuple(name for name in names if name not in found[0] and name in study.people)
-            source = Source(True, tables[0] if len(study.task_frames) > 1 else self.table, lent)
+        study.roles.refuse_misuse([self.outcome, *columns_of(self.predictors)])
+        source = self._source(study)
         rows = source.read(study)
         assert rows is not None
-        table, terms = rows[0], list[Term]()
+        table, _ = rows
         # In a task table a blank may be a row that was never filled in.
         ticks = {} if source.repeated else learn_ticks(table, [self.outcome])
         with Problems() as problems:
@@ -102,33 +125,39 @@ class Regression(Family, kind="regression"):
                 varies = levels is not None or usable_measures(table, [self.outcome])
         if not varies:
             return None
-        what, remedy = "Regression coefficients per segment", "Use fewer predictors or levels."
-        limits.check(sum(term.width for term in terms), limits.COVARIATE_TERMS, what, remedy)
+        width = sum(term.width for term in terms)
+        remedy = "Use fewer predictors or levels."
+        limits.check(width, limits.COVARIATE_TERMS, "Regression coefficients per segment", remedy)
         terms = _varying(table, terms)
-        unscaled = np.zeros(0), np.zeros(0)
-        part = (
-            LinearRegression(source, self.outcome, tuple(terms), *unscaled, 0.0)
-            if levels is None
-            else LogisticRegression(source, self.outcome, tuple(terms), *unscaled, levels)
-        )
+
+        unlearned = np.zeros(0)
+        part: RegressionPart
+        if levels is None:
+            part = LinearRegression(source, self.outcome, tuple(terms), unlearned, unlearned, floor=0.0)
+        else:
+            part = LogisticRegression(source, self.outcome, tuple(terms), unlearned, unlearned, levels)
         answers = part.encode(study)
         _refuse_repeated_outcome(self.outcome, answers)
-        weights = np.ones(len(answers.answer)) if study.weights is None else study.weights[answers.person]
-        values = np.concatenate([answers.design["x"], answers.answer], axis=1).T
-        centre, scale = mean_and_sd(values, weights)
-        if not scale[-1] > 1e-13 * abs(centre[-1]):
-            raise DataError(
-                f"The outcome {self.outcome!r} does not vary in the rows that have every predictor. "
-                "Leave out the predictors that are mostly blank."
-            )
-        _refuse_collinear(
-            terms, (values - centre[:, None])[:-1] * (scale > 1e-13 * abs(centre))[:-1, None], weights
-        )
-        part = replace(part, centre=centre, scale=_scales(terms, scale))
+        centre, scale = _standardisation(study, answers, terms, self.outcome)
+        part = replace(part, centre=centre, scale=scale)
         if isinstance(part, LinearRegression):
+            # At this variance the density at the mean, times the rounding step, is a probability of 1.
             floor = (rounding_step(table.column(self.outcome)) / scale[-1]) ** 2 / (2 * np.pi)
             part = replace(part, floor=max(floor, _LEAST_VARIANCE))
         return part, answers
+
+    def _source(self, study: Study) -> RegressionSource:
+        tables = self.tables_in(study)
+        if not tables:
+            return RegressionSource(repeated=False, table=None, lent=())
+        located = study.tasks(tables[0])
+        assert located is not None
+        table, _ = located
+        lent = tuple(
+            name for name in columns_of(self.predictors) if name not in table and name in study.people
+        )
+        table_name = tables[0] if len(study.task_frames) > 1 else self.table
+        return RegressionSource(repeated=True, table=table_name, lent=lent)
 
 
 def _learn_terms(study: Study, table: Table, predictors: Sequence[Name], repeated: bool) -> list[Term]:
@@ -166,14 +195,18 @@ def _two_levels(table: Table, outcome: Name) -> Levels | None:
         return None
     levels = Levels.learn(table, outcome)
     first, last = map(answer_key, levels.labels)
-    return replace(levels, labels=levels.labels[::-1]) if first == "yes" or last == "no" else levels
+    if first == "yes" or last == "no":
+        return replace(levels, labels=levels.labels[::-1])
+    return levels
 
 
 def _varying(table: Table, terms: list[Term]) -> list[Term]:
+    """The terms that take more than one value. The others are set aside, with a notice."""
+
     def varies(term: Term) -> bool:
-        return term.width > 0 and (
-            not term.is_numeric or any(len(table.column(c).tally[0]) > 1 for c in term.columns)
-        )
+        if term.is_numeric:
+            return any(len(table.column(name).tally[0]) > 1 for name in term.columns)
+        return term.width > 0
 
     if idle := [term.name for term in terms if not varies(term)]:
         table.set_aside(idle, "predictor")
@@ -181,24 +214,47 @@ def _varying(table: Table, terms: list[Term]) -> list[Term]:
 
 
 def _refuse_repeated_outcome(outcome: Name, answers: Outcomes) -> None:
-    again = np.diff(answers.person) == 0
-    if again.sum() >= 20 and not np.diff(answers.answer[:, 0])[again].any():
+    same_person = np.diff(answers.person) == 0
+    if same_person.sum() >= _FEWEST_REPEATS and not np.diff(answers.answer[:, 0])[same_person].any():
         raise DataError(
             f"The outcome {outcome!r} is the same in all of a respondent's rows, so it would count many times. "
             "Move it to the data, with one row a person."
         )
 
 
-def _scales(terms: list[Term], sds: Array) -> Array:
+def _standardisation(
+    study: Study, answers: Outcomes, terms: list[Term], outcome: Name
+) -> tuple[Array, Array]:
+    """The centre and scale of each column of the design, and last of the outcome. All must vary independently."""
+    weights = np.ones(len(answers.answer)) if study.weights is None else study.weights[answers.person]
+    values = np.concatenate([answers.design["x"], answers.answer], axis=1).T
+    centre, sd = mean_and_sd(values, weights)
+    varies = sd > _NO_VARIATION * abs(centre)
+    if not varies[-1]:
+        raise DataError(
+            f"The outcome {outcome!r} does not vary in the rows that have every predictor. "
+            "Leave out the predictors that are mostly blank."
+        )
+    centred = np.where(varies[:, None], values - centre[:, None], 0)
+    _refuse_collinear(terms, centred[:-1], weights)
+    return centre, _scales_by_term(terms, sd)
+
+
+def _scales_by_term(terms: list[Term], sds: Array) -> Array:
     """One scale for all of a term's contrasts, so that the order of its levels cannot matter; 1 if nominal."""
-    pieces = np.split(sds, np.cumsum([term.width for term in terms], dtype=int))
-    for term, own in zip(terms, pieces, strict=False):
-        own[:] = 1 if all(term.levels) else np.sqrt((own**2).sum())
-    return np.concatenate(pieces)
+    scales = sds.copy()
+    start = 0
+    for term in terms:
+        columns = slice(start, start + term.width)
+        scales[columns] = 1 if all(term.levels) else np.sqrt((sds[columns] ** 2).sum())
+        start = columns.stop
+    return scales
 
 
 def _refuse_collinear(terms: list[Term], centred: Array, weights: Array) -> None:
-    if terms and (collinear := aliased(terms, (centred * weights) @ centred.T)):
+    if not terms:
+        return
+    if collinear := aliased(terms, (centred * weights) @ centred.T):
         raise DataError(
             f"The predictors {some([term.name for term in collinear], 20)} are collinear or constant in the rows "
             "with an outcome, so their coefficients cannot be told apart. Leave one out."

@@ -1,4 +1,8 @@
-"""Linear and logistic regressions within each segment."""
+"""Linear and logistic regressions within each segment.
+
+Row t has the outcome y_t and the standardised predictors x_t, the first of which is 1. A respondent's log density
+is the sum over their rows. In the derivatives, r_t is the membership of the row's respondent in the segment.
+"""
 
 import math
 from abc import abstractmethod
@@ -7,11 +11,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 
 from bayesseg.base.arrays import Array, Name, fingerprint
 from bayesseg.base.errors import Problems
+from bayesseg.base.notice import Count, Notice
 from bayesseg.base.record import Saved
-from bayesseg.base.wording import counted, some
+from bayesseg.base.wording import some
 from bayesseg.columns.codebook import numeric_variables
 from bayesseg.columns.levels import Levels
 from bayesseg.columns.terms import Term, coefficient_names, columns_of, effects
@@ -30,10 +36,12 @@ _KEPT_PRODUCTS = 16
 # The prior's guess at the share of the outcome's variance that a segment leaves unexplained. A low guess
 # costs little when it is wrong, whereas a high one would inflate a small residual spread.
 _RESIDUAL_SHARE = 0.02
+# A precision above this share of its ceiling counts as being at it.
+_AT_CEILING = 0.999
 
 
 @dataclass(frozen=True)
-class Source(Saved, kind="regression_source"):
+class RegressionSource(Saved, kind="regression_source"):
     """Where the rows are: in the data or, if `repeated`, in a task table that borrows the columns `lent`."""
 
     repeated: bool
@@ -44,9 +52,10 @@ class Source(Saved, kind="regression_source"):
         """The rows, and the respondent of each."""
         if not self.repeated:
             return study.people, np.arange(len(study))
-        if (found := study.tasks(self.table)) is None or not self.lent:
-            return found
-        table, person = found
+        located = study.tasks(self.table)
+        if located is None or not self.lent:
+            return located
+        table, person = located
         frame = table.frame.copy(deep=False)
         for name in self.lent:
             frame[name] = study.people.column(name).series.array.take(person)
@@ -62,18 +71,21 @@ class Outcomes(Ragged):
         return self
 
 
-class _Block(NamedTuple):
-    x: Array  # 1 and the standardised predictors, by rows
-    y: Array
-    products: Array | None  # pairs of coefficients by rows
-    owner: Matrix | None  # rows by respondents; None where each respondent is one row
+class _RegressionBlock(NamedTuple):
+    x: Array  # shape (coefficients, rows)
+    y: Array  # shape (rows,): standardised, or 0 and 1
+    products: Array | None  # shape (coefficients², rows): each row's x x'
+    to_people: Matrix | None  # shape (rows, respondents); None where each respondent is one row
 
 
 @dataclass(frozen=True, eq=False)
-class RegressionPart(Part):
-    """`centre` and `scale` are those of the coefficients' columns, and last of the outcome."""
+class RegressionPart(Part[Outcomes, _RegressionBlock]):
+    """What both regressions share. Their ``coefficient`` has shape (batch, segments, coefficients).
 
-    source: Source
+    `centre` and `scale` standardise each column of the design but the intercept, and last the outcome.
+    """
+
+    source: RegressionSource
     outcome: Name
     terms: tuple[Term, ...]
     centre: Array
@@ -81,14 +93,15 @@ class RegressionPart(Part):
 
     @abstractmethod
     def _read_outcome(self, table: Table) -> Array:
-        """With NaN for none."""
+        """The outcome as floats of shape (rows,), with NaN for a blank."""
 
     @abstractmethod
-    def _write_outcome(self, values: Array) -> Any: ...
+    def _write_outcome(self, values: Array) -> Array | pd.Categorical:
+        """The inverse of `_read_outcome`."""
 
     @property
     @abstractmethod
-    def _units(self) -> tuple[float, float]:
+    def _outcome_scaling(self) -> tuple[float, float]:
         """The centre and scale of the linear predictor."""
 
     @property
@@ -104,34 +117,22 @@ class RegressionPart(Part):
         return tuple(name for name in self._columns if name not in self.person_columns)
 
     def variables(self, table: Table) -> list[Variable]:
-        levels = {each.column: each for term in self.terms for each in term.levels if each is not None}
+        nominal = [levels for term in self.terms for levels in term.levels if levels is not None]
+        levels = {column_levels.column: column_levels for column_levels in nominal}
         closed = [Variable.closed(levels[name]) for name in self.person_columns if name in levels]
         others = [name for name in self.person_columns if name not in levels]
         return [*closed, *numeric_variables(table, others, quantities=False)]
 
     def encode(self, study: Study) -> Outcomes:
-        x, y, person = np.zeros((sum(term.width for term in self.terms), 0)), np.zeros(0), np.zeros(0, int)
-        rows = person
-        if (found := self.source.read(study)) is not None:
-            (table, person), pieces = found, []
-            with Problems() as problems:
-                with problems.gather():
-                    y = self._read_outcome(table)
-                for term in self.terms:
-                    with problems.gather():
-                        pieces.append(term.encode(table))
-            x, answered = np.concatenate([np.zeros((0, len(y))), *pieces]), ~np.isnan(y)
-            rows = np.flatnonzero(answered & ~np.isnan(x).any(axis=0))
-            if lost := answered.sum() - len(rows):
-                blank = [
-                    t.name
-                    for t, own in zip(self.terms, pieces, strict=True)
-                    if np.isnan(own[0, answered]).any()
-                ]
-                table.note(
-                    f"Left out of the regression of {self.outcome!r}: {counted(lost, 'row')} without the predictor "
-                    f"{some(blank)}. The respondents are kept, with their other answers."
-                )
+        """The complete rows, with a design ``x`` of shape (rows, coefficients - 1) in the user's units."""
+        located = self.source.read(study)
+        if located is None:
+            x = np.zeros((sum(term.width for term in self.terms), 0))
+            y = np.zeros(0)
+            person = rows = np.zeros(0, int)
+        else:
+            table, person = located
+            x, y, rows = self._read(table)
         key = fingerprint(x[:, rows], len(rows))
         if self.source.repeated:
             # Each respondent's rows in an order that depends only on their content.
@@ -141,15 +142,45 @@ class RegressionPart(Part):
         lengths = np.bincount(person[rows], minlength=len(study))
         return Outcomes(lengths, key, {"x": x.T.take(rows, axis=0), "rows": rows}, y[rows, None])
 
-    def block(self, answers: Outcomes, dtype: Any) -> _Block:
-        x, (centre, scale) = self._standardised(answers).astype(dtype), self._units
-        y, rows = ((answers.answer[:, 0] - centre) / scale).astype(dtype), len(answers.answer)
-        products = (x[:, None] * x).reshape(len(x) ** 2, rows) if len(x) <= _KEPT_PRODUCTS else None
-        if (answers.lengths == 1).all():
-            return _Block(x, y, products, None)
-        return _Block(x, y, products, incidence(np.arange(rows), answers.person, (rows, len(answers)), dtype))
+    def _read(self, table: Table) -> tuple[Array, Array, Array]:
+        """The design with rows last, the outcome, and the numbers of the rows that are complete."""
+        pieces = []
+        with Problems() as problems:
+            with problems.gather():
+                y = self._read_outcome(table)
+            for term in self.terms:
+                with problems.gather():
+                    pieces.append(term.encode(table))
+        x = np.concatenate([np.zeros((0, len(y))), *pieces])
+        answered = ~np.isnan(y)
+        complete = np.flatnonzero(answered & ~np.isnan(x).any(axis=0))
+        if lost := answered.sum() - len(complete):
+            by_term = zip(self.terms, pieces, strict=True)
+            blank = [term for term, piece in by_term if np.isnan(piece[0, answered]).any()]
+            table.note(
+                Notice(
+                    "incomplete_regression_rows",
+                    f"Left out of the regression of {self.outcome!r}: ",
+                    Count(lost, "row"),
+                    f" without the predictor {some(term.name for term in blank)}. "
+                    "The respondents are kept, with their other answers.",
+                    columns=columns_of(term.columns for term in blank),
+                )
+            )
+        return x, y, complete
 
-    def extent(self, block: _Block) -> int:
+    def block(self, answers: Outcomes, dtype: DTypeLike) -> _RegressionBlock:
+        centre, scale = self._outcome_scaling
+        x = self._standardised(answers).astype(dtype)
+        y = ((answers.answer[:, 0] - centre) / scale).astype(dtype)
+        width, rows = x.shape
+        products = (x[:, None] * x).reshape(width**2, rows) if width <= _KEPT_PRODUCTS else None
+        to_people = None
+        if (answers.lengths != 1).any():
+            to_people = incidence(np.arange(rows), answers.person, (rows, len(answers)), dtype)
+        return _RegressionBlock(x, y, products, to_people)
+
+    def extent(self, block: _RegressionBlock) -> int:
         return block.x.size if block.products is None else 2 * len(block.y)
 
     def priors(self, k: int, strength: float) -> dict[str, Prior]:
@@ -157,14 +188,11 @@ class RegressionPart(Part):
         return {"coefficient": Normal(dims, prior_sd(strength))}
 
     def estimates(self, params: Params) -> list[Estimate]:
-        centre, scale = self._units
+        centre, scale = self._outcome_scaling
         values = params["coefficient"] * scale / np.r_[1, self.scale[:-1]]
         values[..., 0] += centre - values[..., 1:] @ self.centre[:-1]
-        return [
-            Estimate(
-                "coefficient", "predictor", *effects([INTERCEPT, *self.terms], values), source=self.outcome
-            )
-        ]
+        values, variables, levels = effects([INTERCEPT, *self.terms], values)
+        return [Estimate("coefficient", "predictor", values, variables, levels, source=self.outcome)]
 
     def decode(self, answers: Outcomes) -> dict[Name, Any]:
         return {} if self.source.repeated else {self.outcome: self._write_outcome(self._means(answers))}
@@ -187,23 +215,32 @@ class RegressionPart(Part):
         return answers.mean_by_person(answers.answer[:, 0])
 
     def _standardised(self, answers: Outcomes) -> Array:
+        """The design that the coefficients multiply, of shape (coefficients, rows)."""
         x = ((answers.design["x"] - self.centre[:-1]) / self.scale[:-1]).T
         return np.ascontiguousarray(np.concatenate([np.ones((1, x.shape[1])), x]))
 
-    def _predicted(self, params: Params, like: Outcomes, segment: Array) -> Array:
+    def _linear_predictor(self, params: Params, like: Outcomes, segment: Array) -> Array:
+        """``x_t' β`` of shape (rows,), from unbatched `params` and each respondent's segment."""
         return np.vecdot(params["coefficient"][segment[like.person]], self._standardised(like).T)
 
 
 @dataclass(frozen=True, eq=False)
 class LinearRegression(RegressionPart, kind="linear_regression_part"):
-    """`floor` is the least residual variance, in standardised units."""
+    """A normal regression with the ``residual_precision`` τ. With residuals ``e_t = y_t - x_t' β``::
+
+        ln f_t     = (ln τ - ln 2π - τ e_t²) / 2 - ln(the outcome's scale)
+        score in β = τ Σ_t r_t e_t x_t
+        score in τ = Σ_t r_t (1 / τ - e_t²) / 2
+
+    `floor` is the least residual variance, in standardised units.
+    """
 
     assumes_shape = True
 
     floor: float
 
     @property
-    def _units(self) -> tuple[float, float]:
+    def _outcome_scaling(self) -> tuple[float, float]:
         return self.centre[-1], self.scale[-1]
 
     def _read_outcome(self, table: Table) -> Array:
@@ -217,24 +254,33 @@ class LinearRegression(RegressionPart, kind="linear_regression_part"):
         precision = Gamma(by_segment(k), count, count * _RESIDUAL_SHARE, np.array(1 / self.floor))
         return {**super().priors(k, strength), "residual_precision": precision}
 
-    def log_density(self, xp: Backend, natural: Params, block: _Block, work: Work) -> Tensor:
+    def log_density(self, xp: Backend, natural: Params, block: _RegressionBlock, work: Work) -> Tensor:
         precision = natural["residual_precision"][..., None]
-        work.kept["residual"] = residual = block.y - xp.dot(natural["coefficient"], block.x)
+        residual = block.y - xp.dot(natural["coefficient"], block.x)  # shape (..., segments, rows)
+        work.kept["residual"] = residual
         constant = xp.log(precision) - math.log(2 * math.pi) - 2 * math.log(self.scale[-1])
         return _by_person(xp, constant / 2 - precision / 2 * (residual * residual), block)
 
-    def statistics(self, natural: Params, block: _Block, membership: Array, work: Work) -> Params:
-        weight, residual = _by_row(membership, block), work.kept["residual"]
+    def statistics(self, natural: Params, block: _RegressionBlock, membership: Array, work: Work) -> Params:
+        weight = _by_row(membership, block)
+        residual = work.kept["residual"]
         weighted = weight * residual
         sums = {
-            "rows": weight.sum(axis=-1),
-            "cross": NUMPY.dot(weighted, block.x.T),
-            "squares": np.vecdot(weighted, residual),
+            "rows": weight.sum(axis=-1),  # Σ r
+            "cross": NUMPY.dot(weighted, block.x.T),  # Σ r e x
+            "squares": np.vecdot(weighted, residual),  # Σ r e²
         }
-        return {**sums, "gram": _gram(weight, block)} if work.updating else sums
+        if work.updating:
+            sums["gram"] = _gram(weight, block)  # Σ r x x'
+        return sums
 
     def update(self, params: Params, statistics: Params, priors: Priors) -> Params:
-        coefficient, cross, gram = params["coefficient"], statistics["cross"], statistics["gram"]
+        """The M-step: a weighted ridge regression for β given τ, and then the mode of τ given the new β.
+
+        A step d changes the sum of squares by ``d' (gram · d - 2 · cross)``, which spares a pass over the rows.
+        """
+        coefficient = params["coefficient"]
+        cross, gram = statistics["cross"], statistics["gram"]
         ridge = priors["coefficient"].precision / params["residual_precision"][..., None]
         step = newton_step(cross - ridge * coefficient, gram, ridge)
         squares = statistics["squares"] + np.vecdot(step, (gram @ step[..., None])[..., 0] - 2 * cross)
@@ -257,88 +303,102 @@ class LinearRegression(RegressionPart, kind="linear_regression_part"):
 
     def simulate(self, params: Params, like: Outcomes, segment: Array, rng: np.random.Generator) -> Outcomes:
         sd = params["residual_precision"][segment[like.person]] ** -0.5
-        values = rng.normal(self._predicted(params, like, segment), sd)
+        values = rng.normal(self._linear_predictor(params, like, segment), sd)
         return replace(like, answer=(values * self.scale[-1] + self.centre[-1])[:, None])
 
     def shuffled(
         self, params: Params, shares: Array, answers: Outcomes, rng: np.random.Generator
     ) -> Outcomes:
-        """One regression for everyone, with its residuals dealt out to the rows anew."""
+        """The outcomes under one regression for everyone, with its residuals dealt out to the rows anew."""
         # Under skewed errors, least squares misses the slopes by more than the segments do.
-        pooled = np.average(params["coefficient"][0], 0, shares * params["residual_precision"][0])
+        pooled = np.average(
+            params["coefficient"][0], axis=0, weights=shares * params["residual_precision"][0]
+        )
         residuals = answers.answer - self.scale[-1] * (pooled @ self._standardised(answers))[:, None]
         return replace(answers, answer=answers.answer - residuals + rng.permutation(residuals))
 
     def collapsed(self, params: Params, priors: Priors) -> Array:
-        return (params["residual_precision"] * self.floor > 0.999).any(axis=1) & (self.floor < SPIKE)
+        at_floor = params["residual_precision"] * self.floor > _AT_CEILING
+        return at_floor.any(axis=1) & (self.floor < SPIKE)
 
-    def notices(self, params: Params, priors: Priors) -> list[str]:
+    def notices(self, params: Params, priors: Priors) -> list[Notice]:
         if not self.collapsed(params, priors).any():
             return []
-        return [
+        text = (
             f"A segment fits {self.outcome!r} exactly, so it has shrunk onto a few rows or onto one repeated value. "
             "Use fewer segments, or a prior_strength above 0."
-        ]
+        )
+        return [Notice("collapsed_segment", text, severity="serious", columns=[self.outcome])]
 
 
 @dataclass(frozen=True, eq=False)
 class LogisticRegression(RegressionPart, kind="logistic_regression_part"):
-    """Of the second of the outcome's `levels`."""
+    """A binary logit for the second of the outcome's `levels`, whose M-step is one Newton step.
+
+    With ``s_t = 2 y_t - 1``, the answer that was given has the probability ``q_t = 1 / (1 + exp(-s_t x_t' β))``::
+
+        ln f_t      = ln q_t
+        score       = Σ_t r_t (1 - q_t) s_t x_t
+        information = Σ_t r_t q_t (1 - q_t) x_t x_t'
+    """
 
     levels: Levels
 
     @property
-    def _units(self) -> tuple[float, float]:
+    def _outcome_scaling(self) -> tuple[float, float]:
         return 0.0, 1.0
 
     def _read_outcome(self, table: Table) -> Array:
         codes = self.levels.encode(table)
         return np.where(codes < 0, np.nan, codes.astype(float))
 
-    def _write_outcome(self, values: Array) -> Any:
+    def _write_outcome(self, values: Array) -> Array | pd.Categorical:
         return self.levels.decode(np.nan_to_num(values, nan=-1).astype(int))
 
-    def log_density(self, xp: Backend, natural: Params, block: _Block, work: Work) -> Tensor:
-        # The log odds against what was answered.
-        against = xp.dot(natural["coefficient"], block.x * (1 - 2 * block.y))
-        work.kept["surprise"] = surprise = xp.softplus(against)
-        return -_by_person(xp, surprise, block)
+    def log_density(self, xp: Backend, natural: Params, block: _RegressionBlock, work: Work) -> Tensor:
+        log_odds_against = xp.dot(natural["coefficient"], block.x * (1 - 2 * block.y))
+        log_loss = xp.softplus(log_odds_against)  # -ln q, of shape (..., segments, rows)
+        work.kept["log_loss"] = log_loss
+        return -_by_person(xp, log_loss, block)
 
-    def statistics(self, natural: Params, block: _Block, membership: Array, work: Work) -> Params:
-        chance = np.exp(-work.kept["surprise"])
-        missed = _by_row(membership, block) * (1 - chance)
+    def statistics(self, natural: Params, block: _RegressionBlock, membership: Array, work: Work) -> Params:
+        probability = np.exp(-work.kept["log_loss"])
+        missed = _by_row(membership, block) * (1 - probability)
         sums = {"score": NUMPY.dot(missed, (block.x * (2 * block.y - 1)).T)}
-        return {**sums, "curvature": _gram(missed * chance, block)} if work.updating else sums
+        if work.updating:
+            sums["information"] = _gram(missed * probability, block)
+        return sums
 
     def update(self, params: Params, statistics: Params, priors: Priors) -> Params:
-        prior = priors["coefficient"]
-        return {
-            "coefficient": prior.newton(params["coefficient"], statistics["score"], statistics["curvature"])
-        }
+        score, information = statistics["score"], statistics["information"]
+        return {"coefficient": priors["coefficient"].newton(params["coefficient"], score, information)}
 
     def gradient(self, params: Params, statistics: Params) -> Params:
         return {"coefficient": statistics["score"]}
 
     def simulate(self, params: Params, like: Outcomes, segment: Array, rng: np.random.Generator) -> Outcomes:
-        logit = self._predicted(params, like, segment)
+        logit = self._linear_predictor(params, like, segment)
         return replace(like, answer=(logit > rng.logistic(size=len(logit))).astype(float)[:, None])
 
     def patterns(self, answers: Outcomes) -> float:
         """A mixture of single yes-or-no answers is one yes-or-no answer, however the predictors vary."""
-        rows, width = answers.lengths.max(initial=0), len(self.centre)
-        return 1.0 + rows * width if 1 in (rows, width) else math.inf
+        rows = answers.lengths.max(initial=0)
+        width = len(self.centre)
+        return 1.0 + rows * width if rows == 1 or width == 1 else math.inf
 
 
-def _by_person(xp: Backend, by_row: Tensor, block: _Block) -> Tensor:
-    return by_row if block.owner is None else xp.dot(by_row, block.owner)
+def _by_person(xp: Backend, by_row: Tensor, block: _RegressionBlock) -> Tensor:
+    """Sum each respondent's rows, from shape (..., rows) to (..., respondents)."""
+    return by_row if block.to_people is None else xp.dot(by_row, block.to_people)
 
 
-def _by_row(membership: Array, block: _Block) -> Array:
-    return membership if block.owner is None else NUMPY.dot(membership, block.owner.T)
+def _by_row(membership: Array, block: _RegressionBlock) -> Array:
+    """Give each row its respondent's membership, from shape (..., respondents) to (..., rows)."""
+    return membership if block.to_people is None else NUMPY.dot(membership, block.to_people.T)
 
 
-def _gram(weight: Array, block: _Block) -> Array:
-    """The predictors' weighted cross-products."""
+def _gram(weight: Array, block: _RegressionBlock) -> Array:
+    """``Σ_t weight_t x_t x_t'``, from shape (..., rows) to (..., coefficients, coefficients)."""
     if block.products is None:
         return NUMPY.dot(weight[..., None, :] * block.x, block.x.T)
     return NUMPY.dot(weight, block.products.T).reshape(*weight.shape[:-1], len(block.x), len(block.x))

@@ -54,7 +54,7 @@ MODULE_OF = {
     "counts_response": "families.tasks.responses",
     "shares_response": "families.tasks.responses",
     "ranks_response": "families.tasks.responses",
-    "choice_units": "families.tasks.units",
+    "choice_units": "families.tasks.standardisation",
     "mixture": "inference.mixture",
     "posterior": "inference.posterior",
     "latent_class_fit": "latent_class.fit",

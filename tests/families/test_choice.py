@@ -24,6 +24,10 @@ def worth(fit):
     return fit.params.partworth.to_pandas()
 
 
+def codes(fit):
+    return [notice.code for notice in fit.warnings]
+
+
 def assert_same(fit, other):
     assert fit.n_parameters == other.n_parameters
     assert fit.log_likelihood == pytest.approx(other.log_likelihood, abs=1e-5)
@@ -73,7 +77,7 @@ def test_one_population_of_constant_sums_is_one_segment():
     )
     assert best.k == 1
     assert best.params.concentration.item() == pytest.approx(12, rel=0.15)
-    assert 'answer="shares"' in fitted(table, ["brand"], answer="counts").warnings[0]
+    assert codes(fitted(table, ["brand"], answer="counts")) == ["points_as_counts"]
 
 
 def test_buy_may_stand_on_the_chosen_row_alone():
@@ -83,7 +87,19 @@ def test_buy_may_stand_on_the_chosen_row_alone():
         marked = table.assign(buy=table.buy.where((table.chosen == 1) | table.buy.isna(), elsewhere))
         assert_same(fit, fitted(marked, k=2, buy="buy"))
     assert "follow-up of" in fit.warnings[0]
-    assert 'buy="buy"' in fitted(table).warnings[0]
+    assert "unused_buy_column" in codes(fitted(table))
+
+
+def test_a_predictive_check_sees_who_declines_to_buy():
+    table = answered_with("buy")()[1]
+    # Some always buy and the rest never do, which one segment cannot reproduce.
+    table = table.assign(buy=(table.id % 3 > 0).astype(float).where(table.buy.notna()))
+    items = fitted(table, buy="buy").predictive_check(replicates=60).items
+    none = items[items.variable == "(none)"].set_index("statistic")
+    declined = 1 - table.groupby("id").buy.mean()
+    assert none.observed["mean"] == pytest.approx(declined.mean())
+    assert none.observed["sd"] == pytest.approx(declined.std(ddof=0))
+    assert none.p_value["sd"] < 0.05 < none.p_value["mean"]
 
 
 def test_constants_are_dummies_and_a_blank_adds_nothing():
@@ -208,7 +224,7 @@ def test_invalid_and_skipped_tasks_drop_out_with_a_count(table):
 
 def test_a_none_of_zeros_without_a_constant_is_pointed_out(table):
     zeros = table[table.task % 2 == 1].assign(a=table.brand == "A", price=table.price.fillna(0))
-    assert any("row of zeros" in message for message in fitted(zeros, ["a", "price"]).warnings)
+    assert "none_without_constant" in codes(fitted(zeros, ["a", "price"]))
 
 
 def test_a_list_of_missing_codes_leaves_the_design_alone(table):
@@ -223,7 +239,7 @@ def test_a_list_of_missing_codes_leaves_the_design_alone(table):
 
 def test_codes_taken_as_a_number_are_pointed_out(table):
     coded = table.assign(brand=table.brand.map({"A": 1, "B": 2, "C": 3}))
-    assert any("categorical=" in message for message in fitted(coded).warnings)
+    assert "attribute_as_number" in codes(fitted(coded))
 
 
 @pytest.mark.parametrize(
@@ -260,6 +276,7 @@ def test_codes_taken_as_a_number_are_pointed_out(table):
         (lambda t: t, {"signs": {"brand": ["A", "B"]}}, "list each level"),
         (lambda t: t, {"signs": {"price": [1, 2]}}, "is numeric"),
         (lambda t: t, {"signs": {"price": "down"}}, "must be"),
+        (lambda t: t, {"signs": {"brand": {"A", "B", "C"}}}, "a list of its levels"),
         (lambda t: t, {"signs": {"cost": -1}}, "'cost'"),
         (lambda t: t, {"signs": "price"}, "must be a dict"),
         (lambda t: t, {"attributes": [*PLAIN, tuple(PLAIN)], "signs": {"price": -1}}, "overturn"),

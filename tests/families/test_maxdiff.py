@@ -102,7 +102,9 @@ def test_a_list_of_missing_codes_leaves_the_items_alone(table):
 
 
 def test_half_answered_tasks_are_used_and_counted(table):
-    assert "only a best or only a worst" in fitted(table).warnings[0]
+    (notice,) = fitted(table).warnings
+    halves = (table.groupby(["id", "task"]).worst.sum() == 0).sum()
+    assert notice.code == "half_answered_tasks" and notice.counts == ((halves, "task"),)
 
 
 def test_an_unseen_item_drops_out_of_its_task(table):

@@ -55,9 +55,6 @@ def test_every_family_gets_a_posterior_near_its_asymptotic_one(case, fit):
 
 def test_every_family_simulates_answers_that_scatter_around_the_real_ones(case, fit):
     items = fit.predictive_check(replicates=40).items
-    if case.name == "choice_dual_response":
-        # The check describes the forced choice, which is never None.
-        items = items[items.variable != "(none)"]
     # The 95% range is about four standard deviations wide. Copies of the real answers would give it no width.
     np.testing.assert_array_less((items.observed - items.expected).abs(), items.upper - items.lower)
     # Fitting all but matches the means and shares, so none of them may be a misfit.

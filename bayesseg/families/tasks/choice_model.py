@@ -1,83 +1,67 @@
-"""The conditional logit of choices among alternatives."""
+"""The conditional logit, or multinomial logit (MNL), of choices among alternatives.
+
+Place j of set t has the attributes x_tj, and is picked with probability ``p_tj = exp(x_tj' β) / Z_t``.
+Respondent i picked it n_itj times, and made ``N_it = Σ_j n_itj`` picks from the set. With r_i for their
+membership of the segment, and ``m_t = Σ_j p_tj x_tj``::
+
+    ln L_i      = β' Σ_tj n_itj x_tj - Σ_t N_it ln Z_t
+    score       = Σ_i r_i Σ_tj (n_itj - N_it p_tj) x_tj
+    information = Σ_i r_i Σ_t N_it Σ_j p_tj (x_tj - m_t)(x_tj - m_t)'
+
+`responses.py` reduces dual responses, counts and rankings to such picks.
+
+References
+----------
+McFadden, D. (1974). Conditional logit analysis of qualitative choice behavior. In P. Zarembka (ed.),
+Frontiers in Econometrics, 105-142. Academic Press.
+"""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 
 from bayesseg.base.arrays import Array, Name, fingerprint
 from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.notice import Notice
+from bayesseg.base.options import one_of
 from bayesseg.base.wording import some
 from bayesseg.columns.terms import effects
 from bayesseg.data.answers import Ragged
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
-from bayesseg.families.backend import IMPOSSIBLE, NUMPY, Backend, Tensor
+from bayesseg.families.backend import NUMPY, Backend, Tensor
 from bayesseg.families.contract import Estimate, Params, Priors, Work
 from bayesseg.families.priors import Gamma, Normal, Prior, by_segment, prior_sd
 from bayesseg.families.tasks.attributes import NONE, Attributes, level_index
+from bayesseg.families.tasks.choice_sets import ChoiceSets, choice_sets
 from bayesseg.families.tasks.logit import LogitPart
-from bayesseg.families.tasks.newton import Pull, barrier, kept_positive
-from bayesseg.families.tasks.picks import Exposure, Picks
-from bayesseg.families.tasks.responses import Pick
+from bayesseg.families.tasks.newton import PriorTerms, kept_positive, log_barrier
+from bayesseg.families.tasks.picks import Picks
+from bayesseg.families.tasks.responses import DualResponse, SingleChoice
 from bayesseg.families.tasks.rows import Tasks, known_codes
-from bayesseg.families.tasks.units import Units
+from bayesseg.families.tasks.standardisation import Standardisation
 
 
-class Sets(NamedTuple):
-    """The sets that a block's respondents picked from."""
-
-    design: Array  # coefficients by places by sets
-    padding: Array | None  # places by sets: rules out the places that a set lacks
-    exposure: Exposure
-    sampled: Array | None  # the few sets from which the curvature is estimated; None for all
-    sample: Array  # their design
-
-    def probabilities(self, xp: Backend, coefficients: Tensor) -> tuple[Tensor, Tensor]:
-        """(..., places, sets), and the log of each set's normaliser."""
-        width, places, sets = self.design.shape
-        utility = xp.reshape(
-            xp.dot(coefficients, self.design.reshape(width, places * sets)), 1, [places, sets]
-        )
-        return xp.softmax(utility if self.padding is None else utility + self.padding, -2)
-
-    def total(self, counts: Array) -> Array:
-        """The summed attributes of (..., places, sets) counts."""
-        flat = self.design.reshape(len(self.design), self.design[0].size)
-        return NUMPY.dot(counts.reshape(*counts.shape[:-2], flat.shape[1]), flat.T)
-
-    def curvature(self, probability: Array, seen: Array) -> Array:
-        """Of a logit with `seen` picks from each set."""
-        if self.sampled is not None:
-            probability = probability.take(self.sampled, axis=-1)
-            seen = seen.sum(axis=-1, keepdims=True) / len(self.sampled)
-        root = np.sqrt(seen)[..., None, :]
-        weighted = (probability * root)[..., None, :, :] * self.sample
-        mean = weighted.sum(axis=-2)
-        weighted *= root[..., None, :]
-        flat = self.sample.reshape(len(self.sample), self.sample[0].size)
-        return NUMPY.dot(weighted.reshape(*seen.shape[:-1], *flat.shape), flat.T) - mean @ mean.mT
-
-
-class Cells(NamedTuple):
-    """Each place that was picked, as a position among places by sets, with who picked it and how often."""
-
-    position: Array
-    person: Array
-    times: Array
-
-
-class _Block(NamedTuple):
-    sets: Sets
-    chosen: Array  # coefficients by respondents: the summed attributes of what each chose
+class _ChoiceBlock(NamedTuple):
+    sets: ChoiceSets
+    chosen: Array  # Σ_tj n_itj x_tj, of shape (coefficients, respondents)
 
 
 @dataclass(frozen=True, eq=False)
-class ChoicePart(LogitPart, kind="choice_part"):
+class ChoicePart(LogitPart[Any], kind="choice_part"):
+    """β is ``partworth`` followed by ``signed_partworth``, both standardised by `units`.
+
+    The type of its block is left open, because `AllocationPart` has another.
+    """
+
     attributes: Attributes
-    response: Pick
-    units: Units
+    response: SingleChoice
+    units: Standardisation
+
+    # Reading the table.
 
     @property
     def design_columns(self) -> tuple[Name, ...]:
@@ -88,10 +72,12 @@ class ChoicePart(LogitPart, kind="choice_part"):
         return self.response.columns
 
     def encode(self, study: Study) -> Ragged:
-        width, follow_up = self.attributes.width, self.response.follow_up
-        if (found := study.tasks(self.table)) is None:
+        """The answered tasks, with a design ``x`` of shape (tasks, places, coefficients) in the user's units."""
+        width = self.attributes.width
+        located = study.tasks(self.table)
+        if located is None:
             return Ragged.empty(len(study), x=np.zeros((0, 1, width)))
-        table, person = found
+        table, person = located
         with Problems() as problems:
             with problems.gather():
                 x, unknown = self.attributes.encode(table)
@@ -100,19 +86,20 @@ class ChoicePart(LogitPart, kind="choice_part"):
                     table.key(name)
         tasks = Tasks.group(study, table, person, self.task, fingerprint(x, len(table)))
         answer, faults = self.response.read(tasks)
-        if follow_up:
-            faults = {
-                **faults,
-                "a None row, although buy= asks for the None apart": tasks.gather(x[-1]).any(axis=1),
-            }
+        if self.response.follow_up:
+            faults["a None row, although buy= asks for the None apart"] = tasks.gather(x[-1]).any(axis=1)
         keep = tasks.valid(faults, self.invalid_tasks)
-        keep &= ~tasks.note_left_out(keep & ~answer.any(axis=1), "no choice")
-        keep &= ~tasks.note_left_out(
-            keep & tasks.gather(unknown).any(axis=1), "a level that the fit never saw"
-        )
+        unusable = {
+            "no choice": ~answer.any(axis=1),
+            "a level that the fit never saw": tasks.gather(unknown).any(axis=1),
+        }
+        for reason, affected in unusable.items():
+            tasks.note_left_out(keep & affected, reason)
+            keep &= ~affected
         answers = tasks.answers(keep, answer)
         design = np.ascontiguousarray(x.T).take(answers.design["rows"], axis=0)
-        if follow_up:
+        if self.response.follow_up:
+            # The last place is the None, which has its constant and no other attribute.
             design[:, -1] = np.arange(width) == width - 1
         return answers.with_design(x=design)
 
@@ -120,36 +107,20 @@ class ChoicePart(LogitPart, kind="choice_part"):
         return self.response.picks(answers.answer, answers.shown)
 
     def first_picks(self, answers: Ragged) -> dict[str, Picks]:
-        return {"choice": Picks(answers.shown, self.response.favourite(answers.answer))}
+        return {"choice": Picks(answers.shown, self.response.first_choice(answers.answer))}
 
-    def sets(self, answers: Ragged, dtype: Any) -> tuple[Sets, Cells]:
-        picks = self.picks(answers)
-        offered, count = (np.concatenate([each[field] for each in picks]) for field in (0, 1))
-        made = np.flatnonzero(totals := count @ np.ones(count.shape[1]))
-        task, offered, count = made % max(len(answers.answer), 1), offered[made], count[made]
-        keys, person = fingerprint([answers.design_key[task], *offered.T], len(task)), answers.person[task]
-        exposure, stored, position = Exposure.of(keys, person, totals[made], len(answers), dtype)
-        offered = offered[stored]
-        design = (self.units.standardised(answers.design["x"][task[stored]]) * offered[..., None]).T
-        design = np.ascontiguousarray(design, dtype)
-        padding = None if offered.all() else np.where(offered.T, 0, IMPOSSIBLE).astype(dtype, order="C")
-        sampled = _representative(design, keys[stored].argsort())
-        sample = design if sampled is None else design.take(sampled, axis=-1)
-        pick, place = np.nonzero(count)
-        cells = Cells(place * len(stored) + position[pick], person[pick], count[pick, place].astype(float))
-        return Sets(design, padding, exposure, sampled, sample), cells
+    # Fitting.
 
-    def block(self, answers: Ragged, dtype: Any) -> Any:
-        sets, cells = self.sets(answers, dtype)
-        flat = sets.design.reshape(len(sets.design), sets.design[0].size)
-        picked = flat.take(cells.position, axis=1) * cells.times
-        chosen = [np.bincount(cells.person, row, len(answers)) for row in picked]
-        return _Block(sets, np.array(chosen, dtype))
+    def block(self, answers: Ragged, dtype: DTypeLike) -> Any:
+        sets, cells = choice_sets(answers, self.picks(answers), self.units, dtype)
+        picked = sets.flat_design.take(cells.position, axis=1) * cells.times
+        chosen = [np.bincount(cells.person, column, len(answers)) for column in picked]
+        return _ChoiceBlock(sets, np.array(chosen, dtype))
 
     def extent(self, block: Any) -> int:
-        return self.classes * (block.sets.design[0].size + block.sets.sample.size // 2)
+        return self.n_classes * (block.sets.n_cells + block.sets.sampled_design.size // 2)
 
-    def own_priors(self, k: int, strength: float) -> dict[str, Prior]:
+    def likelihood_priors(self, k: int, strength: float) -> dict[str, Prior]:
         priors: dict[str, Prior] = {}
         if self.units.free:
             priors["partworth"] = Normal(by_segment(k, attribute_term=self.units.free), prior_sd(strength))
@@ -166,49 +137,61 @@ class ChoicePart(LogitPart, kind="choice_part"):
         pieces = {"partworth": coefficients[..., :free], "signed_partworth": coefficients[..., free:]}
         return {name: piece for name, piece in pieces.items() if piece.shape[-1]}
 
-    def chain_rule(self, params: Params, score: Array, priors: Priors) -> Pull:
+    def prior_terms(self, params: Params, score: Array, priors: Priors) -> PriorTerms:
         if not self.units.signed:
-            return Pull(priors["partworth"].gradient(params["partworth"]), priors["partworth"].precision)
-        prior = priors["signed_partworth"]
-        own = barrier(
-            params["signed_partworth"],
-            self.by_parameter(score)["signed_partworth"] - prior.exposure,
-            prior.events,
-        )
-        gradients, stiffness = [own.gradient - prior.exposure], [own.stiffness]
+            return PriorTerms(
+                priors["partworth"].gradient(params["partworth"]), priors["partworth"].precision
+            )
+        # The Gamma's log density is ``events · ln β - exposure · β``.
+        gamma = priors["signed_partworth"]
+        signed_score = self.by_parameter(score)["signed_partworth"] - gamma.exposure
+        barrier = log_barrier(params["signed_partworth"], signed_score, gamma.events)
+        gradients = [barrier.gradient - gamma.exposure]
+        informations = [barrier.information]
         if self.units.free:
             gradients.insert(0, priors["partworth"].gradient(params["partworth"]))
-            stiffness.insert(0, np.full_like(params["partworth"], priors["partworth"].precision))
-        return Pull(NUMPY.concat(gradients), NUMPY.concat(stiffness))
+            informations.insert(0, np.full_like(params["partworth"], priors["partworth"].precision))
+        return PriorTerms(NUMPY.concat(gradients), NUMPY.concat(informations))
 
     def stepped(self, params: Params, step: Array) -> Params:
         return {
-            name: params[name] + own if name == "partworth" else kept_positive(params[name], own)
-            for name, own in self.by_parameter(step).items()
+            name: params[name] + change if name == "partworth" else kept_positive(params[name], change)
+            for name, change in self.by_parameter(step).items()
         }
 
     def class_density(self, xp: Backend, natural: Params, block: Any, work: Work) -> Tensor:
-        work.kept["probability"], normaliser = block.sets.probabilities(xp, natural["utility"])
-        return xp.dot(natural["utility"], block.chosen) - block.sets.exposure.by_person(xp, normaliser)
+        work.kept["probability"], log_normaliser = block.sets.probabilities(xp, natural["utility"])
+        return xp.dot(natural["utility"], block.chosen) - block.sets.picks.by_person(xp, log_normaliser)
 
     def derivatives(self, natural: Params, block: Any, membership: Array, work: Work) -> Params:
-        probability, seen = work.kept["probability"], block.sets.exposure.by_set(membership)
-        score = NUMPY.dot(membership, block.chosen.T) - block.sets.total(probability * seen[..., None, :])
-        return {"score": score} | (
-            {"curvature": block.sets.curvature(probability, seen)} if work.updating else {}
-        )
+        probability = work.kept["probability"]  # shape (batch, kinds, places, sets)
+        picks = block.sets.picks.by_set(membership)  # Σ_i r_i N_it, of shape (batch, kinds, sets)
+        observed = NUMPY.dot(membership, block.chosen.T)
+        expected = block.sets.attribute_totals(probability * picks[..., None, :])
+        derivatives = {"score": observed - expected}
+        if work.updating:
+            derivatives["information"] = block.sets.information(probability, picks)
+        return derivatives
 
     def utility_estimates(self, coefficients: Array) -> Estimate:
         values, variables, levels = effects(self.attributes.terms, self.units.partworths(coefficients))
         return Estimate("partworth", "attribute", values, [self.labelled(name) for name in variables], levels)
 
+    # Simulating and checking.
+
     def indicators(self, answers: Ragged) -> dict[Name, Any]:
-        """The mean of each attribute, or the share of each level, over a respondent's choices."""
-        chosen = (self.response.favourite(answers.answer)[:, None] @ answers.design["x"])[:, 0]
-        values, variables, levels = effects(self.attributes.terms, answers.mean_by_person(chosen))
+        """The mean of each attribute, or the centred share of each level, over a respondent's first choices.
+
+        A dual response's None is never a first choice. Its indicator is the share of replies that decline to buy.
+        """
+        chosen = (self.response.first_choice(answers.answer)[:, None] @ answers.design["x"])[:, 0]
+        means = answers.mean_by_person(chosen)
+        if isinstance(self.response, DualResponse):
+            means[:, -1] = self.response.share_declined(answers)
+        values, variables, levels = effects(self.attributes.terms, means)
         names = [
-            self.labelled(v if level is None else f"{v}: {level}")
-            for v, level in zip(variables, levels, strict=True)
+            self.labelled(variable if level is None else f"{variable}: {level}")
+            for variable, level in zip(variables, levels, strict=True)
         ]
         return dict(zip(names, values.T, strict=True))
 
@@ -223,6 +206,8 @@ class ChoicePart(LogitPart, kind="choice_part"):
             frame[name] = values
         return frame
 
+    # New products and scores.
+
     def features(self, table: Table) -> Array:
         table.mark_design(self.design_columns)
         for name in self.attributes.described:
@@ -233,21 +218,30 @@ class ChoicePart(LogitPart, kind="choice_part"):
             raise DataError(
                 f"The study never showed a level of {some(table.rows[unknown])}. Use the tested levels."
             )
-        for name, tested in self.attributes.tested.items():
-            values = table.column(name).numbers[x.any(axis=0) | (not self.attributes.zeros_are_none)]
-            if len(beyond := values[(values < tested[0]) | (values > tested[-1])]):
-                table.note(
-                    f"{name!r} of {some(np.unique(beyond))} lies outside the tested {tested[0]:g} to {tested[-1]:g}, "
-                    "so its utility is extrapolated."
-                )
+        is_product = x.any(axis=0) if self.attributes.zeros_are_none else np.ones(len(table), bool)
+        self._note_extrapolation(table, is_product)
         return self._as_features(x.T)
 
+    def _note_extrapolation(self, table: Table, is_product: Array) -> None:
+        for name, tested in self.attributes.tested.items():
+            values = table.column(name).numbers[is_product]
+            beyond = np.unique(values[(values < tested[0]) | (values > tested[-1])])
+            if len(beyond):
+                text = (
+                    f"{name!r} of {some(beyond)} lies outside the tested {tested[0]:g} to {tested[-1]:g}, "
+                    "so its utility is extrapolated."
+                )
+                table.note(Notice("extrapolated_attribute", text, columns=[name]))
+
     def none_features(self) -> Array:
-        if not (self.attributes.none or self.attributes.zeros_are_none):
+        if not self.attributes.offers_none:
             raise DataError(
                 "The study offered no None alternative, so it cannot tell how many would buy nothing."
             )
-        return self._as_features(np.eye(self.attributes.width)[-1:] * self.attributes.none)
+        x = np.zeros((1, self.attributes.width))
+        if self.attributes.none:
+            x[0, -1] = 1
+        return self._as_features(x)
 
     def level_utilities(self, coefficients: Array) -> tuple[Array, pd.MultiIndex]:
         pairs = self.attributes.tested_levels
@@ -257,31 +251,24 @@ class ChoicePart(LogitPart, kind="choice_part"):
         return attribute in self.attributes.tested
 
     def scores(self, coefficients: Array, kind: str | None) -> tuple[Array, pd.Index]:
-        if kind not in (None, "zero_centred", "utility"):
-            raise DataError(f'For choices, kind must be "zero_centred" or "utility", not {kind!r}.')
+        """Utilities centred within each attribute. Zero-centred diffs scale them to an average range of 100."""
+        if kind is not None:
+            one_of(kind, "For choices, kind", ("zero_centred", "utility"))
         utility, index = self.level_utilities(coefficients)
-        groups = index.codes[0][:, None] == np.arange(len(index.levels[0]))
-        means = utility @ (groups / groups.sum(axis=0))
-        centred = utility - means @ groups.T
-        ranges = np.mean([np.ptp(utility[..., own], axis=-1) for own in groups.T], axis=0)
-        if self.attributes.none or self.attributes.zeros_are_none:
-            # Against the product whose levels all score zero.
+        belongs = index.codes[0][:, None] == np.arange(len(index.levels[0]))  # shape (levels, attributes)
+        means = utility @ (belongs / belongs.sum(axis=0))
+        centred = utility - means @ belongs.T
+        if self.attributes.offers_none:
+            # The None is measured against the product whose levels all score zero.
             average = coefficients @ self._as_features(self.attributes.profiles([(None, None)])).T
-            product = average + (means - average).sum(axis=-1, keepdims=True)
-            centred = np.concatenate([centred, coefficients @ self.none_features().T - product], axis=-1)
+            zero_product = average + (means - average).sum(axis=-1, keepdims=True)
+            centred = np.concatenate([centred, coefficients @ self.none_features().T - zero_product], axis=-1)
             index = level_index([*index, (NONE.name, "")])
-        return centred if kind == "utility" else 100 * centred / np.maximum(ranges, 1e-300)[..., None], index
+        if kind == "utility":
+            return centred, index
+        mean_range = np.mean([np.ptp(utility[..., levels], axis=-1) for levels in belongs.T], axis=0)
+        return 100 * centred / np.maximum(mean_range, 1e-300)[..., None], index
 
     def _as_features(self, x: Array) -> Array:
+        """Rows of the design in the user's units, as rows that the standardised coefficients multiply."""
         return x @ self.units.partworths(np.eye(self.attributes.width)).T
-
-
-def _representative(design: Array, shuffled: Array) -> Array | None:
-    """Enough sets, from a random order, to show every attribute's variation; None if that is most of them.
-
-    A Newton step needs the exact score but only a rough curvature, which would otherwise cost the most.
-    """
-    variation, count = np.einsum("cps,cps->cs", design, design), max(64, 6 * len(design))
-    while count < len(shuffled) and (variation[:, shuffled[:count]].mean(1) < 0.6 * variation.mean(1)).any():
-        count *= 2
-    return shuffled[:count] if count < len(shuffled) else None

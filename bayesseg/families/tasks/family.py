@@ -7,6 +7,7 @@ from bayesseg.data.table import Table
 from bayesseg.families.contract import Family
 from bayesseg.families.tasks.rows import refuse_unknown_policy
 
+# Each scale class costs as much as a whole fit without any. Beyond this, a continuous scale is cheaper.
 _MOST_SCALES = 10
 
 
@@ -21,21 +22,24 @@ class TaskFamily(Family):
     def task_table(self) -> tuple[str | None]:
         return (self.table,)
 
-    def check_options(self) -> None:
+    def _check_shared_options(self) -> None:
         refuse_unknown_policy(self.invalid_tasks)
-        if self.scales not in (*range(1, _MOST_SCALES + 1), "continuous"):
+        if self.scales == "continuous":
+            return
+        if self.scales not in range(1, _MOST_SCALES + 1):
             raise DataError(f'scales must be "continuous" or from 1 to {_MOST_SCALES}, not {self.scales!r}.')
-        if self.scales != "continuous":
-            object.__setattr__(self, "scales", int(self.scales))
+        object.__setattr__(self, "scales", int(self.scales))
 
-    def read_table(self, study: Study, *columns: Name | None) -> Table:
-        """The table, which must have rows and those of these `columns` that are not None."""
-        found = study.tasks(self.table)
-        assert found is not None
+    def _read_table(self, study: Study, *columns: Name | None) -> Table:
+        """The family's table. It must have rows, and those of the `columns` that are not None."""
+        located = study.tasks(self.table)
+        assert located is not None
+        table, _ = located
         with Problems() as problems:
-            for name in (name for name in columns if name is not None):
-                with problems.gather():
-                    found[0].key(name)
-        if not len(found[0]):
-            raise DataError(f"There are no rows in {found[0].title}. Check any filter applied to it.")
-        return found[0]
+            for name in columns:
+                if name is not None:
+                    with problems.gather():
+                        table.key(name)
+        if not len(table):
+            raise DataError(f"There are no rows in {table.title}. Check any filter applied to it.")
+        return table

@@ -1,14 +1,28 @@
-"""What the parts that model picks among the rows of a task share, scale classes included."""
+"""What the multinomial logit (MNL) parts share: the sum over scale classes, and the M-step.
+
+Segment s has coefficients β_s, and scale class c has a share π_c and a factor λ_c. Respondent i's density is::
+
+    f(answers_i | s) = Σ_c π_c · L(answers_i | λ_c β_s)
+
+A subclass supplies L with its score and information. Without scale classes the sum has one term, with λ = 1.
+The M-step has no closed form, so it takes one Newton step, as in the EM gradient algorithm.
+
+References
+----------
+Lange, K. (1995). A gradient algorithm locally equivalent to the EM algorithm. Journal of the Royal
+Statistical Society B, 57(2), 425-437.
+"""
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
+from bayesseg.base.notice import Notice
 from bayesseg.data.answers import Ragged
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
@@ -16,10 +30,11 @@ from bayesseg.families import crossed
 from bayesseg.families.backend import NUMPY, Backend, Tensor
 from bayesseg.families.contract import Estimate, Nuisance, Params, Part, Priors, Work
 from bayesseg.families.priors import Prior, shortened
-from bayesseg.families.tasks.newton import Coupled, Pull, over_classes, solve
+from bayesseg.families.tasks.newton import JointNewton, PriorTerms, solve, sum_over_classes
 from bayesseg.families.tasks.picks import Picks
-from bayesseg.families.tasks.scale_classes import Scales, differ_in_scale, scales_of
+from bayesseg.families.tasks.scale_classes import ScaleModel, differ_in_scale, scale_model
 
+# Answers are worked through in pieces of this size, since every segment and class multiplies the memory.
 _CHUNK_BYTES = 4 * 2**20
 
 
@@ -28,25 +43,23 @@ class HasLevels(Protocol):
     """A part whose alternatives are made of attributes, which can be weighed against each other."""
 
     def level_utilities(self, coefficients: Array) -> tuple[Array, pd.MultiIndex]:
-        """The utility of each tested level, in a product that is average in all else."""
+        """The utility of each tested level in a product that is average in all else, of shape (..., levels)."""
 
     def is_numeric(self, attribute: Name) -> bool: ...
 
 
 @dataclass(frozen=True, eq=False)
-class LogitPart(Part):
-    """Each segment has a vector of coefficients, which each scale class multiplies by its factor.
+class LogitPart[Block](Part[Ragged, Block]):
+    """A part that models picks among the rows of a task.
 
-    A subclass sees only the products: ``natural["utility"]`` has a row for every segment and class.
+    A subclass sees only the products ``λ_c β_s``. They are ``natural["utility"]``, of shape
+    (..., kinds, coefficients), where the kinds are the segments with each one's classes side by side.
     """
 
     table: str | None
     task: Name
     invalid_tasks: str
     scales: int | str
-
-    def with_invalid_tasks(self, policy: str) -> Self:
-        return replace(self, invalid_tasks=policy)
 
     # What a subclass supplies for fitting.
 
@@ -57,58 +70,68 @@ class LogitPart(Part):
 
     @property
     @abstractmethod
-    def answer_columns(self) -> tuple[Name, ...]: ...
+    def answer_columns(self) -> tuple[Name, ...]:
+        """The columns that hold the picks, and then any follow-up question."""
 
     @abstractmethod
-    def own_priors(self, k: int, strength: float) -> dict[str, Prior]: ...
+    def encode(self, study: Study) -> Ragged: ...
+
+    @abstractmethod
+    def likelihood_priors(self, k: int, strength: float) -> dict[str, Prior]:
+        """The priors of all parameters but those of the scale."""
 
     @abstractmethod
     def coefficients(self, xp: Backend, params: Params) -> Tensor:
-        """(..., segments, coefficients)."""
+        """β, of shape (..., segments, coefficients)."""
 
     @abstractmethod
     def by_parameter(self, coefficients: Array) -> Params:
         """The inverse of `coefficients`."""
 
     @abstractmethod
-    def chain_rule(self, params: Params, score: Array, priors: Priors) -> Pull:
-        """The priors' part in a Newton step of the coefficients, given the likelihood's `score`."""
+    def prior_terms(self, params: Params, score: Array, priors: Priors) -> PriorTerms:
+        """What the priors add to a Newton step of β, given the likelihood's `score`."""
 
     @abstractmethod
-    def stepped(self, params: Params, step: Array) -> Params: ...
+    def stepped(self, params: Params, step: Array) -> Params:
+        """The parameters of ``β + step``, kept within their constraints."""
 
     @abstractmethod
-    def class_density(self, xp: Backend, natural: Params, block: Any, work: Work) -> Tensor:
-        """`log_density` for each row of ``natural["utility"]``."""
+    def class_density(self, xp: Backend, natural: Params, block: Block, work: Work) -> Tensor:
+        """``ln L``, of shape (..., kinds, respondents)."""
 
     @abstractmethod
-    def derivatives(self, natural: Params, block: Any, membership: Array, work: Work) -> Params:
-        """The ``score`` and, for an update, the ``curvature`` in each row of ``natural["utility"]``."""
+    def derivatives(self, natural: Params, block: Block, membership: Array, work: Work) -> Params:
+        """The ``score`` of ``Σ_i membership_i · ln L_i`` and, for an update, its ``information``.
+
+        `membership` has shape (batch, kinds, respondents), and the score (batch, kinds, coefficients).
+        """
 
     @abstractmethod
-    def utility_estimates(self, coefficients: Array) -> Estimate: ...
+    def utility_estimates(self, coefficients: Array) -> Estimate:
+        """β as the user should see it."""
 
     @abstractmethod
     def draw(self, params: Params, like: Ragged, utility: Array, rng: np.random.Generator) -> Array:
-        """New answers to the questions that `like` answered, from each task's utilities by place."""
+        """New answers to the questions that `like` answered, from utilities of shape (tasks, places)."""
 
     @abstractmethod
     def written(self, frame: pd.DataFrame, answers: Ragged, task: Array, place: Array) -> pd.DataFrame:
-        """`frame`, which has a row for each of these tasks and places, with its answer columns."""
+        """Add the answer columns to `frame`, which has a row for each of these tasks and places."""
 
     # What a subclass supplies for scores, simulators and checks.
 
     @abstractmethod
     def features(self, table: Table) -> Array:
-        """Rows by coefficients: new profiles or items, whose utility is this times the coefficients."""
+        """New profiles or items, of shape (rows, coefficients). Their utility is ``features @ β``."""
 
     @abstractmethod
     def none_features(self) -> Array:
-        """The one row of `features` for taking nothing; refused if the study never offered that."""
+        """The one row of `features` for taking nothing. It is refused if the study never offered that."""
 
     @abstractmethod
     def place_utilities(self, answers: Ragged, coefficients: Array) -> Array:
-        """(..., tasks, places) from `coefficients` as (..., tasks or 1, coefficients)."""
+        """Utilities of shape (..., tasks, places), from coefficients of shape (..., tasks or 1, coefficients)."""
 
     @abstractmethod
     def picks(self, answers: Ragged) -> list[Picks]:
@@ -116,132 +139,170 @@ class LogitPart(Part):
 
     @abstractmethod
     def first_picks(self, answers: Ragged) -> dict[str, Picks]:
-        """The picks among a task's own rows that a hit rate is about, by name."""
+        """The picks that a hit rate is about, by name: the first choice, or the best and the worst."""
 
     @abstractmethod
     def scores(self, coefficients: Array, kind: str | None) -> tuple[Array, pd.Index]:
-        """Utilities on a scale for reports, on the last axis, and what each is the score of."""
+        """Utilities rescaled for a report, of shape (..., items or levels), with the labels of that axis."""
+
+    # The contract of a `Part`.
 
     @property
     def task_columns(self) -> tuple[Name, ...]:
         return (self.task, *self.design_columns, *self.answer_columns)
 
     @cached_property
-    def scaling(self) -> Scales | None:
-        return scales_of(self.scales)
+    def scaling(self) -> ScaleModel | None:
+        return scale_model(self.scales)
 
     @property
-    def classes(self) -> int:
+    def n_classes(self) -> int:
         return self.scaling.count if self.scaling else 1
 
+    def with_invalid_tasks(self, policy: str) -> Self:
+        return replace(self, invalid_tasks=policy)
+
     def priors(self, k: int, strength: float) -> dict[str, Prior]:
-        return self.own_priors(k, strength) | (self.scaling.priors(strength) if self.scaling else {})
+        priors = self.likelihood_priors(k, strength)
+        return priors | self.scaling.priors(strength) if self.scaling else priors
 
     def natural(self, xp: Backend, params: Params) -> Params:
         coefficients = self.coefficients(xp, params)
         if not self.scaling:
             return {"utility": coefficients}
-        share, factor = self.scaling.classes(xp, params)
-        product = coefficients[..., None, :] * factor[..., None, :, None]
+        share, factor = self.scaling.shares_and_factors(xp, params)
+        scaled = coefficients[..., None, :] * factor[..., None, :, None]
         return {
-            "utility": xp.reshape(product, 3, [product.shape[-3] * self.classes, product.shape[-1]]),
+            "utility": xp.reshape(scaled, 3, [scaled.shape[-3] * self.n_classes, scaled.shape[-1]]),
             "log_share": xp.log(share)[..., None, :, None],
         }
 
-    def log_density(self, xp: Backend, natural: Params, block: Any, work: Work) -> Tensor:
+    def log_density(self, xp: Backend, natural: Params, block: Block, work: Work) -> Tensor:
         density = self.class_density(xp, natural, block, work)
         if not self.scaling:
             return density
-        shape = [density.shape[-2] // self.classes, self.classes, density.shape[-1]]
+        shape = [density.shape[-2] // self.n_classes, self.n_classes, density.shape[-1]]
         return crossed.sum_out(xp, xp.reshape(density, 2, shape) + natural["log_share"], work)
 
-    def statistics(self, natural: Params, block: Any, membership: Array, work: Work) -> Params:
+    def statistics(self, natural: Params, block: Block, membership: Array, work: Work) -> Params:
         if not self.scaling:
             return self.derivatives(natural, block, membership, work)
-        split = crossed.split(membership, work)
-        flat = split.reshape(*natural["utility"].shape[:2], split.shape[-1])
-        return {**self.derivatives(natural, block, flat, work), "classes": split.sum(axis=(1, 3))}
+        by_class = crossed.split(membership, work)  # shape (batch, segments, classes, respondents)
+        by_kind = by_class.reshape(*natural["utility"].shape[:2], by_class.shape[-1])
+        return {**self.derivatives(natural, block, by_kind, work), "class_sizes": by_class.sum(axis=(1, 3))}
 
     def update(self, params: Params, statistics: Params, priors: Priors) -> Params:
-        score, curvature = statistics["score"], statistics["curvature"]
-        if not self.scaling:
-            pull = self.chain_rule(params, score, priors)
-            return self.stepped(params, shortened(solve(curvature, pull.stiffness, score + pull.gradient)))
-        factor, score = self.scaling.classes(NUMPY, params)[1], self._by_class(score)
-        pull = self.chain_rule(params, over_classes(factor, score), priors)
-        coupled = Coupled.of(self.coefficients(NUMPY, params), factor, score, self._by_class(curvature), pull)
-        scales = self.scaling.update(params, statistics["classes"], coupled.score, coupled.curvature, priors)
-        step = coupled.step(self.scaling.classes(NUMPY, scales)[1] - factor)
-        return self.stepped(params, shortened(step)) | scales
+        """The M-step, ``β += (information + prior's)⁻¹ (score + prior's)``, cut short if it is very long."""
+        if self.scaling:
+            return self._update_with_scales(self.scaling, params, statistics, priors)
+        score = statistics["score"]
+        prior = self.prior_terms(params, score, priors)
+        step = solve(statistics["information"], prior.information, score + prior.gradient)
+        return self.stepped(params, shortened(step))
+
+    def _update_with_scales(
+        self, scaling: ScaleModel, params: Params, statistics: Params, priors: Priors
+    ) -> Params:
+        """Solve `JointNewton` for the factors, and then for the coefficients given how the factors moved."""
+        _, factor = scaling.shares_and_factors(NUMPY, params)
+        score = self._by_class(statistics["score"])
+        information = self._by_class(statistics["information"])
+        prior = self.prior_terms(params, sum_over_classes(factor, score), priors)
+        newton = JointNewton.of(self.coefficients(NUMPY, params), factor, score, information, prior)
+        scale_params = scaling.update(
+            params, statistics["class_sizes"], newton.factor_score, newton.factor_information, priors
+        )
+        _, new_factor = scaling.shares_and_factors(NUMPY, scale_params)
+        step = newton.coefficient_step(new_factor - factor)
+        return self.stepped(params, shortened(step)) | scale_params
 
     def gradient(self, params: Params, statistics: Params) -> Params:
+        """From the score g_sc in ``λ_c β_s``: that in β_s is ``Σ_c λ_c g_sc``, and in λ_c ``Σ_s β_s' g_sc``."""
         if not self.scaling:
             return self.by_parameter(statistics["score"])
-        score, factor = self._by_class(statistics["score"]), self.scaling.classes(NUMPY, params)[1]
-        of_factors = np.vecdot(score, self.coefficients(NUMPY, params)[:, :, None]).sum(axis=1)
-        of_scales = self.scaling.gradient(params, statistics["classes"], of_factors)
-        return self.by_parameter(over_classes(factor, score)) | of_scales
-
-    def scale_classes(self, params: Params) -> tuple[Array, Array, Array]:
-        """The coefficients at the average scale, and each class's share and factor relative to that."""
-        coefficients = self.coefficients(NUMPY, params)
-        if not self.scaling:
-            ones = np.ones((*coefficients.shape[:-2], 1))
-            return coefficients, ones, ones
-        share, factor = self.scaling.classes(NUMPY, params)
-        average = np.vecdot(share, factor)[..., None]
-        return coefficients * average[..., None], share, factor / average
+        score = self._by_class(statistics["score"])
+        _, factor = self.scaling.shares_and_factors(NUMPY, params)
+        factor_score = np.vecdot(score, self.coefficients(NUMPY, params)[:, :, None]).sum(axis=1)
+        scale_gradient = self.scaling.gradient(params, statistics["class_sizes"], factor_score)
+        return self.by_parameter(sum_over_classes(factor, score)) | scale_gradient
 
     def nuisance(self, params: Params) -> Nuisance | None:
-        return self.scaling.nuisance(*self.scale_classes(params)[1:]) if self.scaling else None
+        if not self.scaling:
+            return None
+        _, share, factor = self.scale_classes(params)
+        return self.scaling.nuisance(share, factor)
 
     def estimates(self, params: Params) -> list[Estimate]:
-        estimates = [self.utility_estimates(self.scale_classes(params)[0])]
-        if self.scaling and (nuisance := self.nuisance(params)):
+        coefficients, share, factor = self.scale_classes(params)
+        estimates = [self.utility_estimates(coefficients)]
+        if self.scaling:
+            nuisance = self.scaling.nuisance(share, factor)
             estimates += self.scaling.estimates(params, nuisance, str(self.labelled("scale")))
         return estimates
 
-    def notices(self, params: Params, priors: Priors) -> list[str]:
-        if self.scaling or not (sign := differ_in_scale(self.coefficients(NUMPY, params)[0])):
+    def notices(self, params: Params, priors: Priors) -> list[Notice]:
+        symptom = None if self.scaling else differ_in_scale(self.coefficients(NUMPY, params)[0])
+        if symptom is None:
             return []
         where = "the tasks" if self.table is None else f"the table {self.table!r}"
-        return [
-            f"{sign} in {where}. It may be careless respondents rather than a market: "
+        text = (
+            f"{symptom} in {where}. It may be careless respondents rather than a market: "
             'scales=2 or scales="continuous" separates consistency from taste.'
-        ]
+        )
+        return [Notice("faint_segment", text, columns=self.answer_columns)]
 
     def simulate(self, params: Params, like: Ragged, segment: Array, rng: np.random.Generator) -> Ragged:
         coefficients, share, factor = self.scale_classes(params)
-        own = coefficients[segment] * factor[crossed.draw_classes(share, len(like), rng), None]
-        answer = self.draw(params, like, self.place_utilities(like, own[like.person]), rng)
+        scale_class = crossed.draw_classes(share, len(like), rng)
+        by_person = coefficients[segment] * factor[scale_class, None]
+        answer = self.draw(params, like, self.place_utilities(like, by_person[like.person]), rng)
         return replace(like, answer=answer.astype(like.answer.dtype))
 
     def decode_tasks(self, answers: Ragged, study: Study) -> dict[str, tuple[pd.DataFrame, Array]]:
-        name, rows = self.table or next(iter(study.task_frames)), answers.design["rows"]
+        name = self.table or next(iter(study.task_frames))
+        rows = answers.design["rows"]
         task, place = np.nonzero(rows >= 0)
         order = np.lexsort((rows[task, place], answers.person[task]))
         task, place = task[order], place[order]
         frame = study.task_frames[name][[self.task, *self.design_columns]].iloc[rows[task, place]]
         return {name: (self.written(frame, answers, task, place), answers.person[task])}
 
+    # For scores, simulators and checks.
+
+    def scale_classes(self, params: Params) -> tuple[Array, Array, Array]:
+        """The coefficients and scale classes, normalised so that the factor averages 1 over respondents.
+
+        Returns
+        -------
+        coefficients : ndarray, shape (..., segments, coefficients)
+        share, factor : ndarray, shape (..., classes)
+        """
+        coefficients = self.coefficients(NUMPY, params)
+        if not self.scaling:
+            ones = np.ones((*coefficients.shape[:-2], 1))
+            return coefficients, ones, ones
+        share, factor = self.scaling.shares_and_factors(NUMPY, params)
+        average = np.vecdot(share, factor)[..., None]
+        return coefficients * average[..., None], share, factor / average
+
     def class_densities(self, params: Params, answers: Ragged) -> Array:
-        """Segments by scale classes by respondents: log-likelihoods under a batch of one."""
-        natural, pieces = self.natural(NUMPY, params), []
-        for span in self.spans(answers):
-            pieces.append(self.class_density(NUMPY, natural, self.block(answers.take(span), float), Work()))
+        """``ln L`` under a batch of one, of shape (segments, classes, respondents)."""
+        natural = self.natural(NUMPY, params)
+        blocks = (self.block(answers.take(span), float) for span in self.spans(answers))
+        pieces = [self.class_density(NUMPY, natural, block, Work()) for block in blocks]
         return self._by_class(np.concatenate(pieces, axis=-1))[0]
 
     def indifferent(self, params: Params) -> Params:
-        """The parameters of people who answer at random."""
+        """The parameters of people who answer at random: β = 0."""
         return params | self.by_parameter(np.zeros_like(self.coefficients(NUMPY, params)))
 
     def picks_made(self, answers: Ragged) -> Array:
         """How many picks each respondent's likelihood is a product of."""
-        counts = sum(picks.times.sum(axis=1) for picks in self.picks(answers))
-        return np.bincount(answers.person, counts, len(answers))
+        per_task = sum(picks.times.sum(axis=1) for picks in self.picks(answers))
+        return np.bincount(answers.person, per_task, len(answers))
 
     def labelled(self, variable: Name) -> Name:
-        """Tells apart the same attribute or item column in two named tables."""
+        """The variable with its table's name, which tells apart the same attribute in two tables."""
         return variable if self.table is None else f"{self.table}: {variable}"
 
     @staticmethod
@@ -250,5 +311,7 @@ class LogitPart(Part):
         size = max(1, len(answers) * _CHUNK_BYTES // max(answers.nbytes, _CHUNK_BYTES))
         return [slice(start, start + size) for start in range(0, max(len(answers), 1), size)]
 
-    def _by_class(self, rows: Array) -> Array:
-        return rows.reshape(len(rows), rows.shape[1] // self.classes, self.classes, *rows.shape[2:])
+    def _by_class(self, by_kind: Array) -> Array:
+        """Reshape (batch, kinds, ...) to (batch, segments, classes, ...)."""
+        batch, kinds, *rest = by_kind.shape
+        return by_kind.reshape(batch, kinds // self.n_classes, self.n_classes, *rest)

@@ -1,6 +1,5 @@
 """The rows of a long table, grouped into tasks in an order that depends only on their content."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,12 +9,19 @@ from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name, fingerprint, runs
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Count, Notice
+from bayesseg.base.options import one_of
 from bayesseg.base.wording import counted, some
 from bayesseg.columns.levels import Levels
 from bayesseg.data.answers import Ragged
 from bayesseg.data.column import Column, answer_key
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
+
+# Under the wording of each fault, a mask of the tasks that have it.
+type Faults = dict[str, Array]
+
+# How many faulty tasks a message names.
+_NAMED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +30,13 @@ class Tasks:
 
     Attributes
     ----------
-    rows
-        Tasks by places: the table's row at each place, or -1 past the end of a short task.
-    person
+    column : hashable
+        The column that numbers a respondent's tasks.
+    rows : ndarray of int, shape (tasks, places)
+        The table's row at each place, or -1 past the end of a short task.
+    person : ndarray of int, shape (tasks,)
         The respondent of each task.
-    key
+    key : ndarray of uint64, shape (tasks,)
         A fingerprint of what each task showed, whatever the order of its rows.
     """
 
@@ -47,27 +55,32 @@ class Tasks:
         person: Array,
         column: Name,
         content: Array,
-        apart: Array | None = None,
+        excluded: Array | None = None,
     ) -> Self:
-        """Group by respondent and the task `column`, but for rows set `apart`. `content` fingerprints each row."""
+        """Group the rows by respondent and by the task `column`.
+
+        `person`, `content` and `excluded` have shape (rows,). They give each row's respondent, a fingerprint
+        of what it shows, and whether it belongs to no task.
+        """
         numbers = table.key(column)
         blank = numbers.distinct.codes < 0
-        numbers.refuse(blank if apart is None else blank & ~apart, "is blank", "Give every row its task.")
-        group = person.astype(np.int64) * len(numbers.distinct.values) + numbers.distinct.codes
-        order = group.argsort(kind="stable")
-        order = order if apart is None else order[~apart[order]]
-        starts = np.flatnonzero(np.diff(group[order], prepend=-1))
+        task_id = person.astype(np.int64) * len(numbers.distinct.values) + numbers.distinct.codes
+        order = task_id.argsort(kind="stable")
+        if excluded is not None:
+            blank &= ~excluded
+            order = order[~excluded[order]]
+        numbers.refuse(blank, "is blank", "Give every row its task.")
+        starts = np.flatnonzero(np.diff(task_id[order], prepend=-1))
         sizes = np.diff(starts, append=len(order))
-        limits.check(
-            sizes.max(initial=0),
-            limits.ALTERNATIVES,
-            "Rows in one task",
-            f"Check that column {column!r} numbers each respondent's tasks.",
-        )
+        remedy = f"Check that column {column!r} numbers each respondent's tasks."
+        limits.check(sizes.max(initial=0), limits.ALTERNATIVES, "Rows in one task", remedy)
         rows = np.full((len(starts), sizes.max(initial=1)), -1)
-        rows[np.repeat(np.arange(len(starts)), sizes), runs(np.zeros_like(sizes), sizes)] = order
-        last = np.iinfo(np.uint64).max
-        rows = np.take_along_axis(rows, np.append(content, np.uint64(last))[rows].argsort(axis=1), axis=1)
+        task = np.repeat(np.arange(len(starts)), sizes)
+        place = runs(np.zeros_like(sizes), sizes)
+        rows[task, place] = order
+        # Row -1 gets the largest fingerprint, so the padding stays at the end.
+        sort_key = np.append(content, np.uint64(np.iinfo(np.uint64).max))
+        rows = np.take_along_axis(rows, sort_key[rows].argsort(axis=1), axis=1)
         key = np.add.reduceat(content[order], starts) if len(starts) else np.zeros(0, np.uint64)
         return cls(study, table, column, rows, person[order[starts]], key)
 
@@ -76,74 +89,71 @@ class Tasks:
         return self.rows >= 0
 
     def gather(self, per_row: Array, padding: float = 0) -> Array:
-        """Values by row (on the last axis) as values by task and place."""
-        values = per_row.take(self.rows, axis=-1) if per_row.shape[-1] else per_row[..., None][..., :0, :]
-        values[..., ~self.shown] = padding
+        """Rearrange values of shape (rows,) to (tasks, places)."""
+        values = per_row.take(self.rows)
+        values[~self.shown] = padding
         return values
 
-    def valid(self, faults: Mapping[str, Array], invalid_tasks: str) -> Array:
-        """Which tasks are free of the named `faults`. The others are refused unless they may be dropped."""
-        found = {fault: where for fault, where in faults.items() if where.any()}
-        if found and invalid_tasks != "drop":
-            raise DataError(
-                "\n".join(
-                    f"{counted(where.sum(), 'task')} in {self.table.title} with {fault}: {self.describe(where)}. "
-                    'Correct them, or pass invalid_tasks="drop".'
-                    for fault, where in found.items()
-                )
-            )
-        for fault, where in found.items():
-            self.table.note(
-                Notice(
-                    "invalid_tasks",
-                    "Dropped ",
-                    Count(where.sum(), "task"),
-                    f" in {self.table.title} with {fault}.",
-                    personal=f"{self.describe(where)}.",
-                )
-            )
-        return ~np.any([np.zeros(len(self.rows), bool), *found.values()], axis=0)
+    def valid(self, faults: Faults, invalid_tasks: str) -> Array:
+        """Which tasks are free of the `faults`. The others are refused unless they may be dropped."""
+        valid = np.ones(len(self.rows), bool)
+        refusals = []
+        for fault, affected in faults.items():
+            if not affected.any():
+                continue
+            valid &= ~affected
+            where = f" in {self.table.title} with {fault}"
+            named = self._named(affected)
+            if invalid_tasks == "drop":
+                count = Count(affected.sum(), "task")
+                self.table.note(Notice("invalid_tasks", "Dropped ", count, f"{where}.", personal=f"{named}."))
+            else:
+                remedy = 'Correct them, or pass invalid_tasks="drop".'
+                refusals.append(f"{counted(affected.sum(), 'task')}{where}: {named}. {remedy}")
+        if refusals:
+            raise DataError("\n".join(refusals))
+        return valid
 
-    def describe(self, where: Array) -> str:
+    def _named(self, affected: Array) -> str:
         """The first few of these tasks, as the user would look them up."""
-        at = np.flatnonzero(where)
-        numbers = self.table.frame[self.column].iloc[self.rows[at[:3], 0]]
-        people = self.study.index[self.person[at[:3]]]
+        first = np.flatnonzero(affected)[:_NAMED]
+        numbers = self.table.frame[self.column].iloc[self.rows[first, 0]]
+        people = self.study.index[self.person[first]]
         named = [f"id {who} task {number}" for who, number in zip(people, numbers, strict=True)]
-        return ", ".join(named) + (", ..." if len(at) > 3 else "")
+        if affected.sum() > _NAMED:
+            named.append("...")
+        return ", ".join(named)
 
-    def note_left_out(self, where: Array, fault: str, what: str = "") -> Array:
-        """Tell the user of these tasks, or of `what` in them, and hand them back."""
-        if where.any():
+    def note_left_out(self, affected: Array, reason: str, what: str = "") -> None:
+        """Tell the user that these tasks are left out, or only `what` of them, as in ``"the follow-up of "``."""
+        if affected.any():
+            count = Count(affected.sum(), "task")
             self.table.note(
-                Notice(
-                    "skipped_tasks",
-                    f"Left out: {what}",
-                    Count(where.sum(), "task"),
-                    f" with {fault}.",
-                    severity="info",
-                )
+                Notice("skipped_tasks", f"Left out: {what}", count, f" with {reason}.", severity="info")
             )
-        return where
 
     def joined(self, other: Self) -> Self:
         """These tasks and then the `other` ones, which have no more places."""
-        wider = np.pad(
-            other.rows, ((0, 0), (0, self.rows.shape[1] - other.rows.shape[1])), constant_values=-1
+        lacking = self.rows.shape[1] - other.rows.shape[1]
+        padded = np.pad(other.rows, ((0, 0), (0, lacking)), constant_values=-1)
+        return replace(
+            self,
+            rows=np.concatenate([self.rows, padded]),
+            person=np.append(self.person, other.person),
+            key=np.append(self.key, other.key),
         )
-        person, key = np.append(self.person, other.person), np.append(self.key, other.key)
-        return replace(self, rows=np.concatenate([self.rows, wider]), person=person, key=key)
 
     def answers(self, keep: Array, answer: Array) -> Ragged:
         """The tasks to `keep`, each respondent's sorted by content, with the table's ``rows`` as the design.
 
         `answer` may have one more place than the tasks, for a follow-up question that has no row.
         """
-        kept, places = np.flatnonzero(keep), self.rows.shape[1]
+        kept = np.flatnonzero(keep)
         order = kept[fingerprint([self.key[kept], *answer[kept].T], len(kept)).argsort()]
         order = order[self.person[order].argsort(kind="stable")]
         rows, answer = self.rows[order], answer[order]
         # The widest task may be among those left out.
+        places = rows.shape[1]
         while places > 1 and not (rows[:, places - 1] >= 0).any():
             places -= 1
         if places < answer.shape[1]:
@@ -153,17 +163,18 @@ class Tasks:
         return Ragged(lengths, self.key[order], {"rows": rows}, answer)
 
 
-def marks(column: Column, alternative: str) -> Array:
-    """A column of 0 and 1 as booleans. The refusal of other values names the `alternative` that reads them."""
+def zero_one(column: Column, remedy: str) -> Array:
+    """A column of 0 and 1 as booleans. The refusal of other values ends with `remedy`."""
     try:
         return column.flags()
     except DataError as error:
-        raise DataError(f"{error} {alternative}") from None
+        raise DataError(f"{error} {remedy}") from None
 
 
 def known_codes(table: Table, levels: Levels) -> Array:
     """Each row's position among the levels, or -1 for a blank. Any other value is refused."""
-    column, known = table.column(levels.column), {answer_key(label) for label in levels.labels}
+    column = table.column(levels.column)
+    known = {answer_key(label) for label in levels.labels}
     unseen = np.array([answer_key(value) not in known for value in column.distinct.values], bool)
     remedy = f"Use one of {some(levels.labels, 20)}."
     column.refuse(column.distinct.by_row(unseen, False), "has a level that the study never showed", remedy)
@@ -171,5 +182,4 @@ def known_codes(table: Table, levels: Levels) -> Array:
 
 
 def refuse_unknown_policy(invalid_tasks: str) -> None:
-    if invalid_tasks not in ("refuse", "drop"):
-        raise DataError(f'invalid_tasks must be "refuse" or "drop", not {invalid_tasks!r}.')
+    one_of(invalid_tasks, "invalid_tasks", ("refuse", "drop"))

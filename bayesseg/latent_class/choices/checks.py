@@ -1,30 +1,37 @@
-"""How well a choice model accounts for each respondent's answers, and predicts those it has not seen."""
+"""How well a choice model accounts for each respondent's answers (RLH), and predicts tasks that it has not seen."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, fingerprint
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import issue
+from bayesseg.base.notice import Count, Notice, issue
 from bayesseg.base.wording import counted
 from bayesseg.data import ids
 from bayesseg.data.answers import Ragged
 from bayesseg.data.study import Study
-from bayesseg.families.backend import NUMPY
+from bayesseg.data.table import TaskTables
 from bayesseg.families.tasks.picks import logit
 from bayesseg.inference.mixture import select
 from bayesseg.latent_class.choices.preferences import Preferences
 from bayesseg.results.display import Displayed, Summary
 from bayesseg.results.segmentation import respondents_of
+from bayesseg.stats.probabilities import softmax_and_logsumexp
 
-# Imaginary respondents answer about this many tasks at random, and this share of them is caught.
-_RANDOM_TASKS = 50_000
+# The cut-off of ``like_random`` catches this share of random respondents. benchmarks/choice_accuracy.py checks it.
 _CAUGHT = 0.95
-_TOO_MANY = 0.25
+# It is found from simulated respondents who answer about this many tasks in all. Even the fewest of them
+# give the share caught a standard error of only 0.01.
+_RANDOM_TASKS = 50_000
+_FEWEST_SIMULATED = 500
+_MOST_SIMULATED = 4000
+# Where more of a sample than this is marked, a weak test is as likely a cause as careless respondents.
+_TOO_MANY_MARKED = 0.25
+# Predicted probabilities within rounding error of each other are a tie.
+_TIE = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,13 +40,27 @@ class Holdout(Displayed):
 
     Attributes
     ----------
-    hit_rate
+    hit_rate : float
         The share of picks that fell on the alternative predicted to be likeliest.
-    log_likelihood, chance_log_likelihood
-        Of all the held-out answers, under the model and under random answering.
-    table
-        By kind of pick: their number, the ``hit_rate``, the one reached with the segments' sizes in place
-        of each respondent's membership, and the one by ``chance``.
+    log_likelihood, chance_log_likelihood : float
+        The log-likelihood of all the held-out answers, under the model and under random answering.
+    n_respondents : int
+        How many respondents answered a held-out task.
+    table : pandas.DataFrame
+        By kind of pick: the number of ``picks``, the ``hit_rate``, the one reached with the segments' sizes in
+        place of each respondent's membership (``without_membership``), and the one by ``chance``.
+    warnings : tuple of Notice
+        What to know about the held-out tasks.
+
+    Examples
+    --------
+    >>> tasks = bs.datasets.coffee_maxdiff(200)
+    >>> fit = bs.LatentClass([bs.MaxDiff()]).fit(tasks=tasks[tasks.task < 6], k=2, starts=4)
+    >>> holdout = fit.holdout(tasks[tasks.task == 6])
+    >>> holdout.table.chance.to_dict()
+    {'best': 0.25, 'worst': 0.25}
+    >>> holdout.hit_rate > 0.3
+    True
     """
 
     hit_rate: float
@@ -47,7 +68,7 @@ class Holdout(Displayed):
     chance_log_likelihood: float
     n_respondents: int
     table: pd.DataFrame
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
 
     def _describe(self) -> Summary:
         heading = (
@@ -58,134 +79,168 @@ class Holdout(Displayed):
 
 
 def root_likelihood(preferences: Preferences) -> pd.DataFrame:
-    fit, part, mode = preferences.fit, preferences.part, preferences.mode
-    answers, prior = _encoded(preferences, respondents_of(fit.result).keeping()), _class_shares(preferences)
-    picks = np.where(answers.lengths, part.picks_made(answers), np.nan)
-    chance = _chance(preferences, answers)
+    """Each respondent's root likelihood (RLH), ``exp(E[ln L] / picks)``, and whether they may answer at random.
 
-    def against_chance(some: Ragged, by_chance: Array) -> tuple[Array, Array]:
-        """The log-likelihood under the person's own classes, and under the mixture less that by chance."""
-        densities = part.class_densities(mode, some)
-        posterior, marginal = _posterior(np.log(prior) + densities)
-        return (posterior * densities).sum(axis=(0, 1)), marginal - by_chance
-
-    own, evidence = against_chance(answers, chance)
-    rng, answered = np.random.default_rng(fit.seed), np.flatnonzero(answers.lengths)
-    people = int(np.clip(_RANDOM_TASKS / answers.lengths[answered].mean(), 500, 4000))
-    # Ordered by content, so that the order of rows cannot matter.
-    like = answers.take(rng.choice(answered[answers.fingerprint()[answered].argsort()], people))
-    random = part.simulate(select(part.indifferent(mode), 0), like, np.zeros(len(like), int), rng)
-    cutoff = np.quantile(against_chance(random, _chance(preferences, random))[1], _CAUGHT)
-    like_random = (evidence <= cutoff) & (answers.lengths > 0)
-    if (marked := like_random[answered].mean()) > _TOO_MANY:
-        issue(
-            [
-                f"{marked:.0%} of the respondents cannot be told from random answering. With few tasks or mild "
-                "preferences that includes honest ones, so do not drop anybody on like_random alone."
-            ]
+    The expectation is over their segment and scale class, given their picks. The test of random answering uses
+    the likelihood ratio of the mixture against chance, which is the most powerful one if the model is true.
+    """
+    respondents = respondents_of(preferences.fit.result)
+    answers = preferences.part.encode(respondents.keeping())
+    answered = answers.lengths > 0
+    picks = np.where(answered, preferences.part.picks_made(answers), np.nan)
+    expected, marginal = _log_likelihoods(preferences, answers)
+    chance = _chance_log_likelihood(preferences, answers)
+    like_random = (marginal - chance <= _random_cutoff(preferences, answers)) & answered
+    marked = like_random[answered].mean()
+    if marked > _TOO_MANY_MARKED:
+        text = (
+            f"{marked:.0%} of the respondents cannot be told from random answering. With few tasks or mild "
+            "preferences that includes honest ones, so do not drop anybody on like_random alone."
         )
+        issue([Notice("many_like_random", text)])
     columns = {
         "picks": np.nan_to_num(picks).astype(int),
-        "rlh": np.exp(own / picks),
+        "rlh": np.exp(expected / picks),
         "chance": np.exp(chance / picks),
         "like_random": like_random,
     }
-    return pd.DataFrame(columns, respondents_of(fit.result).index)
+    return pd.DataFrame(columns, respondents.index)
 
 
-def holdout(preferences: Preferences, tasks: Any) -> Holdout:
-    fit, part = preferences.fit, preferences.part
-    named = tasks if part.table is None or isinstance(tasks, Mapping) else {part.table: tasks}
-    study = Study.assemble(None, named, fit.result.roles, scoring=True)
-    answers = _encoded(preferences, study)
+def _log_likelihoods(preferences: Preferences, answers: Ragged) -> tuple[Array, Array]:
+    """Each respondent's log-likelihood: its posterior mean over segments and scale classes, and the mixture's."""
+    densities = preferences.part.class_densities(preferences.mode, answers)
+    posterior, marginal = _posterior(np.log(_joint_shares(preferences)) + densities)
+    return (posterior * densities).sum(axis=(0, 1)), marginal
+
+
+def _random_cutoff(preferences: Preferences, answers: Ragged) -> float:
+    """The log likelihood ratio that few exceed among people who answer these respondents' tasks at random."""
+    part = preferences.part
+    rng = np.random.default_rng(preferences.fit.seed)
+    answered = np.flatnonzero(answers.lengths)
+    people = int(
+        np.clip(_RANDOM_TASKS / answers.lengths[answered].mean(), _FEWEST_SIMULATED, _MOST_SIMULATED)
+    )
+    # Ordered by content, so that the order of rows cannot matter.
+    answered = answered[answers.fingerprint()[answered].argsort()]
+    designs = answers.take(rng.choice(answered, people))
+    indifferent = select(part.indifferent(preferences.mode), 0)
+    random = part.simulate(indifferent, designs, np.zeros(people, int), rng)
+    _, marginal = _log_likelihoods(preferences, random)
+    return np.quantile(marginal - _chance_log_likelihood(preferences, random), _CAUGHT)
+
+
+def holdout(preferences: Preferences, tasks: TaskTables) -> Holdout:
+    """Predict the held-out `tasks` from what the fit knows of each respondent."""
+    part = preferences.part
+    if part.table is not None and not isinstance(tasks, Mapping):
+        tasks = {part.table: tasks}
+    study = Study.assemble(None, tasks, preferences.fit.result.roles, scoring=True)
+    answers = part.encode(study)
     if not answers.lengths.any():
         raise DataError(
             "None of the held-out tasks has an answer. Mark each pick with 1, as in the fitted tasks."
         )
-    belief = _beliefs(preferences, study, answers)
+    prior = _prior_classes(preferences, study, answers)
     with np.errstate(divide="ignore"):
-        log_likelihood = _posterior(np.log(belief) + part.class_densities(preferences.mode, answers))[1]
-    sums = pd.concat(
-        [_hits(preferences, answers.take(span), belief[..., span]) for span in part.spans(answers)]
-    )
-    sums = sums.groupby("pick", sort=False).sum().query("picks > 0")
+        _, log_likelihood = _posterior(np.log(prior) + part.class_densities(preferences.mode, answers))
+    pieces = [_hits(preferences, answers.take(span), prior[..., span]) for span in part.spans(answers)]
+    hits = pd.concat(pieces).groupby("pick", sort=False).sum().query("picks > 0")
     issue(study.notes)
     return Holdout(
-        hit_rate=float(sums["hit_rate"].sum() / sums["picks"].sum()),
+        hit_rate=float(hits["hit_rate"].sum() / hits["picks"].sum()),
         log_likelihood=float(log_likelihood.sum()),
-        chance_log_likelihood=float(_chance(preferences, answers).sum()),
+        chance_log_likelihood=float(_chance_log_likelihood(preferences, answers).sum()),
         n_respondents=int(np.count_nonzero(answers.lengths)),
-        table=sums.div(sums["picks"], axis=0).assign(picks=sums["picks"].astype(int)),
+        table=hits.div(hits["picks"], axis=0).assign(picks=hits["picks"].astype(int)),
         warnings=tuple(study.notes),
     )
 
 
-def _beliefs(preferences: Preferences, study: Study, answers: Ragged) -> Array:
-    """Segments by scale classes by the study's respondents: what the fit knows of each beforehand."""
-    fit, prior = preferences.fit, _class_shares(preferences)
-    belief = np.repeat(prior, len(study), axis=-1)
-    position = (
-        np.full(len(study), -1)
-        if fit.result.study is None
-        else ids.locate(study.index, fit.result.study.index)
+def _prior_classes(preferences: Preferences, study: Study, held_out: Ragged) -> Array:
+    """``P(segment, scale class)`` before the held-out tasks, of shape (segments, classes, respondents).
+
+    A fitted respondent has their posterior from the fit, and anybody else the population's shares.
+    """
+    result = preferences.fit.result
+    shares = _joint_shares(preferences)
+    prior = np.repeat(shares, len(study), axis=-1)
+    position = np.full(len(study), -1)
+    if result.study is not None:
+        position = ids.locate(study.index, result.study.index)
+    known = position >= 0
+    if known.any():
+        fitted = preferences.part.encode(respondents_of(result).keeping()).take(position[known])
+        densities = preferences.part.class_densities(preferences.mode, fitted)
+        class_given_segment, _ = softmax_and_logsumexp(np.log(shares) + densities, axis=1)
+        prior[..., known] = class_given_segment * result.membership.to_numpy()[position[known]].T[:, None]
+        _note_tasks_already_seen(study, fitted, held_out.take(np.flatnonzero(known)))
+    if strangers := int(np.count_nonzero(held_out.lengths[~known])):
+        text = "Not in the fit, and so predicted from the segments' sizes: "
+        count = Count(strangers, "respondent")
+        study.notes.append(Notice("holdout_new_respondents", text, count, ".", severity="info"))
+    return prior
+
+
+def _note_tasks_already_seen(study: Study, fitted: Ragged, held_out: Ragged) -> None:
+    """A design may repeat a task on purpose, so this speaks only when most of the held-out ones are repeats."""
+    fitted_keys, held_keys = (
+        fingerprint([answers.person, answers.design_key], len(answers.answer))
+        for answers in (fitted, held_out)
     )
-    if (known := position >= 0).any():
-        earlier = _encoded(preferences, respondents_of(fit.result).keeping()).take(position[known])
-        given, _ = NUMPY.softmax(
-            np.log(prior) + preferences.part.class_densities(preferences.mode, earlier), 1
-        )
-        belief[..., known] = given * fit.result.membership.to_numpy()[position[known]].T[:, None]
-        fitted, held = (
-            fingerprint([own.person, own.design_key], len(own.answer))
-            for own in (earlier, answers.take(np.flatnonzero(known)))
-        )
-        if 2 * (repeated := np.isin(held, fitted).sum()) > len(held):
-            study.notes.append(
-                f"The fit has already seen {repeated:,} of these tasks from the same respondents, which "
-                "flatters it. Leave the held-out tasks out of the fit."
-            )
-    if strangers := np.count_nonzero(answers.lengths[~known]):
+    repeated = int(np.isin(held_keys, fitted_keys).sum())
+    if repeated > len(held_keys) / 2:
         study.notes.append(
-            f"Not in the fit, and so predicted from the segments' sizes: {counted(strangers, 'respondent')}."
+            Notice(
+                "holdout_already_seen",
+                "The fit has already seen ",
+                Count(repeated, "task"),
+                " of these from the same respondents, which flatters it. Leave the held-out tasks out of the fit.",
+                severity="serious",
+            )
         )
-    return belief
 
 
-def _hits(preferences: Preferences, answers: Ragged, belief: Array) -> pd.DataFrame:
-    """For each kind of pick, their number and the hits."""
-    part, rows = preferences.part, {}
+def _hits(preferences: Preferences, answers: Ragged, prior: Array) -> pd.DataFrame:
+    """For each kind of pick, their number and the hits under each way of predicting them."""
+    part = preferences.part
     coefficients, _, factor = (values[0] for values in part.scale_classes(preferences.mode))
+    # The shape is (segments, classes, tasks, places).
     utility = part.place_utilities(answers, coefficients[:, None])[:, None] * factor[:, None, None]
-    beliefs = {"hit_rate": belief[..., answers.person], "without_membership": _class_shares(preferences)}
+    by_task = prior[..., answers.person, None]
+    by_population = _joint_shares(preferences)[..., None]
+    rows = {}
     for name, picks in part.first_picks(answers).items():
         probability = logit(picks.sign * utility, picks.offered)
-        predicted = {
-            column: (own[..., None] * probability).sum(axis=(0, 1)) for column, own in beliefs.items()
+        rows[name] = {
+            "picks": picks.times.any(axis=1).sum(),
+            "hit_rate": _count_hits(picks.times, (by_task * probability).sum(axis=(0, 1))),
+            "without_membership": _count_hits(picks.times, (by_population * probability).sum(axis=(0, 1))),
+            "chance": _count_hits(picks.times, picks.offered.astype(float)),
         }
-        rows[name] = {"picks": picks.times.any(axis=1).sum()}
-        for column, own in {**predicted, "chance": picks.offered * 1.0}.items():
-            # Alternatives that tie share the prediction.
-            top = own >= own.max(axis=1, keepdims=True) * (1 - 1e-12)
-            rows[name][column] = (picks.times * top / top.sum(axis=1, keepdims=True)).sum()
     return pd.DataFrame.from_dict(rows, "index").rename_axis("pick")
 
 
-def _encoded(preferences: Preferences, study: Study) -> Ragged:
-    answers = preferences.part.encode(study)
-    assert isinstance(answers, Ragged)
-    return answers
+def _count_hits(picked: Array, predicted: Array) -> float:
+    """How many picks fell on their task's likeliest place. Places that tie share the prediction."""
+    top = predicted >= predicted.max(axis=1, keepdims=True) * (1 - _TIE)
+    return (picked * top / top.sum(axis=1, keepdims=True)).sum()
 
 
-def _class_shares(preferences: Preferences) -> Array:
-    """Segments by scale classes by 1."""
-    return np.outer(preferences.fit.shares, preferences.part.scale_classes(preferences.mode)[1])[..., None]
+def _joint_shares(preferences: Preferences) -> Array:
+    """``P(segment, scale class)`` in the population, of shape (segments, classes, 1)."""
+    _, class_shares, _ = preferences.part.scale_classes(preferences.mode)
+    return np.outer(preferences.fit.shares, class_shares)[..., None]
 
 
-def _chance(preferences: Preferences, answers: Ragged) -> Array:
-    return preferences.part.class_densities(preferences.part.indifferent(preferences.mode), answers)[0, 0]
+def _chance_log_likelihood(preferences: Preferences, answers: Ragged) -> Array:
+    """Each respondent's log-likelihood where all utilities are equal."""
+    part = preferences.part
+    return part.class_densities(part.indifferent(preferences.mode), answers)[0, 0]
 
 
-def _posterior(joint: Array) -> tuple[Array, Array]:
-    """Over segments and scale classes together, with the log of each respondent's total."""
-    posterior, total = NUMPY.softmax(joint.reshape(-1, joint.shape[-1]), 0)
-    return posterior.reshape(joint.shape), total
+def _posterior(log_joint: Array) -> tuple[Array, Array]:
+    """Normalise shape (segments, classes, respondents) for each respondent, and give the log of their total."""
+    posterior, log_total = softmax_and_logsumexp(log_joint.reshape(-1, log_joint.shape[-1]), axis=0)
+    return posterior.reshape(log_joint.shape), log_total

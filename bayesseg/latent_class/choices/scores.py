@@ -4,6 +4,7 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
+from bayesseg.base.options import one_of
 from bayesseg.families.contract import Params
 from bayesseg.latent_class.choices import tradeoffs
 from bayesseg.latent_class.choices.intervals import Intervals
@@ -13,31 +14,37 @@ from bayesseg.latent_class.choices.preferences import Preferences, Quantity
 def scores(
     preferences: Preferences, kind: str | None, by: str, prob: float | None
 ) -> pd.DataFrame | Intervals:
-    """See `LatentClassFit.scores`."""
+    """The utilities of the items or levels, on the scale that `kind` names. See `LatentClassFit.scores`."""
     part = preferences.part
-    index = part.scores(part.scale_classes(preferences.mode)[0], kind)[1]
+    _, index = part.scores(part.scale_classes(preferences.mode)[0], kind)
     order = tradeoffs.in_given_order(preferences, index)
 
     def rescaled(params: Params) -> Array:
-        return part.scores(part.scale_classes(params)[0], kind)[0][..., order]
+        coefficients, _, _ = part.scale_classes(params)
+        values, _ = part.scores(coefficients, kind)
+        return values[..., order]
 
     return _report(preferences, "Scores", rescaled, index[order], by, prob)
 
 
 def importance(preferences: Preferences, by: str, prob: float | None) -> pd.DataFrame | Intervals:
-    """See `LatentClassFit.importance`."""
-    return _report(preferences, "Importance", *tradeoffs.importance(preferences), by, prob)
+    """The relative importance of the attributes. See `LatentClassFit.importance`."""
+    share_of_range, index = tradeoffs.importance(preferences)
+    return _report(preferences, "Importance", share_of_range, index, by, prob)
 
 
 def _report(
     preferences: Preferences, title: str, quantity: Quantity, index: pd.Index, by: str, prob: float | None
 ) -> pd.DataFrame | Intervals:
-    if by not in ("segment", "person") or (by == "person" and prob is not None):
-        raise DataError('by must be "segment" or "person", and intervals are by segment only.')
+    """The `quantity` by segment, with intervals if there is a `prob`, or averaged by each person's membership."""
+    one_of(by, "by", ("segment", "person"))
+    if by == "person" and prob is not None:
+        raise DataError('Intervals are by segment only. Leave out prob=, or by="person".')
     if prob is not None:
         return preferences.intervals(title, quantity, index, prob)
     table = preferences.estimate(quantity, index)
     if by == "segment":
         return table
     membership = preferences.fit.result.membership
-    return pd.DataFrame(membership.to_numpy() @ table.to_numpy()[:, :-1].T, membership.index, index)
+    by_segment = table.to_numpy()[:, :-1]  # the last column is the overall one
+    return pd.DataFrame(membership.to_numpy() @ by_segment.T, membership.index, index)
