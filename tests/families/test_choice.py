@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 import bayesseg as bs
 from bayesseg.results.segmentation import without_respondents
 from tests.families.cases.tasks import answered_with, choices, travel
-from tests.support.choice_studies import ATTRIBUTES, long_table, pick, scaled_study
+from tests.support.choice_studies import ATTRIBUTES, consistency_of, long_table, pick, scaled_study
 from tests.support.recovery import accuracy
 
 PLAIN = ["brand", "price"]
@@ -189,7 +189,7 @@ def test_scale_classes_keep_the_careless_from_becoming_a_segment():
     plain, scaled = (fitted(tasks, ATTRIBUTES, k=3, scales=scales) for scales in (1, 2))
     assert accuracy(truth, scaled.labels.to_numpy()) > accuracy(truth, ideal) - 0.05
     assert accuracy(truth, plain.labels.to_numpy()) < accuracy(truth, ideal) - 0.15
-    assert any("scales=2" in message for message in plain.warnings)
+    assert [notice.code for notice in consistency_of(plain)] == ["faint_segment"]
     np.testing.assert_allclose(scaled.params.scale_share, [0.4, 0.6], atol=0.06)
     assert len(scaled.styles()) == 500
 

@@ -5,6 +5,8 @@ import pandas as pd
 from scipy.special import log_softmax, logsumexp
 
 from bayesseg.base.arrays import Array
+from bayesseg.latent_class.choices.consistency import consistency_notices
+from bayesseg.latent_class.fit import fitted_mixture
 
 SIZES = np.array([0.4, 0.35, 0.25])
 # All three segments want the features and a low price. They differ in which feature matters most.
@@ -23,6 +25,12 @@ def pick(utility: Array, rng: np.random.Generator) -> Array:
     """One multinomial logit choice along the last axis, as booleans."""
     noisy = utility + rng.gumbel(size=utility.shape)
     return noisy == noisy.max(axis=-1, keepdims=True)
+
+
+def consistency_of(fit):
+    """The fit's notices of random and faint segments."""
+    fitted = fitted_mixture(fit)
+    return list(consistency_notices(fitted.mixture, fitted.mode, fitted.problem().sample))
 
 
 def scaled_study(kind: str, continuous: bool, seed: int, n: int = 900) -> tuple[pd.DataFrame, Array, Array]:

@@ -22,7 +22,6 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
-from bayesseg.base.notice import Notice
 from bayesseg.data.answers import Ragged
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
@@ -32,7 +31,7 @@ from bayesseg.families.contract import Estimate, Nuisance, Params, Part, Priors,
 from bayesseg.families.priors import Prior, shortened
 from bayesseg.families.tasks.newton import JointNewton, PriorTerms, solve, sum_over_classes
 from bayesseg.families.tasks.picks import Picks
-from bayesseg.families.tasks.scale_classes import ScaleModel, differ_in_scale, scale_model
+from bayesseg.families.tasks.scale_classes import ScaleModel, scale_model
 
 # Answers are worked through in pieces of this size, since every segment and class multiplies the memory.
 _CHUNK_BYTES = 4 * 2**20
@@ -239,17 +238,6 @@ class LogitPart[Block](Part[Ragged, Block]):
             nuisance = self.scaling.nuisance(share, factor)
             estimates += self.scaling.estimates(params, nuisance, str(self.labelled("scale")))
         return estimates
-
-    def notices(self, params: Params, priors: Priors) -> list[Notice]:
-        symptom = None if self.scaling else differ_in_scale(self.coefficients(NUMPY, params)[0])
-        if symptom is None:
-            return []
-        where = "the tasks" if self.table is None else f"the table {self.table!r}"
-        text = (
-            f"{symptom} in {where}. It may be careless respondents rather than a market: "
-            'scales=2 or scales="continuous" separates consistency from taste.'
-        )
-        return [Notice("faint_segment", text, columns=self.answer_columns)]
 
     def simulate(self, params: Params, like: Ragged, segment: Array, rng: np.random.Generator) -> Ragged:
         coefficients, share, factor = self.scale_classes(params)

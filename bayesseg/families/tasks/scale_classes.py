@@ -167,17 +167,3 @@ def scale_model(scales: int | str) -> ScaleModel | None:
     if isinstance(scales, str):
         return ContinuousScale()
     return ScaleClasses(scales) if scales > 1 else None
-
-
-def differ_in_scale(coefficients: Array) -> str | None:
-    """What suggests that segments, one a row, differ in how carefully they answer rather than in taste."""
-    length = np.linalg.norm(coefficients, axis=1)
-    if len(length) < 2 or coefficients.shape[1] < 3:
-        return None
-    faintest, *others = length.argsort()
-    if length[faintest] < 0.25 * np.median(length[others]):
-        return "One segment answers almost at random"
-    aligned = coefficients @ coefficients.T > 0.97 * np.outer(length, length)
-    if (aligned & (length[:, None] < 0.5 * length)).any():
-        return "One segment has the tastes of another, only fainter,"
-    return None
