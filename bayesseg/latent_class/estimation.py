@@ -1,5 +1,6 @@
 """From an encoded problem to a labelled fit."""
 
+from bayesseg.latent_class.choices.consistency import consistency_notices
 import math
 from dataclasses import replace
 from typing import NamedTuple
@@ -126,7 +127,7 @@ def _labelled(problem: Problem, optimum: Optimum, modes: Modes, seed: int) -> La
         converged=optimum.converged,
         identified=is_identified(mixture, sample.local),
         seed=seed,
-        warnings=(*problem.study.notes, *cautions(at_hand, mixture, optimum, shares, probabilities, rng)),
+        warnings=(*problem.study.notes, *cautions(at_hand, mixture, optimum, shares, probabilities, rng), *consistency_notices(mixture, mode, sample.local)),
     )
 
 

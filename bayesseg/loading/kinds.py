@@ -54,7 +54,7 @@ MODULE_OF = {
     "counts_response": "families.tasks.responses",
     "shares_response": "families.tasks.responses",
     "ranks_response": "families.tasks.responses",
-    "choice_units": "families.tasks.units",
+    "choice_units": "families.tasks.standardisation",
     "replicates": "inference.bootstrap",
     "resampling": "latent_class.solution",
     "mixture": "inference.mixture",
