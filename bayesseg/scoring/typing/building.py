@@ -1,32 +1,43 @@
 """`typing_tool`: checks what was asked, and builds the tool."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name, canonical
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import issue
+from bayesseg.base.notice import Notice, issue
 from bayesseg.base.options import listed, whole_number
 from bayesseg.base.threads import threads
 from bayesseg.base.wording import counted, some
+from bayesseg.data.roles import Roles, Types
 from bayesseg.data.study import Study
+from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.results.scorer import read_study, score_study
 from bayesseg.results.segmentation import Segmentation, unmerged, without_respondents
-from bayesseg.scoring.typing.candidates import survey_questions
-from bayesseg.scoring.typing.design import telling_pairs
-from bayesseg.scoring.typing.panel import Panel
-from bayesseg.scoring.typing.picks import Studied, pick_models
-from bayesseg.scoring.typing.planner import MOST_QUESTIONS, Brief, Planner
-from bayesseg.scoring.typing.questions import Closed
-from bayesseg.scoring.typing.task_pool import MOST_PLACES, Profiles, TaskPool
+from bayesseg.scoring.typing.candidates import asked_variables, survey_questions, survey_variables
+from bayesseg.scoring.typing.design import pairs_to_separate
+from bayesseg.scoring.typing.panel import TypingPanel
+from bayesseg.scoring.typing.picks import pick_models
+from bayesseg.scoring.typing.planner import MOST_QUESTIONS, ToolPlanner, ToolRequest
+from bayesseg.scoring.typing.questions import ClosedQuestion, Question
+from bayesseg.scoring.typing.scorecard import Scorecard
+from bayesseg.scoring.typing.task_pool import MOST_PLACES, TaskPool
+from bayesseg.scoring.typing.task_profiles import TaskProfiles
 from bayesseg.scoring.typing.tool import TypingTool
 from bayesseg.scoring.typing.validation import cross_validate
 
+# This is also the most folds, so that no fold is empty.
 _FEWEST_RESPONDENTS = 20
+# The seed is added to the respondents' 64-bit fingerprints, so it must fit in one.
+_LARGEST_SEED = 2**63 - 1
+# The curve of accuracy runs at least this far by default, and this far past the tool's own length.
+_CURVE_LENGTH = 10
+_CURVE_BEYOND = 2
+# A fixed tool must be better by a point of accuracy before it is advised in place of an adaptive one.
+_FIXED_ADVANTAGE = 0.01
 
 
 def typing_tool(
@@ -36,122 +47,162 @@ def typing_tool(
     include: Iterable[Name] = (),
     exclude: Iterable[Name] = (),
     candidates: Iterable[Name] | None = None,
+    types: Types = None,
     new_tasks: int | None = None,
     task_size: int | None = None,
     adaptive: bool = False,
     longest: int | None = None,
     folds: int = 5,
-    data: Any = None,
-    tasks: Any = None,
+    data: TableLike | None = None,
+    tasks: TaskTables | None = None,
     seed: int = 0,
 ) -> TypingTool:
     """The few questions that best recover the segments, and a rule that assigns people from them.
 
-    Survey questions are chosen among the columns. For a MaxDiff or choice model, new tasks are designed.
+    Survey questions are chosen among the columns, and scored by a multinomial logit (MNL). For a MaxDiff or
+    choice model, new tasks are designed, and scored by Bayes' rule.
 
     Parameters
     ----------
-    fit
-        Any segmentation.
-    questions
+    fit : Segmentation
+        The result of any method.
+    questions : int
         How many to ask. A task counts as one.
-    include, exclude
+    include, exclude : list of column names, optional
         Columns that must be asked, and columns that must not.
-    candidates
+    candidates : list of column names, optional
         The columns to choose from, in the model or not. By default, all that the segments rest on.
-    new_tasks
+    types : dict, optional
+        How the tool should read some columns: a type such as ``{"region": "nominal"}``, or a rating's points
+        from low to high. By default the model's columns are read as in the fit, and others as
+        `column_types` says.
+    new_tasks : int, optional
         How many of the questions are tasks. By default the best number; 0 gives a survey alone.
-    task_size
+    task_size : int, optional
         The number of items or alternatives in a new task. By default, as in the study.
-    adaptive
+    adaptive : bool, default False
         Keep a larger bank, from which `TypingTool.next_question` picks each person's questions in turn.
-    longest
+    longest : int, optional
         How far the table of accuracy against length runs. By default to 10, or a little past `questions`.
-    folds
-        Of the cross-validation, each of which chooses its questions anew.
-    data, tasks
+    folds : int, default 5
+        The folds of the cross-validation, each of which chooses its questions anew.
+    data : DataFrame, optional
         The respondents to learn from, with the model's columns and weights. By default, the fitted ones.
-    seed
+    tasks : DataFrame or dict of DataFrames, optional
+        Their tasks, as for the fit.
+    seed : int, default 0
         For the folds, the search for tasks and their simulated answers.
+
+    Returns
+    -------
+    TypingTool
+
+    Examples
+    --------
+    >>> people = bs.datasets.coffee(300)
+    >>> fit = bs.LatentClass(["channel", "brand", "cups", "spend"]).fit(people, k=3, starts=3)
+    >>> tool = bs.typing_tool(fit, questions=2, include=["channel"], longest=3)
+    >>> len(tool.questions), tool.questions[0]
+    (2, 'channel')
+    >>> tool.accuracy > tool.baseline
+    True
     """
     if not isinstance(fit, Segmentation):
         raise DataError(f"typing_tool takes a segmentation, such as search.best, not a {type(fit).__name__}.")
     if fit.k < 2:
         raise DataError("There is only one segment, so there is nothing to tell apart. Fit k = 2 or more.")
     length = whole_number(questions, "questions", 1, MOST_QUESTIONS)
-    longest = whole_number(
-        min(max(length + 2, 10), MOST_QUESTIONS) if longest is None else longest,
-        "longest",
-        length,
-        MOST_QUESTIONS,
-    )
-    folds, seed = (
-        whole_number(folds, "folds", 2, _FEWEST_RESPONDENTS),
-        whole_number(seed, "seed", 0, 2**63 - 1),
-    )
-    new_tasks = None if new_tasks is None else whole_number(new_tasks, "new_tasks", 0, MOST_QUESTIONS)
-    task_size = None if task_size is None else whole_number(task_size, "task_size", 2, MOST_PLACES)
+    if longest is None:
+        longest = min(max(length + _CURVE_BEYOND, _CURVE_LENGTH), MOST_QUESTIONS)
+    longest = whole_number(longest, "longest", length, MOST_QUESTIONS)
+    folds = whole_number(folds, "folds", 2, _FEWEST_RESPONDENTS)
+    seed = whole_number(seed, "seed", 0, _LARGEST_SEED)
+    if new_tasks is not None:
+        new_tasks = whole_number(new_tasks, "new_tasks", 0, MOST_QUESTIONS)
+    if task_size is not None:
+        task_size = whole_number(task_size, "task_size", 2, MOST_PLACES)
+    include = tuple(dict.fromkeys(listed(include)))
+    declared = Roles(types=types).types
 
     # A merged segment may join opposites, which no single sum of points could recognise.
     source, joining = unmerged(fit)
-    study = _respondents(fit, data, tasks)
-    include = tuple(dict.fromkeys(listed(include)))
-    survey = survey_questions(source, study, _names(fit, study, candidates, include, listed(exclude)))
-    numbers = {question.name: number for number, question in enumerate(survey)}
-    if idle := [name for name in include if name not in numbers]:
-        raise DataError(f"include= names {some(idle)}, which is constant or empty. Leave it out.")
+    study = _with_types(_respondents(fit, data, tasks), declared)
+    names = _candidate_names(fit, study, candidates, include, listed(exclude))
+    variables = survey_variables(source, study, names, declared)
+    input_notices = list(study.notes)
+    survey = survey_questions(study.people, variables)
+    forced = _forced_numbers(survey, include)
+
     with threads():
-        scored = study if data is None and tasks is None else read_study(source, data, tasks)
         # Without its respondents, so that a method that remembers them treats them as it will new people.
-        membership = score_study(without_respondents(source), scored)
-        panel = Panel.of(study, survey, membership, joining, seed)
-        if scored is study:
+        rule = without_respondents(source)
+        if data is None and tasks is None:
+            panel = TypingPanel.of(study, survey, score_study(rule, study), joining, seed)
             panel = replace(panel, fitted_shares=source.shares)
+        else:
+            scored = read_study(source, data, tasks)
+            panel = TypingPanel.of(study, survey, score_study(rule, scored), joining, seed)
+            input_notices += scored.notes
         if len(panel) < _FEWEST_RESPONDENTS:
             raise DataError(
                 f"A typing tool needs {_FEWEST_RESPONDENTS} respondents or more, not {len(panel)}."
             )
-        models = [] if new_tasks == 0 else pick_models(source, study)
-        pools = _pools(models, study, joining, task_size, seed)
-        brief = Brief(length, longest, tuple(numbers[name] for name in include), pools, new_tasks, seed)
-        brief = _feasible(brief, len(survey), task_size, adaptive)
-        planner = Planner(panel, brief)
+        pools = [] if new_tasks == 0 else _task_pools(source, study, joining, task_size, seed)
+        request = ToolRequest(length, longest, forced, pools, new_tasks, adaptive, seed)
+        request = _feasible(request, len(survey), task_size)
+        planner = ToolPlanner(panel, request)
         card = planner.bank() if adaptive else planner.scorecard(length, final=True)
-        fixed, adapted = cross_validate(panel, brief, planner, folds, adaptive)
-        others = [] if adaptive else [card if n == length else planner.scorecard(n) for n in brief.lengths]
-    usual = study.scoring_roles([*(each.name for each in card.survey), *fit.task_columns]).usual
+        fixed, adapted = cross_validate(panel, request, planner, folds)
+        selections = () if adaptive else _selections(planner, request, card)
+
+    read_columns = [*(question.name for question in card.survey), *fit.task_columns]
     tool = TypingTool(
-        roles=replace(study.roles, weights=None, frequency=None, usual=usual),
+        roles=replace(
+            study.roles, weights=None, frequency=None, usual=study.scoring_roles(read_columns).usual
+        ),
         shares=panel.shares @ joining,
         names=fit.names,
         warnings=(),
         study=None,
         probabilities=None,
+        variables=asked_variables(variables, card.survey),
         card=card,
         parts=tuple(pool.model for pool in pools),
         length=length,
-        forced=len(include),
+        forced=len(forced),
         validation=adapted or fixed,
         fixed_validation=fixed if adaptive else None,
-        selections=tuple((tuple(each.name for each in own.survey), len(own.tasks)) for own in others),
+        selections=selections,
     )
-    tool = replace(tool, warnings=_cautions(tool))
-    issue([*([] if scored is study else scored.notes), *tool.warnings])
+    tool = replace(tool, warnings=tuple(_notices(tool)))
+    issue([*input_notices, *tool.warnings])
     return tool
 
 
-def _respondents(fit: Segmentation, data: Any, tasks: Any) -> Study:
+def _respondents(fit: Segmentation, data: TableLike | None, tasks: TaskTables | None) -> Study:
     if data is not None or tasks is not None:
         return Study.assemble(data, tasks, fit.roles, per_person=fit.columns)
     if fit.study is None:
         raise DataError("This result holds no respondents to learn from. Pass them as data= and any tasks=.")
-    return fit.study.keeping()
+    return fit.study
 
 
-def _names(
-    fit: Segmentation, study: Study, candidates: Any, include: Sequence[Name], exclude: Sequence[Name]
+def _with_types(study: Study, declared: dict[Name, str | tuple[object, ...]]) -> Study:
+    """A copy of the study, with no notices yet, in which these types are declared besides the fit's."""
+    if unknown := [name for name in declared if name not in study.frame.columns]:
+        raise DataError(f"types= names {some(unknown)}, which is not in the data. Check the spelling.")
+    return replace(study, roles=replace(study.roles, types=study.roles.types | declared))
+
+
+def _candidate_names(
+    fit: Segmentation,
+    study: Study,
+    candidates: Iterable[Name] | None,
+    include: Sequence[Name],
+    exclude: Sequence[Name],
 ) -> list[Name]:
-    names = dict.fromkeys([*(fit.columns if candidates is None else listed(candidates)), *include])
+    offered = fit.columns if candidates is None else listed(candidates)
+    names = dict.fromkeys([*offered, *include])
     limits.check(len(names), limits.COLUMNS, "Candidate questions", "Choose fewer.")
     if both := [name for name in include if name in exclude]:
         raise DataError(f"Column {some(both)} is in both include= and exclude=. Choose one.")
@@ -164,52 +215,90 @@ def _names(
     return canonical([name for name in names if name not in exclude])
 
 
-def _pools(
-    models: Sequence[Studied], study: Study, joining: Array, size: int | None, seed: int
+def _forced_numbers(survey: Sequence[Question], include: Sequence[Name]) -> tuple[int, ...]:
+    number_of = {question.name: number for number, question in enumerate(survey)}
+    if idle := [name for name in include if name not in number_of]:
+        raise DataError(f"include= names {some(idle)}, which is constant or empty. Leave it out.")
+    return tuple(number_of[name] for name in include)
+
+
+def _task_pools(
+    fit: Segmentation, study: Study, joining: Array, size: int | None, seed: int
 ) -> list[TaskPool]:
-    pairs, rng = telling_pairs(joining), np.random.default_rng([seed, 4])
-    pools = (
-        TaskPool(model, worlds, Profiles(model, study, answers), size, pairs, rng)
-        for model, worlds, answers in models
-    )
+    """Candidate tasks for each of the fit's models of picks from which any can be made."""
+    pairs = pairs_to_separate(joining)
+    rng = np.random.default_rng([seed, 4])
+    pools = [
+        TaskPool(model, worlds, TaskProfiles(model, study, answers), size, pairs, rng)
+        for model, worlds, answers in pick_models(fit, study)
+    ]
     return [pool for pool in pools if len(pool.tasks)]
 
 
-def _feasible(brief: Brief, survey: int, task_size: int | None, adaptive: bool) -> Brief:
-    """With lengths that run no further than there are questions."""
-    length, forced, possible = brief.length, len(brief.forced), brief.possible_tasks
-    if not brief.pools and (brief.new_tasks or task_size):
+def _feasible(request: ToolRequest, n_survey: int, task_size: int | None) -> ToolRequest:
+    """The request, refused if it cannot be met, with lengths that run no further than there are questions."""
+    n_forced = len(request.forced)
+    n_tasks = request.new_tasks or 0
+    if not request.pools and (n_tasks or task_size):
         raise DataError(
             "There is no MaxDiff or choice model to design tasks from. Leave out new_tasks= and task_size=."
         )
-    if forced + (0 if adaptive else brief.new_tasks or 0) > length:
-        asked = f"{counted(forced, 'question')} in include=" + f" and {brief.new_tasks} tasks" * bool(
-            brief.new_tasks
-        )
-        raise DataError(f"There is no room for {asked} in a tool of {length}. Raise questions=.")
-    if (brief.new_tasks or 0) > possible:
-        raise DataError(f"Only {counted(possible, 'different task')} can be made. Lower new_tasks=.")
-    if length > (available := survey + (brief.new_tasks or possible)):
+    # An adaptive tool's tasks are only in its bank, and need not all be asked.
+    always_asked = n_forced if request.adaptive else n_forced + n_tasks
+    if always_asked > request.length:
+        asked = f"{counted(n_forced, 'question')} in include="
+        if n_tasks:
+            asked += f" and {counted(n_tasks, 'task')}"
+        raise DataError(f"There is no room for {asked} in a tool of {request.length}. Raise questions=.")
+    if n_tasks > request.possible_tasks:
         raise DataError(
-            f"questions={length} is more than the {counted(available, 'usable question')} to choose from. "
-            "Ask for fewer, or add columns with candidates=."
+            f"Only {counted(request.possible_tasks, 'different task')} can be made. Lower new_tasks=."
         )
-    return replace(brief, longest=min(brief.longest, available if adaptive else survey + possible))
+    available = n_survey + (n_tasks or request.possible_tasks)
+    if request.length > available:
+        raise DataError(
+            f"questions={request.length} is more than the {counted(available, 'usable question')} to choose "
+            "from. Ask for fewer, or add columns with candidates=."
+        )
+    longest_possible = available if request.adaptive else n_survey + request.possible_tasks
+    return replace(request, longest=min(request.longest, longest_possible))
 
 
-def _cautions(tool: TypingTool) -> tuple[str, ...]:
-    found, at = [], tool.curve.loc[tool.length]
-    if tool.accuracy < tool.baseline + 2 * at["se"]:
-        found.append(
+def _selections(
+    planner: ToolPlanner, request: ToolRequest, final: Scorecard
+) -> tuple[tuple[tuple[Name, ...], int], ...]:
+    """For each length, the best tool's survey questions and its number of tasks."""
+    selections = []
+    for length in request.lengths:
+        card = final if length == request.length else planner.scorecard(length)
+        selections.append((tuple(question.name for question in card.survey), len(card.tasks)))
+    return tuple(selections)
+
+
+def _notices(tool: TypingTool) -> Iterator[Notice]:
+    at_length = tool.curve.loc[tool.length]
+    seldom_found = [name for name, accuracy in tool.by_segment["accuracy"].items() if accuracy < 0.5]
+    if tool.accuracy < tool.baseline + 2 * at_length["se"]:
+        yield Notice(
+            "tool_no_skill",
             f"The tool is right {tool.accuracy:.0%} of the time, and putting everyone in the largest segment "
-            f"{tool.baseline:.0%}. Ask more questions, or other ones."
+            f"{tool.baseline:.0%}. Ask more questions, or other ones.",
+            severity="serious",
         )
-    elif weak := [name for name, accuracy in tool.by_segment["accuracy"].items() if accuracy < 0.5]:
-        found.append(f"The tool finds under half of segment {some(weak, 10)}. More questions may help.")
-    if tool.adaptive and at["fixed"] > tool.accuracy + 0.01:
-        found.append(
-            f"A fixed tool of this length is more accurate, at {at['fixed']:.0%}. Leave adaptive= out."
+    elif seldom_found:
+        yield Notice(
+            "tool_misses_segment",
+            f"The tool finds under half of segment {some(seldom_found, 10)}. More questions may help.",
         )
-    if ticks := [each.name for each in tool.card.survey if isinstance(each, Closed) and each.skippable]:
-        found.append(f"In an adaptive tool a blank means not asked. Record an unticked {some(ticks)} as 0.")
-    return tuple(found)
+    if tool.adaptive and at_length["fixed"] > tool.accuracy + _FIXED_ADVANTAGE:
+        yield Notice(
+            "fixed_tool_better",
+            f"A fixed tool of this length is more accurate, at {at_length['fixed']:.0%}. Leave adaptive= out.",
+        )
+    closed = [question for question in tool.card.survey if isinstance(question, ClosedQuestion)]
+    if ticks := [question.name for question in closed if question.skippable]:
+        yield Notice(
+            "blank_means_not_asked",
+            f"In an adaptive tool a blank means not asked. Record an unticked {some(ticks)} as 0.",
+            columns=ticks,
+        )

@@ -1,166 +1,239 @@
-"""A scorecard as spreadsheet formulas. They hold only numbers and references, and never a user's text."""
+"""A scorecard as spreadsheet formulas. They hold only numbers and references, and never a user's text.
+
+Rows and columns are counted from 0, as XlsxWriter counts them.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 from xlsxwriter.utility import xl_col_to_name, xl_range_abs, xl_rowcol_to_cell
 
-from bayesseg.scoring.typing.adaptive import GAIN_DIGITS
-from bayesseg.scoring.typing.questions import Numeric, Question
-from bayesseg.scoring.typing.spellings import Field, fields_of
-from bayesseg.scoring.typing.tool import TypingTool
+from bayesseg.scoring.typing.adaptive import ASKED_GAIN, FORCED_GAIN, GAIN_DIGITS
+from bayesseg.scoring.typing.exported import ExportedRule
+from bayesseg.scoring.typing.questions import NumericQuestion, Question
+from bayesseg.scoring.typing.spellings import AnswerColumn
 
-# On the Points sheet, counted from 0: the headings' row, and the first column of points.
-POINTS_TOP, POINTS_LEFT = 2, 2
+# On the Points sheet: the rows of the headings and of the start, and the columns of the answers and first class.
+HEADING_ROW = 2
+START_ROW = 3
+LABEL_COLUMN = 1
+POINTS_COLUMN = 2
+# On the Spellings sheet: the columns of the spellings, of their answers' numbers, and of the first drop-down list.
+_SPELLING_COLUMN = 1
+_ANSWER_NUMBER_COLUMN = 2
+LISTS_COLUMN = 4
 
 
-class Layout:
+class SheetLayout:
     """Where the Points and Spellings sheets hold each question.
 
     Attributes
     ----------
-    first_rows
+    inputs : list of (Question, AnswerColumn)
+        Every column of answers, in the order in which they are entered.
+    first_rows : list of int
         The row of Points with each question's "no answer", and after them the first free row.
-    spellings
-        For each column of answers, its first and last row on Spellings.
+    spelling_rows : list of (int, int)
+        For each of the `inputs`, its first and last row on Spellings.
+    chances_column : int
+        The column of Points with the first class's probabilities, in an adaptive tool.
     """
 
-    def __init__(self, tool: TypingTool) -> None:
-        self.tool, self.card = tool, tool.card
-        self.fields = [fields_of(question, tool.roles) for question in tool.card.questions]
+    def __init__(self, rule: ExportedRule) -> None:
+        self.rule = rule
         self.inputs = [
-            (q, field) for q, own in zip(tool.card.questions, self.fields, strict=True) for field in own
+            (question, column)
+            for question, columns in zip(rule.card.questions, rule.answer_columns, strict=True)
+            for column in columns
         ]
-        self.first_rows = (POINTS_TOP + 2 + np.cumsum([0, *map(len, tool.card.points)])).tolist()
-        ends = np.cumsum([1, *(len(spellings_of(field)) for _, field in self.inputs)]).tolist()
-        self.spellings = [(first, end - 1) for first, end in pairwise(ends)]
-        self.classes = len(tool.card.start)
+        self.first_rows = np.cumsum([START_ROW + 1, *map(len, rule.card.points)]).tolist()
+        starts = np.cumsum([1, *(len(sheet_spellings(column)) for _, column in self.inputs)]).tolist()
+        self.spelling_rows = [(start, following - 1) for start, following in pairwise(starts)]
+        self.n_classes = len(rule.card.start)
+        self.chances_column = POINTS_COLUMN + self.n_classes + 1
 
-    def points(self, number: int, column: int, skip: int = 0, spare: int = 0) -> str:
-        """A question's rows of Points, in one column."""
-        first, last = self.first_rows[number] + skip, self.first_rows[number + 1] - 1 + spare
+    def points_range(self, number: int, column: int, *, skip: int = 0, beyond: int = 0) -> str:
+        """A question's rows of Points in one column, less the first `skip`, and with `beyond` more."""
+        first = self.first_rows[number] + skip
+        last = self.first_rows[number + 1] - 1 + beyond
         return f"Points!{xl_range_abs(first, column, last, column)}"
 
-    def chances(self, number: int, own_class: int) -> str:
-        return self.points(number, POINTS_LEFT + self.classes + 1 + own_class)
+    def spellings_range(self, input_number: int, column: int) -> str:
+        first, last = self.spelling_rows[input_number]
+        return f"Spellings!{xl_range_abs(first, column, last, column)}"
 
 
-def spellings_of(field: Field) -> list[tuple[str | float, int]]:
-    """A fraction is also listed as a number, which the spreadsheet spells with its own decimal mark."""
-    labels = () if field.levels is None else field.levels.labels
-    return [*field.rows.items(), *((x, row) for row, x in enumerate(labels, 1) if isinstance(x, float))]
+def sheet_spellings(column: AnswerColumn) -> list[tuple[str | float, int]]:
+    """Each spelling and its answer's number.
+
+    A fraction is also listed as a number, which the spreadsheet spells with its own decimal mark.
+    """
+    fractions = [(label, row) for row, label in enumerate(column.labels, 1) if isinstance(label, float)]
+    return [*column.rows.items(), *fractions]
 
 
-@dataclass
-class Working:
-    """One respondent's calculation, in the cells of one row from a `first` column on.
+class RespondentFormulas:
+    """One respondent's calculation, in the hidden cells of one `row` from `first_column` on.
 
-    `codes` has a cell for each column of answers: its row of points, 0 for none and -1 if not recognised.
+    Parameters
+    ----------
+    answers : sequence of str
+        The cell of each of the layout's inputs.
+    entry_range : str
+        The cells of which any that is filled shows that there is a respondent.
+
+    Attributes
+    ----------
+    cells : list of (str, str)
+        The heading and the formula of each hidden cell.
+    codes : list of str
+        For each input, the cell with its answer's number: 0 for none, and -1 if it is not recognised.
+    positions : list of str
+        For each question, the cell with its row of points, or -1 for one item picked twice.
     """
 
-    layout: Layout
-    row: int
-    first: int
-    answers: Sequence[str]
-    anything: str
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self, layout: SheetLayout, row: int, first_column: int, answers: Sequence[str], entry_range: str
+    ) -> None:
+        self.row = row
+        self.first_column = first_column
         self.cells: list[tuple[str, str]] = []
-        layout, card = self.layout, self.layout.card
-        self.used = self._add("In use", f"COUNTA({self.anything})>0")
         self.codes: list[str] = []
-        self.rows = [self._question(number, question) for number, question in enumerate(card.questions)]
-        scores = [self._add(f"Score {c + 1}", self._score(c)) for c in range(layout.classes)]
-        span = f"{scores[0]}:{scores[-1]}"
-        self.odds = [self._add(f"Odds {c}", f"EXP({score}-MAX({span}))") for c, score in enumerate(scores, 1)]
-        self.total = f"SUM({self.odds[0]}:{self.odds[-1]})"
-        twice = [f"({row}<0)" for row in self.rows]
-        self.faults = self._add("Not recognised", "+".join([*(f"({code}<0)" for code in self.codes), *twice]))
-        self.answered = self._add("Answered", "+".join(f"({row}>0)" for row in self.rows) + "+0")
+        self._layout = layout
+        self._rule = layout.rule
+        self._answers = answers
+
+        self._in_use = self._add("In use", f"COUNTA({entry_range})>0")
+        self.positions = [self._add_question(*numbered) for numbered in enumerate(self._rule.card.questions)]
+        scores = [self._add(f"Score {number + 1}", self._score(number)) for number in range(layout.n_classes)]
+        peak = f"MAX({_span(scores)})"
+        self._odds = [
+            self._add(f"Odds {number}", f"EXP({score}-{peak})") for number, score in enumerate(scores, 1)
+        ]
+        self._total_odds = f"SUM({_span(self._odds)})"
+        faults = (f"({cell}<0)" for cell in (*self.codes, *self.positions))
+        self._faults = self._add("Not recognised", "+".join(faults))
+        # Adding 0 makes a number of a lone TRUE.
+        self._answered = self._add("Answered", "+".join(f"({cell}>0)" for cell in self.positions) + "+0")
 
     def probability(self, segment: int) -> str:
-        own = np.flatnonzero(self.layout.card.joining[:, segment])
-        return f'=IF({self.used},({"+".join(self.odds[c] for c in own)})/{self.total},"")'
+        classes = np.flatnonzero(self._rule.card.joining[:, segment])
+        odds = "+".join(self._odds[number] for number in classes)
+        return self._if_in_use(f"({odds})/{self._total_odds}")
 
     def likeliest(self, names: str, probabilities: str) -> str:
-        return f'=IF({self.used},INDEX({names},MATCH(MAX({probabilities}),{probabilities},0)),"")'
+        return self._if_in_use(f"INDEX({names},MATCH(MAX({probabilities}),{probabilities},0))")
 
     def check(self) -> str:
-        length = self.layout.tool.length
-        return (
-            f'=IF({self.used},IF({self.faults}>0,{self.faults}&" not recognised",'
-            f'IF({self.answered}<{length},{self.answered}&" of {length} answered","")),"")'
-        )
+        """A few words on answers that are not recognised, or too few."""
+        length = self._rule.length
+        too_few = f'IF({self._answered}<{length},{self._answered}&" of {length} answered","")'
+        return self._if_in_use(f'IF({self._faults}>0,{self._faults}&" not recognised",{too_few})')
 
-    def next_question(self) -> str:
-        """The cell with the number of the question to ask next, as `adaptive.next_questions` chooses it."""
-        layout, tool = self.layout, self.layout.tool
-        answers, gains, asked = iter(self.answers), [], []
-        for number, fields in enumerate(layout.fields):
-            asked.append(self._add("Asked", f"MIN(COUNTA({','.join(next(answers) for _ in fields)}),1)"))
-            joint = [f"{layout.chances(number, c)}*{odds}" for c, odds in enumerate(self.odds)]
-            squares = (f"({'+'.join(np.compress(own, joint))})^2" for own in layout.card.joining.T > 0)
-            gain = f"ROUND(SUMPRODUCT(({'+'.join(squares)})/({'+'.join(joint)}+1E-300))/{self.total},{GAIN_DIGITS})"
-            gains.append(f"IF({asked[-1]}>0,-1,{2 if number < tool.forced else gain})")
-        cells = [self._add("Gain", gain) for gain in gains]
-        span = f"{cells[0]}:{cells[-1]}"
-        return self._add(
-            "Next", f"IF(SUM({asked[0]}:{asked[-1]})>={tool.length},0,MATCH(MAX({span}),{span},0))"
-        )
+    def add_next_question(self) -> str:
+        """Add and name a cell with the next question's number, as `adaptive.next_questions` chooses it."""
+        answers = iter(self._answers)
+        asked = []
+        for columns in self._rule.answer_columns:
+            cells = ",".join(next(answers) for _ in columns)
+            asked.append(self._add("Asked", f"MIN(COUNTA({cells}),1)"))
+        gains = [
+            self._add("Gain", f"IF({was_asked}>0,{ASKED_GAIN},{self._gain(number)})")
+            for number, was_asked in enumerate(asked)
+        ]
+        best = f"MATCH(MAX({_span(gains)}),{_span(gains)},0)"
+        return self._add("Next", f"IF(SUM({_span(asked)})>={self._rule.length},0,{best})")
 
     def _add(self, heading: str, formula: str) -> str:
+        """Add a hidden cell, and give its address."""
         self.cells.append((heading, f"={formula}"))
-        return f"{xl_col_to_name(self.first + len(self.cells) - 1)}{self.row + 1}"
+        return f"{xl_col_to_name(self.first_column + len(self.cells) - 1)}{self.row + 1}"
 
-    def _question(self, number: int, question: Question) -> str:
-        fields, own = self.layout.fields[number], []
-        for field in fields:
-            answer, (first, last) = self.answers[len(self.codes)], self.layout.spellings[len(self.codes)]
-            spaced = f'SUBSTITUTE(SUBSTITUTE(SUBSTITUTE({answer}&"",_xlfn.UNICHAR(160)," "),CHAR(10)," "),CHAR(9)," ")'
-            text = self._add(f"Text {number + 1}", f'IFERROR(LOWER(TRIM({spaced})),"")')
-            # MATCH would take * and ? in an answer for wildcards.
-            keys, rows = (f"Spellings!{xl_range_abs(first, column, last, column)}" for column in (1, 2))
-            code = f"SUMPRODUCT(MAX(EXACT({keys},{text})*({rows}+1)))-1"
-            if isinstance(question, Numeric):
-                code = f"IF({code}=0,0,{self._between_knots(number, question, field, answer, text)})"
-            own.append(self._add(f"Answer {number + 1}", code))
-            self.codes.append(own[-1])
-        row = f"MAX({own[0]},0)"
-        if len(own) > 1 and fields[0].levels is not None:
-            row = f"IF(AND({own[0]}>0,{own[0]}={own[1]}),-1,{len(fields[0].levels.labels) + 1}*{row}+MAX({own[1]},0))"
-        return self._add(f"Row {number + 1}", row)
+    def _if_in_use(self, formula: str) -> str:
+        return f'=IF({self._in_use},{formula},"")'
 
-    def _between_knots(self, number: int, question: Numeric, field: Field, answer: str, text: str) -> str:
-        # Text must be a plain numeral: VALUE would make 15 of "1,5", and a date of "1-2".
-        digits = ",".join(f'"{symbol}"' for symbol in "0123456789.")
-        plain = (
-            f'SUMPRODUCT(LEN({text})-LEN(SUBSTITUTE({text},{{{digits}}},"")))+(LEFT({text})="-")=LEN({text})'
-        )
-        parsed = f'IF({plain},IFERROR(_xlfn.NUMBERVALUE({text},".",","),""),"")'
-        value = self._add(f"Number {number + 1}", f"IF(ISNUMBER({answer}),{answer},{parsed})")
-        knots, (low, high) = self.layout.points(number, 1, skip=1), question.plausible
+    def _gain(self, number: int) -> str:
+        if number < self._rule.forced:
+            return str(FORCED_GAIN)
+        layout = self._layout
+        joint = [
+            f"{layout.points_range(number, layout.chances_column + class_number)}*{odds}"
+            for class_number, odds in enumerate(self._odds)
+        ]
+        by_segment = ("+".join(np.compress(is_part, joint)) for is_part in self._rule.card.joining.T > 0)
+        squares = "+".join(f"({total})^2" for total in by_segment)
+        return f"ROUND(SUMPRODUCT(({squares})/({'+'.join(joint)}+1E-300))/{self._total_odds},{GAIN_DIGITS})"
+
+    def _add_question(self, number: int, question: Question) -> str:
+        """Add the cells from a question's answers to its position, and name the last."""
+        columns = self._rule.answer_columns[number]
+        codes = [self._add_code(number, question, column) for column in columns]
+        position = f"MAX({codes[0]},0)"
+        if len(codes) > 1:
+            best, worst = codes
+            both = f"{len(columns[0].labels) + 1}*{position}+MAX({worst},0)"
+            position = f"IF(AND({best}>0,{best}={worst}),-1,{both})"
+        return self._add(f"Row {number + 1}", position)
+
+    def _add_code(self, number: int, question: Question, column: AnswerColumn) -> str:
+        """Add the cells for the next of the inputs, and name the one that joins `codes`."""
+        input_number = len(self.codes)
+        answer = self._answers[input_number]
+        spaced = f'{answer}&""'
+        for space in ("_xlfn.UNICHAR(160)", "CHAR(10)", "CHAR(9)"):
+            spaced = f'SUBSTITUTE({spaced},{space}," ")'
+        text = self._add(f"Text {number + 1}", f'IFERROR(LOWER(TRIM({spaced})),"")')
+        spellings = self._layout.spellings_range(input_number, _SPELLING_COLUMN)
+        answer_numbers = self._layout.spellings_range(input_number, _ANSWER_NUMBER_COLUMN)
+        # MATCH would take * and ? in an answer for wildcards.
+        code = f"SUMPRODUCT(MAX(EXACT({spellings},{text})*({answer_numbers}+1)))-1"
+        if isinstance(question, NumericQuestion):
+            value = self._add(f"Number {number + 1}", f"IF(ISNUMBER({answer}),{answer},{_parsed(text)})")
+            code = f"IF({code}=0,0,{self._between_knots(number, question, column, value)})"
+        self.codes.append(self._add(f"Answer {number + 1}", code))
+        return self.codes[-1]
+
+    def _between_knots(self, number: int, question: NumericQuestion, column: AnswerColumn, value: str) -> str:
+        """A number's position, as `NumericQuestion.locate` gives it; -1 if it is implausible or no number."""
+        knots = self._layout.points_range(number, LABEL_COLUMN, skip=1)
+        low, high = question.plausible
         row = f"MATCH({value},{knots},1)"
         inside = f"{row}+({value}-INDEX({knots},{row}))/(INDEX({knots},{row}+1)-INDEX({knots},{row}))"
         position = f"IF({value}<=MIN({knots}),1,IF({value}>=MAX({knots}),{len(question.knots)},{inside}))"
         position = f"IF(OR({value}<{_number(low)},{value}>{_number(high)}),-1,{position})"
-        if field.codes:
-            position = f"IF(OR({','.join(f'{value}={_number(code)}' for code in field.codes)}),0,{position})"
+        if column.missing_codes:
+            is_code = ",".join(f"{value}={_number(code)}" for code in column.missing_codes)
+            position = f"IF(OR({is_code}),0,{position})"
         return f"IF(ISNUMBER({value}),{position},-1)"
 
-    def _score(self, own_class: int) -> str:
-        column = POINTS_LEFT + own_class
-        terms = [f"Points!{xl_rowcol_to_cell(POINTS_TOP + 1, column, True, True)}"]
-        for number, (question, row) in enumerate(zip(self.layout.card.questions, self.rows, strict=True)):
-            if isinstance(question, Numeric):
-                points = self.layout.points(number, column, spare=1)
-                terms.append(
-                    f"INDEX({points},INT({row})+1)*(1+INT({row})-{row})+INDEX({points},INT({row})+2)*({row}-INT({row}))"
-                )
+    def _score(self, class_number: int) -> str:
+        column = POINTS_COLUMN + class_number
+        terms = [f"Points!{xl_rowcol_to_cell(START_ROW, column, True, True)}"]
+        for number, (question, position) in enumerate(
+            zip(self._rule.card.questions, self.positions, strict=True)
+        ):
+            if isinstance(question, NumericQuestion):
+                # At the last knot the row above it has no weight, but must exist.
+                points = self._layout.points_range(number, column, beyond=1)
+                row = f"INT({position})"
+                terms.append(f"INDEX({points},{row}+1)*(1+{row}-{position})")
+                terms.append(f"INDEX({points},{row}+2)*({position}-{row})")
             else:
-                terms.append(f"INDEX({self.layout.points(number, column)},MAX({row},0)+1)")
+                terms.append(f"INDEX({self._layout.points_range(number, column)},MAX({position},0)+1)")
         return "+".join(terms)
+
+
+def _parsed(text: str) -> str:
+    """Text as a number if it is a plain numeral. VALUE would make 15 of "1,5", and a date of "1-2"."""
+    symbols = ",".join(f'"{symbol}"' for symbol in "0123456789.")
+    count_of_symbols = f'SUMPRODUCT(LEN({text})-LEN(SUBSTITUTE({text},{{{symbols}}},"")))'
+    is_plain = f'{count_of_symbols}+(LEFT({text})="-")=LEN({text})'
+    return f'IF({is_plain},IFERROR(_xlfn.NUMBERVALUE({text},".",","),""),"")'
+
+
+def _span(cells: Sequence[str]) -> str:
+    return f"{cells[0]}:{cells[-1]}"
 
 
 def _number(value: float) -> str:

@@ -5,34 +5,50 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesseg.scoring.typing import adaptive
-from bayesseg.scoring.typing.design import Designer
-from bayesseg.scoring.typing.logit import Logit
-from bayesseg.scoring.typing.panel import Panel
+from bayesseg.scoring.typing.adaptive import question_bank
+from bayesseg.scoring.typing.design import TaskDesigner
+from bayesseg.scoring.typing.logit import SurveyLogit
+from bayesseg.scoring.typing.panel import TypingPanel
 from bayesseg.scoring.typing.scorecard import Scorecard
 from bayesseg.scoring.typing.subsets import SubsetSearch
 from bayesseg.scoring.typing.task_pool import TaskPool
 from bayesseg.stats.probabilities import softmax
 from bayesseg.stats.sampling import systematic_sample
 
+# Well past any questionnaire that would be called short.
 MOST_QUESTIONS = 50
-# A mix is preferred to tasks alone, or to questions alone, unless that is more accurate by this much.
+# A mix is preferred to tasks alone, or to questions alone, unless that is more accurate by this much,
+# which is too little to matter in the field.
 _MIX_MARGIN = 0.005
-_FINALISTS = {False: 3, True: 16}
-_SIMULATED = {False: 1000, True: 5000}
+# An adaptive tool's bank holds this many times the questions that it asks.
+_BANK_FACTOR = 3
 
 
 @dataclass(frozen=True)
-class Brief:
+class _SearchEffort:
+    """How many subsets get a logit, how many people are simulated, and whether tasks are exchanged."""
+
+    finalists: int
+    simulated_people: int
+    exchanges: bool
+
+
+# The tool itself gets a thorough search. The other lengths only draw the curve of accuracy.
+_THOROUGH = _SearchEffort(finalists=16, simulated_people=5000, exchanges=True)
+_QUICK = _SearchEffort(finalists=3, simulated_people=1000, exchanges=False)
+
+
+@dataclass(frozen=True)
+class ToolRequest:
     """What the user asked for.
 
     Attributes
     ----------
-    length, longest
+    length, longest : int
         The number of questions in the tool, and in the longest one whose accuracy is shown.
-    forced
+    forced : tuple of int
         The numbers of the survey questions that must be asked.
-    new_tasks
+    new_tasks : int or None
         How many of the tool's questions are tasks; None for the best number.
     """
 
@@ -41,6 +57,7 @@ class Brief:
     forced: tuple[int, ...]
     pools: Sequence[TaskPool]
     new_tasks: int | None
+    adaptive: bool
     seed: int
 
     @property
@@ -52,67 +69,83 @@ class Brief:
         return sum(len(pool.tasks) for pool in self.pools)
 
 
-class Planner:
-    """A fold keeps to the numbers of tasks of the `whole` panel's planner, so that it tests the same kind of tool."""
+class ToolPlanner:
+    """Chooses questions and tasks on one panel.
 
-    def __init__(self, panel: Panel, brief: Brief, whole: "Planner | None" = None) -> None:
-        self._panel, self._brief, self._whole = panel, brief, whole
-        self._search, self._logit = SubsetSearch(panel, brief.forced), Logit(panel)
-        self._surveys: dict[tuple[int, bool], Scorecard] = {}
-        self._designers: dict[tuple[int, bool], Designer] = {}
+    A fold takes its numbers of tasks from the planner of the `whole` panel, so that it tests the same kind of tool.
+    """
+
+    def __init__(self, panel: TypingPanel, request: ToolRequest, whole: "ToolPlanner | None" = None) -> None:
+        self._panel = panel
+        self._request = request
+        self._whole = whole
+        self._search = SubsetSearch(panel, request.forced)
+        self._logit = SurveyLogit(panel)
+        self._surveys: dict[tuple[int, _SearchEffort], Scorecard] = {}
+        self._designers: dict[tuple[int, _SearchEffort], TaskDesigner] = {}
 
     def scorecard(self, length: int, *, final: bool = False) -> Scorecard:
-        """The search is deepest at the length that was asked for."""
-        thorough, count = length == self._brief.length, self._task_count(length)
-        card = self._survey(length - count, thorough, final)
-        if not count:
+        """The best fixed tool of this length. The `final` one has its points fitted exactly."""
+        effort = _THOROUGH if length == self._request.length else _QUICK
+        n_tasks = self._task_count(length)
+        card = self._survey(length - n_tasks, effort, final=final)
+        if not n_tasks:
             return card
-        designer = self._designer(length - count, thorough)
-        return card.adding(designer.questions(designer.design(count, thorough=thorough)))
+        designer = self._designer(length - n_tasks, effort)
+        return card.adding(designer.questions(designer.design(n_tasks, thorough=effort.exchanges)))
 
     def bank(self) -> Scorecard:
-        """The questions and tasks among which an adaptive interview chooses."""
-        brief = self._brief
-        wanted = min(max(3 * brief.length, brief.longest), MOST_QUESTIONS)
-        forced, survey = len(brief.forced), len(self._search.pool)
-        tasks = max(wanted - survey, wanted // 2) if brief.new_tasks is None else brief.new_tasks
-        tasks = min(tasks, brief.possible_tasks, MOST_QUESTIONS - forced)
-        size = min(survey, max(wanted - tasks, forced))
-        designer = self._designer(forced, False) if tasks else None
-        designed = designer.questions(designer.design(tasks)) if designer else []
-        return adaptive.bank(self._panel, self._search.best(size, 1), designed, brief.length, forced)
+        """The questions and tasks among which an adaptive interview chooses. By default, half of each."""
+        request = self._request
+        wanted = min(max(_BANK_FACTOR * request.length, request.longest), MOST_QUESTIONS)
+        n_forced = len(request.forced)
+        n_candidates = len(self._search.pool)
+        n_tasks = request.new_tasks
+        if n_tasks is None:
+            n_tasks = max(wanted - n_candidates, wanted // 2)
+        n_tasks = min(n_tasks, request.possible_tasks, MOST_QUESTIONS - n_forced)
+        tasks = []
+        if n_tasks:
+            designer = self._designer(n_forced, _QUICK)
+            tasks = designer.questions(designer.design(n_tasks))
+        n_survey = min(n_candidates, max(wanted - n_tasks, n_forced))
+        subset = self._search.best(n_survey, finalists=1)
+        return question_bank(self._panel, subset, tasks, request.length, n_forced)
 
     def _task_count(self, length: int) -> int:
+        """How many questions of a tool of this length are tasks: in the user's proportion, or the best number."""
         if self._whole is not None:
             return self._whole._task_count(length)
-        brief = self._brief
+        request = self._request
         least = max(length - len(self._search.pool), 0)
-        most = min(length - len(brief.forced), brief.possible_tasks)
-        if brief.new_tasks is not None:
-            return min(max(round(brief.new_tasks * length / brief.length), least), most)
+        most = min(length - len(request.forced), request.possible_tasks)
+        if request.new_tasks is not None:
+            in_proportion = round(request.new_tasks * length / request.length)
+            return min(max(in_proportion, least), most)
         if least == most:
             return least
 
-        def merit(count: int) -> float:
-            accuracy = self._designer(length - count, False).design(count).accuracy
-            return accuracy + _MIX_MARGIN * (0 < count < length)
+        def merit(n_tasks: int) -> float:
+            accuracy = self._designer(length - n_tasks, _QUICK).design(n_tasks).accuracy
+            return accuracy + _MIX_MARGIN if 0 < n_tasks < length else accuracy
 
         return max(range(least, most + 1), key=merit)
 
-    def _survey(self, size: int, thorough: bool, final: bool = False) -> Scorecard:
-        if final or (size, thorough) not in self._surveys:
-            subset = self._search.best(size, _FINALISTS[thorough])
-            self._surveys[size, thorough] = self._logit.scorecard(subset, final=final)
-        return self._surveys[size, thorough]
+    def _survey(self, size: int, effort: _SearchEffort, *, final: bool = False) -> Scorecard:
+        if final or (size, effort) not in self._surveys:
+            subset = self._search.best(size, effort.finalists)
+            self._surveys[size, effort] = self._logit.scorecard(subset, final=final)
+        return self._surveys[size, effort]
 
-    def _designer(self, size: int, thorough: bool) -> Designer:
-        """For tasks that follow the best survey questions of this number."""
-        if (size, thorough) not in self._designers:
-            panel, card, people = self._panel, self._survey(size, thorough), _SIMULATED[thorough]
-            rng = np.random.default_rng([self._brief.seed, 1])
-            rows = rng.permutation(systematic_sample(panel.weights, people))
-            scores = card.scores((panel.positions_of(each)[rows] for each in card.questions), people)
-            self._designers[size, thorough] = Designer(
-                self._brief.pools, softmax(scores), panel.joining, self._brief.seed
-            )
-        return self._designers[size, thorough]
+    def _designer(self, size: int, effort: _SearchEffort) -> TaskDesigner:
+        """The designer of tasks that follow the best `size` survey questions."""
+        if (size, effort) not in self._designers:
+            panel = self._panel
+            seed = self._request.seed
+            card = self._survey(size, effort)
+            rng = np.random.default_rng([seed, 1])
+            rows = rng.permutation(systematic_sample(panel.weights, effort.simulated_people))
+            answers = (panel.positions_of(question)[rows] for question in card.questions)
+            membership = softmax(card.scores(answers, effort.simulated_people))
+            self._designers[size, effort] = TaskDesigner(self._request.pools, membership, panel.joining, seed)
+        return self._designers[size, effort]

@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,10 @@ from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
 from bayesseg.columns.levels import Levels
 from bayesseg.data.table import Table
+
+# A column that is mostly implausible is in other units. With fewer rows or values, that could be chance.
+_ROWS_TO_REFUSE = 20
+_MOST_SLIPS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,52 +34,56 @@ class Question(Saved, ABC):
 
     @property
     @abstractmethod
-    def labels(self) -> tuple[Any, ...]:
+    def labels(self) -> tuple[object, ...]:
         """The answers that rows 1, 2, ... of its table stand for. Row 0 is no answer."""
 
     @abstractmethod
     def locate(self, table: Table) -> Array:
-        """Each respondent's row. A fraction lies between two rows."""
+        """Each respondent's position, of shape (respondents,). A fraction lies between two rows."""
 
     @property
     def scale(self) -> Array | None:
-        """Where the answers lie on a line, if they have an order."""
+        """Where the answers lie on a line that starts at 0, if they have an order."""
         return None
 
 
 @dataclass(frozen=True, eq=False)
-class Closed(Question, kind="closed_question"):
-    """A list of answers.
+class ClosedQuestion(Question, kind="closed_question"):
+    """A question with a list of answers.
 
     Attributes
     ----------
-    absent
+    absent : tuple
         Values known to mean no answer.
-    skippable
+    skippable : bool
         Whether a blank means not asked, although the study's blanks were unticked boxes.
     """
 
     levels: Levels
     ordered: bool = False
-    absent: tuple[Any, ...] = ()
+    absent: tuple[object, ...] = ()
     skippable: bool = False
 
     @property
-    def labels(self) -> tuple[Any, ...]:
+    def labels(self) -> tuple[object, ...]:
         return self.levels.labels
 
     @property
     def scale(self) -> Array | None:
-        return np.arange(len(self.labels), dtype=float) if self.ordered or len(self.labels) == 2 else None
+        if self.ordered or len(self.labels) == 2:
+            return np.arange(len(self.labels), dtype=float)
+        return None
 
     def locate(self, table: Table) -> Array:
-        rows = self.levels.encode(table) + 1.0
-        return rows * (table.column(self.name).distinct.codes >= 0) if self.skippable else rows
+        positions = self.levels.encode(table) + 1.0
+        if self.skippable:
+            positions[table.column(self.name).distinct.codes < 0] = 0
+        return positions
 
 
 @dataclass(frozen=True, eq=False)
-class Numeric(Question, kind="numeric_question"):
-    """A number, whose points run straight between `knots` and level off past the outer ones.
+class NumericQuestion(Question, kind="numeric_question"):
+    """A number, whose points are a linear spline: straight between `knots`, and level past the outer ones.
 
     A number outside `plausible` is taken for a code or a slip, and so for no answer.
     """
@@ -85,7 +92,7 @@ class Numeric(Question, kind="numeric_question"):
     plausible: tuple[float, float]
 
     @property
-    def labels(self) -> tuple[Any, ...]:
+    def labels(self) -> tuple[object, ...]:
         return self.knots
 
     @property
@@ -93,41 +100,51 @@ class Numeric(Question, kind="numeric_question"):
         return np.array(self.knots) - self.knots[0]
 
     def locate(self, table: Table) -> Array:
-        column, (low, high) = table.column(self.name), self.plausible
-        numbers = column.numbers
-        wild, given = (numbers < low) | (numbers > high), ~np.isnan(numbers)
-        if count := int(wild.sum()):
-            fault = f"Column {self.name!r} has ", Count(count, "value"), f" outside {low:g} to {high:g}"
-            if table.scoring and len(table) >= 20 and count > max(given.sum() / 2, 4):
-                raise DataError(
-                    f"{''.join(map(str, fault))}: {some(numbers[wild])}. Convert it to the study's units."
-                )
-            table.note(
-                Notice(
-                    "out_of_range",
-                    *fault,
-                    "; treated as missing.",
-                    columns=[self.name],
-                    personal=f"respondent {some(column.rows[wild])}.",
-                )
+        numbers = table.column(self.name).numbers
+        low, high = self.plausible
+        implausible = (numbers < low) | (numbers > high)
+        if implausible.any():
+            self._report(table, implausible)
+        positions = np.interp(numbers, self.knots, np.arange(len(self.knots)) + 1.0)
+        return np.where(np.isnan(numbers) | implausible, 0, positions)
+
+    def _report(self, table: Table, implausible: Array) -> None:
+        """Refuse a column that seems to be in other units, and otherwise warn."""
+        column = table.column(self.name)
+        low, high = self.plausible
+        count = Count(int(implausible.sum()), "value")
+        answers = np.count_nonzero(~np.isnan(column.numbers))
+        if table.scoring and len(table) >= _ROWS_TO_REFUSE and count.number > max(answers / 2, _MOST_SLIPS):
+            raise DataError(
+                f"Column {self.name!r} has {count} outside {low:g} to {high:g}: "
+                f"{some(column.numbers[implausible])}. Convert it to the study's units."
             )
-        return np.where(given & ~wild, np.interp(numbers, self.knots, np.arange(len(self.knots)) + 1.0), 0)
+        notice = Notice(
+            "out_of_range",
+            f"Column {self.name!r} has ",
+            count,
+            f" outside {low:g} to {high:g}; treated as missing.",
+            columns=[self.name],
+            personal=f"respondent {some(column.rows[implausible])}.",
+        )
+        table.note(notice)
 
 
 @dataclass(frozen=True, eq=False)
-class Task(Question, kind="task_question"):
+class TaskQuestion(Question, kind="task_question"):
     """A choice or MaxDiff task, with one column of answers for each of its `picks`.
 
     A row of its table is a number with one digit per pick, the first pick leading, and 0 for no pick.
 
     Attributes
     ----------
-    model
+    model : int
         Which of the tool's pick models it was designed from.
-    shown
+    shown : DataFrame
         Its items or alternatives, one a row.
-    chances, world_shares
-        The probability of each row, as worlds by rows by classes, and the share of each of `picks.Worlds`.
+    chances : ndarray, shape (worlds, rows, classes)
+        The probability of each answer, in each of `picks.PosteriorWorlds`.
+    world_shares : ndarray, shape (worlds,)
     """
 
     model: int
@@ -141,44 +158,66 @@ class Task(Question, kind="task_question"):
         return tuple(pick.column for pick in self.picks)
 
     @property
-    def labels(self) -> tuple[Any, ...]:
-        options = ("(none)", *self.picks[0].labels)
-        return tuple(" / ".join(str(options[place]) for place in places) for places in self.places.T[1:])
-
-    @property
-    def places(self) -> Array:
-        """Picks by rows: the place picked, from 1."""
-        return pick_places(len(self.shown), len(self.picks))
+    def labels(self) -> tuple[object, ...]:
+        options = ["(none)", *map(str, self.picks[0].labels)]
+        answers = pick_places(len(self.shown), len(self.picks)).T[1:]
+        return tuple(" / ".join(options[place] for place in places) for places in answers)
 
     def locate(self, table: Table) -> Array:
         places = np.array([pick.encode(table) + 1 for pick in self.picks], int)
         twice = (places[0] > 0) & (places[1:] == places[0]).any(axis=0)
         table.column(self.columns[0]).refuse(twice, f"equals {self.columns[-1]!r}", "Correct or blank one.")
-        return np.ravel_multi_index(tuple(places), (len(self.shown) + 1,) * len(self.picks)).astype(float)
+        digits = (len(self.shown) + 1,) * len(self.picks)
+        return np.ravel_multi_index(tuple(places), digits).astype(float)
 
 
 def pick_places(size: int, picks: int) -> Array:
-    """Picks by rows of a task's table: every combination of places from 1, and of 0 for no pick."""
+    """What each row of a task's table picked, of shape (picks, rows): a place from 1, or 0 for no pick."""
     return np.indices((size + 1,) * picks).reshape(picks, -1)
 
 
 def looked_up(table: Array, positions: Array) -> Array:
-    """Columns by respondents: the rows of `table` at their `positions`."""
-    rows, columns = positions.astype(np.intp), np.ascontiguousarray(table.T)
-    found = columns.take(rows, axis=1)
-    if (fraction := positions - rows).any():
-        found += fraction * np.diff(columns, append=0).take(rows, axis=1)
-    return found
+    """The rows of `table` at `positions`, interpolated: ``t[r] + f (t[r + 1] - t[r])`` at ``r + f``.
+
+    Parameters
+    ----------
+    table : ndarray, shape (rows, columns)
+    positions : ndarray, shape (respondents,)
+
+    Returns
+    -------
+    ndarray, shape (columns, respondents)
+    """
+    row = positions.astype(np.intp)
+    fraction = positions - row
+    columns = np.ascontiguousarray(table.T)
+    values = columns.take(row, axis=1)
+    if fraction.any():
+        values += fraction * np.diff(columns, append=0).take(row, axis=1)
+    return values
 
 
-def totals(positions: Array, rows: int, amounts: Array) -> Array:
-    """Rows by columns: the sums of `amounts` (columns by respondents), shared between neighbouring rows."""
+def row_totals(positions: Array, rows: int, amounts: Array) -> Array:
+    """The sums of `amounts` in each row of a table. A position between two rows is shared between them.
+
+    Parameters
+    ----------
+    positions : ndarray, shape (respondents,)
+    amounts : ndarray, shape (columns, respondents)
+
+    Returns
+    -------
+    ndarray, shape (rows, columns)
+    """
     below = positions.astype(np.intp)
     fraction = positions - below
-    both, parts = np.append(below, below + 1), np.array([1 - fraction, fraction])
-    return np.array([np.bincount(both, (parts * own).ravel(), rows + 1)[:rows] for own in amounts]).T
+    neighbours = np.append(below, below + 1)
+    shares = np.array([1 - fraction, fraction])
+    totals = [np.bincount(neighbours, (shares * column).ravel(), rows + 1)[:rows] for column in amounts]
+    return np.array(totals).T
 
 
 def rounded(number: float, precision: float) -> float:
-    """To the largest power of ten that is at most `precision`."""
+    """`number` rounded to the largest power of ten that is at most `precision`."""
+    # Adding zero turns -0.0 into 0.0.
     return round(float(number), -math.floor(math.log10(precision))) + 0.0

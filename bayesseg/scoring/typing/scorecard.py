@@ -1,31 +1,30 @@
 """The one scoring rule that Python, the workbook and the SQL all evaluate."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import Array, Name
 from bayesseg.base.record import Saved
-from bayesseg.scoring.typing.questions import Question, Task, looked_up
+from bayesseg.scoring.typing.questions import Question, TaskQuestion, looked_up
 from bayesseg.stats.probabilities import softmax
 
 
 @dataclass(frozen=True, eq=False)
 class Scorecard(Saved, kind="scorecard"):
-    """Each class starts at the log of its share, and each answer adds points. A softmax follows.
-
-    The classes are the segments as they were before any merge.
+    """``P(class c | answers) = softmax_c(start_c + Σ_q points_q[answer to q, c])``.
 
     Attributes
     ----------
-    points
-        For each question, rows by classes. Row 0 is no answer, which adds nothing.
-    joining
-        Classes by segments.
-    chances
-        Only in an adaptive tool: like `points`, the probability of each answer in each class.
+    points : tuple of ndarray, shape (rows, classes)
+        One table for each question. Row 0 is no answer, which adds nothing.
+    start : ndarray, shape (classes,)
+        The log of each class's share.
+    joining : ndarray, shape (classes, segments)
+    chances : tuple of ndarray, shape (rows, classes)
+        Only in an adaptive tool: the probability of each answer in each class.
     """
 
     questions: tuple[Question, ...]
@@ -35,28 +34,49 @@ class Scorecard(Saved, kind="scorecard"):
     chances: tuple[Array, ...] = ()
 
     @property
-    def tasks(self) -> list[Task]:
-        return [question for question in self.questions if isinstance(question, Task)]
+    def tasks(self) -> list[TaskQuestion]:
+        return [question for question in self.questions if isinstance(question, TaskQuestion)]
 
     @property
     def survey(self) -> list[Question]:
-        return [question for question in self.questions if not isinstance(question, Task)]
+        return [question for question in self.questions if not isinstance(question, TaskQuestion)]
+
+    @property
+    def adaptive(self) -> bool:
+        return bool(self.chances)
 
     def scores(self, positions: Iterable[Array | None], people: int) -> Array:
-        """Classes by respondents, from each question's positions or None if it was not asked."""
+        """Scores of shape (classes, people), from each question's positions or None if it was not asked."""
         scores = np.repeat(self.start[:, None], people, axis=1)
-        for points, own in zip(self.points, positions, strict=True):
-            if own is not None:
-                scores += looked_up(points, own)
+        for points, answers in zip(self.points, positions, strict=True):
+            if answers is not None:
+                scores += looked_up(points, answers)
         return scores
 
     def probabilities(self, scores: Array) -> Array:
-        """Segments by respondents."""
+        """Probabilities of shape (segments, people), from their `scores`."""
         return self.joining.T @ softmax(scores)
 
     def adding(self, additions: Iterable[tuple[Question, Array]]) -> Self:
-        pairs = [*zip(self.questions, self.points, strict=True), *additions]
-        return replace(self, questions=tuple(q for q, _ in pairs), points=tuple(p for _, p in pairs))
+        """A copy with these further questions, each with its points."""
+        additions = list(additions)
+        return replace(
+            self,
+            questions=(*self.questions, *(question for question, _ in additions)),
+            points=(*self.points, *(points for _, points in additions)),
+        )
+
+    def class_names(self, names: Sequence[Name]) -> list[Name]:
+        """Each class's name, from the segments' `names`. Those of a merged segment are its numbered parts."""
+        segment_of = self.joining.argmax(axis=1).tolist()
+        class_names: list[Name] = []
+        for number, segment in enumerate(segment_of):
+            if segment_of.count(segment) == 1:
+                class_names.append(names[segment])
+            else:
+                part = segment_of[: number + 1].count(segment)
+                class_names.append(f"{names[segment]} (part {part})")
+        return class_names
 
 
 def centred(points: Array) -> Array:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -10,59 +9,72 @@ from bayesseg.base.arrays import Name
 from bayesseg.columns.levels import Levels
 from bayesseg.data.column import answer_key
 from bayesseg.data.roles import Roles
-from bayesseg.scoring.typing.questions import Closed, Numeric, Question, Task
+from bayesseg.scoring.typing.questions import ClosedQuestion, NumericQuestion, Question, TaskQuestion
 
 SPACES = "\t\n\r\N{NO-BREAK SPACE}"
 _BLANKS = ("", "#n/a", "#null!")
 _NO_NUMBER = (".", "na", "n/a", "nan", "null")
 _TRUTH = {"1": "true", "0": "false"}
+# Rows of a question's table of points.
+_NO_ANSWER = 0
+_UNTICKED = 1
+_TICKED = 2
 
 
 @dataclass(frozen=True)
-class Field:
+class AnswerColumn:
     """One column of answers.
 
     Attributes
     ----------
-    rows
+    rows : dict
         The row that each spelling stands for, with 0 for no answer. Any other is not recognised.
-    levels
-        The answers on offer; None for a number.
-    codes
-        The numbers that mean no answer.
+    labels : tuple
+        The answers on offer; empty for a number.
+    missing_codes : tuple of float
+        For a number, those that mean no answer.
     """
 
-    column: Name
+    name: Name
     rows: dict[str, int]
-    levels: Levels | None
-    codes: tuple[float, ...] = ()
+    labels: tuple[object, ...] = ()
+    missing_codes: tuple[float, ...] = ()
 
 
-def fields_of(question: Question, roles: Roles) -> list[Field]:
-    if isinstance(question, Task):
-        return [_listed(pick, roles.missing_in(pick.column), (), 0) for pick in question.picks]
+def answer_columns(question: Question, roles: Roles) -> list[AnswerColumn]:
+    """The columns that hold a question's answer, with every spelling that an export accepts in each."""
+    if isinstance(question, TaskQuestion):
+        return [_closed(pick, roles.missing_in(pick.column), (), _NO_ANSWER) for pick in question.picks]
     missing = roles.missing_in(question.name)
-    if isinstance(question, Closed):
-        blank = int(question.levels.ticks and not question.skippable)
-        return [_listed(question.levels, missing, question.absent, blank)]
-    assert isinstance(question, Numeric)
+    if isinstance(question, ClosedQuestion):
+        blank_row = _UNTICKED if question.levels.ticks and not question.skippable else _NO_ANSWER
+        return [_closed(question.levels, missing, question.absent, blank_row)]
+    assert isinstance(question, NumericQuestion)
+    rows = _spelled([*_BLANKS, *_NO_NUMBER, *missing], _NO_ANSWER)
     codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna()
-    return [Field(question.name, _rows([*_BLANKS, *_NO_NUMBER, *missing], 0), None, tuple(map(float, codes)))]
+    return [AnswerColumn(question.name, rows, missing_codes=tuple(map(float, codes)))]
 
 
-def _listed(levels: Levels, missing: Iterable[Any], absent: Iterable[Any], blank: int) -> Field:
-    rows = _rows(absent, blank) | (_rows([0], 1) | _rows([1], 2) if levels.ticks else {})
+def _closed(
+    levels: Levels, missing: Iterable[object], absent: Iterable[object], blank_row: int
+) -> AnswerColumn:
+    """Where two answers share a spelling, the later one here wins."""
+    rows = _spelled(absent, blank_row)
+    if levels.ticks:
+        rows |= _spelled([0], _UNTICKED) | _spelled([1], _TICKED)
     for row, label in enumerate(levels.labels, 1):
-        rows |= _rows([label], row)
-    return Field(levels.column, rows | _rows([*_BLANKS, *missing], blank), levels)
+        rows |= _spelled([label], row)
+    rows |= _spelled([*_BLANKS, *missing], blank_row)
+    return AnswerColumn(levels.column, rows, levels.labels)
 
 
-def _rows(values: Iterable[Any], row: int) -> dict[str, int]:
+def _spelled(values: Iterable[object], row: int) -> dict[str, int]:
     return {spelling: row for value in values for spelling in sorted(_spellings(value))}
 
 
-def _spellings(value: Any) -> set[str]:
-    key, text = answer_key(value), " ".join(str(value).split())
+def _spellings(value: object) -> set[str]:
+    key = answer_key(value)
+    text = " ".join(str(value).split())
     forms = {key, text, text.lower(), text.upper(), text.title(), text.capitalize()}
     if isinstance(value, float):
         forms.add(f"{value:.15g}")

@@ -1,169 +1,217 @@
-"""A scorecard as one SQL query."""
+"""A scorecard as one SQL query, in steps from the answers' text to the segments' probabilities."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from os import PathLike
-from typing import Any
 
 import numpy as np
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
-from bayesseg.scoring.typing.questions import Numeric, Question
-from bayesseg.scoring.typing.spellings import SPACES, Field, fields_of
-from bayesseg.scoring.typing.tool import TypingTool
+from bayesseg.scoring.typing.exported import ExportedRule
+from bayesseg.scoring.typing.questions import NumericQuestion, Question
+from bayesseg.scoring.typing.scorecard import Scorecard
+from bayesseg.scoring.typing.spellings import SPACES, AnswerColumn
 
 _HEADING = """\
 -- A bayesseg typing tool, for SQLite 3.35 or later and DuckDB.
 -- Each answer becomes a row of its question's table of points: 0 is no answer, and -1 is one that is not
 -- recognised and counts as none. Each segment adds up its points, and a softmax gives the probabilities.
 """
+_TALLIES = ["answered", "unrecognised"]
+# A score this far below the highest has odds of 0, since a database may stop at an underflow.
+_NEGLIGIBLE = 500
 
 
-def query(tool: TypingTool, table: Any, keep: Any) -> str:
+def query(rule: ExportedRule, table: str | tuple[str, ...], keep: Name | Iterable[Name] | None) -> str:
+    """The text of `TypingTool.to_sql`."""
     if isinstance(table, PathLike) or str(table).lower().endswith(".sql"):
         raise DataError("to_sql takes the name of the table of answers. Name the file to write with path=.")
-    card = tool.card
-    fields = [fields_of(question, tool.roles) for question in card.questions]
-    if keep is None:
-        keep = [field.column for own in fields for field in own] if tool.roles.id is None else [tool.roles.id]
-    keep = listed(keep)
-    carried = [f"kept_{i}" for i in range(len(keep))]
-    texts, codes, rows = [], [], []
-    for number, (question, own) in enumerate(zip(card.questions, fields, strict=True), 1):
-        names = [f"answer_{number}_{pick}" for pick in range(1, len(own) + 1)]
-        for name, field in zip(names, own, strict=True):
-            texts.append(f"{_tidied(field)} AS {name}")
-            codes.append(f"{_code(question, field, name)} AS {name}")
-        rows.append(f"{_row(question, own, names)} AS row_{number}")
-    numbers, classes = range(1, len(rows) + 1), range(1, len(card.start) + 1)
-    unknown = (f"answer_{n}_{pick}" for n, own in enumerate(fields, 1) for pick in range(1, len(own) + 1))
-    rows.append(f"{_count(f'{name} < 0' for name in unknown)} AS unknown_answers")
-    scores = [
-        "\n    + ".join(
-            [
-                _number(start),
-                *(
-                    _points(q, p[:, c], f"row_{n}")
-                    for n, q, p in zip(numbers, card.questions, card.points, strict=True)
-                ),
-            ]
-        )
-        + f" AS score_{c + 1}"
-        for c, start in enumerate(card.start)
-    ]
-    scores += [
-        f"{_count(f'row_{n} > 0' for n in numbers)} AS answered",
-        f"unknown_answers + {_count(f'row_{n} < 0' for n in numbers)} AS unrecognised",
-    ]
-    score_names, tallies = [f"score_{c}" for c in classes], ["answered", "unrecognised"]
-    odds = [
-        " + ".join(
-            f"CASE WHEN score_{c} < peak - 500 THEN 0 ELSE EXP(score_{c} - peak) END"
-            for c in np.flatnonzero(own) + 1
-        )
-        + f" AS odds_{s}"
-        for s, own in enumerate(card.joining.T, 1)
-    ]
+    kept = _kept_columns(rule, keep)
+    aliases = [f"kept_{number}" for number in range(len(kept))]
     steps = {
-        "texts": texts,
-        "codes": codes,
-        "positions": rows,
-        "scores": scores,
-        "peaks": [*tallies, *score_names, f"{_at_largest(score_names, score_names)} AS peak"],
-        "odds": [*tallies, *odds],
+        "texts": [f"{_tidied(column)} AS {alias}" for _, column, alias in _answers(rule)],
+        "codes": [
+            f"{_code(question, column, alias)} AS {alias}" for question, column, alias in _answers(rule)
+        ],
+        "positions": _positions(rule),
+        "scores": _scores(rule.card),
+        "peaks": _peaks(rule.card),
+        "odds": _odds(rule.card),
     }
     # Qualified, because SQLite reads a quoted name that it cannot find as a piece of text.
-    passed = [f"given.{_name(column)} AS {name}" for column, name in zip(keep, carried, strict=True)]
-    source, clauses = ".".join(map(_name, listed(table))) + " AS given", []
+    passed_on = [f"given.{_name(name)} AS {alias}" for name, alias in zip(kept, aliases, strict=True)]
+    source = ".".join(map(_name, listed(table))) + " AS given"
+    clauses = []
     for step, columns in steps.items():
         # Materialised, or each step's expressions would be copied into every use in the next.
-        clauses.append(f"typing_{step} AS MATERIALIZED (\n{_select([*passed, *columns], source)}\n)")
-        passed, source = carried, f"typing_{step}"
-    return f"{_HEADING}WITH " + ",\n".join(clauses) + f"\n{_select(_results(tool, keep, carried), source)}\n"
+        clauses.append(f"typing_{step} AS MATERIALIZED (\n{_select([*passed_on, *columns], source)}\n)")
+        passed_on = aliases
+        source = f"typing_{step}"
+    results = _select(_results(rule.names, kept, aliases), source)
+    return f"{_HEADING}WITH " + ",\n".join(clauses) + f"\n{results}\n"
 
 
-def _results(tool: TypingTool, keep: Sequence[Any], carried: Sequence[str]) -> list[str]:
-    odds = [f"odds_{s}" for s in range(1, tool.k + 1)]
-    numbered = all(isinstance(name, int) for name in tool.names)
-    labels = [str(name) if numbered else _text(name) for name in tool.names]
-    values = [
-        _at_largest(odds, labels),
-        *(f"{own} / ({' + '.join(odds)})" for own in odds),
-        "answered",
-        "unrecognised",
-    ]
-    headings = ["segment", *(f"probability_{name}" for name in tool.names), "answered", "unrecognised"]
-    while {str(name).casefold() for name in keep} & set(map(str.casefold, headings)):
-        headings = [f"new_{heading}" for heading in headings]
-    return [
-        f"{value} AS {_name(name)}"
-        for value, name in zip([*carried, *values], [*keep, *headings], strict=True)
-    ]
+def _kept_columns(rule: ExportedRule, keep: Name | Iterable[Name] | None) -> Sequence[Name]:
+    if keep is not None:
+        return listed(keep)
+    if rule.roles.id is not None:
+        return [rule.roles.id]
+    return [column.name for _, column, _ in _answers(rule)]
 
 
-def _tidied(field: Field) -> str:
-    text = f"COALESCE(CAST(given.{_name(field.column)} AS VARCHAR), '')"
-    for space in [*(f"'{space}'" for space in SPACES), "'    '", "'  '", "'  '"]:
-        text = f"REPLACE({text}, {space}, ' ')"
+def _answers(rule: ExportedRule) -> Iterator[tuple[Question, AnswerColumn, str]]:
+    """Every column of answers, with its question and its name within the query."""
+    for number, (question, columns) in enumerate(
+        zip(rule.card.questions, rule.answer_columns, strict=True), 1
+    ):
+        for column, alias in zip(columns, _answer_aliases(number, columns), strict=True):
+            yield question, column, alias
+
+
+def _answer_aliases(number: int, columns: Sequence[AnswerColumn]) -> list[str]:
+    return [f"answer_{number}_{pick}" for pick in range(1, len(columns) + 1)]
+
+
+def _numbered(stem: str, count: int) -> list[str]:
+    return [f"{stem}_{number}" for number in range(1, count + 1)]
+
+
+# The steps, in order.
+
+
+def _tidied(column: AnswerColumn) -> str:
+    """The answer as text in lower case, with single spaces and none at its ends."""
+    text = f"COALESCE(CAST(given.{_name(column.name)} AS VARCHAR), '')"
+    for spaces in (*SPACES, "    ", "  ", "  "):
+        text = f"REPLACE({text}, '{spaces}', ' ')"
     return f"LOWER(TRIM({text}))"
 
 
-def _code(question: Question, field: Field, name: str) -> str:
-    by_row = defaultdict(list)
-    for spelling, row in field.rows.items():
-        by_row[row].append(_text(spelling))
-    cases = [f"WHEN {name} IN ({', '.join(own)}) THEN {row}" for row, own in sorted(by_row.items())]
-    if not isinstance(question, Numeric):
+def _code(question: Question, column: AnswerColumn, alias: str) -> str:
+    """The answer's number or, between knots, its fraction; 0 for none, and -1 if it is not recognised."""
+    spellings_by_row = defaultdict(list)
+    for spelling, row in column.rows.items():
+        spellings_by_row[row].append(_text(spelling))
+    cases = [
+        f"WHEN {alias} IN ({', '.join(spellings)}) THEN {row}"
+        for row, spellings in sorted(spellings_by_row.items())
+    ]
+    if not isinstance(question, NumericQuestion):
         return _case(cases, "-1")
-    value, knots, (low, high) = f"CAST({name} AS DOUBLE PRECISION)", question.knots, question.plausible
-    # SQLite would cast any other text to some number, and other databases would stop.
-    rest = f"LTRIM(LTRIM({name}, '+-'), '0123456789.')"
-    plain = (
-        f"SUBSTR(LTRIM({name}, '+-.'), 1, 1) BETWEEN '0' AND '9' AND SUBSTR({name}, 2, 1) NOT IN ('+', '-') "
-        f"AND {name} NOT LIKE '%.%.%' AND RTRIM({rest}, '0123456789') IN ('', 'e', 'e+', 'e-') "
-        f"AND {rest} NOT IN ('e', 'e+', 'e-')"
-    )
-    cases.append(f"WHEN NOT ({plain}) THEN -1")
-    cases += [f"WHEN {value} = {_number(code)} THEN 0" for code in field.codes]
+
+    value = f"CAST({alias} AS DOUBLE PRECISION)"
+    low, high = question.plausible
+    cases.append(f"WHEN NOT ({_is_numeral(alias)}) THEN -1")
+    cases += [f"WHEN {value} = {_number(code)} THEN 0" for code in column.missing_codes]
     cases.append(f"WHEN {value} NOT BETWEEN {_number(low)} AND {_number(high)} THEN -1")
-    cases.append(f"WHEN {value} < {_number(knots[0])} THEN 1")
-    for row, (left, right) in enumerate(pairwise(knots), 1):
-        cases.append(
-            f"WHEN {value} < {_number(right)} THEN {row} + ({value} - {_number(left)}) / {_number(right - left)}"
-        )
-    return _case(cases, str(len(knots)))
+    cases.append(f"WHEN {value} < {_number(question.knots[0])} THEN 1")
+    for row, (left, right) in enumerate(pairwise(question.knots), 1):
+        fraction = f"({value} - {_number(left)}) / {_number(right - left)}"
+        cases.append(f"WHEN {value} < {_number(right)} THEN {row} + {fraction}")
+    return _case(cases, str(len(question.knots)))
 
 
-def _row(question: Question, fields: Sequence[Field], names: Sequence[str]) -> str:
-    known = [f"CASE WHEN {name} > 0 THEN {name} ELSE 0 END" for name in names]
-    if len(names) == 1 or fields[0].levels is None:
-        return known[0]
-    twice = f"WHEN {names[0]} > 0 AND {names[0]} = {names[1]} THEN -1"
-    return _case([twice], f"{len(fields[0].levels.labels) + 1} * {known[0]} + {known[1]}")
+def _is_numeral(text: str) -> str:
+    """SQLite would cast any other text to some number, and other databases would stop."""
+    exponent = f"LTRIM(LTRIM({text}, '+-'), '0123456789.')"
+    conditions = [
+        f"SUBSTR(LTRIM({text}, '+-.'), 1, 1) BETWEEN '0' AND '9'",
+        f"SUBSTR({text}, 2, 1) NOT IN ('+', '-')",
+        f"{text} NOT LIKE '%.%.%'",
+        f"RTRIM({exponent}, '0123456789') IN ('', 'e', 'e+', 'e-')",
+        f"{exponent} NOT IN ('e', 'e+', 'e-')",
+    ]
+    return " AND ".join(conditions)
+
+
+def _positions(rule: ExportedRule) -> list[str]:
+    """Each question's row of points, or -1 for one item picked twice; and the count of unknown answers."""
+    positions = []
+    for number, columns in enumerate(rule.answer_columns, 1):
+        aliases = _answer_aliases(number, columns)
+        known = [f"CASE WHEN {alias} > 0 THEN {alias} ELSE 0 END" for alias in aliases]
+        row = known[0]
+        if len(columns) > 1:
+            best, worst = aliases
+            twice = f"WHEN {best} > 0 AND {best} = {worst} THEN -1"
+            row = _case([twice], f"{len(columns[0].labels) + 1} * {known[0]} + {known[1]}")
+        positions.append(f"{row} AS row_{number}")
+    unknown = _count(f"{alias} < 0" for _, _, alias in _answers(rule))
+    return [*positions, f"{unknown} AS unknown_answers"]
+
+
+def _scores(card: Scorecard) -> list[str]:
+    rows = _numbered("row", len(card.questions))
+    scores = []
+    for class_number, start in enumerate(card.start):
+        terms = [_number(start)]
+        for question, table, row in zip(card.questions, card.points, rows, strict=True):
+            terms.append(_points(question, table[:, class_number], row))
+        scores.append("\n    + ".join(terms) + f" AS score_{class_number + 1}")
+    answered = _count(f"{row} > 0" for row in rows)
+    picked_twice = _count(f"{row} < 0" for row in rows)
+    return [*scores, f"{answered} AS answered", f"unknown_answers + {picked_twice} AS unrecognised"]
 
 
 def _points(question: Question, points: Array, row: str) -> str:
-    if isinstance(question, Numeric):
-        slopes = np.diff(points, append=points[-1])
-        cases = [
-            f"WHEN {row} >= {r} THEN {_number(points[r])} + ({row} - {r}) * {_number(slopes[r])}"
-            for r in range(len(points) - 1, 0, -1)
-        ]
-        return f"CASE {' '.join(cases)} ELSE 0 END"
-    return f"CASE {row} {' '.join(f'WHEN {r} THEN {_number(points[r])}' for r in range(1, len(points)))} ELSE 0 END"
+    """What the answer in `row` adds to one class, whose `points` have shape (rows,)."""
+    answers = range(1, len(points))
+    if not isinstance(question, NumericQuestion):
+        cases = [f"WHEN {answer} THEN {_number(points[answer])}" for answer in answers]
+        return f"CASE {row} {' '.join(cases)} ELSE 0 END"
+    slopes = np.diff(points, append=points[-1])
+    cases = [
+        f"WHEN {row} >= {knot} THEN {_number(points[knot])} + ({row} - {knot}) * {_number(slopes[knot])}"
+        for knot in reversed(answers)
+    ]
+    return f"CASE {' '.join(cases)} ELSE 0 END"
+
+
+def _peaks(card: Scorecard) -> list[str]:
+    scores = _numbered("score", len(card.start))
+    return [*_TALLIES, *scores, f"{_at_largest(scores, scores)} AS peak"]
+
+
+def _odds(card: Scorecard) -> list[str]:
+    """Each segment's ``exp(score - peak)``, summed over its classes."""
+    of_classes = [
+        f"CASE WHEN {score} < peak - {_NEGLIGIBLE} THEN 0 ELSE EXP({score} - peak) END"
+        for score in _numbered("score", len(card.start))
+    ]
+    odds = []
+    for segment, is_part in enumerate(card.joining.T, 1):
+        terms = (of_classes[class_number] for class_number in np.flatnonzero(is_part))
+        odds.append(f"{' + '.join(terms)} AS odds_{segment}")
+    return [*_TALLIES, *odds]
+
+
+def _results(names: Sequence[Name], kept: Sequence[Name], aliases: Sequence[str]) -> list[str]:
+    odds = _numbered("odds", len(names))
+    numbered = all(isinstance(name, int) for name in names)
+    labels = [str(name) if numbered else _text(name) for name in names]
+    probabilities = [f"{of_segment} / ({' + '.join(odds)})" for of_segment in odds]
+    values = [*aliases, _at_largest(odds, labels), *probabilities, *_TALLIES]
+
+    headings = ["segment", *(f"probability_{name}" for name in names), *_TALLIES]
+    taken = {str(name).casefold() for name in kept}
+    while any(heading.casefold() in taken for heading in headings):
+        headings = [f"new_{heading}" for heading in headings]
+    return [f"{value} AS {_name(name)}" for value, name in zip(values, [*kept, *headings], strict=True)]
+
+
+# SQL's own forms.
 
 
 def _at_largest(columns: Sequence[str], results: Sequence[str]) -> str:
     """The result that goes with the largest column, or with the first of equals."""
-    tests = (
-        " AND ".join(f"{own} >= {later}" for later in columns[i + 1 :]) for i, own in enumerate(columns[:-1])
-    )
-    return _case(
-        [f"WHEN {test} THEN {result}" for test, result in zip(tests, results, strict=False)], results[-1]
-    )
+    cases = []
+    for place, column in enumerate(columns[:-1]):
+        is_largest = " AND ".join(f"{column} >= {later}" for later in columns[place + 1 :])
+        cases.append(f"WHEN {is_largest} THEN {results[place]}")
+    return _case(cases, results[-1])
 
 
 def _case(cases: Sequence[str], otherwise: str) -> str:
@@ -179,14 +227,14 @@ def _select(columns: Sequence[str], source: str) -> str:
 
 
 def _number(value: float) -> str:
-    """With an exponent, which makes it a float and no decimal in every database."""
+    """A literal with an exponent, which makes it a float and no decimal in every database."""
     text = repr(float(value))
     return text if "e" in text else f"{text}e0"
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return "'" + str(value).replace("'", "''") + "'"
 
 
-def _name(value: Any) -> str:
+def _name(value: object) -> str:
     return '"' + str(value).replace('"', '""') + '"'

@@ -1,4 +1,7 @@
-"""The best survey questions of each number: a beam search by least squares, then a logit for the finalists."""
+"""The best survey questions of each number: a beam search by least squares, then a logit for the finalists.
+
+`benchmarks/typing_tools.py` compares the subsets that it finds with those of an exhaustive search.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,47 +9,59 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayesseg.base.arrays import Array
-from bayesseg.scoring.typing.logit import Fitted, Logit
-from bayesseg.scoring.typing.panel import Panel
-from bayesseg.scoring.typing.questions import totals
+from bayesseg.scoring.typing.logit import SurveyLogit, SurveyLogitFit
+from bayesseg.scoring.typing.panel import TypingPanel
+from bayesseg.scoring.typing.questions import row_totals
 
 type Subset = tuple[int, ...]
 
+# These bound the time of a search: subsets kept at each size, respondents, and the side of the Gram matrix.
 _BEAM = 20
 _MOST_RESPONDENTS = 4000
 _MOST_FEATURES = 1000
+# Screening keeps this many questions whatever their features: twice as many as the longest tool asks.
+_FEWEST_SCREENED = 100
 # Roughly the ratio of a logit's error variance to that of least squares, which turns its prior into a ridge.
 _RIDGE = 10.0
+# The hits that each effective parameter is taken to add to a fit on its own respondents.
+_OPTIMISM = 0.2
 
 
 class SubsetSearch:
-    """Among a panel's questions, which are known by their numbers. Every subset holds the `forced` ones."""
+    """Searches a panel's questions, which are known by their numbers. Every subset holds the `forced` ones.
 
-    def __init__(self, panel: Panel, forced: Sequence[int]) -> None:
-        self._panel = panel = panel.take(slice(_MOST_RESPONDENTS))
-        self._logit, self._forced = Logit(panel), tuple(forced)
-        self.pool = sorted({*forced, *_promising(panel)})
+    Subsets are ranked by a ridge regression of the memberships Y, of shape (segments, respondents), on their
+    features X, of shape (features, respondents). It needs only ``X X' + ridge I``, ``X Y'`` and ``|Y|²``.
+
+    Attributes
+    ----------
+    pool : list of int
+        The questions that are searched.
+    """
+
+    def __init__(self, panel: TypingPanel, forced: Sequence[int]) -> None:
+        self._panel = panel.take(slice(_MOST_RESPONDENTS))
+        self._logit = SurveyLogit(self._panel)
+        self._forced = tuple(forced)
         self._beams: dict[int, list[Subset]] = {len(forced): [self._forced]}
+        self.pool = sorted({*forced, *_screened(self._panel)})
         if not self.pool:
             return
+
         blocks = [self._logit.features(number) for number in self.pool]
-        ends, root = np.cumsum([len(block) for block in blocks]), np.sqrt(panel.evidence)
-        self._places = {
-            i: np.arange(end - len(b), end) for i, b, end in zip(self.pool, blocks, ends, strict=True)
+        x = self._centred_and_weighted(np.concatenate(blocks))
+        y = self._centred_and_weighted(self._panel.segment_membership)
+        self._gram = x @ x.T + _RIDGE * np.eye(len(x))
+        self._cross_products = x @ y.T
+        self._total_squares = np.vdot(y, y)
+
+        ends = np.cumsum([len(block) for block in blocks])
+        self._features_of = dict(zip(self.pool, np.split(np.arange(len(x)), ends[:-1]), strict=True))
+        self._effective_parameters = {
+            number: len(features) - _RIDGE * np.trace(np.linalg.inv(self._gram[np.ix_(features, features)]))
+            for number, features in self._features_of.items()
         }
-        x, y = (
-            (values - np.average(values, axis=1, weights=panel.evidence)[:, None]) * root
-            for values in (np.concatenate(blocks), panel.segments)
-        )
-        self._gram, self._cross, self._total = x @ x.T + _RIDGE * np.eye(len(x)), x @ y.T, np.vdot(y, y)
-        by_width = defaultdict(list)
-        for number, places in self._places.items():
-            by_width[len(places)].append(number)
-        self._groups = [(own, np.array([self._places[i] for i in own])) for own in by_width.values()]
-        self._freedom = {
-            i: len(at) - _RIDGE * np.trace(np.linalg.inv(self._gram[np.ix_(at, at)]))
-            for i, at in self._places.items()
-        }
+        self._batches = _equally_wide(self._features_of)
 
     def best(self, size: int, finalists: int) -> Subset:
         """The subset of this size, in the order of a questionnaire: forced first, then the most telling."""
@@ -55,63 +70,98 @@ class SubsetSearch:
         if len(shortlist) > 1:
             first = self._logit.tuned(chosen)
             fits = [first, *(self._logit.fit(subset, first.bend) for subset in shortlist[1:])]
-            chosen = shortlist[int(np.argmax([self._merit(fitted) for fitted in fits]))]
+            chosen = shortlist[int(np.argmax([self._expected_accuracy(fit) for fit in fits]))]
         order = list(self._forced)
-        while left := [number for number in chosen if number not in order]:
-            order.append(max(left, key=self._extensions(tuple(order)).__getitem__))
+        while remaining := [number for number in chosen if number not in order]:
+            merits = self._extensions(tuple(order))
+            order.append(max(remaining, key=merits.__getitem__))
         return tuple(order)
 
+    def _centred_and_weighted(self, values: Array) -> Array:
+        weights = self._panel.effective_weights
+        return (values - np.average(values, axis=1, weights=weights)[:, None]) * np.sqrt(weights)
+
     def _beam(self, size: int) -> list[Subset]:
+        """The best subsets of this size among those that extend the best of one fewer, the best first."""
         if size not in self._beams:
-            values = {
-                tuple(sorted((*subset, number))): value
-                for subset in self._beam(size - 1)
-                for number, value in self._extensions(subset).items()
-            }
+            merits = {}
+            for subset in self._beam(size - 1):
+                for number, merit in self._extensions(subset).items():
+                    merits[tuple(sorted((*subset, number)))] = merit
             # Rounded, so that exact ties, as between two copies of a column, fall the same way every time.
-            self._beams[size] = sorted(values, key=lambda s: (-round(values[s], 6), s))[:_BEAM]
+            ranked = sorted(merits, key=lambda subset: (-round(merits[subset], 6), subset))
+            self._beams[size] = ranked[:_BEAM]
         return self._beams[size]
 
     def _extensions(self, subset: Subset) -> dict[int, float]:
-        """For each other question, the squares that it and `subset` explain, less Mallows' penalty."""
-        inside = np.concatenate([np.zeros(0, int), *(self._places[number] for number in subset)])
-        inverse = np.linalg.inv(np.linalg.cholesky(self._gram[np.ix_(inside, inside)]))
-        shared, explained = (inverse @ self._gram[inside]).T, inverse @ self._cross[inside]
-        left, base = self._cross - shared @ explained, np.vdot(explained, explained)
-        spent, values = sum(self._freedom[number] for number in subset), {}
-        for numbers, places in self._groups:
-            free = [number not in subset for number in numbers]
-            at = places[free]
-            gram = self._gram[at[:, :, None], at[:, None, :]] - shared[at] @ shared[at].mT
-            gains = base + (left[at] * np.linalg.solve(gram, left[at])).sum(axis=(1, 2))
-            for number, gain in zip(np.compress(free, numbers).tolist(), gains.tolist(), strict=True):
-                variance = (self._total - gain) / self._panel.evidence.sum()
-                values[number] = gain - 2 * variance * (spent + self._freedom[number])
-        return values
+        """For each other question, the squares that it and `subset` explain, less the penalty of Mallows' Cp.
 
-    def _merit(self, fitted: Fitted) -> float:
-        """The logit's accuracy. Its own confidence is the steadier measure, and its hits the more honest."""
+        With the subset partialled out, a question whose Gram matrix is G and whose cross-products are C
+        explains a further ``trace(C' G⁻¹ C)``.
+        """
+        inside = np.concatenate([np.zeros(0, int), *(self._features_of[number] for number in subset)])
+        whitening = np.linalg.inv(np.linalg.cholesky(self._gram[np.ix_(inside, inside)]))
+        loadings = (whitening @ self._gram[inside]).T  # shape (all features, the subset's features)
+        effects = whitening @ self._cross_products[inside]  # shape (the subset's features, segments)
+        residual_cross = self._cross_products - loadings @ effects
+        subset_squares = np.vdot(effects, effects)
+        subset_parameters = sum(self._effective_parameters[number] for number in subset)
+        respondents = self._panel.effective_weights.sum()
+
+        merits = {}
+        for numbers, all_features in self._batches:
+            outside = [number not in subset for number in numbers]
+            features = all_features[outside]  # shape (questions, width)
+            gram = self._gram[features[:, :, None], features[:, None, :]]
+            gram = gram - loadings[features] @ loadings[features].mT
+            cross = residual_cross[features]
+            explained = subset_squares + (cross * np.linalg.solve(gram, cross)).sum(axis=(1, 2))
+            for number, squares in zip(
+                np.compress(outside, numbers).tolist(), explained.tolist(), strict=True
+            ):
+                variance = (self._total_squares - squares) / respondents
+                merits[number] = squares - 2 * variance * (
+                    subset_parameters + self._effective_parameters[number]
+                )
+        return merits
+
+    def _expected_accuracy(self, fit: SurveyLogitFit) -> float:
+        """A blend of the logit's confidence, which is the steadier measure, and its hits, the more honest."""
         panel = self._panel
-        segments = panel.joining.T @ fitted.probabilities
-        hits = np.take_along_axis(panel.segments, segments.argmax(axis=0)[None], axis=0)[0]
-        right = (3 * segments.max(axis=0) + hits) / 4 @ panel.evidence - 0.2 * fitted.noise * fitted.freedom
-        return round(right / panel.evidence.sum(), 9)
+        probabilities = panel.joining.T @ fit.probabilities
+        confidence = probabilities.max(axis=0)
+        hits = np.take_along_axis(panel.segment_membership, probabilities.argmax(axis=0)[None], axis=0)[0]
+        right = (3 * confidence + hits) / 4 @ panel.effective_weights
+        optimism = _OPTIMISM * fit.dispersion * fit.effective_parameters
+        return round((right - optimism) / panel.effective_weights.sum(), 9)
 
 
-def _promising(panel: Panel) -> Sequence[int]:
+def _equally_wide(features_of: dict[int, Array]) -> list[tuple[list[int], Array]]:
+    """Batches of questions that have as many features: their numbers, and an array of shape (questions, width)."""
+    by_width = defaultdict(list)
+    for number, features in features_of.items():
+        by_width[len(features)].append(number)
+    return [(numbers, np.array([features_of[number] for number in numbers])) for numbers in by_width.values()]
+
+
+def _screened(panel: TypingPanel) -> Sequence[int]:
     """All the questions or, of very many, those that say most alone: for each segment in turn."""
     sizes = np.array([len(question.labels) for question in panel.questions])
     if sizes.sum() <= _MOST_FEATURES:
         return range(len(sizes))
-    amounts = panel.segments * panel.evidence
-    marks = np.array(
-        [_marks(totals(own, size + 1, amounts)) for own, size in zip(panel.positions, sizes, strict=True)]
+    amounts = panel.segment_membership * panel.effective_weights
+    tables = (
+        row_totals(answers, size + 1, amounts) for answers, size in zip(panel.positions, sizes, strict=True)
     )
-    order = np.array(list(dict.fromkeys((-marks).argsort(axis=0, kind="stable").ravel())))
-    return order[(sizes[order].cumsum() <= _MOST_FEATURES) | (np.arange(len(order)) < 100)].tolist()
+    association = np.array([_excess_chi_square(table) for table in tables])  # shape (questions, segments)
+    rankings = (-association).argsort(axis=0, kind="stable")
+    order = np.array(list(dict.fromkeys(rankings.ravel())))
+    fits = sizes[order].cumsum() <= _MOST_FEATURES
+    fits[:_FEWEST_SCREENED] = True
+    return order[fits].tolist()
 
 
-def _marks(counts: Array) -> Array:
-    """Each segment's part of the chi-square of answers by segments, less what chance gives."""
+def _excess_chi_square(counts: Array) -> Array:
+    """Each segment's part of the chi-square of `counts`, of shape (answers, segments), less what chance gives."""
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     return (((counts - expected) ** 2 - expected) / (expected + 1)).sum(axis=0)

@@ -1,10 +1,10 @@
 """The result of `typing_tool`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,44 +12,64 @@ import pandas as pd
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.atomic import replacing
 from bayesseg.base.errors import DataError, Problems
-from bayesseg.base.notice import issue
+from bayesseg.base.notice import Count, Notice, issue
+from bayesseg.base.options import proportion
 from bayesseg.base.wording import counted, some
 from bayesseg.data.study import ONLY_TABLE, Study
-from bayesseg.data.table import as_frame
+from bayesseg.data.table import TableLike, TaskTables, as_frame
 from bayesseg.results.display import Summary
 from bayesseg.results.segmentation import Segmentation
 from bayesseg.scoring.typing.adaptive import next_questions
+from bayesseg.scoring.typing.exported import AccuracyReport, ExportedRule
 from bayesseg.scoring.typing.picks import PickModel
-from bayesseg.scoring.typing.questions import Question, Task
+from bayesseg.scoring.typing.questions import Question, TaskQuestion
 from bayesseg.scoring.typing.scorecard import Scorecard
-from bayesseg.scoring.typing.validation import Validation
+from bayesseg.scoring.typing.sql import query
+from bayesseg.scoring.typing.validation import ToolValidation
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TypingTool(Segmentation, kind="typing_tool"):
     """A short questionnaire and its scoring rule: a `Segmentation` that holds no respondents.
 
+    `typing_tool` builds one.
+
     Attributes
     ----------
-    length, forced
-        How many questions a person answers, and how many of those the user forced in.
-    validation, fixed_validation
-        The cross-validation; and for an adaptive tool, that of fixed tools beside it.
-    selections
-        For each length of `curve`, the survey questions of the best tool and its number of tasks.
+    length : int
+        How many questions a person answers.
+    forced : int
+        How many of those were named in ``include=``.
+    variables : tuple of Variable
+        How each survey question is read.
+    warnings : tuple of Notice
+        What to know before fielding it.
+
+    Examples
+    --------
+    >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(bs.datasets.coffee(300), k=2, starts=3)
+    >>> tool = bs.typing_tool(fit, questions=2, longest=2)
+    >>> screener = bs.datasets.coffee(5, seed=1)[tool.questions]
+    >>> tool.predict_proba(screener).shape
+    (5, 2)
+    >>> tool.to_sql("screener").splitlines()[0]
+    '-- A bayesseg typing tool, for SQLite 3.35 or later and DuckDB.'
     """
 
     card: Scorecard
     parts: tuple[PickModel, ...]
     length: int
     forced: int
-    validation: Validation
-    fixed_validation: Validation | None
+    validation: ToolValidation
+    # Only in an adaptive tool: the validation of fixed tools, to compare it with.
+    fixed_validation: ToolValidation | None
+    # Only in a fixed tool: for each length of `curve`, the best tool's survey questions and number of tasks.
     selections: tuple[tuple[tuple[Name, ...], int], ...]
 
     @property
     def adaptive(self) -> bool:
-        return bool(self.card.chances)
+        """Whether each next question depends on the answers so far."""
+        return self.card.adaptive
 
     @property
     def simulated(self) -> bool:
@@ -63,11 +83,12 @@ class TypingTool(Segmentation, kind="typing_tool"):
 
     @property
     def task_columns(self) -> tuple[Name, ...]:
-        models = [self.parts[number] for number in self._tasks_by_model]
-        return tuple(dict.fromkeys(name for model in models for name in model.source.task_columns))
+        """The columns of the task tables that the tool reads."""
+        names = (name for model in self._tasks_by_model for name in model.source.task_columns)
+        return tuple(dict.fromkeys(names))
 
     @property
-    def questions(self) -> Any:
+    def questions(self) -> list[Name] | pd.DataFrame:
         """What to ask: a list of columns or, if there are new tasks, a table ready to field.
 
         The table has a row for each item or alternative of each task. In a mix, it starts with a row for
@@ -75,34 +96,26 @@ class TypingTool(Segmentation, kind="typing_tool"):
         """
         if not self.card.tasks:
             return list(self.columns)
-        table = pd.concat([self._task_table(task) for task in self.card.tasks], ignore_index=True)
-        if self.columns:
-            survey = pd.DataFrame({self._spare("question"): pd.Series(self.columns, dtype=object)})
-            whole = {name: "Int64" for name in table if table[name].dtype.kind in "iu"}
-            table = pd.concat([survey, table.astype(whole)], ignore_index=True)
-        return table
+        tasks = self._all_task_rows()
+        if not self.columns:
+            return tasks
+        survey = pd.DataFrame({self._free_heading("question"): pd.Series(self.columns, dtype=object)})
+        # Nullable, or the blanks beside the survey questions would make floats of whole numbers.
+        nullable = {name: "Int64" for name in tasks if tasks[name].dtype.kind in "iu"}
+        return pd.concat([survey, tasks.astype(nullable)], ignore_index=True)
 
     @property
     def points(self) -> pd.DataFrame:
         """What each answer adds to each score. A merged segment keeps a score for each of its parts."""
-        rows = [(q.name, label) for q in self.card.questions for label in q.labels]
-        index = pd.MultiIndex.from_frame(pd.DataFrame(rows, columns=["question", "answer"], dtype=object))
-        return pd.DataFrame(np.concatenate([own[1:] for own in self.card.points]), index, self.score_names)
-
-    @property
-    def score_names(self) -> list[Name]:
-        segments = self.card.joining.argmax(axis=1).tolist()
-        return [
-            self.names[s]
-            if segments.count(s) == 1
-            else f"{self.names[s]} (part {segments[: i + 1].count(s)})"
-            for i, s in enumerate(segments)
-        ]
+        answers = [(question.name, label) for question in self.card.questions for label in question.labels]
+        index = pd.MultiIndex.from_frame(pd.DataFrame(answers, columns=["question", "answer"], dtype=object))
+        points = np.concatenate([table[1:] for table in self.card.points])
+        return pd.DataFrame(points, index, self.card.class_names(self.names))
 
     @property
     def accuracy(self) -> float:
         """The share of new people that the tool should get right, in the sense that `basis` gives."""
-        return float(np.trace(self._table))
+        return float(np.trace(self._joint_shares))
 
     @property
     def basis(self) -> str:
@@ -116,26 +129,22 @@ class TypingTool(Segmentation, kind="typing_tool"):
     @property
     def baseline(self) -> float:
         """The accuracy of putting everyone in the largest segment."""
-        return float(self._table.sum(axis=1).max())
+        return float(self._joint_shares.sum(axis=1).max())
 
     @property
     def confusion(self) -> pd.DataFrame:
         """The share of each segment (rows) that the tool puts in each segment (columns)."""
-        shares = _ratio(self._table, self._table.sum(axis=1, keepdims=True))
+        shares = _ratio(self._joint_shares, self._joint_shares.sum(axis=1, keepdims=True))
         return pd.DataFrame(shares, self.segments, self.segments.rename("typed as"))
 
     @property
     def by_segment(self) -> pd.DataFrame:
-        """Each segment's size, the share typed as it, how much of it is found and how much of that is right."""
-        table = self._table
-        size, typed, right = table.sum(axis=1), table.sum(axis=0), table.diagonal()
-        columns = {
-            "size": size,
-            "typed": typed,
-            "accuracy": _ratio(right, size),
-            "precision": _ratio(right, typed),
-        }
-        return pd.DataFrame(columns, self.segments)
+        """Each segment's ``size``, the share ``typed`` as it, its ``accuracy`` (recall) and its ``precision``."""
+        size = self._joint_shares.sum(axis=1)
+        typed = self._joint_shares.sum(axis=0)
+        right = self._joint_shares.diagonal()
+        measures = {"accuracy": _ratio(right, size), "precision": _ratio(right, typed)}
+        return pd.DataFrame({"size": size, "typed": typed, **measures}, self.segments)
 
     @property
     def curve(self) -> pd.DataFrame:
@@ -144,34 +153,150 @@ class TypingTool(Segmentation, kind="typing_tool"):
         ``agreement`` is with the full segmentation's assignment, and ``recovery`` is of the true segment.
         ``accuracy`` repeats the one that `basis` names, and ``se`` is its sampling error.
         """
-        own = self.validation
-        accuracy = np.einsum("lss->l", self._tables(own))
-        curve = pd.DataFrame({"accuracy": accuracy}, pd.Index(own.lengths, name="questions"))
-        curve["se"] = np.sqrt(np.maximum(accuracy * (1 - accuracy), 0) / own.respondents)
-        curve["agreement"], curve["recovery"] = (
-            np.einsum("lss->l", each) for each in (own.assigned, own.latent)
-        )
+        validation = self.validation
+        accuracy = _accuracies(self._stated(validation))
+        columns = {
+            "accuracy": accuracy,
+            "se": np.sqrt(np.maximum(accuracy * (1 - accuracy), 0) / validation.respondents),
+            "agreement": _accuracies(validation.assigned),
+            "recovery": _accuracies(validation.latent),
+        }
+        curve = pd.DataFrame(columns, pd.Index(validation.lengths, name="questions"))
         if self.fixed_validation is not None:
             return curve.assign(
-                simulated=self.simulated, fixed=np.einsum("lss->l", self._tables(self.fixed_validation))
+                simulated=self.simulated, fixed=_accuracies(self._stated(self.fixed_validation))
             )
-        columns, tasks = zip(*self.selections, strict=True)
-        return curve.assign(simulated=np.array(tasks) > 0, tasks=tasks, columns=list(map(list, columns)))
+        surveys, n_tasks = zip(*self.selections, strict=True)
+        return curve.assign(simulated=np.array(n_tasks) > 0, tasks=n_tasks, columns=list(map(list, surveys)))
 
     @property
     def curve_by_segment(self) -> pd.DataFrame:
-        """Numbers of questions by segments: the share of each segment that is found."""
-        tables = self._tables(self.validation)
-        found = _ratio(np.einsum("lss->ls", tables), tables.sum(axis=2))
-        return pd.DataFrame(found, pd.Index(self.validation.lengths, name="questions"), self.segments)
+        """The share of each segment (columns) that is found with each number of questions (rows)."""
+        joint_shares = self._stated(self.validation)
+        recall = _ratio(np.einsum("lss->ls", joint_shares), joint_shares.sum(axis=2))
+        return pd.DataFrame(recall, pd.Index(self.validation.lengths, name="questions"), self.segments)
+
+    def next_question(
+        self, answers: Mapping[Name, object] | None = None, *, until: float | None = None
+    ) -> Name | pd.DataFrame | None:
+        """The question to put to one person next.
+
+        Parameters
+        ----------
+        answers : dict, optional
+            Their answers so far, by column, with None for a question they skipped. The picks in a task
+            go under ``task_1_best`` and ``task_1_worst``, or ``task_1_chosen``.
+        until : float, optional
+            Stop early, once a segment has this probability and the forced questions are asked.
+
+        Returns
+        -------
+        column name, DataFrame or None
+            A survey question, or the rows of a task; None when the interview is over.
+
+        Examples
+        --------
+        >>> people = bs.datasets.coffee(300)
+        >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(people, k=2, starts=3)
+        >>> tool = bs.typing_tool(fit, questions=2, adaptive=True, longest=2)
+        >>> given = {}
+        >>> while (question := tool.next_question(given)) is not None:
+        ...     given[question] = people.loc[0, question]
+        >>> len(given)
+        2
+        """
+        if until is not None:
+            until = proportion(until, "until", one=True)
+        scores, asked = self._interviewed(answers or {})
+        if asked.sum() >= self.length:
+            return None
+        may_stop = asked[: self.forced].all()
+        if until is not None and may_stop and self.card.probabilities(scores).max() >= until:
+            return None
+        number = asked.argmin()
+        if self.adaptive:
+            number = next_questions(self.card, scores, asked[:, None], self.forced)[0]
+        question = self.card.questions[number]
+        return self._task_rows(question) if isinstance(question, TaskQuestion) else question.name
+
+    def probabilities_after(self, answers: Mapping[Name, object]) -> pd.Series:
+        """One person's probability of each segment.
+
+        Parameters
+        ----------
+        answers : dict
+            Their answers so far, as for `next_question`.
+
+        Returns
+        -------
+        Series
+            Indexed by segment.
+        """
+        scores, _ = self._interviewed(answers)
+        return pd.Series(self.card.probabilities(scores)[:, 0], self.segments)
+
+    def to_excel(self, path: str | PathLike[str], *, rows: int = 1000) -> None:
+        """Write a workbook whose formulas type one respondent, or a batch of them.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A name that ends in ``.xlsx``.
+        rows : int, default 1000
+            How many respondents the batch has room for, up to 20,000.
+        """
+        # XlsxWriter is loaded only by those who need it.
+        from bayesseg.scoring.typing.workbook import write_workbook
+
+        report = AccuracyReport(
+            accuracy=self.accuracy,
+            baseline=self.baseline,
+            basis=self.basis,
+            by_segment=self.by_segment,
+            by_length=pd.concat([self.curve["accuracy"].rename("Everyone"), self.curve_by_segment], axis=1),
+            warnings=self.warnings,
+        )
+        task_rows = self._all_task_rows() if self.card.tasks else None
+        write_workbook(self._exported_rule, report, task_rows, path, rows)
+
+    def to_sql(
+        self,
+        table: str | tuple[str, ...] = "respondents",
+        *,
+        keep: Name | Iterable[Name] | None = None,
+        path: str | PathLike[str] | None = None,
+    ) -> str:
+        """A query that gives each row's segment and probabilities.
+
+        Parameters
+        ----------
+        table : str or tuple of str, default "respondents"
+            The table of answers: a name, or a schema and a name such as ``("crm", "survey")``.
+        keep : list of column names, optional
+            Its columns to pass through. By default the model's id or, if there is none, the answers.
+        path : str or path-like, optional
+            A file to write the query to as well.
+
+        Returns
+        -------
+        str
+            One ``SELECT`` statement, for SQLite or DuckDB.
+        """
+        text = query(self._exported_rule, table, keep)
+        if path is not None:
+            with replacing(Path(path)) as temporary:
+                temporary.write_text(text, encoding="utf-8", newline="")
+        return text
+
+    # What a `Segmentation` asks of its subclasses.
 
     @property
     def _respondents(self) -> Study:
         raise DataError("A typing tool holds no respondents. Use predict or predict_proba on their answers.")
 
-    def _read(self, data: Any, tasks: Any, *, partial: bool = False) -> Study:
+    def _read(self, data: TableLike | None, tasks: TaskTables | None, *, partial: bool = False) -> Study:
         if tasks is not None and (self.card.tasks or data is not None):
-            tasks = self._own_tables(tasks) or None
+            tasks = self._task_tables(tasks) or None
         return super()._read(data, tasks, partial=partial)
 
     def _with_invalid_tasks(self, policy: str) -> Self:
@@ -179,164 +304,136 @@ class TypingTool(Segmentation, kind="typing_tool"):
         return replace(self, parts=tuple(parts))
 
     def _score(self, study: Study) -> Array:
-        return self.card.probabilities(self._scores(study)).T
+        """Picks come from their long table if there is one, and otherwise from columns beside the answers."""
+        people = study.people
+        from_long_tables = np.zeros((len(self.card.start), len(study)))
+        in_columns = self.card.survey
+        positions: dict[Question, Array] = {}
+        with Problems() as problems:
+            for model, tasks in self._tasks_by_model.items():
+                has_long_table = (model.source.table or ONLY_TABLE) in study.task_frames
+                if not has_long_table and any(name in people for task in tasks for name in task.columns):
+                    in_columns += tasks
+                    continue
+                with problems.gather():
+                    from_long_tables += model.log_likelihood(study)
+            for question in in_columns:
+                with problems.gather():
+                    positions[question] = question.locate(people)
 
-    def next_question(self, answers: Mapping[Name, Any] | None = None, *, until: float | None = None) -> Any:
-        """The column to ask next, or the rows of the next task; None when the interview is over.
-
-        Parameters
-        ----------
-        answers
-            One person's answers so far, by column, with None for a question they skipped. The picks in a task
-            go under ``task_1_best`` and ``task_1_worst``, or ``task_1_chosen``.
-        until
-            Stop early, once a segment has this probability and the forced questions are asked.
-        """
-        if until is not None and not 0 < until <= 1:
-            raise DataError(f"until is a probability, such as 0.9, not {until!r}.")
-        scores, asked = self._interviewed(answers or {})
-        sure = (
-            until is not None
-            and asked[: self.forced].all()
-            and self.card.probabilities(scores).max() >= until
-        )
-        if sure or asked.sum() >= self.length:
-            return None
-        number = (
-            next_questions(self.card, scores, asked[:, None], self.forced)[0]
-            if self.adaptive
-            else asked.argmin()
-        )
-        question = self.card.questions[number]
-        return self._task_table(question) if isinstance(question, Task) else question.name
-
-    def probabilities_after(self, answers: Mapping[Name, Any]) -> pd.Series:
-        """One person's probability of each segment, from `answers` as for `next_question`."""
-        return pd.Series(self.card.probabilities(self._interviewed(answers)[0])[:, 0], self.segments)
-
-    def to_excel(self, path: str | PathLike[str], *, rows: int = 1000) -> None:
-        """Write a workbook whose formulas type one respondent, or a batch of as many `rows`."""
-        from bayesseg.scoring.typing.workbook import write_workbook
-
-        write_workbook(self, path, rows)
-
-    def to_sql(
-        self, table: Any = "respondents", *, keep: Any = None, path: str | PathLike[str] | None = None
-    ) -> str:
-        """A query that gives each row's segment and probabilities.
-
-        Parameters
-        ----------
-        table
-            The table of answers: a name, or a tuple such as ``("crm", "survey")``.
-        keep
-            Its columns to pass through. By default the model's id or, if there is none, the answers.
-        path
-            A file to write the query to as well.
-        """
-        from bayesseg.scoring.typing.sql import query
-
-        text = query(self, table, keep)
-        if path is not None:
-            with replacing(Path(path)) as temporary:
-                temporary.write_text(text, encoding="utf-8", newline="")
-        return text
+        answered = np.any([np.ptp(from_long_tables, axis=0) > 0, *positions.values()], axis=0)
+        if not answered.all():
+            silent = Count(int((~answered).sum()), "respondent")
+            text = "Without any answer, and given the segments' shares: "
+            people.note(Notice("without_answers", text, silent, ".", severity="info"))
+        scores = from_long_tables + self.card.scores(map(positions.get, self.card.questions), len(study))
+        return self.card.probabilities(scores).T
 
     def _describe(self) -> Summary:
-        card = self.card
-        asked = [some(self.columns, 50)] * bool(self.columns) + [
-            counted(len(card.tasks), "new task")
-        ] * self.simulated
+        asked = []
+        if self.columns:
+            asked.append(some(self.columns, 50))
+        if self.card.tasks:
+            asked.append(counted(len(self.card.tasks), "new task"))
+        manner = ", chosen adaptively from" if self.adaptive else ""
+        measure = "Simulated accuracy" if self.simulated else "Accuracy"
         heading = (
-            f"Typing tool: {counted(self.length, 'question')}{', chosen adaptively from' * self.adaptive} "
-            f"({'; '.join(asked)})\n{'Simulated accuracy' if self.simulated else 'Accuracy'} {self.accuracy:.1%}, "
-            f"against {self.baseline:.1%} for guessing the largest segment.\n{self.basis}"
+            f"Typing tool: {counted(self.length, 'question')}{manner} ({'; '.join(asked)})\n"
+            f"{measure} {self.accuracy:.1%}, against {self.baseline:.1%} for guessing the largest segment.\n"
+            f"{self.basis}"
         )
         return Summary(heading, self.by_segment, self.warnings)
 
-    @property
-    def _table(self) -> Array:
-        return self._tables(self.validation)[self.validation.lengths.index(self.length)]
+    # Accuracy.
 
-    def _tables(self, validation: Validation) -> Array:
+    def _stated(self, validation: ToolValidation) -> Array:
+        """The confusion matrices that `basis` names, of shape (lengths, segments, segments)."""
         return validation.latent if self.simulated else validation.assigned
 
     @property
-    def _tasks_by_model(self) -> dict[int, list[Task]]:
-        tasks = self.card.tasks
-        return {task.model: [each for each in tasks if each.model == task.model] for task in tasks}
+    def _joint_shares(self) -> Array:
+        """At the tool's own length, the share of people in each segment (rows) and typed as each (columns)."""
+        return self._stated(self.validation)[self.validation.lengths.index(self.length)]
 
-    def _spare(self, name: str) -> str:
+    # Questions and answers.
+
+    @property
+    def _exported_rule(self) -> ExportedRule:
+        return ExportedRule(self.card, self.roles, self.names, self.length, self.forced)
+
+    @property
+    def _tasks_by_model(self) -> dict[PickModel, list[TaskQuestion]]:
+        tasks: dict[PickModel, list[TaskQuestion]] = {}
+        for task in self.card.tasks:
+            tasks.setdefault(self.parts[task.model], []).append(task)
+        return tasks
+
+    def _free_heading(self, name: str) -> str:
         """A heading that no column of the task tables has."""
         return f"typing_{name}" if name in self.task_columns else name
 
-    def _task_table(self, task: Task) -> pd.DataFrame:
-        part, table = self.parts[task.model].source, task.shown.copy()
-        table.insert(0, self._spare("alternative"), np.arange(1, len(table) + 1))
-        table.insert(0, part.task, task.name)
-        if len(self._tasks_by_model) > 1:
-            table.insert(0, self._spare("table"), part.table)
-        return table
+    def _all_task_rows(self) -> pd.DataFrame:
+        return pd.concat([self._task_rows(task) for task in self.card.tasks], ignore_index=True)
 
-    def _own_tables(self, tasks: Any) -> dict[str, pd.DataFrame]:
+    def _task_rows(self, task: TaskQuestion) -> pd.DataFrame:
+        part = self.parts[task.model].source
+        rows = task.shown.copy()
+        rows.insert(0, self._free_heading("alternative"), np.arange(1, len(rows) + 1))
+        rows.insert(0, part.task, task.name)
+        if len(self._tasks_by_model) > 1:
+            rows.insert(0, self._free_heading("table"), part.table)
+        return rows
+
+    def _task_tables(self, tasks: TaskTables) -> dict[str, pd.DataFrame]:
         """The tables that the tool reads, from a dict of them or from one table laid out like `questions`."""
+        question_heading = self._free_heading("question")
         tables = {}
-        for model in (self.parts[number] for number in self._tasks_by_model):
-            name, given = model.source.table, tasks
-            if isinstance(tasks, Mapping):
-                given = next(iter(tasks.values())) if name is None and len(tasks) == 1 else tasks.get(name)
-            if given is None:
+        for model in self._tasks_by_model:
+            part = model.source
+            frame = self._table_named(part.table, tasks)
+            if frame is None:
                 continue
-            frame = as_frame(given, "tasks")
-            if len(self._tasks_by_model) > 1 and not isinstance(tasks, Mapping):
-                if self._spare("table") not in frame:
-                    raise DataError("The tool has tasks of several tables. Pass tasks= as a dict, by table.")
-                frame = frame[frame[self._spare("table")] == name]
-            if self._spare("question") in frame and model.source.task in frame:
-                frame = frame[
-                    frame[model.source.task].notna() | ~frame[self._spare("question")].isin(self.columns)
-                ]
-            tables[name or ONLY_TABLE] = model.without_follow_ups(frame)
+            if question_heading in frame and part.task in frame:
+                is_survey_row = frame[part.task].isna() & frame[question_heading].isin(self.columns)
+                frame = frame[~is_survey_row]
+            tables[part.table or ONLY_TABLE] = model.without_follow_ups(frame)
         return tables
 
-    def _scores(self, study: Study) -> Array:
-        """Picks come from their long table if there is one, and otherwise from columns beside the answers."""
-        people, found, in_columns = study.people, {}, self.card.survey
-        evidence = np.zeros((len(self.card.start), len(study)))
-        with Problems() as problems:
-            for number, tasks in self._tasks_by_model.items():
-                model = self.parts[number]
-                long = (model.source.table or ONLY_TABLE) in study.task_frames
-                if long or not any(name in people for task in tasks for name in task.columns):
-                    with problems.gather():
-                        evidence += model.evidence(study)
-                else:
-                    in_columns += tasks
-            for question in in_columns:
-                with problems.gather():
-                    found[question] = question.locate(people)
-        if silent := int((~np.any([np.ptp(evidence, axis=0) > 0, *found.values()], axis=0)).sum()):
-            people.note(
-                f"Without any answer, and given the segments' shares: {counted(silent, 'respondent')}."
-            )
-        return evidence + self.card.scores(map(found.get, self.card.questions), len(study))
+    def _table_named(self, name: str | None, tasks: TaskTables) -> pd.DataFrame | None:
+        """One model's rows among the user's `tasks`, if they are there."""
+        if isinstance(tasks, Mapping):
+            if name is None and len(tasks) == 1:
+                (name,) = tasks
+            table = None if name is None else tasks.get(name)
+            return None if table is None else as_frame(table, "tasks")
+        frame = as_frame(tasks, "tasks")
+        if len(self._tasks_by_model) == 1:
+            return frame
+        heading = self._free_heading("table")
+        if heading not in frame:
+            raise DataError("The tool has tasks of several tables. Pass tasks= as a dict, by table.")
+        return frame[frame[heading] == name]
 
-    def _interviewed(self, answers: Mapping[Name, Any]) -> tuple[Array, Array]:
-        """One person's scores, and which questions they were asked."""
+    def _interviewed(self, answers: Mapping[Name, object]) -> tuple[Array, Array]:
+        """One person's scores, of shape (classes, 1), and whether they were asked each question."""
+        answers = dict(answers)
         questions = self.card.questions
         columns = [name for question in questions for name in question.columns]
-        answers = dict(answers)
         if unknown := [name for name in answers if name not in columns]:
             raise DataError(f"The tool has no question {some(unknown)}. It has {some(columns, 20)}.")
-        asked = np.array([any(name in answers for name in question.columns) for question in questions])
-        given: list[Question] = [question for question, done in zip(questions, asked, strict=True) if done]
-        cells = {name: [answers.get(name)] for question in given for name in question.columns}
-        study = Study.assemble(
-            pd.DataFrame(cells, [1], dtype=object), None, replace(self.roles, id=None), scoring=True
-        )
-        positions = [question.locate(study.people) if question in given else None for question in questions]
+        asked = [question for question in questions if any(name in answers for name in question.columns)]
+        cells = {name: [answers.get(name)] for question in asked for name in question.columns}
+        row = pd.DataFrame(cells, [1], dtype=object)
+        study = Study.assemble(row, None, replace(self.roles, id=None), scoring=True)
+        positions = {question: question.locate(study.people) for question in asked}
         issue(study.notes)
-        return self.card.scores(positions, 1), asked
+        scores = self.card.scores(map(positions.get, questions), 1)
+        return scores, np.array([question in positions for question in questions])
+
+
+def _accuracies(joint_shares: Array) -> Array:
+    """The trace of each length's confusion matrix."""
+    return np.einsum("lss->l", joint_shares)
 
 
 def _ratio(part: Array, whole: Array) -> Array:

@@ -1,5 +1,6 @@
 """How often tools of each length are right about people they were not built on."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,26 +9,27 @@ from bayesseg.base.arrays import Array
 from bayesseg.base.record import Saved
 from bayesseg.families.contract import draw_from
 from bayesseg.scoring.typing.adaptive import interviews
-from bayesseg.scoring.typing.panel import Panel
-from bayesseg.scoring.typing.planner import Brief, Planner
-from bayesseg.scoring.typing.questions import Task
+from bayesseg.scoring.typing.panel import TypingPanel
+from bayesseg.scoring.typing.planner import ToolPlanner, ToolRequest
+from bayesseg.scoring.typing.questions import Question, TaskQuestion
 from bayesseg.scoring.typing.scorecard import Scorecard
 from bayesseg.stats.agreement import cross_table
 from bayesseg.stats.classification_error import expected_confusion
 
+# People who answer the simulated tasks, over all folds. The simulation's standard error is then under 0.004.
 _SIMULATED = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Validation(Saved, kind="typing_validation"):
-    """Shares of the respondents, as lengths by segments by the segments that the tool gives them.
+class ToolValidation(Saved, kind="typing_validation"):
+    """Cross-validated confusion matrices, as shares of the respondents.
 
     Attributes
     ----------
-    assigned, latent
+    assigned, latent : ndarray, shape (lengths, segments, segments that the tool gives)
         By the full segmentation's likeliest segment, and by the true segment as far as it can tell.
-    respondents
-        How many equal-weight respondents the test is worth.
+    respondents : float
+        The effective sample size of the test.
     """
 
     lengths: tuple[int, ...]
@@ -38,59 +40,64 @@ class Validation(Saved, kind="typing_validation"):
 
 
 def cross_validate(
-    panel: Panel, brief: Brief, whole: Planner, folds: int, adaptive: bool
-) -> tuple[Validation, Validation | None]:
-    """Of fixed tools and, if wanted, of adaptive interviews."""
-    segments, rng = panel.joining.shape[1], np.random.default_rng([brief.seed, 3])
-    # Tasks alone learn nothing from the panel but the shares, so nobody needs holding out.
-    folds = folds if len(panel.questions) else 1
-    fold, repeats = panel.folds(folds), -(-_SIMULATED // len(panel))
-    tables = np.zeros((2, 2, len(brief.lengths), segments, segments))
-    for number in range(folds):
-        planner = Planner(panel.take(fold != number), brief, whole) if folds > 1 else whole
-        test = _Test(panel.take(fold == number), repeats if brief.pools else 1, rng)
-        for i, length in enumerate(brief.lengths):
+    panel: TypingPanel, request: ToolRequest, whole: ToolPlanner, folds: int
+) -> tuple[ToolValidation, ToolValidation | None]:
+    """The validation of fixed tools and, if an adaptive one was asked for, that of its interviews."""
+    if not panel.questions:
+        folds = 1  # tasks alone learn nothing from the panel but the shares, so nobody needs holding out
+    fold_of = panel.folds(folds)
+    repeats = math.ceil(_SIMULATED / len(panel)) if request.pools else 1
+    rng = np.random.default_rng([request.seed, 3])
+
+    k = panel.joining.shape[1]
+    fixed = np.zeros((2, len(request.lengths), k, k))
+    adapted = np.zeros_like(fixed)
+    for fold in range(folds):
+        planner = ToolPlanner(panel.take(fold_of != fold), request, whole) if folds > 1 else whole
+        test = _TestFold(panel.take(fold_of == fold), repeats, rng)
+        for place, length in enumerate(request.lengths):
             card = planner.scorecard(length)
-            tables[0, :, i] += test.tally(card, card.scores(test.answers(card), len(test.panel)))
-        if adaptive:
+            fixed[:, place] += test.confusions(card, card.scores(test.answers(card), len(test.panel)))
+        if request.adaptive:
             card = planner.bank()
-            steps = list(interviews(card, test.answers(card), brief.longest, len(brief.forced)))
-            for i, length in enumerate(brief.lengths):
-                tables[1, :, i] += test.tally(card, steps[length - 1])
-    tables /= np.maximum(tables.sum(axis=(-2, -1), keepdims=True), 1e-300)
-    fixed, adapted = (
-        Validation(tuple(brief.lengths), own[0], own[1], float(panel.evidence.sum()), folds) for own in tables
-    )
-    return fixed, adapted if adaptive else None
+            scores_after = list(interviews(card, test.answers(card), request.longest, len(request.forced)))
+            for place, length in enumerate(request.lengths):
+                adapted[:, place] += test.confusions(card, scores_after[length - 1])
+
+    def validation(counts: Array) -> ToolValidation:
+        assigned, latent = counts / np.maximum(counts.sum(axis=(-2, -1), keepdims=True), 1e-300)
+        respondents = float(panel.effective_weights.sum())
+        return ToolValidation(tuple(request.lengths), assigned, latent, respondents, folds)
+
+    return validation(fixed), validation(adapted) if request.adaptive else None
 
 
-class _Test:
+class _TestFold:
     """Held-out people with their own survey answers. For tasks, each draws a class from their membership."""
 
-    def __init__(self, panel: Panel, repeats: int, rng: np.random.Generator) -> None:
+    def __init__(self, panel: TypingPanel, repeats: int, rng: np.random.Generator) -> None:
         self.panel = panel.take(np.tile(np.arange(len(panel)), repeats))
-        self._classes, self._seed = draw_from(self.panel.membership.T, rng), int(rng.integers(2**32))
+        self._classes = draw_from(self.panel.membership.T, rng)
+        self._seed = int(rng.integers(2**32))
 
     def answers(self, card: Scorecard) -> Array:
-        """Questions by people."""
-        return np.array(
-            [
-                self._simulated(q) if isinstance(q, Task) else self.panel.positions_of(q)
-                for q in card.questions
-            ]
-        )
+        """Their positions, of shape (questions, people)."""
+        return np.array([self._answers_to(question) for question in card.questions])
 
-    def tally(self, card: Scorecard, scores: Array) -> Array:
-        panel, k = self.panel, card.joining.shape[1]
-        given = card.probabilities(scores).argmax(axis=0)
-        latent = card.joining[self._classes].T if card.tasks else panel.segments
-        by_label = cross_table(panel.segments.argmax(axis=0), given, panel.weights, (k, k))
-        return np.array([by_label, expected_confusion(latent.T, given, panel.weights)])
+    def confusions(self, card: Scorecard, scores: Array) -> Array:
+        """Weighted counts of shape (2, segments, segments): by assigned segment, then by true segment."""
+        panel = self.panel
+        k = card.joining.shape[1]
+        typed = card.probabilities(scores).argmax(axis=0)
+        by_label = cross_table(panel.segment_membership.argmax(axis=0), typed, panel.weights, (k, k))
+        truth = card.joining[self._classes] if card.tasks else panel.segment_membership.T
+        return np.array([by_label, expected_confusion(truth, typed, panel.weights)])
 
-    def _simulated(self, task: Task) -> Array:
+    def _answers_to(self, question: Question) -> Array:
+        if not isinstance(question, TaskQuestion):
+            return self.panel.positions_of(question)
         # A person keeps their world through all of a model's tasks, and their luck at every length.
-        own, luck = (
-            np.random.default_rng([self._seed, *key]) for key in ((0, task.model), (1, int(str(task.name))))
-        )
-        world = own.choice(len(task.world_shares), len(self.panel), p=task.world_shares)
-        return draw_from(task.chances[world, :, self._classes], luck).astype(float)
+        world_rng = np.random.default_rng([self._seed, 0, question.model])
+        answer_rng = np.random.default_rng([self._seed, 1, int(str(question.name))])
+        world = world_rng.choice(len(question.world_shares), len(self.panel), p=question.world_shares)
+        return draw_from(question.chances[world, :, self._classes], answer_rng).astype(float)

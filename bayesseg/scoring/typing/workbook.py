@@ -1,32 +1,55 @@
 """The typing tool as an Excel workbook: plain formulas, with no macros and no respondents."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import xlsxwriter
 from xlsxwriter.utility import xl_range, xl_range_abs, xl_rowcol_to_cell
+from xlsxwriter.worksheet import Worksheet
 
 from bayesseg.base import limits
 from bayesseg.base.atomic import replacing
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import whole_number
-from bayesseg.scoring.typing.formulas import POINTS_LEFT, POINTS_TOP, Layout, Working, spellings_of
-from bayesseg.scoring.typing.questions import Numeric, Question, Task
-from bayesseg.scoring.typing.spellings import Field
-from bayesseg.scoring.typing.tool import TypingTool
+from bayesseg.scoring.typing.exported import AccuracyReport, ExportedRule
+from bayesseg.scoring.typing.formulas import (
+    HEADING_ROW,
+    LABEL_COLUMN,
+    LISTS_COLUMN,
+    POINTS_COLUMN,
+    START_ROW,
+    RespondentFormulas,
+    SheetLayout,
+    sheet_spellings,
+)
+from bayesseg.scoring.typing.questions import NumericQuestion, Question, TaskQuestion
+from bayesseg.scoring.typing.spellings import AnswerColumn
 
-MOST_ROWS = 20_000
+# Every row of the batch has dozens of formulas, which a spreadsheet calculates on opening.
+_MOST_ROWS = 20_000
+# Excel's own limit.
 _FORMULA_CHARACTERS = 8192
-_RESULTS_TOP = 6
-_INK, _RULE = "#1F3A5F", "#D0D7E1"
+# More lines than this cannot be told apart in the chart of accuracy.
+_MOST_CHARTED_SEGMENTS = 10
+
+# The Respondent sheet, counted from 0.
+_VERDICT_ROW = 3
+_FIRST_SEGMENT_ROW = 6
+_TEXT_COLUMN = 1
+_VALUE_COLUMN = 2
+_ALERT_COLUMN = 3
+_HIDDEN_COLUMN = 5
+_TEXT_WIDTH = 72
+
+_INK = "#1F3A5F"
+_RULE = "#D0D7E1"
 _LINED = {"bottom": 1, "bottom_color": _RULE, "valign": "vcenter"}
 _INPUT = {"bg_color": "#FFF9E5", "border": 1, "border_color": "#E3D5A3", "valign": "vcenter", "align": "left"}
 _HEADING = {"bold": True, "font_color": "white", "bg_color": _INK, "valign": "vcenter", "text_wrap": True}
-_STYLES: dict[str, dict[str, Any]] = {
+_STYLES: dict[str, dict[str, object]] = {
     "title": {"bold": True, "font_size": 16, "font_color": _INK},
     "note": {"font_color": "#5A6675"},
     "heading": {**_HEADING, "align": "left"},
@@ -50,276 +73,341 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def write_workbook(tool: TypingTool, path: str | PathLike[str], rows: int) -> None:
-    rows = whole_number(rows, "rows", 1, MOST_ROWS)
+def write_workbook(
+    rule: ExportedRule,
+    report: AccuracyReport,
+    task_rows: pd.DataFrame | None,
+    path: str | PathLike[str],
+    rows: int,
+) -> None:
+    """The workbook of `TypingTool.to_excel`. `task_rows` are the tasks to field, if there are any."""
+    rows = whole_number(rows, "rows", 1, _MOST_ROWS)
     if Path(path).suffix.lower() != ".xlsx":
         raise DataError(f"Cannot write {path}: the name must end in .xlsx.")
     with replacing(path) as temporary, xlsxwriter.Workbook(temporary) as book:
-        _Writer(book, tool).write(rows)
+        writer = _ToolWorkbook(book, rule)
+        writer.respondent_sheet()
+        writer.batch_sheet(rows)
+        if task_rows is not None:
+            writer.tasks_sheet(task_rows.dropna(axis=1, how="all"))
+        writer.accuracy_sheet(report)
+        writer.points_sheet()
+        writer.spellings_sheet()
 
 
-class _Writer:
-    def __init__(self, book: Any, tool: TypingTool) -> None:
-        self.book, self.tool, self.layout = book, tool, Layout(tool)
-        self.styles = {name: book.add_format(style) for name, style in _STYLES.items()}
+class _ToolWorkbook:
+    """Adds the sheets of a typing tool to a workbook."""
 
-    def write(self, rows: int) -> None:
-        self._respondent(self._sheet("Respondent"))
-        self._batch(self._sheet("Batch"), rows)
-        if self.tool.card.tasks:
-            self._tasks(self._sheet("Tasks"))
-        self._accuracy(self._sheet("Accuracy"))
-        self._points(self._sheet("Points"))
-        self._spellings(self._sheet("Spellings"))
+    def __init__(self, book: xlsxwriter.Workbook, rule: ExportedRule) -> None:
+        self._book = book
+        self._rule = rule
+        self._layout = SheetLayout(rule)
+        self._styles = {name: book.add_format(style) for name, style in _STYLES.items()}
 
-    def _sheet(self, name: str) -> Any:
-        sheet = self.book.add_worksheet(name)
-        sheet.hide_gridlines(2)
-        sheet.set_landscape()
-        sheet.fit_to_pages(1, 0)
-        return sheet
-
-    def _put(self, sheet: Any, row: int, column: int, values: Sequence[Any], style: str = "text") -> None:
-        """Values along a row. Text stays text, whatever it starts with."""
-        for at, value in enumerate(values, column):
-            if pd.isna(value) or value == "":
-                sheet.write_blank(row, at, None, self.styles[style])
-            elif pd.api.types.is_number(value) and not pd.api.types.is_bool(value):
-                sheet.write_number(row, at, value, self.styles[style])
-            elif str(value).startswith("<r>"):  # which XlsxWriter would pass on as its own markup
-                sheet.write_rich_string(row, at, "<", "r", str(value)[2:], self.styles[style])
-            else:
-                sheet.write_string(row, at, str(value), self.styles[style])
-
-    def _formula(self, sheet: Any, row: int, column: int, formula: str, style: str | None = None) -> None:
-        limits.check(
-            len(formula), _FORMULA_CHARACTERS, "Characters in an Excel formula", "Use SQL, or a shorter tool."
-        )
-        # No stored result, so that every program calculates on opening.
-        sheet.write_formula(row, column, formula, self.styles.get(style or ""), "")
-
-    def _working(self, sheet: Any, working: Working) -> None:
-        for column, (_, formula) in enumerate(working.cells, working.first):
-            self._formula(sheet, working.row, column, formula)
-
-    def _hide(self, sheet: Any, working: Working) -> None:
-        self._put(sheet, 0, working.first, [heading for heading, _ in working.cells], "note")
-        sheet.set_column(working.first, working.first + len(working.cells) - 1, 12, None, {"hidden": True})
-
-    def _inputs(self, sheet: Any, number: int, column: int, rows: range) -> None:
-        """The cells for one column of answers, with its list or its range."""
-        question, field = self.layout.inputs[number]
-        worded = field.levels is not None and any(isinstance(label, str) for label in field.levels.labels)
-        for row in rows:
-            self._put(sheet, row, column, [""], "text_input" if worded else "number_input")
-        if isinstance(question, Numeric):
-            low, high = question.plausible
-            rule = {"validate": "decimal", "criteria": "between", "minimum": low, "maximum": high}
-        else:
-            count = len(field.levels.labels) if field.levels else 0
-            rule = {
-                "validate": "list",
-                "source": f"=Spellings!{xl_range_abs(1, 4 + number, count, 4 + number)}",
-            }
-        warning = {"error_type": "warning", "error_message": "The tool does not expect this answer."}
-        sheet.data_validation(rows[0], column, rows[-1], column, rule | warning)
-
-    def _respondent(self, sheet: Any) -> None:
-        tool, inputs = self.tool, self.layout.inputs
-        top = _RESULTS_TOP + tool.k + 2
-        last = top + len(inputs) - 1
-        for column, width in enumerate([4, 72, 30, 18]):
+    def respondent_sheet(self) -> None:
+        """A form for one person: their segment at the top, and below it a row for each answer."""
+        sheet = self._sheet("Respondent")
+        card = self._rule.card
+        top = _FIRST_SEGMENT_ROW + len(self._rule.names) + 2
+        last = top + len(self._layout.inputs) - 1
+        for column, width in enumerate([4, _TEXT_WIDTH, 30, 18]):
             sheet.set_column(column, column, width)
         self._put(sheet, 0, 0, ["Typing tool"], "title")
-        advice = "Follow 'ask next', and type #N/A to skip." if tool.adaptive else "A gap is allowed."
+        advice = "Follow 'ask next', and type #N/A to skip." if card.adaptive else "A gap is allowed."
         self._put(sheet, 1, 0, [f"Enter one person's answers in the yellow cells. {advice}"], "note")
         self._put(sheet, top - 1, 0, ["", "Question", "Answer"], "heading")
-        cells = [xl_rowcol_to_cell(row, 2) for row in range(top, last + 1)]
-        working = Working(self.layout, 1, 5, cells, xl_range(top, 2, last, 2))
-        coming = working.next_question() if tool.adaptive else None
-        for number, (question, field) in enumerate(inputs):
-            row, place, wording = top + number, tool.card.questions.index(question), _wording(question, field)
-            self._put(sheet, row, 0, [place + 1 if field.column == question.columns[0] else "", wording])
-            sheet.set_row(row, 7 + 15 * sum(math.ceil(len(line) / 72) for line in wording.split("\n")))
-            self._inputs(sheet, number, 2, range(row, row + 1))
-            otherwise = f'IF({coming}={place + 1},"ask next","")' if coming else '""'
-            status = f'IF({working.rows[place]}<0,"picked twice",{otherwise})'
-            self._formula(sheet, row, 3, f'=IF({working.codes[number]}<0,"not recognised",{status})', "alert")
-        self._results(sheet, working)
-        self._working(sheet, working)
-        self._hide(sheet, working)
-        sheet.set_selection(top, 2, top, 2)
-        sheet.print_area(0, 0, last, 3)
 
-    def _results(self, sheet: Any, working: Working) -> None:
-        top, last = _RESULTS_TOP, _RESULTS_TOP + self.tool.k - 1
-        self._put(sheet, top - 1, 0, ["", "Segment"], "heading")
-        self._put(sheet, top - 1, 2, ["Probability"], "over_numbers")
-        for segment, name in enumerate(self.tool.names):
-            self._put(sheet, top + segment, 0, ["", name])
-            self._formula(sheet, top + segment, 2, working.probability(segment), "percent")
-        bar = {
-            "type": "data_bar",
-            "bar_color": "#9DC3E6",
-            "bar_solid": True,
-            "min_type": "num",
-            "max_type": "num",
-        }
-        sheet.conditional_format(top, 2, last, 2, bar | {"min_value": 0, "max_value": 1})
-        names, probabilities = (xl_range_abs(top, column, last, column) for column in (1, 2))
-        self._put(sheet, top - 3, 1, ["Likeliest segment"], "verdict")
-        self._formula(sheet, top - 3, 2, working.likeliest(names, probabilities), "verdict")
-        self._formula(sheet, top - 3, 3, working.check(), "alert")
-        sheet.set_row(top - 3, 26)
+        answers = [xl_rowcol_to_cell(row, _VALUE_COLUMN) for row in range(top, last + 1)]
+        entry_range = xl_range(top, _VALUE_COLUMN, last, _VALUE_COLUMN)
+        formulas = RespondentFormulas(self._layout, 1, _HIDDEN_COLUMN, answers, entry_range)
+        next_question = formulas.add_next_question() if card.adaptive else None
+        for input_number in range(len(answers)):
+            self._question_row(sheet, top + input_number, input_number, formulas, next_question)
+        self._results(sheet, formulas)
+        self._hidden_cells(sheet, formulas)
+        self._hide(sheet, formulas)
+        sheet.set_selection(top, _VALUE_COLUMN, top, _VALUE_COLUMN)
+        sheet.print_area(0, 0, last, _ALERT_COLUMN)
 
-    def _batch(self, sheet: Any, rows: int) -> None:
-        tool, columns = self.tool, [field.column for _, field in self.layout.inputs]
-        result = len(columns) + 1
-        check = result + tool.k + 1
-        self._put(
-            sheet, 0, 0, ["id" if tool.roles.id is None else tool.roles.id, *columns, "Segment"], "heading"
-        )
-        self._put(sheet, 0, result + 1, tool.names, "over_numbers")
+    def batch_sheet(self, rows: int) -> None:
+        """One person a row: an id, the answers, the segment, its probabilities and a check."""
+        sheet = self._sheet("Batch")
+        names = self._rule.names
+        answer_columns = [column for _, column in self._layout.inputs]
+        result = len(answer_columns) + 1
+        first_probability = result + 1
+        check = first_probability + len(names)
+
+        id = "id" if self._rule.roles.id is None else self._rule.roles.id
+        self._put(sheet, 0, 0, [id, *(column.name for column in answer_columns), "Segment"], "heading")
+        self._put(sheet, 0, first_probability, names, "over_numbers")
         self._put(sheet, 0, check, ["  Check"], "heading")
-        for column, (_, field) in enumerate(self.layout.inputs, 1):
-            texts = [field.column, *(field.levels.labels if field.levels else ())]
-            sheet.set_column(column, column, _width(texts))
-            self._inputs(sheet, column - 1, column, range(1, rows + 1))
-        sheet.set_column(result, check - 1, _width(tool.names))
+        for input_number, column in enumerate(answer_columns):
+            place = input_number + 1
+            sheet.set_column(place, place, _width([column.name, *column.labels]))
+            self._input_cells(sheet, input_number, place, range(1, rows + 1))
+        sheet.set_column(result, check - 1, _width(names))
         sheet.set_column(check, check, 18)
-        names = xl_range_abs(0, result + 1, 0, check - 1)
+
+        name_range = xl_range_abs(0, first_probability, 0, check - 1)
         for row in range(1, rows + 1):
-            cells = [xl_rowcol_to_cell(row, column) for column in range(1, result)]
-            working = Working(self.layout, row, check + 1, cells, xl_range(row, 0, row, result - 1))
+            answers = [xl_rowcol_to_cell(row, place) for place in range(1, result)]
+            entry_range = xl_range(row, 0, row, result - 1)
+            formulas = RespondentFormulas(self._layout, row, check + 1, answers, entry_range)
+            probability_range = xl_range(row, first_probability, row, check - 1)
             self._put(sheet, row, 0, [""], "text_input")
-            self._formula(
-                sheet,
-                row,
-                result,
-                working.likeliest(names, xl_range(row, result + 1, row, check - 1)),
-                "result",
-            )
-            for segment in range(tool.k):
-                self._formula(sheet, row, result + 1 + segment, working.probability(segment), "percent")
-            self._formula(sheet, row, check, working.check(), "alert")
-            self._working(sheet, working)
-        self._hide(sheet, working)
+            self._formula(sheet, row, result, formulas.likeliest(name_range, probability_range), "result")
+            for segment in range(len(names)):
+                self._formula(
+                    sheet, row, first_probability + segment, formulas.probability(segment), "percent"
+                )
+            self._formula(sheet, row, check, formulas.check(), "alert")
+            self._hidden_cells(sheet, formulas)
+        self._hide(sheet, formulas)
+
         end = "The formulas end here. For more people, insert rows above and copy a whole row into them."
         self._put(sheet, rows + 1, result, [end], "note")
         sheet.set_row(0, 32)
         sheet.freeze_panes(1, 1)
         sheet.repeat_rows(0)
 
-    def _tasks(self, sheet: Any) -> None:
-        table = self.tool.questions.iloc[len(self.tool.columns) :].dropna(axis=1, how="all")
-        self._put(sheet, 0, 0, list(table.columns), "heading")
+    def tasks_sheet(self, table: pd.DataFrame) -> None:
+        sheet = self._sheet("Tasks")
+        self._put(sheet, 0, 0, table.columns, "heading")
         for row, values in enumerate(table.itertuples(index=False), 1):
             self._put(sheet, row, 0, values)
         for column, (name, values) in enumerate(table.items()):
             sheet.set_column(column, column, _width([name, *values], 60))
         sheet.freeze_panes(1, 0)
 
-    def _accuracy(self, sheet: Any) -> None:
-        tool, curve = self.tool, self.tool.curve
-        sheet.set_column(0, 0, _width([*tool.names, "Questions"]) + 2)
-        sheet.set_column(1, max(tool.k + 1, 4), max(_width(tool.names), 14))
-        word = "Simulated accuracy" if tool.simulated else "Accuracy"
-        self._put(sheet, 0, 0, [f"{word}: {tool.accuracy:.0%}"], "title")
-        notes = [tool.basis, f"Putting everyone in the largest segment would get {tool.baseline:.0%} right."]
-        notes += [
-            "Simulated people are all alike within a segment, so real ones may be typed less well."
-        ] * tool.simulated
-        for row, note in enumerate([*notes, *tool.warnings], 1):
+    def accuracy_sheet(self, report: AccuracyReport) -> None:
+        sheet = self._sheet("Accuracy")
+        names = self._rule.names
+        sheet.set_column(0, 0, _width([*names, "Questions"]) + 2)
+        sheet.set_column(1, max(len(names) + 1, 4), max(_width(names), 14))
+        measure = "Accuracy"
+        notes = [
+            report.basis,
+            f"Putting everyone in the largest segment would get {report.baseline:.0%} right.",
+        ]
+        if self._rule.card.tasks:
+            measure = "Simulated accuracy"
+            notes.append(
+                "Simulated people are all alike within a segment, so real ones may be typed less well."
+            )
+        notes += report.warnings
+        self._put(sheet, 0, 0, [f"{measure}: {report.accuracy:.0%}"], "title")
+        for row, note in enumerate(notes, 1):
             self._put(sheet, row, 0, [note], "note")
-        headings = ["Size", "Typed as it", "Share found", "Typed rightly"]
-        top = self._table(sheet, row + 2, "Segment", tool.by_segment.set_axis(headings, axis=1))
-        by_length = pd.concat([curve["accuracy"].rename("Everyone"), tool.curve_by_segment], axis=1)
-        end = self._table(sheet, top, "Questions", by_length)
-        chart = self.book.add_chart({"type": "line"})
-        for column in range(1, min(tool.k, 10) + 2):
-            line = {"width": 3.0, "color": _INK} if column == 1 else {"width": 1.25}
-            ranges = ([sheet.name, top + 1, at, end - 2, at] for at in (0, column))
-            series = dict(zip(("categories", "values"), ranges, strict=True))
-            chart.add_series({"name": [sheet.name, top, column], "line": line, **series})
-        grid = {"visible": True, "line": {"color": _RULE}}
-        chart.set_x_axis({"name": "Questions"})
-        chart.set_y_axis({"name": word, "min": 0, "max": 1, "num_format": "0%", "major_gridlines": grid})
-        chart.set_size({"width": 680, "height": 320})
-        sheet.insert_chart(end, 0, chart)
+
+        by_segment = report.by_segment.set_axis(
+            ["Size", "Typed as it", "Share found", "Typed rightly"], axis=1
+        )
+        curve_top = self._percentages(sheet, len(notes) + 2, "Segment", by_segment)
+        chart_top = self._percentages(sheet, curve_top, "Questions", report.by_length)
+        self._accuracy_chart(sheet, chart_top, measure, curve_top, len(report.by_length))
         sheet.fit_to_pages(1, 1)
 
-    def _table(self, sheet: Any, top: int, corner: str, shares: pd.DataFrame) -> int:
-        """Writes a table of percentages, and gives the row at which the next may start."""
-        self._put(sheet, top, 0, [corner], "heading")
-        self._put(sheet, top, 1, list(shares.columns), "over_numbers")
-        for row, (name, values) in enumerate(shares.iterrows(), top + 1):
-            self._put(sheet, row, 0, [name])
-            self._put(sheet, row, 1, list(values), "percent")
-        return top + len(shares) + 2
-
-    def _points(self, sheet: Any) -> None:
-        tool, card, right = self.tool, self.tool.card, POINTS_LEFT + self.layout.classes + 1
-        rule = (
+    def points_sheet(self) -> None:
+        sheet = self._sheet("Points")
+        card = self._rule.card
+        class_names = card.class_names(self._rule.names)
+        chances_column = self._layout.chances_column
+        explanation = (
             "Add each answer's points to the start; numbers between two rows get points in proportion. "
             "A probability is exp(score) over the sum of all exp(score)."
         )
-        self._put(sheet, 0, 0, [rule], "note")
-        self._put(sheet, POINTS_TOP, 0, ["Question", "Answer"], "heading")
-        self._put(sheet, POINTS_TOP, POINTS_LEFT, tool.score_names, "over_numbers")
-        self._put(sheet, POINTS_TOP + 1, 0, ["Start", ""])
-        self._put(sheet, POINTS_TOP + 1, POINTS_LEFT, card.start.tolist(), "points")
-        if tool.adaptive:
-            self._put(
-                sheet, POINTS_TOP, right, [f"Chance in {name}" for name in tool.score_names], "over_numbers"
-            )
-        for number, question in enumerate(card.questions):
-            name = f"Task {question.name}" if isinstance(question, Task) else question.name
-            for offset, label in enumerate(["(no answer)", *question.labels]):
-                row = self.layout.first_rows[number] + offset
-                self._put(sheet, row, 0, [name, label])
-                self._put(sheet, row, POINTS_LEFT, card.points[number][offset].tolist(), "points")
-                if tool.adaptive:
-                    self._put(sheet, row, right, card.chances[number][offset].tolist(), "percent")
-        sheet.set_column(0, 0, _width([question.name for question in card.questions]))
-        sheet.set_column(
-            1, 1, _width([label for question in card.questions for label in question.labels], 60)
-        )
-        sheet.set_column(POINTS_LEFT, right + self.layout.classes, _width(tool.score_names))
-        sheet.freeze_panes(POINTS_TOP + 1, 0)
+        self._put(sheet, 0, 0, [explanation], "note")
+        self._put(sheet, HEADING_ROW, 0, ["Question", "Answer"], "heading")
+        self._put(sheet, HEADING_ROW, POINTS_COLUMN, class_names, "over_numbers")
+        self._put(sheet, START_ROW, 0, ["Start", ""])
+        self._put(sheet, START_ROW, POINTS_COLUMN, card.start.tolist(), "points")
+        if card.adaptive:
+            headings = [f"Chance in {name}" for name in class_names]
+            self._put(sheet, HEADING_ROW, chances_column, headings, "over_numbers")
 
-    def _spellings(self, sheet: Any) -> None:
+        for number, question in enumerate(card.questions):
+            name = f"Task {question.name}" if isinstance(question, TaskQuestion) else question.name
+            for position, label in enumerate(["(no answer)", *question.labels]):
+                row = self._layout.first_rows[number] + position
+                self._put(sheet, row, 0, [name, label])
+                self._put(sheet, row, POINTS_COLUMN, card.points[number][position].tolist(), "points")
+                if card.adaptive:
+                    self._put(sheet, row, chances_column, card.chances[number][position].tolist(), "percent")
+
+        labels = [label for question in card.questions for label in question.labels]
+        sheet.set_column(0, 0, _width(question.name for question in card.questions))
+        sheet.set_column(LABEL_COLUMN, LABEL_COLUMN, _width(labels, 60))
+        sheet.set_column(POINTS_COLUMN, chances_column + len(class_names), _width(class_names))
+        sheet.freeze_panes(START_ROW, 0)
+
+    def spellings_sheet(self) -> None:
+        """A hidden sheet with the spellings that are recognised, and the drop-down lists."""
+        sheet = self._sheet("Spellings")
         self._put(sheet, 0, 0, ["Column", "Spelling", "Answer number"], "heading")
-        for number, ((_, field), (first, _)) in enumerate(
-            zip(self.layout.inputs, self.layout.spellings, strict=True)
-        ):
-            for row, pair in enumerate(spellings_of(field), first):
-                self._put(sheet, row, 0, [field.column, *pair])
-            self._put(sheet, 0, 4 + number, [field.column], "heading")
-            for row, label in enumerate(field.levels.labels if field.levels else ["(a number)"], 1):
-                self._put(sheet, row, 4 + number, [label])
-        sheet.set_column(0, 4 + len(self.layout.inputs), 22)
+        for input_number, (_, column) in enumerate(self._layout.inputs):
+            first, _ = self._layout.spelling_rows[input_number]
+            for row, (spelling, answer_number) in enumerate(sheet_spellings(column), first):
+                self._put(sheet, row, 0, [column.name, spelling, answer_number])
+            self._put(sheet, 0, LISTS_COLUMN + input_number, [column.name], "heading")
+            for row, label in enumerate(column.labels or ["(a number)"], 1):
+                self._put(sheet, row, LISTS_COLUMN + input_number, [label])
+        sheet.set_column(0, LISTS_COLUMN + len(self._layout.inputs), 22)
         sheet.hide()
 
+    # Parts of sheets.
 
-def _wording(question: Question, field: Field) -> str:
-    if not isinstance(question, Task):
+    def _question_row(
+        self,
+        sheet: Worksheet,
+        row: int,
+        input_number: int,
+        formulas: RespondentFormulas,
+        next_question: str | None,
+    ) -> None:
+        """The question's number and wording, the cell for its answer, and an alert."""
+        question, column = self._layout.inputs[input_number]
+        number = self._rule.card.questions.index(question)
+        wording = _wording(question, column)
+        is_first_pick = column.name == question.columns[0]
+        self._put(sheet, row, 0, [number + 1 if is_first_pick else "", wording])
+        lines = sum(math.ceil(len(line) / _TEXT_WIDTH) for line in wording.split("\n"))
+        sheet.set_row(row, 7 + 15 * lines)
+        self._input_cells(sheet, input_number, _VALUE_COLUMN, range(row, row + 1))
+
+        alert = f'IF({next_question}={number + 1},"ask next","")' if next_question else '""'
+        alert = f'IF({formulas.positions[number]}<0,"picked twice",{alert})'
+        alert = f'=IF({formulas.codes[input_number]}<0,"not recognised",{alert})'
+        self._formula(sheet, row, _ALERT_COLUMN, alert, "alert")
+
+    def _results(self, sheet: Worksheet, formulas: RespondentFormulas) -> None:
+        """One person's likeliest segment, and a bar for each probability."""
+        top = _FIRST_SEGMENT_ROW
+        last = top + len(self._rule.names) - 1
+        self._put(sheet, top - 1, 0, ["", "Segment"], "heading")
+        self._put(sheet, top - 1, _VALUE_COLUMN, ["Probability"], "over_numbers")
+        for segment, name in enumerate(self._rule.names):
+            self._put(sheet, top + segment, 0, ["", name])
+            self._formula(sheet, top + segment, _VALUE_COLUMN, formulas.probability(segment), "percent")
+        bars = {"type": "data_bar", "bar_color": "#9DC3E6", "bar_solid": True}
+        from_0_to_1 = {"min_type": "num", "max_type": "num", "min_value": 0, "max_value": 1}
+        sheet.conditional_format(top, _VALUE_COLUMN, last, _VALUE_COLUMN, bars | from_0_to_1)
+
+        names = xl_range_abs(top, _TEXT_COLUMN, last, _TEXT_COLUMN)
+        probabilities = xl_range_abs(top, _VALUE_COLUMN, last, _VALUE_COLUMN)
+        self._put(sheet, _VERDICT_ROW, _TEXT_COLUMN, ["Likeliest segment"], "verdict")
+        self._formula(sheet, _VERDICT_ROW, _VALUE_COLUMN, formulas.likeliest(names, probabilities), "verdict")
+        self._formula(sheet, _VERDICT_ROW, _ALERT_COLUMN, formulas.check(), "alert")
+        sheet.set_row(_VERDICT_ROW, 26)
+
+    def _input_cells(self, sheet: Worksheet, input_number: int, place: int, rows: range) -> None:
+        """The cells in column `place` for one of the inputs, with its drop-down list or its range."""
+        question, column = self._layout.inputs[input_number]
+        is_worded = any(isinstance(label, str) for label in column.labels)
+        for row in rows:
+            self._put(sheet, row, place, [""], "text_input" if is_worded else "number_input")
+        if isinstance(question, NumericQuestion):
+            low, high = question.plausible
+            allowed = {"validate": "decimal", "criteria": "between", "minimum": low, "maximum": high}
+        else:
+            list_column = LISTS_COLUMN + input_number
+            labels = xl_range_abs(1, list_column, len(column.labels), list_column)
+            allowed = {"validate": "list", "source": f"=Spellings!{labels}"}
+        warning = {"error_type": "warning", "error_message": "The tool does not expect this answer."}
+        sheet.data_validation(rows[0], place, rows[-1], place, allowed | warning)
+
+    def _percentages(self, sheet: Worksheet, top: int, corner: str, shares: pd.DataFrame) -> int:
+        """Write a table of percentages, and give the row at which the next may start."""
+        self._put(sheet, top, 0, [corner], "heading")
+        self._put(sheet, top, 1, shares.columns, "over_numbers")
+        for row, (name, values) in enumerate(shares.iterrows(), top + 1):
+            self._put(sheet, row, 0, [name])
+            self._put(sheet, row, 1, values, "percent")
+        return top + len(shares) + 2
+
+    def _accuracy_chart(self, sheet: Worksheet, top: int, measure: str, table_top: int, lengths: int) -> None:
+        """Lines for everyone and for each segment, from the table whose headings are in row `table_top`."""
+
+        def cells(column: int) -> list[str | int]:
+            return [sheet.name, table_top + 1, column, table_top + lengths, column]
+
+        chart = self._book.add_chart({"type": "line"})
+        segment_lines = [{"width": 1.25}] * min(len(self._rule.names), _MOST_CHARTED_SEGMENTS)
+        for column, line in enumerate([{"width": 3.0, "color": _INK}, *segment_lines], 1):
+            name = [sheet.name, table_top, column]
+            chart.add_series({"name": name, "line": line, "categories": cells(0), "values": cells(column)})
+        grid = {"visible": True, "line": {"color": _RULE}}
+        chart.set_x_axis({"name": "Questions"})
+        chart.set_y_axis({"name": measure, "min": 0, "max": 1, "num_format": "0%", "major_gridlines": grid})
+        chart.set_size({"width": 680, "height": 320})
+        sheet.insert_chart(top, 0, chart)
+
+    def _hidden_cells(self, sheet: Worksheet, formulas: RespondentFormulas) -> None:
+        for column, (_, formula) in enumerate(formulas.cells, formulas.first_column):
+            self._formula(sheet, formulas.row, column, formula)
+
+    def _hide(self, sheet: Worksheet, formulas: RespondentFormulas) -> None:
+        """Give the columns of the calculation their headings, and hide them."""
+        first = formulas.first_column
+        self._put(sheet, 0, first, [heading for heading, _ in formulas.cells], "note")
+        sheet.set_column(first, first + len(formulas.cells) - 1, 12, None, {"hidden": True})
+
+    # Sheets and cells.
+
+    def _sheet(self, name: str) -> Worksheet:
+        sheet = self._book.add_worksheet(name)
+        sheet.hide_gridlines(2)
+        sheet.set_landscape()
+        sheet.fit_to_pages(1, 0)
+        return sheet
+
+    def _put(
+        self, sheet: Worksheet, row: int, first: int, values: Iterable[object], style: str = "text"
+    ) -> None:
+        """Write values along a row, from column `first`. Text stays text, whatever it starts with."""
+        cell_format = self._styles[style]
+        for column, value in enumerate(values, first):
+            if pd.isna(value) or value == "":
+                sheet.write_blank(row, column, None, cell_format)
+            elif pd.api.types.is_number(value) and not pd.api.types.is_bool(value):
+                sheet.write_number(row, column, value, cell_format)
+            elif str(value).startswith("<r>"):  # which XlsxWriter would pass on as its own markup
+                sheet.write_rich_string(row, column, "<", "r", str(value)[2:], cell_format)
+            else:
+                sheet.write_string(row, column, str(value), cell_format)
+
+    def _formula(
+        self, sheet: Worksheet, row: int, column: int, formula: str, style: str | None = None
+    ) -> None:
+        remedy = "Use SQL, or a shorter tool."
+        limits.check(len(formula), _FORMULA_CHARACTERS, "Characters in an Excel formula", remedy)
+        cell_format = None if style is None else self._styles[style]
+        # No stored result, so that every program calculates on opening.
+        sheet.write_formula(row, column, formula, cell_format, "")
+
+
+def _wording(question: Question, column: AnswerColumn) -> str:
+    """What stands beside a cell for an answer. A task's first pick lists what it shows."""
+    if not isinstance(question, TaskQuestion):
         return f"{question.name}: {question.text}" if question.text else str(question.name)
-    pick = str(field.column).split("_", 2)[2]
-    if field.column != question.columns[0]:
-        return f"Task {question.name}: {pick}"
+    pick = str(column.name).removeprefix(f"task_{question.name}_")
+    heading = f"Task {question.name}: {pick}"
+    if column.name != question.columns[0]:
+        return heading
     if question.shown.shape[1] == 1:
-        return f"Task {question.name}: {pick} of " + "; ".join(map(_shown, question.shown.iloc[:, 0]))
-    lines = (
-        f"{place}) "
-        + ("; ".join(f"{name}: {_shown(value)}" for name, value in row.dropna().items()) or "None of these")
-        for place, (_, row) in enumerate(question.shown.iterrows(), 1)
-    )
-    return "\n".join([f"Task {question.name}: {pick}", *lines])
+        return f"{heading} of " + "; ".join(map(_level_text, question.shown.iloc[:, 0]))
+    lines = [heading]
+    for place, (_, profile) in enumerate(question.shown.iterrows(), 1):
+        levels = [f"{name}: {_level_text(value)}" for name, value in profile.dropna().items()]
+        lines.append(f"{place}) {'; '.join(levels) or 'None of these'}")
+    return "\n".join(lines)
 
 
-def _shown(value: Any) -> str:
+def _level_text(value: object) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
-def _width(texts: Sequence[Any], most: int = 32) -> int:
-    return min(max([10, *(len(str(text)) for text in texts)]) + 3, most)
+def _width(texts: Iterable[object], most: int = 32) -> int:
+    """The width of a column that shows these texts, in characters."""
+    longest = max([10, *(len(str(text)) for text in texts)])
+    return min(longest + 3, most)
