@@ -11,7 +11,7 @@ from bayesseg.results.segmentation import respondents_of, without_respondents
 from bayesseg.scoring.bridge import building as learning
 from bayesseg.scoring.bridge import models as bridge_models
 from bayesseg.scoring.bridge.building import bridge
-from bayesseg.scoring.bridge.models import Target
+from bayesseg.scoring.bridge.target import BridgeTarget
 from bayesseg.stats.probabilities import softmax
 from tests.support.customer_base import customer_base, surveyed
 from tests.support.known_segments import ITEMS, draw, fit_in_order, survey
@@ -49,7 +49,7 @@ def test_shares_are_right_although_the_users_are_unlike_the_base(study, linear):
     assert (
         (sizes.lower < study.truth) & (study.truth < sizes.upper) & (sizes.upper - sizes.lower < 0.1)
     ).all()
-    assert "unlike the customer base in column 'spend'" in linear.warnings[0]
+    assert (linear.warnings[0].code, linear.warnings[0].columns[0]) == ("unlike_customer_base", "spend")
     assert set(linear.importance.index[:2]) == {"age", "spend"}
 
 
@@ -71,14 +71,14 @@ def test_boosting_is_kept_where_it_is_better_and_is_calibrated(curved):
 def test_the_objective_is_the_stated_likelihood():
     rng = np.random.default_rng(0)
     likelihood, weights = rng.dirichlet([0.4, 0.6, 0.3], 300), rng.random(300)
-    target = Target(likelihood.T, False, weights, np.arange(300) % 5)
+    target = BridgeTarget(likelihood.T, False, weights, np.arange(300) % 5)
 
     def loss(logits):
         shares = np.exp(logits) / np.exp(logits).sum()
         return -sum(w * np.log(own @ shares) for w, own in zip(weights, likelihood, strict=True))
 
     best = minimize(loss, np.zeros(3)).x
-    np.testing.assert_allclose(softmax(target.constant), softmax(best[:, None]), atol=1e-3)
+    np.testing.assert_allclose(softmax(target.null_logits), softmax(best[:, None]), atol=1e-3)
 
 
 def test_a_saved_bridge_scores_alike_and_holds_no_rows(curved, tmp_path):
@@ -165,6 +165,55 @@ def test_dates_flags_and_text_in_a_database(study):
         found.predict(base.assign(joined="1/2/2020"))
 
 
+def test_partitions_are_scored_lazily_and_alike(study, linear):
+    dask = pytest.importorskip("dask.dataframe")
+    few = study.customers[:300]
+    lazy = linear.predict_proba(dask.from_pandas(few, npartitions=3))
+    np.testing.assert_allclose(lazy.compute(), linear.predict_proba(few))
+
+
+@pytest.fixture(scope="module")
+def coded():
+    """A fit that takes `tier` for codes and `region` for a number, where their values suggest the reverse."""
+    people = bs.datasets.coffee(600)
+    people = people.assign(tier=people["origin_matters"].cat.codes.clip(0) + 1, region=people["id"] % 4 + 1)
+    families = [bs.Categorical(["channel", "tier"]), bs.Gaussian(["region", "age"])]
+    return people, bs.LatentClass(families, id="id").fit(people[:300], k=2, starts=1)
+
+
+def readings(fit, customers, columns, **options):
+    found = bridge(fit, customers, on="id", columns=columns, model="linear", **options)
+    return {variable.name: variable.labels for variable in found.variables}
+
+
+def test_the_fits_own_columns_are_read_as_it_read_them(coded):
+    people, fit = coded
+    assert readings(fit, people, ["tier", "region"]) == {"tier": (1, 2, 3, 4, 5), "region": ()}
+    renamed = people.rename(columns={"tier": "score", "region": "state"})
+    assert readings(fit, renamed, ["score", "state"]) == {"score": (), "state": (1, 2, 3, 4)}
+    further = people.assign(tier=people["tier"].mask(people["id"] > 550, 6))
+    assert readings(fit, further, ["tier"]) == {"tier": (1, 2, 3, 4, 5, 6)}
+    with pytest.raises(bs.DataError, match="missing="):
+        readings(fit, people.assign(age=people["age"].mask(people["id"] > 550, -999)), ["age"])
+
+
+def test_a_namesake_that_is_coded_otherwise_is_read_afresh(coded):
+    people, fit = coded
+    customers = people.assign(age=np.where(people["age"] > 40, "older", "younger"), channel=people["spend"])
+    assert readings(fit, customers, ["age", "channel"]) == {"age": ("older", "younger"), "channel": ()}
+    assert list(readings(fit, people.assign(age=np.nan, tier=1), ["age", "tier", "spend"])) == ["spend"]
+
+
+def test_types_overrule_both_the_fit_and_the_values(coded):
+    people, fit = coded
+    types = {"tier": "metric", "region": "nominal", "brand": ["Supermarket", "Chain", "Independent"]}
+    expected = {"tier": (), "region": (1, 2, 3, 4), "brand": ("Supermarket", "Chain", "Independent")}
+    assert readings(fit, people, list(types), types=types) == expected
+    assert list(readings(fit, people.assign(x=np.nan), ["x", "spend"], types={"x": "metric"})) == ["spend"]
+    with pytest.raises(bs.DataError, match="types= names 'tear'"):
+        readings(fit, people, ["tier"], types={"tear": "metric"})
+
+
 def test_idle_columns_cost_the_linear_model_little(study, linear):
     noise = pd.DataFrame(np.random.default_rng(8).normal(size=(len(study.customers), 80)))
     wide = bridge(study.fit, study.customers.join(noise), on="id", model="linear")
@@ -175,7 +224,7 @@ def test_no_skill_is_said(study):
     found = bridge(
         study.fit, study.customers, on="id", columns=["region", "score_0", "score_1"], model="linear"
     )
-    assert any("no skill" in message for message in found.warnings)
+    assert ("bridge_no_skill", "serious") in [(notice.code, notice.severity) for notice in found.warnings]
     np.testing.assert_allclose(found.sizes(study.customers).estimate, study.fit.shares, atol=0.01)
 
 

@@ -63,6 +63,16 @@ def test_labels_give_pearsons_test(rng):
         drift(without_respondents(fit), after)
 
 
+def test_columns_are_read_as_the_fit_read_them(rng):
+    def people():
+        return pd.DataFrame({"price": rng.integers(39_800, 40_100, 300), "region": rng.integers(1, 5, 300)})
+
+    fit = bs.LatentClass([bs.Poisson(["region"]), bs.Gaussian(["price"])]).fit(people(), k=2, starts=1)
+    changes = drift(fit, people()).changes
+    assert set(changes.variable) == {"price", "region"}
+    assert changes.level.isna().all()
+
+
 def test_a_tree_is_compared_by_the_rule_for_strangers():
     people, columns = bs.datasets.coffee(1000), ["cups", "spend", "age", "income"]
     fit = bs.Hierarchical(columns).fit(people, k=4)
@@ -140,8 +150,9 @@ def test_migration_of_awkward_scorings(first):
         assert migration(before, before).moved == 0
     with pytest.warns(bs.SegmentationWarning, match="numbered differently"):
         migration(before, before.rename(columns={1: 2, 2: 1}))
-    with pytest.warns(bs.SegmentationWarning, match="100 respondents"):
-        labels = migration(fit.labels, fit.labels[100:].replace(3, 1))
+    labels = migration(fit.labels, fit.labels[100:].replace(3, 1))
+    assert [notice.code for notice in labels.warnings[:2]] == ["in_one_scoring_only", "labels_only"]
+    assert labels.warnings[0].counts == ((100, "respondent"),)
     assert labels.truly_moved == pytest.approx(labels.moved, abs=1e-3)
     assert labels.expected_moved < 1e-6
     for after, message in (

@@ -1,126 +1,154 @@
-"""Carrying a survey's segments onto a customer database."""
+"""`bridge`: finds the people to learn from, trains the models and keeps the better."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from bayesseg.analysis.members import Members, spaced_rows
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import issue
+from bayesseg.base.notice import Notice, issue
+from bayesseg.base.options import checked_seed, one_of
 from bayesseg.base.threads import threads
-from bayesseg.base.wording import some
-from bayesseg.data.roles import Missing
-from bayesseg.data.table import as_frame
+from bayesseg.data.roles import Missing, Types
+from bayesseg.data.table import TableLike, TaskTables, as_frame
 from bayesseg.results.segmentation import Segmentation
-from bayesseg.scoring.bridge.design import Design
-from bayesseg.scoring.bridge.models import (
-    FOLDS,
-    INSTALL,
-    Linear,
-    Model,
-    Target,
-    Trained,
-    has_boosting,
-    train_boosted,
-    train_linear,
-)
+from bayesseg.scoring.bridge import checks
+from bayesseg.scoring.bridge.design import BridgeDesign
+from bayesseg.scoring.bridge.models import INSTALL, BridgeModel, LinearBridgeModel, has_boosting
 from bayesseg.scoring.bridge.result import Bridge
-from bayesseg.scoring.bridge.shares import Adjustment
-from bayesseg.scoring.bridge.users import Users
-from bayesseg.stats.classification_error import bch_matrix, expected_confusion, ml_shares
-from bayesseg.stats.probabilities import normalised, softmax
-
-_TRAINERS = {"linear": train_linear, "boosting": train_boosted}
-# In standard deviations: the usual line past which two groups count as unbalanced.
-_UNLIKE = 0.25
+from bayesseg.scoring.bridge.shares import ShareAdjustment
+from bayesseg.scoring.bridge.target import FOLDS, BridgeTarget
+from bayesseg.scoring.bridge.training import train_boosted, train_linear
+from bayesseg.scoring.bridge.users import BridgeUsers, Linkage
+from bayesseg.stats.probabilities import softmax
 
 
 def bridge(
     fit: Segmentation,
-    customers: Any,
+    customers: TableLike,
     *,
-    on: Name | Sequence[Name] | Mapping[Name, Name],
+    on: Linkage,
     columns: Iterable[Name] | None = None,
-    data: Any = None,
-    tasks: Any = None,
-    model: str = "auto",
+    data: TableLike | None = None,
+    tasks: TaskTables | None = None,
+    model: Literal["auto", "linear", "boosting"] = "auto",
     missing: Missing = (),
     categorical: Sequence[Name] = (),
+    types: Types = None,
     seed: int = 0,
 ) -> Bridge:
     """Learn to assign customers to the survey's segments from the customer table's own columns.
 
     With ``P`` the model's probabilities, and ``p`` and ``π`` a respondent's posterior and prior membership, it
     maximises ``Σ_i ln Σ_k P(k | x_i) p_ik / π_ik``. Training on ``p`` itself would pull every customer
-    towards the survey's shares.
+    towards the survey's shares. This is the idea of the ML three-step method, with the likelihood of each
+    respondent's answers in place of their assigned segment.
 
     Parameters
     ----------
-    customers
+    fit : Segmentation
+        The survey's segments, from any method.
+    customers : DataFrame
         One row a customer: numbers, labels and dates, with gaps.
-    on
+    on : column name, dict or list
         The id that links surveyed customers to their rows, or ``{"its name in the survey": "its name here"}``.
         Where the tables share no people, a list of the variables that both have.
-    columns
+    columns : list of column names, optional
         The columns to predict from. By default, all but ids and free text.
-    data, tasks
+    data : DataFrame, optional
         Further survey columns, such as the customer id; or the respondents of a fit saved without them.
-    model
-        ``"linear"``, ``"boosting"``, or ``"auto"`` for whichever validates better.
-    missing, categorical
-        The customer table's codes for no value, and its columns whose numbers are only codes.
+    tasks : DataFrame or dict of DataFrames, optional
+        Those respondents' tasks.
+    model : {"auto", "linear", "boosting"}, default "auto"
+        A multinomial logit (MNL), gradient-boosted trees, or whichever validates better.
+    missing : list or dict, optional
+        The customer table's codes for no value: for all columns, or by column.
+    categorical : list of column names, optional
+        Its columns whose numbers are only codes.
+    types : dict, optional
+        The types of some of its columns, such as ``{"visits": "count"}``, or a rating's points from low to
+        high. By default a column that the fit also has, coded alike, is read as in the fit, and any other as
+        `column_types` says.
+    seed : int, default 0
+        For the folds, and the shuffles behind `Bridge.importance`.
+
+    Returns
+    -------
+    Bridge
+
+    References
+    ----------
+    Vermunt, J. K. (2010). Latent class modeling with covariates: two improved three-step approaches.
+    *Political Analysis*, 18, 450-469.
+
+    Examples
+    --------
+    >>> everyone = bs.datasets.coffee(2000)
+    >>> fit = bs.LatentClass(["channel", "brand", "cups"], id="id").fit(everyone[:400], k=2, starts=3)
+    >>> customers = everyone[["id", "spend", "age", "income"]]
+    >>> bridge = bs.bridge(fit, customers, on="id", model="linear")
+    >>> bridge.columns
+    ('spend', 'age', 'income')
+    >>> bridge.predict_proba(customers).shape
+    (2000, 2)
     """
-    if model not in ("auto", *_TRAINERS):
-        raise DataError(f'model must be "auto", "linear" or "boosting", not {model!r}.')
+    one_of(model, "model", ("auto", "linear", "boosting"))
     if model == "boosting" and not has_boosting():
         raise DataError(f"Gradient boosting needs XGBoost. {INSTALL}.")
+    rng = np.random.default_rng(checked_seed(seed))
     members = Members.of(fit, data, tasks)
     if fit.k < 2:
         raise DataError("With one segment there is nothing to predict. Fit k = 2 or more.")
-    users = Users.find(members, as_frame(customers, "customers"), on, columns, missing, categorical)
-    notes = [*members.notes, *users.notes]
+    users = BridgeUsers.find(
+        members, as_frame(customers, "customers"), on, columns, missing, categorical, types
+    )
+    notices = list(users.notices)
     if model == "auto" and not has_boosting():
         model = "linear"
-        notes.append(f"XGBoost is not installed, so only the linear model was tried. {INSTALL}.")
-    rng = np.random.default_rng(seed)
-    weights, squares = members.weights[users.rows], members.squares[users.rows]
-    # On the scale of the effective sample, so that penalties mean the same with and without weights.
-    weights, squares = weights * (scale := weights.sum() / squares.sum()), squares * scale**2
-    design = Design.learn(users.variables, users.values, users.base)
+        text = f"XGBoost is not installed, so only the linear model was tried. {INSTALL}."
+        notices.append(Notice("boosting_not_installed", text, severity="info"))
+
+    weights, squared_weights = _effective_weights(members, users.rows)
+    design = BridgeDesign.learn(users.variables, users.values, users.base)
     codes = design.codes(users.values)
     with threads():
         target = _target(fit, members, users, weights, rng.permutation(len(weights)) % FOLDS)
-        tried = {
-            name: train(design, codes, target)
-            for name, train in _TRAINERS.items()
-            if name == "linear" or model != "linear"
-        }
-        truth = _truth(target) @ members.joining
-        tables = {name: _confusion(truth, own, members.joining, weights) for name, own in tried.items()}
-        gains = {
-            name: target.mean_fit(own.held_out) - target.mean_fit(target.constant)
-            for name, own in tried.items()
-        }
-        name = max(gains, key=gains.__getitem__) if model == "auto" else model
-        best, table, linear = tried[name], tables[name], cast(Linear, tried["linear"].model)
+        trained = {"linear": train_linear(design, codes, target)}
+        if model != "linear":
+            trained["boosting"] = train_boosted(design, codes, target)
+        linear = cast(LinearBridgeModel, trained["linear"].model)
+
+        truth = checks.bch_weights(target) @ members.joining
+        null_fit = target.mean_log_likelihood(target.null_logits)
+        confusions = {}
+        gains = {}
+        for name, candidate in trained.items():
+            confusions[name] = checks.held_out_confusion(truth, candidate, members.joining, weights)
+            gains[name] = target.mean_log_likelihood(candidate.held_out) - null_fit
+        chosen = max(gains, key=gains.__getitem__) if model == "auto" else model
+        best = trained[chosen]
+
         terms = design.terms(codes)
-        shift, shares = _base_summary(design, users, terms, weights, best.model)
-        rows = spaced_rows(weights)
-        moves = members.perturbed(users.rows[rows])
-        relevance = (np.abs(shift) + 0.1) * (linear.coefficients.std(axis=0) + 0.05)
-        adjustment = Adjustment.learn(
-            terms, relevance, best.held_out, target, squares, None if moves is None else (rows, moves)
+        differences, base_shares = _compare_with_base(design, users, terms, weights, best.model)
+        perturbed_users = spaced_rows(weights)
+        perturbed = members.perturbed(users.rows[perturbed_users])
+        relevance = _relevance(differences, linear)
+        adjustment = ShareAdjustment.learn(
+            terms, relevance, best.held_out, target, squared_weights, perturbed, perturbed_users
         )
-    notes += [
-        *members.notes,
-        *_unlike(design, shift, weights.sum(), len(users.base[0])),
-        *_skill(best, target, squares, table),
-    ]
+
+    confusion = confusions[chosen]
+    notices += checks.balance_notices(design, differences, weights.sum(), users.n_customers)
+    notices += checks.skill_notices(best, target, squared_weights, confusion)
+    validation = {
+        "accuracy": list(map(checks.accuracy_of, confusions.values())),
+        "gain": list(gains.values()),
+    }
+    frequency = members.study.frequency
     result = Bridge(
         roles=users.roles,
         names=fit.names,
@@ -130,116 +158,86 @@ def bridge(
         chosen=best.model,
         linear=linear,
         adjustment=adjustment,
-        accuracy=_accuracy(table),
-        baseline=float(min(table.sum(axis=1).max(), 1)),
-        validation=pd.DataFrame(
-            {"accuracy": map(_accuracy, tables.values()), "gain": gains.values()},
-            pd.Index(list(tried), name="model"),
-        ),
-        measures=_by_segment(table),
-        contributions=_importance(best, codes, target, rng),
-        n_users=len(weights)
-        if members.study.frequency is None
-        else float(members.study.frequency[users.rows].sum()),
-        n_respondents=len(users.base[0]),
-        shares=shares @ members.joining,
-        warnings=tuple(dict.fromkeys(notes)),
+        accuracy=checks.accuracy_of(confusion),
+        baseline=checks.baseline_of(confusion),
+        validation=pd.DataFrame(validation, pd.Index(list(trained), name="model")),
+        measures=checks.segment_measures(confusion),
+        contributions=checks.permutation_importance(best, codes, target, rng),
+        n_users=len(weights) if frequency is None else float(frequency[users.rows].sum()),
+        n_respondents=users.n_customers,
+        shares=base_shares @ members.joining,
+        warnings=tuple(dict.fromkeys([*members.notes, *notices])),
     )
     issue(result.warnings)
     return result
 
 
-def _target(fit: Segmentation, members: Members, users: Users, weights: Array, fold: Array) -> Target:
-    """The likelihood of each user's answers; but their posterior, where the features repeat some answers."""
-    known = Target(np.ascontiguousarray(members.posterior[users.rows].T), True, weights, fold)
+def _effective_weights(members: Members, rows: Array) -> tuple[Array, Array]:
+    """The users' weights and squared weights, scaled so that both sum to Kish's effective sample size.
+
+    Penalties then mean the same with and without weights.
+    """
+    weights = members.weights[rows]
+    squared_weights = members.squares[rows]
+    scale = weights.sum() / squared_weights.sum()
+    return weights * scale, squared_weights * scale**2
+
+
+def _target(
+    fit: Segmentation, members: Members, users: BridgeUsers, weights: Array, fold: Array
+) -> BridgeTarget:
+    """The likelihood of each user's answers; but their posterior, where the columns repeat some answers."""
+
+    def target_of(values: Array, *, soft: bool) -> BridgeTarget:
+        return BridgeTarget(np.ascontiguousarray(values[users.rows].T), soft, weights, fold)
+
+    by_posterior = target_of(members.posterior, soft=True)
     if members.model is None:
-        return known
-    target = replace(known, values=np.ascontiguousarray(members.likelihood[users.rows].T), soft=False)
+        return by_posterior
     answers = set(fit.columns) - set(members.model.prior_columns)
-    others = [i for i, variable in enumerate(users.variables) if variable.name not in answers]
-    if len(others) in (0, len(users.variables)):
-        return target if others else known
-    # The likelihood would count a repeated answer twice, so it serves only to weigh in the other features.
-    values, base = [users.values[i] for i in others], [users.base[i] for i in others]
-    design = Design.learn([users.variables[i] for i in others], values, base)
-    first = train_linear(design, design.codes(values), target)
-    return replace(known, values=target.judge(softmax(first.held_out))[1])
+    others = [number for number, variable in enumerate(users.variables) if variable.name not in answers]
+    if not others:
+        return by_posterior
+    by_likelihood = target_of(members.likelihood, soft=False)
+    if len(others) == len(users.variables):
+        return by_likelihood
+
+    # The likelihood would count a repeated answer twice, so it serves only to weigh in the other columns.
+    variables = [users.variables[number] for number in others]
+    values = [users.values[number] for number in others]
+    design = BridgeDesign.learn(variables, values, [users.base[number] for number in others])
+    from_others = train_linear(design, design.codes(values), by_likelihood)
+    return replace(by_posterior, values=by_likelihood.posterior(softmax(from_others.held_out)))
 
 
-def _truth(target: Target) -> Array:
-    """Users by segments: values whose expectation is 1 for the true segment, whatever the features."""
-    if target.soft:
-        return target.values.T
-    membership = normalised(target.values.T * ml_shares(target.values.T, target.weights))
-    matrix = bch_matrix(membership, target.weights)
-    return membership if matrix is None else membership @ matrix
-
-
-def _confusion(truth: Array, trained: Trained, joining: Array, weights: Array) -> Array:
-    """True segments by assigned ones, as shares of the users."""
-    assigned = (joining.T @ softmax(trained.held_out)).argmax(axis=0)
-    return expected_confusion(truth, assigned, weights) / weights.sum()
-
-
-def _accuracy(table: Array) -> float:
-    return float(np.trace(table).clip(0, 1))
-
-
-def _by_segment(table: Array) -> Array:
-    true, assigned = (np.where(total > 0, total, np.nan) for total in (table.sum(axis=1), table.sum(axis=0)))
-    return np.column_stack([np.nan_to_num(true), np.diag(table) / true, np.diag(table) / assigned]).clip(0, 1)
-
-
-def _base_summary(
-    design: Design, users: Users, terms: Array, weights: Array, model: Model
+def _compare_with_base(
+    design: BridgeDesign, users: BridgeUsers, user_terms: Array, weights: Array, model: BridgeModel
 ) -> tuple[Array, Array]:
-    """How far each term's mean in the base is from the users', in standard deviations; and the mean membership."""
-    n, sums, squares = len(users.base[0]), np.zeros(len(terms)), np.zeros(len(terms))
-    shares = np.zeros(len(model.offset))
+    """One pass over the base.
+
+    Returns
+    -------
+    differences : ndarray, shape (terms,)
+        Standardised mean differences, ``(base - users) / sqrt((base's variance + users' variance) / 2)``.
+    shares : ndarray, shape (classes,)
+        The base's mean probabilities.
+    """
+    sums = np.zeros(len(user_terms))
+    squares = np.zeros(len(user_terms))
+    probabilities = np.zeros(len(model.offset))
     for _, codes in design.chunks(users.base):
-        own = design.terms(codes)
-        sums, squares = sums + own.sum(axis=1), squares + np.vecdot(own, own)
-        shares += softmax(model.logits(design, codes)).sum(axis=1)
-    mean = terms @ weights / weights.sum()
-    variance = squares / n - (sums / n) ** 2 + (terms - mean[:, None]) ** 2 @ weights / weights.sum()
-    return (sums / n - mean) / np.sqrt(np.maximum(variance / 2, 1e-12)), shares / n
+        terms = design.terms(codes)
+        sums += terms.sum(axis=1)
+        squares += np.vecdot(terms, terms)
+        probabilities += softmax(model.logits(design, codes)).sum(axis=1)
+    base_mean = sums / users.n_customers
+    base_variance = squares / users.n_customers - base_mean**2
+    user_mean = user_terms @ weights / weights.sum()
+    user_variance = (user_terms - user_mean[:, None]) ** 2 @ weights / weights.sum()
+    pooled_sd = np.sqrt(np.maximum((base_variance + user_variance) / 2, 1e-12))
+    return (base_mean - user_mean) / pooled_sd, probabilities / users.n_customers
 
 
-def _unlike(design: Design, shift: Array, users: float, base: int) -> list[str]:
-    by_chance = -special.ndtri(0.005 / len(shift)) * np.sqrt(1 / users + 1 / base)
-    worst = np.argsort(-np.abs(shift), kind="stable")
-    worst = worst[np.abs(shift[worst]) > max(_UNLIKE, by_chance)]
-    if not len(worst):
-        return []
-    names = dict.fromkeys(design.columns[i] for i in design.owner[worst])
-    return [
-        f"The people that the bridge learned from are unlike the customer base in column {some(names)}, by up to "
-        f"{abs(shift[worst[0]]):.1f} standard deviations. Sizes allow for that, but not for differences that the "
-        "columns do not show, and the accuracy in the base may differ."
-    ]
-
-
-def _skill(trained: Trained, target: Target, squares: Array, table: Array) -> list[str]:
-    gain = target.judge(softmax(trained.held_out))[0] - target.judge(softmax(target.constant))[0]
-    mean = gain @ target.weights / target.weights.sum()
-    if gain @ target.weights <= 2 * np.sqrt((gain - mean) ** 2 @ squares) + 1e-6:
-        return [
-            "The bridge has no skill: the columns say nothing about the segments of held-out people, so every "
-            "customer gets about the survey's shares. Check that the ids match, or find more telling columns."
-        ]
-    if _accuracy(table) < table.sum(axis=1).max() + 0.02:
-        return [
-            "The bridge has little skill: its labels are hardly better than guessing the largest segment. Rank "
-            "customers by their probabilities instead, or find more telling columns."
-        ]
-    return []
-
-
-def _importance(trained: Trained, codes: Array, target: Target, rng: np.random.Generator) -> Array:
-    whole, losses, order = target.mean_fit(trained.held_out), [], rng.permutation(codes.shape[1])
-    shuffled = codes.copy()
-    for i, own in enumerate(codes):
-        shuffled[i] = own[order]
-        losses.append(whole - target.mean_fit(trained.replay(shuffled)))
-        shuffled[i] = own
-    return normalised(np.maximum(losses, 0))
+def _relevance(differences: Array, linear: LinearBridgeModel) -> Array:
+    """How much each term can bias the shares: its imbalance times its effect, each raised a little for its error."""
+    return (np.abs(differences) + 0.1) * (linear.coefficients.std(axis=0) + 0.05)
