@@ -1,33 +1,56 @@
 """`segment`: a segmentation that needs nothing but the data."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, overload
 
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import issue
-from bayesseg.base.options import listed, segment_counts
+from bayesseg.base.notice import Notice, issue
+from bayesseg.base.options import listed, one_of, segment_counts
 from bayesseg.base.wording import some
 from bayesseg.columns.variable import explained
 from bayesseg.data.roles import Missing
+from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.families.contract import Family
+from bayesseg.families.inferred_tasks import TASK_OPTIONS
+from bayesseg.latent_class.fit import LatentClassFit
+from bayesseg.latent_class.model import LatentClass
 from bayesseg.results.search import Search
 from bayesseg.results.segmentation import Segmentation
+from bayesseg.selection.declarations import StatedLevels, StatedTypes
 from bayesseg.selection.preselection import preselected, without_target
-from bayesseg.selection.specify import Levels, Specified, specify
-from bayesseg.selection.task_family import OPTIONS
+from bayesseg.selection.specify import Specified, specify
 
-_LATENT = ("em", "vi", "advi", "nuts")
-_OTHERS = ("kcentroids", "hierarchical", "ensemble", "chaid")
-_LATENT_OPTIONS = {
-    *("covariates", "asked", "styles", "prior_strength", "criterion", "min_size"),
-    *("starts", "seed", "draws", "chains", "priors", *OPTIONS),
-}
+_LATENT_METHODS = ("em", "vi", "advi", "nuts")
+_OTHER_METHODS = ("kcentroids", "hierarchical", "ensemble", "chaid")
+_MODEL_OPTIONS = ("covariates", "asked", "styles", "prior_strength")
+_SEARCH_OPTIONS = ("criterion", "min_size", "starts", "seed", "draws", "chains", "priors")
+_LATENT_OPTIONS = {*_MODEL_OPTIONS, *_SEARCH_OPTIONS, *TASK_OPTIONS}
+
+
+@overload
+def segment(
+    data: TableLike | None = None,
+    columns: Sequence[Name | Family] | None = None,
+    *,
+    method: Literal["em", "vi", "advi", "nuts"] = "em",
+    **options: Any,
+) -> LatentClassFit[LatentClass]: ...
+
+
+@overload
+def segment(
+    data: TableLike | None = None,
+    columns: Sequence[Name | Family] | None = None,
+    *,
+    method: str,
+    **options: Any,
+) -> Segmentation: ...
 
 
 def segment(
-    data: Any = None,
+    data: TableLike | None = None,
     columns: Sequence[Name | Family] | None = None,
     *,
     k: int | Iterable[int] = range(1, 9),
@@ -35,9 +58,9 @@ def segment(
     select: bool | str = False,
     target: Name | None = None,
     max_variables: int | None = None,
-    tasks: Any = None,
-    types: Mapping[Name, Any] | None = None,
-    levels: Levels = None,
+    tasks: TaskTables | None = None,
+    types: StatedTypes = None,
+    levels: StatedLevels = None,
     covariates: Sequence[Name] = (),
     categorical: Sequence[Name] = (),
     id: Name | None = None,
@@ -48,37 +71,54 @@ def segment(
     styles: int | str = 1,
     prior_strength: float = 1.0,
     **options: Any,
-) -> Any:
+) -> Segmentation:
     """Infer each column's family, search over `k`, and return the best fit.
 
     Parameters
     ----------
-    data
-        A table or the path of a file, with one row per respondent. A long table of tasks is recognised.
-    columns
+    data : DataFrame, Arrow table or path, optional
+        One row per respondent. A long table of tasks is recognised.
+    columns : list of hashable or Family, optional
         What to segment on. By default, every column that holds answers and is no covariate: ids, weights,
         dates, free text and export metadata are left out. ``[]`` segments on the tasks alone.
         Families may stand beside the names.
-    method
+    k : int or iterable of int
+        The numbers of segments to try.
+    method : str
         A latent-class model fitted by ``"em"``, ``"vi"``, ``"advi"`` or ``"nuts"``; or ``"kcentroids"``,
         ``"hierarchical"``, ``"ensemble"`` or ``"chaid"``, which sets its own `k`.
-    select
+    select : bool or str
         Whether to run `select_variables` first, and leave out the masking and redundant columns.
         It may name that function's method.
-    target, max_variables
-        The outcome of a tree or of the selection, which is not segmented on; and as for `select_variables`.
-    tasks
-        A long table of choices or MaxDiff tasks, the path of one, or a dict of them.
-    types
-        Overrides by column: a family or its name, a type such as ``"nominal"``, or ``"ignore"``.
-    levels
+    target : hashable, optional
+        The outcome of a tree or of the selection. It is not segmented on.
+    max_variables : int, optional
+        As for `select_variables`.
+    tasks : DataFrame, Arrow table, path, or a dict of them, optional
+        Long tables of choices or MaxDiff tasks.
+    types : dict or Series, optional
+        Overrides by column: a family or its name, a type such as ``"nominal"``, a rating's points from low
+        to high, or ``"ignore"``.
+    levels : list or dict of lists, optional
         The points of ratings from low to high, by column. One list serves every column whose answers it holds.
-    covariates, categorical, id, frequency, missing, prior_strength
-        As for `LatentClass`.
-    weights
+    covariates : list of hashable
+        Columns that predict membership, as for `LatentClass`.
+    categorical : list of hashable
+        Columns or attributes whose numbers are only codes.
+    id : hashable, optional
+        The column that names respondents and joins them to their tasks.
+    weights : hashable, optional
         The column of survey weights. By default, the one that an SPSS file declares.
-    asked, styles
-        As for `Categorical` (on tick-all-that-apply columns) and for `Ordinal`.
+    frequency : hashable, optional
+        The column that says how many identical respondents each row stands for.
+    missing : list or dict of lists
+        Codes that mean no answer, for all columns or by column.
+    asked : hashable, optional
+        A 0/1 column that says who was asked the tick-all-that-apply columns, as for `Categorical`.
+    styles : int or "continuous"
+        Response styles in the ratings, as for `Ordinal`.
+    prior_strength : float
+        As for `LatentClass`.
     **options
         Those of `LatentClass.search`: ``criterion``, ``min_size``, ``starts``, ``seed`` and the samplers'.
         Those of another method's specification, such as ``distance``, ``linkage`` or ``max_depth``.
@@ -91,16 +131,30 @@ def segment(
     Segmentation
         By default a `LatentClassFit`. Its ``types`` is the table of `column_types`, and its ``search``
         holds the fits at every k.
+
+    Examples
+    --------
+    >>> people = bs.datasets.coffee(300)
+    >>> fit = bs.segment(people, ["origin_matters", "price_comes_first", "channel"], k=[1, 2], starts=5)
+    >>> fit.k, list(fit.search)
+    (2, [1, 2])
+    >>> fit.types["family"].tolist()
+    ['Ordinal', 'Ordinal', 'Categorical']
     """
     counts = segment_counts(k)
     options = {name: value for name, value in options.items() if value is not None}
-    modelling = {"covariates": listed(covariates), "asked": asked is not None, "styles": styles != 1}
-    modelling["prior_strength"] = prior_strength != 1
-    _refuse_unused(method, [*options, *filter(modelling.get, modelling)])
+    is_set = {
+        "covariates": bool(listed(covariates)),
+        "asked": asked is not None,
+        "styles": styles != 1,
+        "prior_strength": prior_strength != 1,
+    }
+    _refuse_unused(method, [*options, *(name for name in _MODEL_OPTIONS if is_set[name])])
     _check_purpose(method, select, target, max_variables)
     if target is not None and columns is not None and target not in listed(columns):
         columns = [*listed(columns), target]
-    found = specify(
+    task_options = {name: options.pop(name) for name in TASK_OPTIONS if name in options}
+    specified = specify(
         data,
         columns,
         tasks=tasks,
@@ -115,62 +169,75 @@ def segment(
         asked=asked,
         styles=styles,
         prior_strength=prior_strength,
-        **{name: options.pop(name) for name in OPTIONS if name in options},
+        **task_options,
     )
-    if target is not None and target not in [each.name for each in found.inferred]:
+    if target is not None and target not in [variable.name for variable in specified.inferred]:
         raise DataError(f"There is no column {target!r} to be the target. Check the spelling.")
     if select:
-        how = {"method": "bic" if select is True else select, "max_variables": max_variables}
-        found, counts = preselected(found, counts, target, seed=options.get("seed", 0), **how)
-    whole = found
-    if target is not None:
-        found = without_target(found, target)
-    if method in _LATENT:
-        result = found.model.search(found.data, tasks=found.tasks, k=counts, method=method, **options)
+        selector = "bic" if select is True else select
+        specified, counts = preselected(
+            specified,
+            counts,
+            target,
+            method=selector,
+            max_variables=max_variables,
+            seed=options.get("seed", 0),
+        )
+    basis = specified if target is None else without_target(specified, target)
+
+    result: Segmentation | Search
+    if method in _LATENT_METHODS:
+        result = basis.model.search(basis.data, tasks=basis.tasks, k=counts, method=method, **options)
     else:
-        from bayesseg.selection import other_methods
+        # Imported here, so that a latent-class segmentation starts sooner.
+        from bayesseg.selection.other_methods import fit_other_method
 
-        result = other_methods.fitted(whole, found, method, target, counts, options)
-    issue(note for note in found.notes if note not in result.warnings)
+        result = fit_other_method(specified, method, target, counts, options)
+    issue(note for note in basis.notes if note not in result.warnings)
     if not isinstance(result, Search):
-        return _explained(result, found)
-    fits = {k: _explained(fit, found) for k, fit in result.fits.items()}
-    return _noted(result, found, fits=fits).best
+        return _explained(result, basis)
+    fits = {count: _explained(fit, basis) for count, fit in result.fits.items()}
+    return replace(result, fits=fits, warnings=_merged(basis.notes, result.warnings)).best
 
 
-def _explained(fit: Segmentation, found: Specified) -> Segmentation:
-    """The fit with the reasons for each column's type, and the columns that were left out."""
-    family = {variable.name: variable.family for variable in fit.variables}
-    typed = [
-        replace(each, family=each.family and family.get(each.name, each.family)) for each in found.inferred
-    ]
-    return _noted(fit, found, variables=explained(fit.variables, typed))
+def _explained(fit: Segmentation, specified: Specified) -> Segmentation:
+    """The fit with the reasons for each column's type, the columns that were left out, and the notes on them."""
+    # The other methods record how they took a column in place of its family.
+    taken_as = {variable.name: variable.family for variable in fit.variables}
+    typed = []
+    for variable in specified.inferred:
+        if variable.family and variable.name in taken_as:
+            variable = replace(variable, family=taken_as[variable.name])
+        typed.append(variable)
+    variables = explained(fit.variables, typed)
+    return replace(fit, variables=variables, warnings=_merged(specified.notes, fit.warnings))
 
 
-def _noted(result: Any, found: Specified, **changes: Any) -> Any:
-    return replace(result, warnings=tuple(dict.fromkeys([*found.notes, *result.warnings])), **changes)
+def _merged(first: Iterable[Notice], second: Iterable[Notice]) -> tuple[Notice, ...]:
+    return tuple(dict.fromkeys([*first, *second]))
 
 
 def _refuse_unused(method: str, given: Sequence[str]) -> None:
     """An option that the method would not look at is a mistake about what is being fitted."""
-    if method not in (*_LATENT, *_OTHERS):
-        raise DataError(f"method must be one of {some([*_LATENT, *_OTHERS], 8)}, not {method!r}.")
-    if method in _LATENT and _LATENT_OPTIONS.issuperset(given):
+    one_of(method, "method", (*_LATENT_METHODS, *_OTHER_METHODS))
+    if method in _LATENT_METHODS and _LATENT_OPTIONS.issuperset(given):
         return
     from bayesseg.selection.other_methods import options_of
 
-    taken = dict.fromkeys(_LATENT, _LATENT_OPTIONS) | {name: options_of(name) for name in _OTHERS}
+    options_by_method = dict.fromkeys(_LATENT_METHODS, _LATENT_OPTIONS)
+    options_by_method |= {other: options_of(other) for other in _OTHER_METHODS}
     for name in given:
-        if not (methods := [each for each in taken if name in taken[each]]):
+        methods = [other for other, options in options_by_method.items() if name in options]
+        if not methods:
             raise TypeError(f"Unknown option {name!r}.")
         if method not in methods:
             raise DataError(f"{name}= does not apply to method={method!r}. Use one of {some(methods)}.")
 
 
-def _check_purpose(method: str, select: bool | str, target: Name | None, most: int | None) -> None:
+def _check_purpose(method: str, select: bool | str, target: Name | None, max_variables: int | None) -> None:
     if method == "chaid" and target is None:
         raise DataError("A CHAID tree splits on one outcome. Name it with target=.")
     if target is not None and not select and method != "chaid":
         raise DataError("target= serves a tree or a selection. Add method='chaid' or select=True.")
-    if most is not None and not select:
+    if max_variables is not None and not select:
         raise DataError("max_variables= limits a selection. Add select='forest'.")

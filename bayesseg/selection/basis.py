@@ -8,67 +8,86 @@ from typing import Any, Self
 from bayesseg.base import limits
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
+from bayesseg.base.notice import Notice
 from bayesseg.base.options import listed
 from bayesseg.base.wording import some
+from bayesseg.columns.variable import IDLE
 from bayesseg.data.study import Study
-from bayesseg.families.contract import ColumnFamily, Family
+from bayesseg.data.table import TableLike
+from bayesseg.families.contract import Family
 from bayesseg.latent_class.model import LatentClass
 from bayesseg.latent_class.problem import Problem
-from bayesseg.selection.narrowing import kept_families
+from bayesseg.selection.narrowing import basis_columns, kept_column_families, kept_families
 from bayesseg.selection.specify import Specified, specify
 
+# Every column is compared with every other, so the work grows with the square of this.
 _MOST_COLUMNS = 1_000
 
 
 @dataclass(frozen=True)
 class Basis:
-    """`problem` holds the `columns` and any tasks, and `outcome` holds the `target` alone."""
+    """The candidate basis variables of a study, encoded.
+
+    Attributes
+    ----------
+    problem : Problem
+        The model of the `columns` and of any tasks, with its respondents.
+    columns : tuple of hashable
+        The candidates in the user's order, constant and empty ones included.
+    target : hashable or None
+        The outcome.
+    outcome : Problem or None
+        A model of the `target` alone, for the same respondents.
+    notes : tuple of Notice
+        How the input was read.
+    """
 
     problem: Problem
     columns: tuple[Name, ...]
     target: Name | None
     outcome: Problem | None
-    notes: tuple[str, ...]
+    notes: tuple[Notice, ...]
 
     @classmethod
     def read(
         cls,
-        data: Any,
+        data: TableLike | None,
         columns: Sequence[Family | Name] | None,
         target: Family | Name | None,
         options: Mapping[str, Any],
     ) -> Self:
-        """`options` are those of `specify`."""
-        given = [name for item in listed(columns) for name in _columns_in(item)]
-        # Read with the others, so that types= and levels= reach it.
-        extra = [] if target is None or isinstance(target, Family) or _name_of(target) in given else [target]
-        found = specify(data, None if columns is None else [*listed(columns), *extra], **options)
-        return cls.of(found, target, given)
+        """From the user's input. `options` are those of `specify`."""
+        order = [name for item in listed(columns) for name in _columns_in(item)]
+        target_is_unlisted = target is not None and _name_of(target) not in order
+        if columns is not None and target_is_unlisted and not isinstance(target, Family):
+            # It is read with the others, so that types= and levels= reach it.
+            columns = [*listed(columns), target]
+        return cls.of(specify(data, columns, **options), target, order)
 
     @classmethod
-    def of(cls, found: Specified, target: Family | Name | None = None, order: Sequence[Name] = ()) -> Self:
-        """`order` lists columns as the user gave them."""
-        model, aim = found.model, None if target is None else _name_of(target)
-        study = Study.assemble(
-            found.data, found.tasks, model.roles, per_person=[*model.columns, *listed(aim)]
-        )
+    def of(
+        cls, specified: Specified, target: Family | Name | None = None, order: Sequence[Name] = ()
+    ) -> Self:
+        """From a model that is already written. `order` lists columns as the user gave them."""
+        model = specified.model
+        target_name = None if target is None else _name_of(target)
+        per_person = [*model.columns, *listed(target_name)]
+        study = Study.assemble(specified.data, specified.tasks, model.roles, per_person=per_person)
         outcome = None if target is None else _outcome(model, study, target)
-        names = dict.fromkeys(name for name in basis_columns(model) if name != aim)
-        limits.check(
-            len(names), _MOST_COLUMNS, "Columns to compare with each other", "Name fewer in columns=."
-        )
-        if not (families := kept_families(model, names)):
-            raise DataError(f"There are no columns beside the target {aim!r}. Name some in columns=.")
+
+        names = dict.fromkeys(name for name in basis_columns(model) if name != target_name)
+        what = "Columns to compare with each other"
+        limits.check(len(names), _MOST_COLUMNS, what, "Name fewer in columns=.")
+        families = kept_families(model, names)
+        if not families:
+            raise DataError(f"There are no columns beside the target {target_name!r}. Name some in columns=.")
         problem = Problem.learn(replace(model, indicators=families), study)
-        idle = [each.name for each in found.inferred if each.type in ("constant", "empty")]
-        known = dict.fromkeys([*order, *(each.name for each in found.inferred), *names])
-        columns = tuple(name for name in known if name in names or name in idle)
-        return cls(problem, columns, aim, outcome, tuple(dict.fromkeys([*found.notes, *study.notes])))
 
-
-def basis_columns(model: LatentClass) -> list[Name]:
-    """The columns of the families that model each column by itself, which can therefore be left out."""
-    return [name for each in model.families if isinstance(each, ColumnFamily) for name in each.person_columns]
+        idle = [variable.name for variable in specified.inferred if variable.type in IDLE]
+        in_order = dict.fromkeys([*order, *(variable.name for variable in specified.inferred), *names])
+        columns = tuple(name for name in in_order if name in names or name in idle)
+        notes = tuple(dict.fromkeys([*specified.notes, *study.notes]))
+        return cls(problem, columns, target_name, outcome, notes)
 
 
 def _columns_in(item: Family | Name) -> tuple[Name, ...]:
@@ -76,15 +95,16 @@ def _columns_in(item: Family | Name) -> tuple[Name, ...]:
 
 
 def _name_of(target: Family | Name) -> Name:
-    if len(names := _columns_in(target)) != 1 or not isinstance(names[0], str | Integral):
+    names = _columns_in(target)
+    if len(names) != 1 or not isinstance(names[0], str | Integral):
         raise DataError(f"target takes one column, by name or in a family, not {some(names)}.")
     return names[0]
 
 
 def _outcome(model: LatentClass, study: Study, target: Family | Name) -> Problem:
-    known = [each for each in kept_families(model, [target]) if isinstance(each, ColumnFamily)]
+    families = kept_column_families(model, [target])
     try:
-        own = replace(model, indicators=known or [target], covariates=())
-        return Problem.learn(own, replace(study, task_frames={}, persons={}))
+        target_model = replace(model, indicators=families or [target], covariates=())
+        return Problem.learn(target_model, replace(study, task_frames={}, persons={}))
     except DataError as error:
         raise DataError(f"The target {_name_of(target)!r} cannot be used. {error}") from None

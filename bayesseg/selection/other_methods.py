@@ -1,13 +1,19 @@
 """Handing the columns that `segment` has typed to a method that has no families."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
+
+import pandas as pd
 
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.clustering import Chaid, Ensemble, Hierarchical, KCentroids
-from bayesseg.selection.basis import basis_columns
+from bayesseg.data.study import Study
+from bayesseg.results.search import Search
+from bayesseg.results.segmentation import Segmentation
+from bayesseg.selection.declarations import Declaration, declaration
+from bayesseg.selection.narrowing import basis_columns
 from bayesseg.selection.specify import Specified
 
 _METHODS: dict[str, Any] = {
@@ -20,37 +26,49 @@ _METHODS: dict[str, Any] = {
 
 def options_of(method: str) -> set[str]:
     """The options of the method's specification and of its fit."""
-    fitting = {"seed"} if method == "chaid" else {"seed", "starts"}
-    return fitting | {field.name for field in fields(_METHODS[method])} - {"columns", "predictors"}
+    of_fit = {"seed"} if method == "chaid" else {"seed", "starts"}
+    of_specification = {field.name for field in fields(_METHODS[method])} - {"columns", "predictors"}
+    return of_fit | of_specification
 
 
-def fitted(
-    whole: Specified,
-    found: Specified,
+def fit_other_method(
+    specified: Specified,
     method: str,
     target: Name | None,
-    counts: list[int],
+    segment_counts: list[int],
     options: Mapping[str, Any],
-) -> Any:
-    """The method's search or, for CHAID, its one tree. `whole` has the target, and `found` does not."""
-    if found.tasks or found.data is None:
+) -> Segmentation | Search:
+    """The method's search or, for CHAID, its one tree. The `specified` model still holds the target."""
+    model, data = specified.model, specified.data
+    if specified.tasks or data is None:
         raise DataError("Only a latent-class model reads choices and MaxDiff tasks. Use method='em'.")
-    model, used = found.model, basis_columns(found.model)
-    columns = list(dict.fromkeys([*(each.name for each in found.inferred if each.family), *used]))
-    fitting = {name: options[name] for name in ("seed", "starts") if name in options}
-    own = {name: value for name, value in options.items() if name not in fitting}
-    own |= {name: getattr(model, name) for name in ("id", "weights", "frequency", "missing")}
-    own["categorical"] = [name for name in model.categorical if name in used or name == target]
-    own["types"] = _declarations(whole)
+    in_table_order = [variable.name for variable in specified.inferred if variable.family]
+    columns = [name for name in dict.fromkeys([*in_table_order, *basis_columns(model)]) if name != target]
+
+    of_fit = {name: options[name] for name in ("seed", "starts") if name in options}
+    of_specification = {name: value for name, value in options.items() if name not in of_fit}
+    of_specification |= {
+        "id": model.id,
+        "weights": model.weights,
+        "frequency": model.frequency,
+        "missing": model.missing,
+        "categorical": [name for name in model.categorical if name in columns or name == target],
+        "types": _declared_types(specified, data),
+    }
     if method == "chaid":
-        return Chaid(target, columns, **own).fit(found.data, **fitting)
-    return _METHODS[method](columns, **own).search(found.data, k=counts, **fitting)
+        return Chaid(target, columns, **of_specification).fit(data, **of_fit)
+    return _METHODS[method](columns, **of_specification).search(data, k=segment_counts, **of_fit)
 
 
-def _declarations(found: Specified) -> dict[Name, str | Sequence[Any]]:
-    """Each column's type as `segment` resolved it, or the points that were stated for it."""
-    declared: dict[Name, str | Sequence[Any]] = {}
-    for family in found.model.families:
-        declared |= family.declarations
-    typed = {each.name: each.type for each in found.inferred if each.family}
-    return declared | {name: kind for name, kind in typed.items() if isinstance(declared.get(name, ""), str)}
+def _declared_types(specified: Specified, data: pd.DataFrame) -> dict[Name, Declaration]:
+    """Each column's stated points, or else the type that `segment` resolved or that its family implies."""
+    table = Study.assemble(data, None, specified.model.roles).people
+    resolved = {variable.name: variable.type for variable in specified.inferred if variable.family}
+    types: dict[Name, Declaration] = {}
+    for family in specified.model.families:
+        for name, implied in family.declarations.items():
+            if isinstance(implied, str):
+                types[name] = declaration(table, name, resolved.get(name, implied))
+            else:
+                types[name] = implied
+    return types

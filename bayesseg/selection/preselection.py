@@ -1,63 +1,70 @@
 """Narrowing a specified model before it is fitted: its target goes, and so do columns that are not selected."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import SegmentationWarning
+from bayesseg.base.notice import Notice
 from bayesseg.base.wording import some
-from bayesseg.selection.basis import basis_columns
-from bayesseg.selection.narrowing import kept_families
+from bayesseg.selection.basis import Basis
+from bayesseg.selection.narrowing import basis_columns, kept_families
 from bayesseg.selection.specify import Specified
 
 
-def without_target(found: Specified, target: Name) -> Specified:
-    if target not in basis_columns(found.model):
+def without_target(specified: Specified, target: Name) -> Specified:
+    if target not in basis_columns(specified.model):
         raise DataError(f"The target {target!r} is constant, empty or ignored. Choose another.")
-    return _without(found, {target: "the target"})
+    return _without(specified, {target: "the target"})
 
 
 def preselected(
-    found: Specified, counts: list[int], target: Name | None, **options: Any
+    specified: Specified,
+    segment_counts: list[int],
+    target: Name | None,
+    *,
+    method: str,
+    max_variables: int | None,
+    seed: int,
 ) -> tuple[Specified, list[int]]:
     """The model without its masking and redundant columns, and the values of k that are left to try."""
-    from bayesseg.selection.variables.select import select_variables
+    # Imported here, so that a segmentation without selection starts sooner.
+    from bayesseg.selection.variables.options import SelectionOptions
+    from bayesseg.selection.variables.select import select
 
-    if not basis_columns(model := found.model):
-        return found, counts
-    names = ("covariates", "categorical", "id", "weights", "frequency", "missing", "prior_strength")
-    reading = {name: getattr(model, name) for name in names}
-    with warnings.catch_warnings(action="ignore", category=SegmentationWarning):  # they become notes
-        selection = select_variables(
-            found.data, model.families, tasks=found.tasks, target=target, k=counts, **reading, **options
-        )
-    if not kept_families(model, selection.selected):
+    if not basis_columns(specified.model):
+        return specified, segment_counts
+    options = SelectionOptions.checked(method, target is not None, segment_counts, seed, max_variables)
+    # Constant columns are already left out, and reported: the selection should not count them again.
+    selection = select(Basis.of(specified._replace(inferred=(), notes=()), target), options)
+
+    if not kept_families(specified.model, selection.selected):
         notes = selection.warnings
-        if not any(note.startswith("Nothing was selected") for note in notes):
-            notes = (
-                f"Nothing was selected by {selection.method}. Try other columns, or no selection.",
-                *notes,
-            )
-        if counts[0] > 1:
+        if not any(note.code == "nothing_selected" for note in notes):
+            text = f"Nothing was selected by {selection.method}. Try other columns, or no selection."
+            notes = (Notice("nothing_selected", text), *notes)
+        if 1 not in segment_counts:
             raise DataError(" ".join(notes))
-        return found._replace(notes=(*found.notes, *notes)), [1]
-    out = selection.table[selection.table["role"] != "relevant"]
-    headline = selection.headline + (f" Left out: {some(out.index, 20)}." if len(out) else "")
-    found = _without(found, dict("left out as " + out["role"] + ": " + out["reason"]))
-    return found._replace(notes=(*found.notes, headline, *selection.warnings)), counts
+        return specified._replace(notes=(*specified.notes, *notes)), [1]
+
+    dropped = selection.table[selection.table["role"] != "relevant"]
+    text = selection.headline
+    if len(dropped):
+        text += f" Left out: {some(dropped.index, 20)}."
+    headline = Notice("variables_selected", text, severity="info", columns=dropped.index)
+    narrowed = _without(specified, dict("left out as " + dropped["role"] + ": " + dropped["reason"]))
+    return narrowed._replace(notes=(*specified.notes, headline, *selection.warnings)), segment_counts
 
 
-def _without(found: Specified, reasons: Mapping[Name, str]) -> Specified:
-    names = [name for name in basis_columns(found.model) if name not in reasons]
-    if not (families := kept_families(found.model, names)):
+def _without(specified: Specified, reasons: Mapping[Name, str]) -> Specified:
+    """Leave out the columns in `reasons`, and record why."""
+    names = [name for name in basis_columns(specified.model) if name not in reasons]
+    families = kept_families(specified.model, names)
+    if not families:
         raise DataError(f"There are no columns beside {some(reasons)}. Name some in columns=.")
-    inferred = tuple(
-        replace(each, family=None, reason=reasons[each.name])
-        if each.family and each.name in reasons
-        else each
-        for each in found.inferred
-    )
-    return found._replace(model=replace(found.model, indicators=families), inferred=inferred)
+    inferred = []
+    for variable in specified.inferred:
+        if variable.family and variable.name in reasons:
+            variable = replace(variable, family=None, reason=reasons[variable.name])
+        inferred.append(variable)
+    return specified._replace(model=replace(specified.model, indicators=families), inferred=tuple(inferred))

@@ -19,7 +19,8 @@ def test_it_finds_the_true_segments_and_keeps_its_search():
     )
     assert fit.k == fit.search.best_k == 4 and list(fit.search) == [3, 4, 5]
     assert pd.crosstab(fit.labels.to_numpy(), people["true_segment"]).max().sum() > 0.95 * 500
-    assert not {"id", "weight"} & set(fit.columns) and "weights=" in " ".join(fit.warnings)
+    assert not {"id", "weight"} & set(fit.columns)
+    assert [note.columns for note in fit.warnings if note.code == "weight_not_applied"] == [("weight",)]
     assert fit.types.family["spend"] == "Amount" and fit.rename({1: "a"}).merge([2, 3]).search is fit.search
 
 
@@ -104,3 +105,48 @@ def test_repeated_respondents_are_refused_although_no_id_was_named(people):
     with pytest.raises(bs.DataError, match=r"repeats: 1, 2, 3.*types="):
         bs.segment(twice, **QUICK)
     assert bs.segment(twice, types={"id": "ignore"}, **QUICK).n_respondents == 203
+
+
+METALS = ["tin", "bronze", "silver", "gold", "platinum"]
+
+
+@pytest.fixture
+def recoded(people):
+    return people.assign(
+        metal=people.origin_matters.cat.rename_categories(METALS).astype("str"),
+        code=people.channel.astype("category").cat.codes + 1,
+        milk=np.where(people.cups > 9, "Milk", None),
+        sugar=np.where(people.age > 40, "Sugar", None),
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "types"),
+    [
+        ({"columns": ["age", "metal"], "levels": METALS}, {"metal": METALS}),
+        ({"columns": ["age", "metal"], "types": {"metal": METALS}}, {"metal": METALS}),
+        ({"columns": ["age", bs.Ordinal("metal", levels=METALS)]}, {"metal": METALS}),
+        ({"columns": ["age", bs.Gaussian("code")]}, {"code": "metric"}),
+        ({"columns": ["age", "code"], "types": {"code": "binary"}}, {"code": "nominal"}),
+        ({"columns": ["age", bs.Categorical(["milk", "sugar"])]}, {"milk": "ticks", "sugar": "ticks"}),
+    ],
+)
+def test_another_method_reads_the_columns_as_they_were_stated(recoded, options, types):
+    fit = bs.segment(recoded, method="kcentroids", **options, **QUICK)
+    written_out = bs.KCentroids(["age", *types], types=types).search(recoded, **QUICK).best
+    assert fit.labels.equals(written_out.labels)
+    assert set(fit.columns) == {"age", *types}
+
+
+def test_a_trees_target_keeps_its_stated_type(recoded):
+    fit = bs.segment(recoded, ["cups", "channel"], method="chaid", target="metal", levels=METALS)
+    assert fit.model.types["metal"] == tuple(METALS)
+    assert fit.types.reason["metal"] == "the target"
+
+
+@pytest.mark.parametrize("select", [False, True])
+def test_covariates_keep_their_stated_types(recoded, select):
+    columns = list(recoded.loc[:, "price_comes_first":"spend"])
+    stated = {"types": {"code": "nominal"}, "levels": {"metal": METALS}}
+    fit = bs.segment(recoded, columns, covariates=["code", "metal"], select=select, **stated, **QUICK)
+    assert fit.model.types == {"code": "nominal", "metal": tuple(METALS)}

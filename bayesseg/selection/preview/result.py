@@ -10,21 +10,25 @@ import pandas as pd
 
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import issue
-from bayesseg.base.options import segment_counts, whole_number
+from bayesseg.base.notice import Notice, issue
+from bayesseg.base.options import checked_seed, segment_counts
 from bayesseg.base.threads import threads
 from bayesseg.base.wording import counted
+from bayesseg.data.table import TableLike
 from bayesseg.families.contract import Family
 from bayesseg.results.display import Displayed, Summary
 from bayesseg.selection.association import HIGH_CORRELATION, Association
 from bayesseg.selection.basis import Basis
 from bayesseg.selection.candidates import Candidates
-from bayesseg.selection.preview.advice import recommend, rules_of_thumb
-from bayesseg.selection.preview.structure import judge
-from bayesseg.selection.style_signs import style_caution, style_signs
+from bayesseg.selection.preview.advice import SampleSize, recommend
+from bayesseg.selection.preview.structure import judge_structure
+from bayesseg.selection.style_signs import style_notice, style_signs
 
-_RESPONDENTS = 2_000
-_FEWEST = 10
+# The preview runs k-means hundreds of times, so it looks at a sample.
+_MOST_RESPONDENTS = 2_000
+# With fewer, a bootstrap sample holds too few different people to divide.
+_FEWEST_RESPONDENTS = 10
+_PAIRS_SHOWN = 3
 _MEANING = {
     "natural": "The data has distinct, well-separated groups.",
     "reproducible": "No groups stand clearly apart, but the same divisions come back from sample to sample.",
@@ -39,22 +43,34 @@ class Preview(Displayed):
 
     Attributes
     ----------
-    structure
-        ``"natural"``, ``"reproducible"`` or ``"constructive"``.
-    hopkins, p_value
+    structure : {"natural", "reproducible", "constructive"} or None
+        What kind of segments the data has.
+    hopkins, p_value : float
         The Hopkins statistic, which is near 0.5 for independent columns, and its permutation p-value.
-    k, silhouette, stability
-        The k-means solution that `structure` rests on, and its mean adjusted Rand across bootstrap samples.
-    table
+    k : int or None
+        The number of segments of the k-means solution that `structure` rests on.
+    silhouette, stability : float
+        That solution's mean silhouette, and its mean adjusted Rand index across bootstrap samples.
+    table : pandas.DataFrame
         Those two measures by k, beside a correlated cloud's silhouette and shuffled data's stability.
-    sample_size
+    sample_size : pandas.DataFrame
         The rules of thumb: what each ``wanted``, what was ``found``, and whether it is ``met``.
-    correlated
+    correlated : pandas.DataFrame
         The pairs of columns that correlate at 0.6 or more.
-    response_styles
+    response_styles : tuple of str
         Any signs of them, in words.
-    method, reason, code
+    method, reason, code : str
         The recommendation. The code expects ``bs``, ``data`` and any ``tasks``, and leaves a ``fit``.
+    warnings : tuple of Notice
+        How the data was read.
+
+    Examples
+    --------
+    >>> found = bs.preview(bs.datasets.coffee(150), ["origin_matters", "channel", "cups"], k=2)
+    >>> found.method
+    'variable selection, then latent class'
+    >>> found.sample_size["met"].tolist()
+    [True, False, False, False]
     """
 
     structure: str | None
@@ -70,16 +86,18 @@ class Preview(Displayed):
     method: str
     reason: str
     code: str
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
+    _size_cautions: tuple[str, ...]
 
     @property
     def advice(self) -> str:
         """What to watch for, and the recommended method with its code."""
-        points = [f"- {point}" for point in self._points()]
-        return "\n".join([*points, f"Recommended: {self.method}, because {self.reason}.", self.code])
+        cautions = [f"- {caution}" for caution in self._cautions()]
+        return "\n".join([*cautions, f"Recommended: {self.method}, because {self.reason}.", self.code])
 
     @property
     def headline(self) -> str:
+        """The kind of structure, and the measures behind it."""
         if self.structure is None:
             return "There are no columns beside the tasks, whose structure only a fit can show."
         return (
@@ -89,29 +107,23 @@ class Preview(Displayed):
         )
 
     def _describe(self) -> Summary:
-        return Summary(
-            f"{self.headline}\n\n{self.advice}\n", self.sample_size if self.k else None, self.warnings
-        )
+        table = None if self.k is None else self.sample_size
+        return Summary(f"{self.headline}\n\n{self.advice}\n", table, self.warnings)
 
-    def _points(self) -> Iterator[str]:
-        if self.k is not None:
-            by_segments, by_variables, _, variables = self.sample_size.itertuples()
-            if short := [rule for rule in (by_segments, by_variables) if not rule.met]:
-                wanted = " and ".join(f"{rule.wanted} ({rule.Index.partition(': ')[2]})" for rule in short)
-                yield f"The sample of {short[0].found:,} is small: the rules of thumb ask for {wanted}."
-            if not variables.met and variables.found > 10:
-                yield f"{variables.found} basis variables are many, and the idle ones can hide the segments."
+    def _cautions(self) -> Iterator[str]:
+        yield from self._size_cautions
         if len(self.correlated):
-            pairs = "; ".join(f"{a!r} and {b!r} ({r:.2f})" for a, b, r in self.correlated.head(3).to_numpy())
+            strongest = self.correlated.head(_PAIRS_SHOWN).to_numpy()
+            pairs = "; ".join(f"{first!r} and {second!r} ({r:.2f})" for first, second, r in strongest)
             yield (
                 f"{counted(len(self.correlated), 'pair')} of columns may count one thing twice, such as {pairs}. "
                 "Select among them; do not replace them by factor scores."
             )
-        yield from style_caution(self.response_styles)
+        yield from style_notice(self.response_styles)
 
 
 def preview(
-    data: Any = None,
+    data: TableLike | None = None,
     columns: Sequence[Family | Name] | None = None,
     *,
     target: Family | Name | None = None,
@@ -123,19 +135,37 @@ def preview(
 
     Parameters
     ----------
-    data
-        A table or the path of a file, with one row per respondent.
-    columns
+    data : DataFrame, Arrow table or path, optional
+        One row per respondent.
+    columns : list of hashable or Family, optional
         The basis variables, as names or families. By default, every column that holds answers.
-    target
+    target : hashable or Family, optional
         An outcome that the segments should differ on. It bears on the recommendation only.
-    k
+    k : int or iterable of int
         The numbers of segments to look for.
-    seed
+    seed : int
         The same data and seed give the same preview, whatever the order of rows and columns.
     **reading
         The options of `segment` that say how to read the data, such as ``id``, ``weights``, ``frequency``,
         ``missing``, ``types`` and ``tasks``.
+
+    Returns
+    -------
+    Preview
+        With the kind of ``structure``, the measures behind it, and ``advice`` that ends in code to run.
+
+    References
+    ----------
+    Dolnicar, S. and Leisch, F. (2010). Evaluation of structure and reproducibility of cluster solutions
+    using the bootstrap. *Marketing Letters*, 21, 83-101.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> data = pd.DataFrame(5 * rng.integers(2, size=(150, 1)) + rng.normal(size=(150, 4)))
+    >>> found = bs.preview(data, k=[2, 3])
+    >>> found.structure, found.k
+    ('natural', 2)
     """
     result = preview_of(Basis.read(data, columns, target, reading), k, seed)
     issue(result.warnings)
@@ -143,29 +173,63 @@ def preview(
 
 
 def preview_of(basis: Basis, k: int | Iterable[int], seed: int) -> Preview:
-    if not (counts := [count for count in segment_counts(k) if count > 1]):
+    """`preview`, on data that has been read. It raises no warnings, and only lists them."""
+    counts = [count for count in segment_counts(k) if count > 1]
+    if not counts:
         raise DataError("A preview compares segments, so k must reach 2 or more.")
-    problem, rng = basis.problem, np.random.default_rng(whole_number(seed, "seed", 0, 2**62))
-    candidates, n = Candidates.read(problem, _RESPONDENTS), problem.sample.n
-    if n < _FEWEST:
-        raise DataError(f"A preview needs at least {_FEWEST} respondents with answers, and there are {n:g}.")
-    found, correlated = None, pd.DataFrame(columns=["first", "second", "correlation"])
-    if len(candidates):
-        with threads():
-            association = Association(candidates)
-            found, correlated = judge(association, counts, rng), association.pairs(HIGH_CORRELATION)
-    metric, natural = not any(candidates.labels), found is not None and found.verdict == "natural"
+    rng = np.random.default_rng(checked_seed(seed))
+    n = basis.problem.sample.n
+    if n < _FEWEST_RESPONDENTS:
+        raise DataError(
+            f"A preview needs at least {_FEWEST_RESPONDENTS} respondents with answers, and there are {n:g}."
+        )
+    candidates = Candidates.read(basis.problem, _MOST_RESPONDENTS)
+    if not len(candidates):
+        return _without_columns(basis, SampleSize(round(n), 0, counts[0]))
+
+    with threads():
+        association = Association(candidates)
+        verdict = judge_structure(association, counts, rng)
+        correlated = association.pairs(HIGH_CORRELATION)
+    size = SampleSize(round(n), len(candidates), verdict.k)
+    metric = not any(candidates.labels)
+    advice = recommend(basis.problem.model, basis.target, n, metric=metric, natural=verdict.kind == "natural")
     return Preview(
-        structure=found.verdict if found else None,
-        hopkins=found.hopkins if found else math.nan,
-        p_value=found.p_value if found else math.nan,
-        k=found.k if found else None,
-        silhouette=float(found.table.silhouette[found.k]) if found else math.nan,
-        stability=float(found.table.stability[found.k]) if found else math.nan,
-        table=found.table if found else pd.DataFrame(),
-        sample_size=rules_of_thumb(n, len(candidates), found.k if found else counts[0]),
+        structure=verdict.kind,
+        hopkins=verdict.hopkins,
+        p_value=verdict.p_value,
+        k=verdict.k,
+        silhouette=float(verdict.table.silhouette[verdict.k]),
+        stability=float(verdict.table.stability[verdict.k]),
+        table=verdict.table,
+        sample_size=size.table(),
         correlated=correlated,
         response_styles=tuple(style_signs(candidates)),
+        method=advice.method,
+        reason=advice.reason,
+        code=advice.code,
         warnings=basis.notes,
-        **recommend(problem.model, basis.target, n, metric=metric, natural=natural)._asdict(),
+        _size_cautions=tuple(size.cautions()),
+    )
+
+
+def _without_columns(basis: Basis, size: SampleSize) -> Preview:
+    """The preview of tasks alone, in which there is nothing to measure."""
+    advice = recommend(basis.problem.model, basis.target, size.respondents, metric=True, natural=False)
+    return Preview(
+        structure=None,
+        hopkins=math.nan,
+        p_value=math.nan,
+        k=None,
+        silhouette=math.nan,
+        stability=math.nan,
+        table=pd.DataFrame(),
+        sample_size=size.table(),
+        correlated=pd.DataFrame(columns=["first", "second", "correlation"]),
+        response_styles=(),
+        method=advice.method,
+        reason=advice.reason,
+        code=advice.code,
+        warnings=basis.notes,
+        _size_cautions=(),
     )

@@ -1,4 +1,8 @@
-"""Latent classes on some of the candidates, and what each candidate gains from them."""
+"""Latent classes on some of the candidates, and what each candidate gains from them.
+
+A *gain* is a log-likelihood less that of the same columns on their own. A *score* is a gain less its BIC
+penalty, and so half the fall in BIC. Memberships have shape (classes, respondents).
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,13 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from bayesseg.base.arrays import Array
-from bayesseg.columns.levels import Levels
 from bayesseg.data.answers import Grid
-from bayesseg.families.backend import NUMPY
-from bayesseg.families.categorical import CategoricalPart
-from bayesseg.families.coded import CodedPart
-from bayesseg.families.contract import Params
-from bayesseg.families.ordinal_model import OrdinalPart
+from bayesseg.families.contract import Params, Work
+from bayesseg.families.from_codes import PartsFromCodes
 from bayesseg.inference.e_step import memberships
 from bayesseg.inference.em import squarem
 from bayesseg.inference.mixture import Mixture
@@ -23,122 +23,130 @@ from bayesseg.selection.candidates import Candidates
 from bayesseg.structure.shares import Shares
 
 _STARTS = 8
-# In log-likelihood: a climb stops at this gain, which is far below the price of a parameter.
-_ROUGH = 0.05
+# EM stops when a cycle gains less log-likelihood than this, which is far below the penalty of a parameter.
+_TOLERANCE = 0.05
+_MOST_CYCLES = 40
+# The M-step of ordered columns is one Newton step, so it is repeated: this often for a warm start, and
+# this often in each round of EM for a column on its own.
+_WARM_M_STEPS = 6
+_M_STEPS_BY_ROUND = (4, 2, 2, 2)
+# A search ends after this many values of k in a row that are no better.
+_PATIENCE = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    """The latent-class model of some columns' codes, ordinal where they are ordered."""
+class SubsetModel:
+    """The latent-class model of the `chosen` columns' codes, ordinal where they are ordered."""
 
     candidates: Candidates
     chosen: frozenset[int]
 
-    @cached_property
-    def _kinds(self) -> list[list[int]]:
-        """The columns of each part, in the order that parts want."""
-        ascending = sorted(self.chosen, key=lambda j: (len(self.candidates.counts[j]), j))
-        kinds = ([j for j in ascending if self.candidates.ordered[j] == ordered] for ordered in (True, False))
-        return [columns for columns in kinds if columns]
-
-    @cached_property
+    @property
     def columns(self) -> list[int]:
-        return [j for columns in self._kinds for j in columns]
+        """The chosen columns, in the order of every list by column."""
+        return self._coded.columns
 
-    @cached_property
-    def _parts(self) -> list[CodedPart]:
-        parts: list[CodedPart] = []
-        for columns in self._kinds:
-            counts = [self.candidates.counts[j] + 0.5 for j in columns]
-            items = tuple(Levels(j, tuple(range(len(own)))) for j, own in zip(columns, counts, strict=True))
-            overall = np.concatenate([own / own.sum() for own in counts])
-            ordered = self.candidates.ordered[columns[0]]
-            parts.append(OrdinalPart(items, overall) if ordered else CategoricalPart(items, overall, None))
-        return parts
-
-    @cached_property
-    def sample(self) -> Patterns:
-        nothing, *answers = (Grid(self.candidates.codes[columns]) for columns in ([], *self._kinds))
-        return Patterns.merged(Shares(), nothing, self._parts, answers)
-
-    def mixture(self, k: int) -> Mixture:
-        return Mixture(Shares(), tuple(self._parts), k, 1.0)
-
-    def fit(self, k: int, warm: Array | None, rng: np.random.Generator | None = None) -> "Classes":
-        """Climb from the `warm` memberships and, given `rng`, from random starts too."""
-        mixture, sample, roots = self.mixture(k), self.sample, []
+    def fit(self, k: int, warm: Array | None, rng: np.random.Generator | None = None) -> "SubsetFit":
+        """Run EM from the `warm` memberships and, given `rng`, from random starts too."""
+        mixture = self._mixture(k)
+        sample = self._sample
+        starts = []
         if warm is not None:
-            roots.append(
-                mixture.to_root(self._maximise(mixture, mixture.neutral(1), warm, self._tally(warm), 6))
-            )
+            params = self._m_steps(mixture, mixture.neutral(1), warm, self._tallies(warm), _WARM_M_STEPS)
+            starts.append(mixture.to_root(params))
         if rng is not None:
-            roots.append(random_starts(mixture, sample, _STARTS if k > 1 else 1, rng))
-        ends = squarem(mixture, sample, np.concatenate(roots), gain=_ROUGH, cycles=40, dtype=np.float32)
+            starts.append(random_starts(mixture, sample, _STARTS if k > 1 else 1, rng))
+        roots = np.concatenate(starts)
+        ends = squarem(mixture, sample, roots, gain=_TOLERANCE, cycles=_MOST_CYCLES, dtype=np.float32)
         params = mixture.from_root(ends.root[[ends.objective.argmax()]])
-        (membership,), (each,) = memberships(mixture, params, sample)
-        gain = each @ sample.weight - self.candidates.baselines[self.columns].sum()
-        parameters = (k - 1) * (1 + self.candidates.widths[self.columns].sum())
-        score = gain - self.candidates.price * parameters
-        return Classes(self, membership[:, sample.pattern], self._tables(mixture, params), float(score))
+
+        (membership,), (log_likelihoods,) = memberships(mixture, params, sample)
+        gain = log_likelihoods @ sample.weight - self.candidates.null_log_likelihoods[self.columns].sum()
+        n_parameters = (k - 1) * (1 + self.candidates.widths[self.columns].sum())
+        score = float(gain - self.candidates.bic_penalty * n_parameters)
+        return SubsetFit(self, membership[:, sample.pattern], self._probabilities(mixture, params), score)
 
     def search(
-        self, counts: Sequence[int], rng: np.random.Generator, known: "Classes | None" = None
-    ) -> "Classes":
-        """The best k by BIC, going up until two in a row bring nothing. `known` is one more start."""
-        best, misses = None, 0
-        for k in counts:
-            fit = self.fit(k, known.membership if known is not None and known.k == k else None, rng)
-            best, misses = (fit, 0) if best is None or fit.score > best.score else (best, misses + 1)
-            if misses == 2:
+        self, segment_counts: Sequence[int], rng: np.random.Generator, known: "SubsetFit | None" = None
+    ) -> "SubsetFit":
+        """The fit at the best k by BIC. A `known` fit is one more start at its own k."""
+        fits: list[SubsetFit] = []
+        best = 0
+        for place, k in enumerate(segment_counts):
+            warm = known.membership if known is not None and known.k == k else None
+            fits.append(self.fit(k, warm, rng))
+            if fits[place].score > fits[best].score:
+                best = place
+            if place - best == _PATIENCE:
                 break
-        assert best is not None
-        return best
+        return fits[best]
 
     def gains_given(self, membership: Array) -> dict[int, float]:
-        """What each column would gain by joining, alone, the classes that gave these memberships."""
-        mixture, counts = self.mixture(len(membership)), self._tally(membership)
-        params, codes = mixture.neutral(1), self.candidates.codes[self.columns]
-        seen = [np.flatnonzero(own >= 0) for own in codes]
-        for steps in (4, 2, 2, 2):
-            params = self._maximise(mixture, params, membership, counts, steps)
-            counts, gains = [], {}
-            for j, table, own, rows in zip(
-                self.columns, self._tables(mixture, params), codes, seen, strict=True
+        """What each column would gain by joining, alone, the classes that gave these memberships.
+
+        The memberships m serve as each person's prior, and EM maximises ``Σ_i ln Σ_s m_si P(answer_i | s)``.
+        """
+        mixture = self._mixture(len(membership))
+        params = mixture.neutral(1)
+        tallies = self._tallies(membership)
+        answered = [np.flatnonzero(self.candidates.codes[j] >= 0) for j in self.columns]
+        gains = {}
+        for n_steps in _M_STEPS_BY_ROUND:
+            params = self._m_steps(mixture, params, membership, tallies, n_steps)
+            tallies = []
+            for j, rows, table in zip(
+                self.columns, answered, self._probabilities(mixture, params), strict=True
             ):
-                joint = membership[:, rows] * table[:, own[rows]]
+                codes = self.candidates.codes[j, rows]
+                joint = membership[:, rows] * table[:, codes]
                 likelihood = joint.sum(axis=0)
-                counts.append(_by_level(joint / likelihood, own[rows], table.shape[1]))
-                gains[j] = float(np.log(likelihood).sum() - self.candidates.baselines[j])
+                tallies.append(_tally(joint / likelihood, codes, table.shape[1]))
+                gains[j] = float(np.log(likelihood).sum() - self.candidates.null_log_likelihoods[j])
         return gains
 
-    def _tally(self, membership: Array) -> list[Array]:
-        codes, counts = self.candidates.codes, self.candidates.counts
-        return [_by_level(membership, codes[j], len(counts[j])) for j in self.columns]
+    @cached_property
+    def _coded(self) -> PartsFromCodes:
+        return PartsFromCodes({j: self.candidates.counts[j] for j in self.chosen}, self.candidates.ordered)
 
-    def _maximise(
-        self, mixture: Mixture, params: Params, membership: Array, counts: list[Array], steps: int
+    @cached_property
+    def _sample(self) -> Patterns:
+        codes = self.candidates.codes
+        no_covariates = Grid(codes[:0])
+        return Patterns.merged(Shares(), no_covariates, self._coded.parts, self._coded.answers(codes))
+
+    def _mixture(self, k: int) -> Mixture:
+        return Mixture(Shares(), self._coded.parts, k, 1.0)
+
+    def _tallies(self, membership: Array) -> list[Array]:
+        candidates = self.candidates
+        return [_tally(membership, candidates.codes[j], len(candidates.counts[j])) for j in self.columns]
+
+    def _m_steps(
+        self, mixture: Mixture, params: Params, membership: Array, tallies: list[Array], n_steps: int
     ) -> Params:
-        """M-steps from each column's counts, classes by levels."""
-        ends = np.cumsum([len(part.overall) for part in self._parts])[:-1]
-        sums = [{"sums": own[None]} for own in np.split(np.hstack(counts), ends, axis=1)]
-        for _ in range(steps):
-            params = mixture.m_step(params, [{"counts": membership.sum(axis=1)[None]}, *sums])
+        """Repeat the M-step on the same expected counts."""
+        # Without covariates, everyone counts as one respondent whose memberships are the classes' sizes.
+        everyone = mixture.structure.block(Grid(self.candidates.codes[:0, :1]), float)
+        sizes = membership.sum(axis=1)[None, :, None]
+        statistics = [
+            mixture.structure.statistics({}, everyone, sizes, Work()),
+            *self._coded.statistics(tallies),
+        ]
+        for _ in range(n_steps):
+            params = mixture.m_step(params, statistics)
         return params
 
-    def _tables(self, mixture: Mixture, params: Params) -> list[Array]:
-        """For each column, classes by levels: the probabilities."""
-        logs = np.hstack([part.coefficients(NUMPY, mixture.of_part(part, params))[0] for part in self._parts])
-        ends = np.cumsum([len(self.candidates.counts[j]) for j in self.columns])[:-1]
-        return np.split(np.exp(logs.clip(-100)), ends, axis=1)
+    def _probabilities(self, mixture: Mixture, params: Params) -> list[Array]:
+        return self._coded.probabilities([of_part for _, of_part, _ in mixture.by_part(params)])
 
 
 @dataclass(frozen=True, eq=False)
-class Classes:
-    """A fitted `model`. Its `score` is the gain over independent columns, less the BIC penalty."""
+class SubsetFit:
+    """A fitted `model`. `probabilities` has each column's ``P(answer | class)``, shape (classes, levels)."""
 
-    model: Model
+    model: SubsetModel
     membership: Array
-    tables: list[Array]
+    probabilities: list[Array]
     score: float
 
     @property
@@ -149,23 +157,28 @@ class Classes:
     def chosen(self) -> frozenset[int]:
         return self.model.chosen
 
-    def on(self, columns: Iterable[int]) -> "Classes":
+    def refitted_on(self, columns: Iterable[int]) -> "SubsetFit":
         """The same classes, carried over to other columns."""
-        return Model(self.model.candidates, frozenset(columns)).fit(self.k, self.membership)
+        return SubsetModel(self.model.candidates, frozenset(columns)).fit(self.k, self.membership)
 
-    def without(self, j: int) -> Array:
-        """The memberships with column j's own term taken out."""
-        ratios = self._divided(j)
+    def membership_without(self, j: int) -> Array:
+        """The memberships that the other columns give."""
+        ratios = self._divided_by_column(j)
         return ratios / ratios.sum(axis=0)
 
     def gain(self, j: int) -> float:
-        """How much better column j is predicted by the classes, as the other columns place people in them."""
-        return float(-np.log(self._divided(j).sum(axis=0)).sum() - self.model.candidates.baselines[j])
+        """How much better column j is predicted by the classes, as the other columns place people in them.
 
-    def _divided(self, j: int) -> Array:
-        table = np.column_stack([self.tables[self.model.columns.index(j)], np.ones(self.k)])
-        return self.membership / table[:, self.model.candidates.codes[j]]
+        It uses ``P(answer_j | other answers) = 1 / Σ_s P(s | all answers) / P(answer_j | s)``.
+        """
+        log_likelihood = -np.log(self._divided_by_column(j).sum(axis=0)).sum()
+        return float(log_likelihood - self.model.candidates.null_log_likelihoods[j])
+
+    def _divided_by_column(self, j: int) -> Array:
+        with_gap = np.column_stack([self.probabilities[self.model.columns.index(j)], np.ones(self.k)])
+        return self.membership / with_gap[:, self.model.candidates.codes[j]]
 
 
-def _by_level(weights: Array, codes: Array, levels: int) -> Array:
-    return np.array([np.bincount(codes + 1, own, levels + 1)[1:] for own in weights])
+def _tally(membership: Array, codes: Array, n_levels: int) -> Array:
+    """The expected count of each answer in each class, shape (classes, levels). Gaps are left out."""
+    return np.array([np.bincount(codes + 1, weights, n_levels + 1)[1:] for weights in membership])

@@ -1,7 +1,7 @@
 """Random forests whose importances are measured on rows that a tree never saw.
 
 A split on a useless column fits held-out rows no better, however many ways there were to make it, so such
-a column scores about 0. Shuffled copies of the columns go into every forest and show how far from 0.
+a column scores about 0. Shuffled copies of the columns, the decoys, go into every forest and show how far from 0.
 """
 
 from collections.abc import Callable
@@ -11,63 +11,97 @@ import numpy as np
 from bayesseg.base.arrays import Array
 from bayesseg.base.progress import Progress
 from bayesseg.base.threads import in_parallel
+from bayesseg.selection.association import Association
+from bayesseg.selection.candidates import Candidates
+from bayesseg.selection.variables.options import SelectionOptions
+from bayesseg.selection.variables.verdict import SelectionFindings, verdicts_by_rank
 
-type Task = Callable[[Array, np.random.Generator], tuple[Array, Array]]
+# From some respondents' rows to predictors, shape (cases, columns), and outcomes, shape (cases, outputs).
+type CaseMaker = Callable[[Array, np.random.Generator], tuple[Array, Array]]
 
 _TREES = 200
-_ROWS_A_TREE = 1000
+_TREES_AT_ONCE = 20
+_MOST_ROWS_PER_TREE = 1000
+_SMALLEST_LEAF = 5
+_SHARE_OF_COLUMNS_PER_SPLIT = 0.25
 _DECOYS = 30
 # The cut-off lies this many of the decoys' standard deviations above the best of them.
 _MARGIN = 3.0
 
 
-def real_against_shuffled(codes: Array, rng: np.random.Generator) -> tuple[Array, float]:
-    """Each column's importance for telling real rows from column-shuffled ones, and the cut-off."""
+def by_forest(
+    candidates: Candidates, options: SelectionOptions, rng: np.random.Generator
+) -> SelectionFindings:
+    """Keep the columns that help an unsupervised forest to tell real rows from column-shuffled ones."""
+    codes = candidates.imputed_codes(rng)
     table = _with_decoys(codes, rng)
 
-    def task(rows: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    def real_and_shuffled(rows: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         real = table[rows]
-        return np.vstack([real, rng.permuted(real, axis=0)]), np.repeat([[1.0], [-1.0]], len(rows), axis=0)
+        is_real = np.repeat([[1.0], [-1.0]], len(rows), axis=0)
+        return np.vstack([real, rng.permuted(real, axis=0)]), is_real
 
-    return _importances(task, codes, rng)
+    scores, cutoff = _importances(real_and_shuffled, codes, rng)
+    verdicts = verdicts_by_rank(
+        Association(candidates),
+        scores,
+        scores > cutoff,
+        options,
+        why_passed="depends on other columns",
+        why_failed="depends on other columns no more than noise does",
+    )
+    return SelectionFindings(verdicts, cutoff=cutoff)
 
 
-def predicting(codes: Array, outcome: Array, rng: np.random.Generator) -> tuple[Array, float]:
-    """The same for predicting `outcome`, which is standardised features by respondents."""
+def importances_for_outcome(codes: Array, outcome: Array, rng: np.random.Generator) -> tuple[Array, float]:
+    """Each column's importance for predicting an outcome, and the cut-off.
+
+    `codes` has shape (columns, respondents), and `outcome`, which is standardised, (features, respondents).
+    """
     table = _with_decoys(codes, rng)
-    return _importances(lambda rows, _: (table[rows], outcome.T[rows] / np.sqrt(len(outcome))), codes, rng)
+    scaled = outcome.T / np.sqrt(len(outcome))
+    return _importances(lambda rows, _: (table[rows], scaled[rows]), codes, rng)
 
 
 def _with_decoys(codes: Array, rng: np.random.Generator) -> Array:
-    """Respondents by the columns, and then by shuffled copies of some."""
-    decoys = rng.permuted(codes[np.resize(rng.permutation(len(codes)), _DECOYS)], axis=1)
+    """Shape (respondents, columns + decoys)."""
+    copied = np.resize(rng.permutation(len(codes)), _DECOYS)
+    decoys = rng.permuted(codes[copied], axis=1)
     return np.ascontiguousarray(np.vstack([codes, decoys]).T, np.float32)
 
 
-def _importances(task: Task, codes: Array, rng: np.random.Generator) -> tuple[Array, float]:
-    """The held-out covariance of the outcome with what each column's splits add to the prediction."""
+def _importances(make_cases: CaseMaker, codes: Array, rng: np.random.Generator) -> tuple[Array, float]:
+    """The held-out covariance of the outcome with what each column's splits add to the prediction; and the cut-off.
+
+    A split adds ``Σ_child (mean_child - mean_parent) · Σ held-out outcomes in the child``, over the held-out cases.
+    """
     from sklearn.tree import DecisionTreeRegressor
 
-    (count, n), progress = codes.shape, Progress("Growing the forest", _TREES)
-    size = min(n // 2, _ROWS_A_TREE)
+    n_columns, n_respondents = codes.shape
+    size = min(n_respondents // 2, _MOST_ROWS_PER_TREE)
 
-    def grow(rng: np.random.Generator) -> Array:
-        rows = rng.permutation(n)
-        (x, y), (new_x, new_y) = task(rows[:size], rng), task(rows[size : 2 * size], rng)
-        grower = DecisionTreeRegressor(
-            min_samples_leaf=5, max_features=0.25, random_state=rng.integers(2**31)
+    def one_tree(rng: np.random.Generator) -> Array:
+        rows = rng.permutation(n_respondents)
+        x, y = make_cases(rows[:size], rng)
+        held_out_x, held_out_y = make_cases(rows[size : 2 * size], rng)
+        regressor = DecisionTreeRegressor(
+            min_samples_leaf=_SMALLEST_LEAF,
+            max_features=_SHARE_OF_COLUMNS_PER_SPLIT,
+            random_state=rng.integers(2**31),
         )
-        tree = grower.fit(x, y).tree_
-        sums, means = tree.decision_path(new_x).T @ new_y, tree.value[..., 0]
+        tree = regressor.fit(x, y).tree_
+        # Both have shape (nodes, outputs).
+        means = tree.value[..., 0]
+        held_out_sums = tree.decision_path(held_out_x).T @ held_out_y
         splits = np.flatnonzero(tree.children_left >= 0)
         children = (tree.children_left[splits], tree.children_right[splits])
-        gains = sum(np.vecdot(means[child] - means[splits], sums[child]) for child in children)
-        return np.bincount(tree.feature[splits], gains, count + _DECOYS) / len(new_y)
+        gains = sum(np.vecdot(means[child] - means[splits], held_out_sums[child]) for child in children)
+        return np.bincount(tree.feature[splits], gains, n_columns + _DECOYS) / len(held_out_y)
 
-    trees = []
-    with progress:
-        for _ in range(_TREES // 20):
-            trees += in_parallel(grow, rng.spawn(20))
-            progress.advance(20)
-    scores, decoys = np.split(np.mean(trees, axis=0), [count])
+    by_tree = []
+    with Progress("Growing the forest", _TREES) as progress:
+        for _ in range(_TREES // _TREES_AT_ONCE):
+            by_tree += in_parallel(one_tree, rng.spawn(_TREES_AT_ONCE))
+            progress.advance(_TREES_AT_ONCE)
+    scores, decoys = np.split(np.mean(by_tree, axis=0), [n_columns])
     return scores, float(decoys.max() + _MARGIN * decoys.std())

@@ -7,22 +7,24 @@ import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.progress import Progress
+from bayesseg.selection.association import ALPHA
 from bayesseg.selection.candidates import Candidates
-from bayesseg.selection.variables.classes import Classes, Model
-from bayesseg.selection.variables.regression import Explained, Regressions
+from bayesseg.selection.variables.classes import SubsetFit, SubsetModel
+from bayesseg.selection.variables.regression import BestRegression, Regressions
 
 # A column can only repeat one with which it correlates this much. Without a limit, regressions on many
 # weakly related columns mimic the segments, and relevant columns are lost.
 REPEATS_FROM = 0.4
-_ROUNDS = 6
+# It bounds the time of a search that does not settle.
+_MOST_ROUNDS = 6
 
 
 @dataclass(frozen=True, eq=False)
 class Stepwise:
-    """Scores are gains in log-likelihood less their penalty. `counts` are the values of k to try."""
+    """A stepwise search over columns and `segment_counts`. Scores are gains in log-likelihood less their penalty."""
 
     regressions: Regressions
-    counts: Sequence[int]
+    segment_counts: Sequence[int]
     rng: np.random.Generator
     progress: Progress
 
@@ -30,90 +32,101 @@ class Stepwise:
     def candidates(self) -> Candidates:
         return self.regressions.association.candidates
 
-    def start(self, columns: Iterable[int]) -> Classes:
+    def start(self, columns: Iterable[int]) -> SubsetFit:
         """Repeats go first: classes that follow a column and its copy make every other column look idle."""
         chosen = frozenset(columns)
         while True:
-            classes = Model(self.candidates, chosen).search(self.counts, self.rng)
-            if classes.k == 1 or (left := self._drop(classes, only_repeats=True).chosen) == chosen:
-                return classes
-            chosen = left
+            fit = SubsetModel(self.candidates, chosen).search(self.segment_counts, self.rng)
+            if fit.k == 1:
+                return fit
+            remaining = self._drop(fit, only_repeats=True).chosen
+            if remaining == chosen:
+                return fit
+            chosen = remaining
 
-    def run(self, classes: Classes, pool: Iterable[int]) -> Classes | None:
-        """The columns of `pool` and the k that are best near `classes`; None if no classes are needed."""
-        pool, visited = frozenset(pool), {classes.chosen}
-        for _ in range(_ROUNDS):
-            if classes.k > 1:
-                classes = self._drop(self._add(self._swap(self._drop(classes), pool), pool))
-            if classes.k == 1 or len(classes.chosen) < 2:
+    def run(self, fit: SubsetFit, pool: Iterable[int]) -> SubsetFit | None:
+        """The columns of `pool` and the k that are best near `fit`; None if no classes are needed."""
+        pool = frozenset(pool)
+        visited = {fit.chosen}
+        for _ in range(_MOST_ROUNDS):
+            if fit.k > 1:
+                fit = self._drop(fit)
+                fit = self._swap(fit, pool)
+                fit = self._add(fit, pool)
+                fit = self._drop(fit)
+            if fit.k == 1 or len(fit.chosen) < 2:
                 return None
-            if classes.chosen in visited:
+            if fit.chosen in visited:
                 break
-            visited.add(classes.chosen)
-            classes = classes.model.search(self.counts, self.rng, classes)
-        return classes if classes.k > 1 else None
+            visited.add(fit.chosen)
+            fit = fit.model.search(self.segment_counts, self.rng, fit)
+        return fit if fit.k > 1 else None
 
-    def rival(self, j: int, chosen: Iterable[int]) -> Explained:
+    def rival(self, j: int, chosen: Iterable[int]) -> BestRegression:
+        """The regression on chosen columns that would make column j redundant."""
         return self.regressions.best(j, chosen, REPEATS_FROM)
 
-    def inside(self, classes: Classes) -> dict[int, float]:
-        """The score of class-specific parameters for each chosen column."""
-        return {j: classes.gain(j) - self._penalty(j, classes.k) for j in classes.model.columns}
+    def score_to_beat(self, j: int, chosen: frozenset[int], k: int) -> float:
+        """Classes can copy a regression on one column exactly, so against one they also pay for their shares."""
+        rival = self.rival(j, chosen)
+        return rival.score + (k - 1) * self.candidates.bic_penalty if rival.regressors else 0.0
 
-    def outside(self, membership: Array, columns: Iterable[int]) -> dict[int, float]:
+    def scores_of_chosen(self, fit: SubsetFit) -> dict[int, float]:
+        """The score of class-specific parameters for each column of the fit."""
+        return {j: fit.gain(j) - self._penalty(j, fit.k) for j in fit.model.columns}
+
+    def scores_of_others(self, membership: Array, columns: Iterable[int]) -> dict[int, float]:
         """The same for columns that have no say in the `membership`."""
-        model = Model(self.candidates, frozenset(columns))
+        model = SubsetModel(self.candidates, frozenset(columns))
         gains = model.gains_given(membership) if model.chosen else {}
         return {j: gain - self._penalty(j, len(membership)) for j, gain in gains.items()}
 
     def _penalty(self, j: int, k: int) -> float:
-        """BIC's or, where that would let one of many candidates in by chance, a Bonferroni test's."""
+        """BIC's penalty or, where that would let one of many candidates in by chance, a Bonferroni test's."""
         from scipy.special import chdtri
 
-        parameters = (k - 1) * self.candidates.widths[j]
-        return float(
-            max(self.candidates.price * parameters, chdtri(parameters, 0.05 / len(self.candidates)) / 2)
-        )
+        n_parameters = (k - 1) * self.candidates.widths[j]
+        critical_value = chdtri(n_parameters, ALPHA / len(self.candidates))
+        return float(max(self.candidates.bic_penalty * n_parameters, critical_value / 2))
 
-    def to_beat(self, j: int, chosen: frozenset[int], k: int) -> float:
-        """Classes can copy a regression on one column exactly, so against one they also pay for their shares."""
-        rival = self.rival(j, chosen)
-        return rival.score + (k - 1) * self.candidates.price if rival.regressors else 0.0
-
-    def _drop(self, classes: Classes, only_repeats: bool = False) -> Classes:
-        while len(classes.chosen) > 1:
+    def _drop(self, fit: SubsetFit, only_repeats: bool = False) -> SubsetFit:
+        """Drop the column that falls furthest short and refit, until none falls short."""
+        while len(fit.chosen) > 1:
             self.progress.advance(0)
-            margins = {
-                j: score - bar
-                for j, score in self.inside(classes).items()
-                if (bar := self.to_beat(j, classes.chosen, classes.k)) or not only_repeats
-            }
-            if min(margins.values(), default=1) > 0:
+            margins = {}
+            for j, score in self.scores_of_chosen(fit).items():
+                to_beat = self.score_to_beat(j, fit.chosen, fit.k)
+                if to_beat or not only_repeats:
+                    margins[j] = score - to_beat
+            if all(margin > 0 for margin in margins.values()):
                 break
-            classes = classes.on(classes.chosen - {min(margins, key=margins.__getitem__)})
-        return classes
+            fit = fit.refitted_on(fit.chosen - {min(margins, key=margins.__getitem__)})
+        return fit
 
-    def _add(self, classes: Classes, pool: frozenset[int]) -> Classes:
+    def _add(self, fit: SubsetFit, pool: frozenset[int]) -> SubsetFit:
         """The memberships are held while columns join, but each newcomer is a regressor for the next."""
-        scores, chosen = self.outside(classes.membership, pool - classes.chosen), classes.chosen
+        scores = self.scores_of_others(fit.membership, pool - fit.chosen)
+        chosen = fit.chosen
         for j in sorted(scores, key=scores.__getitem__, reverse=True):
-            if scores[j] > 0 and scores[j] > self.to_beat(j, chosen, classes.k):
+            if scores[j] > 0 and scores[j] > self.score_to_beat(j, chosen, fit.k):
                 chosen |= {j}
-        return classes if chosen == classes.chosen else classes.on(chosen)
+        return fit if chosen == fit.chosen else fit.refitted_on(chosen)
 
-    def _swap(self, classes: Classes, pool: frozenset[int]) -> Classes:
+    def _swap(self, fit: SubsetFit, pool: frozenset[int]) -> SubsetFit:
         """Of a column and those that repeat it, keep the one that leaves the best score for them all."""
-        repeats: dict[int, list[int]] = {}
-        for j in sorted(pool - classes.chosen):
-            if regressors := self.rival(j, classes.chosen).regressors:
-                repeats.setdefault(regressors[0], []).append(j)
-        chosen = classes.chosen
-        for kept, others in repeats.items():
-            scores, rest = self.outside(classes.without(kept), [kept, *others]), chosen - {kept}
-            totals = {
-                j: score + sum(self.rival(other, rest | {j}).score for other in scores if other != j)
-                for j, score in scores.items()
-                if score >= scores[kept]
-            }
+        repeats_of: dict[int, list[int]] = {}
+        for j in sorted(pool - fit.chosen):
+            if regressors := self.rival(j, fit.chosen).regressors:
+                repeats_of.setdefault(regressors[0], []).append(j)
+        chosen = fit.chosen
+        for original, repeats in repeats_of.items():
+            scores = self.scores_of_others(fit.membership_without(original), [original, *repeats])
+            rest = chosen - {original}
+            totals = {}
+            for j, score in scores.items():
+                if score >= scores[original]:
+                    totals[j] = score + sum(
+                        self.rival(other, rest | {j}).score for other in scores if other != j
+                    )
             chosen = rest | {max(totals, key=totals.__getitem__)}
-        return classes if chosen == classes.chosen else classes.on(chosen)
+        return fit if chosen == fit.chosen else fit.refitted_on(chosen)

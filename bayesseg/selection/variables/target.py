@@ -1,158 +1,148 @@
-"""Predictive segmentation: the columns most related to an outcome, and how well their segments part it."""
+"""Predictive segmentation: the columns most related to an outcome, and how well their segments part it.
+
+In all `Candidates` here, the last column is the target.
+"""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import SegmentationWarning
-from bayesseg.base.wording import counted
-from bayesseg.families.contract import ColumnFamily
+from bayesseg.base.notice import Notice, SegmentationWarning
 from bayesseg.families.ordinal_model import point_values
 from bayesseg.latent_class.model import problem_of
 from bayesseg.latent_class.problem import Problem
-from bayesseg.results.display import Displayed, Summary
-from bayesseg.selection.association import Association
+from bayesseg.selection.association import ALPHA, Association
 from bayesseg.selection.candidates import Candidates
-from bayesseg.selection.narrowing import kept_families
-from bayesseg.selection.variables import forest
-from bayesseg.selection.variables.verdict import Findings, Verdict, by_rank
+from bayesseg.selection.narrowing import kept_column_families
+from bayesseg.selection.variables.forest import importances_for_outcome
+from bayesseg.selection.variables.options import SelectionOptions
+from bayesseg.selection.variables.result import TargetValidation
+from bayesseg.selection.variables.verdict import ColumnVerdict, SelectionFindings, verdicts_by_rank
 
-_HELD_OUT = 0.3
-_FEWEST = 30
+_HELD_OUT_SHARE = 0.3
+# With fewer, under ten respondents would be held out.
+_FEWEST_RESPONDENTS = 30
+_STARTS = 20
+# They make 0.001 the least p-value.
+_PERMUTATIONS = 999
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class HeldOut(Displayed):
-    """How much segments differ on the target, among respondents who shaped neither selection nor fit.
+def by_target(
+    problem: Problem, candidates: Candidates, target: Name, options: SelectionOptions
+) -> SelectionFindings:
+    """Select on everyone who answered the target. Then repeat it on some of them, and test on the rest."""
+    rng = np.random.default_rng(options.seed)
+    answered = np.flatnonzero(~np.isnan(candidates.values[-1])) if target in candidates.names else np.empty(0)
+    if len(answered) < _FEWEST_RESPONDENTS:
+        raise DataError(
+            f"The target {target!r} needs answers that differ, from at least {_FEWEST_RESPONDENTS} of the "
+            "respondents. Choose another."
+        )
+    verdicts = _verdicts(candidates.take_people(answered), target, options, rng)
 
-    Attributes
-    ----------
-    table
-        By segment: its ``respondents``, and the target's ``mean`` or the share of each of its levels.
-    explained
-        The share of the target's variance that lies between segments: eta², or Goodman and Kruskal's tau.
-    p_value
-        Of that share, by permutation.
-    selected
-        What was selected from the other respondents.
+    test, train = np.split(rng.permutation(answered), [round(_HELD_OUT_SHARE * len(answered))])
+    selected = _relevant(_verdicts(candidates.take_people(np.sort(train)), target, options, rng))
+    segments = _segments(problem, selected, candidates.rows[train], options)
+    survey_weights = problem.study.survey_weights
+    test_rows = candidates.rows[test]
+    weights = np.ones(len(test)) if survey_weights is None else survey_weights[test_rows]
+    table, explained, p_value = _differences(_outcome(candidates, test), segments[test_rows], weights, rng)
+
+    notes = []
+    if p_value > ALPHA and _relevant(verdicts):
+        text = f"On held-out respondents the segments do not differ on {target!r}. Try a Chaid tree."
+        notes.append(Notice("target_not_separated", text, columns=[target]))
+    held_out = TargetValidation(target, table, explained, p_value, selected)
+    return SelectionFindings(verdicts, tuple(notes), held_out=held_out)
+
+
+def _verdicts(
+    candidates: Candidates, target: Name, options: SelectionOptions, rng: np.random.Generator
+) -> dict[Name, ColumnVerdict]:
+    n_predictors = len(candidates) - 1
+    if target not in candidates.names or not n_predictors:
+        return {}
+    if options.method == "forest":
+        predictors = candidates.imputed_codes(rng)[:-1]
+        scores, cutoff = importances_for_outcome(predictors, candidates.features(n_predictors), rng)
+        passed = scores > cutoff
+    else:
+        association = Association(candidates)
+        scores = association.correlation[-1, :-1]
+        passed = association.significant(n_predictors)[-1, :-1]
+    return verdicts_by_rank(
+        Association(candidates.take_columns(np.arange(n_predictors))),
+        scores,
+        passed,
+        options,
+        why_passed=f"is related to {target!r}",
+        why_failed=f"is no more related to {target!r} than noise is",
+    )
+
+
+def _relevant(verdicts: dict[Name, ColumnVerdict]) -> list[Name]:
+    return [name for name, verdict in verdicts.items() if verdict.role == "relevant"]
+
+
+def _segments(problem: Problem, selected: list[Name], train_rows: Array, options: SelectionOptions) -> Array:
+    """The segment of every row of the study, from a fit to the `train_rows` alone."""
+    study = problem.study
+    segment_counts = [k for k in options.segment_counts if k > 1]
+    if not selected or not segment_counts:
+        return np.ones(len(study), int)
+    # A row with a frequency of 0 is scored but not fitted. The name is longer than any that is taken.
+    frequency = max(map(str, study.frame.columns), key=len) + " in training"
+    frame = study.frame.assign(**{frequency: np.bincount(train_rows, minlength=len(study))})
+    model = replace(
+        problem.model, indicators=kept_column_families(problem.model, selected), frequency=frequency
+    )
+    try:
+        with warnings.catch_warnings(action="ignore", category=SegmentationWarning):
+            search = model.search(frame, k=segment_counts, starts=_STARTS, seed=options.seed)
+            return search.best.labels.to_numpy()
+    except DataError:
+        # Too few answers to identify classes: each pattern of them is then a segment.
+        return problem_of(model, frame, None).sample.pattern + 1
+
+
+def _outcome(candidates: Candidates, people: Array) -> tuple[list[Name], Array]:
+    """The target as numbers, shape (people, outputs), with a heading for the mean of each output.
+
+    Numbers and ratings are one output. Other answers are one dummy for each level.
     """
-
-    target: Name
-    table: pd.DataFrame
-    explained: float
-    p_value: float
-    selected: list[Name]
-
-    def __str__(self) -> str:
-        return (
-            f"Among {counted(self.table['respondents'].sum(), 'held-out respondent')}, "
-            f"{counted(len(self.table), 'segment')} explain {self.explained:.1%} of the variance of "
-            f"{self.target!r} (p = {self.p_value:.3f})."
-        )
-
-    def _describe(self) -> Summary:
-        return Summary(str(self), self.table)
+    values = candidates.values[-1, people]
+    levels = candidates.labels[-1]
+    if levels is None:
+        return ["mean"], values[:, None]
+    if candidates.ordered[-1] and len(levels) > 2:
+        return ["mean"], point_values(levels)[values.astype(int), None]
+    return list(levels), np.eye(len(levels))[values.astype(int)]
 
 
-@dataclass(frozen=True)
-class Predictive:
-    """The options of the selection. In all `Candidates` here, the last column is the target."""
+def _differences(
+    outcome: tuple[list[Name], Array], labels: Array, weights: Array, rng: np.random.Generator
+) -> tuple[pd.DataFrame, float, float]:
+    """The outcome's means by segment, ``eta² = SS_between / SS_total``, and its permutation p-value."""
+    headings, values = outcome
+    segments, position = np.unique(labels, return_inverse=True)
+    members = np.eye(len(segments))[position].T  # Shape (segments, people).
+    centred = values - np.average(values, axis=0, weights=weights)
 
-    target: Name
-    by_forest: bool
-    limit: float
-    most: int
-    counts: Sequence[int]
-    seed: int
+    def between_sum_of_squares(members: Array) -> float:
+        sums = (members * weights) @ centred
+        return float((sums**2).sum(axis=1) @ (1 / (members @ weights)))
 
-    def run(self, problem: Problem, both: Candidates) -> Findings:
-        rng = np.random.default_rng(self.seed)
-        answered = np.flatnonzero(~np.isnan(both.values[-1])) if self.target in both.names else np.empty(0)
-        if len(answered) < _FEWEST:
-            raise DataError(
-                f"The target {self.target!r} needs answers that differ, from at least {_FEWEST} of the "
-                "respondents. Choose another."
-            )
-        verdicts = self._verdicts(both.people(answered), rng)
-        test, train = np.split(rng.permutation(answered), [round(_HELD_OUT * len(answered))])
-        early = self._verdicts(both.people(np.sort(train)), rng)
-        selected = [name for name, verdict in early.items() if verdict.role == "relevant"]
-        labels = self._segments(problem, selected, both.rows[train])[both.rows[test]]
-        held_out = self._differences(problem, both, test, labels, selected, rng)
-        notes: tuple[str, ...] = ()
-        if held_out.p_value > 0.05 and any(verdict.role == "relevant" for verdict in verdicts.values()):
-            notes = (
-                f"On held-out respondents the segments do not differ on {self.target!r}. Try a Chaid tree.",
-            )
-        return Findings(verdicts, notes, {"held_out": held_out})
+    observed = between_sum_of_squares(members)
+    permuted = [between_sum_of_squares(rng.permutation(members, axis=1)) for _ in range(_PERMUTATIONS)]
+    as_large = np.count_nonzero(np.array(permuted) >= observed * (1 - 1e-9))
+    p_value = (as_large + 1) / (_PERMUTATIONS + 1) if len(segments) > 1 else 1.0
+    explained = observed / max(weights @ (centred**2).sum(axis=1), 1e-300)
 
-    def _verdicts(self, both: Candidates, rng: np.random.Generator) -> dict[Name, Verdict]:
-        if self.target not in both.names or not (last := len(both) - 1):
-            return {}
-        if self.by_forest:
-            scores, cutoff = forest.predicting(both.filled(rng)[:last], both.features(last), rng)
-            passed = scores > cutoff
-        else:
-            association = Association(both)
-            scores, passed = (
-                association.correlation[last, :last],
-                association.beyond_chance(last)[last, :last],
-            )
-        reasons = f"is related to {self.target!r}", f"is no more related to {self.target!r} than noise is"
-        return by_rank(Association(both.columns(range(last))), scores, passed, reasons, self.limit, self.most)
-
-    def _segments(self, problem: Problem, selected: list[Name], train: Array) -> Array:
-        """Everyone's segment, from a fit to the rows `train` alone."""
-        study, counts = problem.study, [k for k in self.counts if k > 1]
-        if not selected or not counts:
-            return np.ones(len(study), int)
-        name = max(map(str, study.frame.columns), key=len) + " in training"
-        frame = study.frame.assign(**{name: np.bincount(train, minlength=len(study))})
-        families = [each for each in kept_families(problem.model, selected) if isinstance(each, ColumnFamily)]
-        model = replace(problem.model, indicators=families, frequency=name)
-        try:
-            with warnings.catch_warnings(action="ignore", category=SegmentationWarning):
-                return model.search(frame, k=counts, starts=20, seed=self.seed).best.labels.to_numpy()
-        except DataError:
-            # Too few answers to identify classes: each pattern of them is then a segment.
-            return problem_of(model, frame, None).sample.pattern + 1
-
-    def _differences(
-        self,
-        problem: Problem,
-        both: Candidates,
-        test: Array,
-        labels: Array,
-        selected: list[Name],
-        rng: np.random.Generator,
-    ) -> HeldOut:
-        values, levels, survey = both.values[-1, test], both.labels[-1], problem.study.survey_weights
-        weights = np.ones(len(test)) if survey is None else survey[both.rows[test]]
-        if levels is None or (both.ordered[-1] and len(levels) > 2):
-            columns, outcome = (
-                ["mean"],
-                point_values(levels)[values.astype(int), None] if levels else values[:, None],
-            )
-        else:
-            columns, outcome = list(levels), np.eye(len(levels))[values.astype(int)]
-        segments, position = np.unique(labels, return_inverse=True)
-        members = np.eye(len(segments))[position].T
-        centred = outcome - np.average(outcome, axis=0, weights=weights)
-
-        def between(members: Array) -> float:
-            return float((((members * weights) @ centred) ** 2).sum(axis=1) @ (1 / (members @ weights)))
-
-        observed = between(members)
-        as_large = sum(between(rng.permutation(members, axis=1)) >= observed * (1 - 1e-9) for _ in range(999))
-        means = (members * weights) @ outcome / (members @ weights)[:, None]
-        table = pd.DataFrame(means, pd.Index(segments, name="segment"), columns)
-        table.insert(0, "respondents", np.bincount(position), allow_duplicates=True)
-        explained = observed / max(weights @ (centred**2).sum(axis=1), 1e-300)
-        return HeldOut(
-            self.target, table, explained, (as_large + 1) / 1000 if len(segments) > 1 else 1.0, selected
-        )
+    means = (members * weights) @ values / (members @ weights)[:, None]
+    table = pd.DataFrame(means, pd.Index(segments, name="segment"), headings)
+    table.insert(0, "respondents", np.bincount(position), allow_duplicates=True)
+    return table, float(explained), float(p_value)

@@ -122,3 +122,12 @@ def test_refusals():
         bs.preview(data[:5])
     with pytest.raises(bs.DataError, match="k must reach 2"):
         bs.preview(data, k=1)
+
+
+def test_the_recommended_code_keeps_the_types_of_covariates():
+    data = simulate(120, "mixed", relevant=4, masking=0, redundant=0, separation=2).data
+    data["size"] = np.resize(["S", "M", "XL"], 120)
+    found = bs.preview(data, k=2, covariates=["size"], levels={"size": ["S", "M", "XL"]})
+    names = {"bs": bs, "data": data}
+    exec(found.code, names)
+    assert names["fit"].model.types == {"size": ("S", "M", "XL")}

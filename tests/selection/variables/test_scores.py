@@ -11,7 +11,7 @@ import bayesseg as bs
 from bayesseg.latent_class.model import problem_of
 from bayesseg.selection.association import Association
 from bayesseg.selection.candidates import Candidates
-from bayesseg.selection.variables.classes import Model
+from bayesseg.selection.variables.classes import SubsetModel
 from bayesseg.selection.variables.continuum import one_trait
 from bayesseg.selection.variables.regression import Regressions
 from tests.support.selection_studies import cloud, simulate
@@ -51,23 +51,25 @@ def test_one_trait_matches_a_two_parameter_logistic_model_with_gaps():
         each = (data == 1).to_numpy() @ np.log(p) + (data == 0).to_numpy() @ np.log1p(-p)
         return -logsumexp(each, b=weights / weights.sum(), axis=1).sum()
 
-    gain = -minimize(loss, np.ones(8), bounds=[(-3, 3)] * 8).fun - candidates.baselines.sum()
-    assert one_trait(Association(candidates), range(4)) == pytest.approx(gain - 4 * candidates.price, abs=0.5)
+    gain = -minimize(loss, np.ones(8), bounds=[(-3, 3)] * 8).fun - candidates.null_log_likelihoods.sum()
+    assert one_trait(Association(candidates), range(4)) == pytest.approx(
+        gain - 4 * candidates.bic_penalty, abs=0.5
+    )
 
 
 def test_the_score_of_classes_is_half_the_fall_in_bic_and_a_gain_leaves_its_column_out():
     study = simulate(600, "categorical", masking=0, redundant=0, gaps=0.05)
     candidates = read(study.data, study.families())
-    classes = Model(candidates, frozenset(range(8))).fit(3, None, np.random.default_rng(0))
+    classes = SubsetModel(candidates, frozenset(range(8))).fit(3, None, np.random.default_rng(0))
     one, three = (bs.LatentClass(study.families()).fit(study.data, k=k, starts=10) for k in (1, 3))
     assert classes.score == pytest.approx((one.bic - three.bic) / 2, abs=0.5)
 
     def log_likelihood(columns):
         joint = np.tile(classes.membership.mean(axis=1), (600, 1))
-        for j, table in zip(classes.model.columns, classes.tables, strict=True):
+        for j, table in zip(classes.model.columns, classes.probabilities, strict=True):
             for person, code in enumerate(candidates.codes[j]):
                 joint[person] *= table[:, code] if j in columns and code >= 0 else 1
         return np.log(joint.sum(axis=1)).sum()
 
-    expected = log_likelihood(range(8)) - log_likelihood(range(1, 8)) - candidates.baselines[0]
+    expected = log_likelihood(range(8)) - log_likelihood(range(1, 8)) - candidates.null_log_likelihoods[0]
     assert classes.gain(0) == pytest.approx(expected, abs=0.5)

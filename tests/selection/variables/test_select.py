@@ -116,7 +116,7 @@ def test_response_styles_are_flagged_and_then_allowed_for():
     opinions = np.c_[rng.normal(size=(4, 8)), np.zeros((4, 12))][rng.integers(4, size=800)]
     answers = rng.normal(0, 0.7, (800, 1)) + rng.lognormal(0, 0.3, (800, 1)) * rng.normal(opinions)
     data = pd.DataFrame(np.digitize(answers, [-1.6, -0.5, 0.5, 1.6]) + 1)
-    assert any('styles="continuous"' in note for note in bs.select_variables(data).warnings)
+    assert any(note.code == "signs_of_styles" for note in bs.select_variables(data).warnings)
     selection = bs.select_variables(data, styles="continuous")
     assert selection.selected == list(range(8))
     assert selection.model.families[0].styles == "continuous"
@@ -207,7 +207,8 @@ def test_segment_can_select_first(study):
     fit = bs.segment(study.data, select=True, k=range(3, 6), starts=5)
     assert sorted(fit.model.columns) == study.relevant
     assert fit.types.reason["r0"].startswith("left out as redundant: repeats 'x0'")
-    assert any(note.startswith("Selected 8 of 19") for note in fit.warnings)
+    assert fit.warnings[0].code == "variables_selected"
+    assert set(fit.warnings[0].columns) == set(study.kinds) - set(study.relevant)
     assert fit.predict(study.data[study.relevant]).equals(fit.labels)
     noise = cloud(200, "metric", 0).data
     assert bs.segment(noise, select=True).k == 1
