@@ -1,6 +1,5 @@
 """From an encoded problem to a labelled fit."""
 
-from bayesseg.latent_class.choices.consistency import consistency_notices
 import math
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from bayesseg.inference.resampling import effective_parameters
 from bayesseg.inference.starts import Optimum, best_optimum
 from bayesseg.latent_class.bayesian import RIVAL_WITHIN, sampled
 from bayesseg.latent_class.checks.fit_notices import cautions, is_identified
+from bayesseg.latent_class.choices.consistency import consistency_notices
 from bayesseg.latent_class.fit import LatentClassFit, bootstrapped, fitted_mixture, with_posterior
 from bayesseg.latent_class.fitted import Stream
 from bayesseg.latent_class.options import SAMPLERS, Options, require_prior
@@ -127,7 +127,11 @@ def _labelled(problem: Problem, optimum: Optimum, modes: Modes, seed: int) -> La
         converged=optimum.converged,
         identified=is_identified(mixture, sample.local),
         seed=seed,
-        warnings=(*problem.study.notes, *cautions(at_hand, mixture, optimum, shares, probabilities, rng), *consistency_notices(mixture, mode, sample.local)),
+        warnings=(
+            *problem.study.notes,
+            *cautions(at_hand, mixture, optimum, shares, probabilities, rng),
+            *consistency_notices(mixture, mode, sample.local),
+        ),
     )
 
 
