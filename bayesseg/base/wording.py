@@ -7,13 +7,15 @@ from typing import SupportsFloat
 
 import numpy as np
 
+from bayesseg.base.shortening import shortened
+
 _LONGEST_VALUE = 60
 
 
 def some(values: Iterable[object], most: int = 5) -> str:
     """The first few values, quoted: ``"'a', 'b', ..."``."""
     head = [value.item() if isinstance(value, np.generic) else value for value in islice(values, most + 1)]
-    text = ", ".join(_shortened(repr(value)) for value in head[:most])
+    text = ", ".join(_cut_short([repr(value) for value in head[:most]]))
     return f"{text}, ..." if len(head) > most else text
 
 
@@ -36,5 +38,12 @@ def decimals(size: float) -> int:
     return int(np.clip(1 - math.floor(math.log10(size)), 0, 15))
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 4]}...{text[-1]}"
+def _cut_short(quoted: list[str]) -> list[str]:
+    """Long values lose words between their quotes. The others stay exact, since a stray space may be the fault."""
+    if all(len(text) <= _LONGEST_VALUE for text in quoted):
+        return quoted
+    insides = shortened([text[1:-1] for text in quoted], _LONGEST_VALUE - 2)
+    return [
+        text if len(text) <= _LONGEST_VALUE else text[0] + inside + text[-1]
+        for text, inside in zip(quoted, insides, strict=True)
+    ]

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
+from bayesseg.base.shortening import shortened
 from bayesseg.cli.printing import show
 from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
-from bayesseg.reporting.shortening import shortened
 from bayesseg.results.display import Displayed, Summary, summary_of
 from bayesseg.results.segmentation import Segmentation
 

@@ -21,6 +21,8 @@ class ClusteringSpecification(Saved):
     id: Name | None = None
     weights: Name | None = None
     frequency: Name | None = None
+    strata: Name | None = None
+    clusters: Name | None = None
     missing: Missing = ()
     types: Types = field(default=None, hash=False)
 
@@ -28,7 +30,16 @@ class ClusteringSpecification(Saved):
     def roles(self) -> Roles:
         """The same options, checked, as a `Study` takes them."""
         categorical = listed(self.categorical)
-        return Roles(self.id, self.weights, self.frequency, self.missing, categorical, types=self.types)
+        return Roles(
+            self.id,
+            self.weights,
+            self.frequency,
+            self.missing,
+            categorical,
+            types=self.types,
+            strata=self.strata,
+            clusters=self.clusters,
+        )
 
     def _freeze(self, option: str, other_columns: Sequence[Name] = ()) -> None:
         """Check the columns in `option`, and copy every list so that the user cannot change it later."""

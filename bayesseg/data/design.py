@@ -36,10 +36,11 @@ def read_design(table: Table) -> tuple[Array | None, Array | None]:
     return stratum, cluster
 
 
-def _numbered(table: Table, name: Name, what: str) -> tuple[Array, list[str]]:
+def _numbered(table: Table, name: Name, what: str) -> tuple[Array, list[object]]:
     """Numbers in the order of the labels, so that the order of the rows cannot matter; and the labels."""
     column = table.key(name)
     column.refuse(column.distinct.codes < 0, f"gives some respondents no {what}", "Give everyone one.")
     keys = np.array([answer_key(value) for value in column.distinct.values], object)
-    numbers, labels = pd.factorize(keys[column.distinct.codes], sort=True)
-    return numbers.astype(np.int64), list(labels)
+    numbers, _ = pd.factorize(keys[column.distinct.codes], sort=True)
+    _, first = np.unique(numbers, return_index=True)
+    return numbers.astype(np.int64), column.series.iloc[first].tolist()

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import MergedNotices
+from bayesseg.base.notice import MergedNotices, Notice
 from bayesseg.data.partitions import Partitions, Piece, reduced
 from bayesseg.data.study import Study
 from bayesseg.inference.partitioned import Partitioned
@@ -38,7 +38,7 @@ def partitioned_problem(model: ModelSpecification, data: Any, tasks: Any) -> Pro
     roles = source.roles
     nobody = replace(pilot.sample.subset(np.arange(0)), answers=())
 
-    def encode(piece: Piece) -> tuple[Patterns, Array, list[str]]:
+    def encode(piece: Piece) -> tuple[Patterns, Array, list[Notice]]:
         study = Study.assemble(piece[0], piece[1] or None, roles, per_person=model.columns, scoring=True)
         if not len(study):
             return nobody, np.zeros(4), []

@@ -16,13 +16,13 @@ from bayesseg.families.contract import Family
 from bayesseg.families.inferred_tasks import TASK_OPTIONS
 from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.latent_class.model import LatentClass
+from bayesseg.latent_class.options import METHODS as LATENT_METHODS
 from bayesseg.results.search import Search
 from bayesseg.results.segmentation import Segmentation
 from bayesseg.selection.declarations import StatedLevels, StatedTypes
 from bayesseg.selection.preselection import preselected, without_target
 from bayesseg.selection.specify import Specified, specify
 
-_LATENT_METHODS = ("em", "vi", "advi", "nuts")
 _OTHER_METHODS = ("kcentroids", "hierarchical", "ensemble", "chaid")
 _MODEL_OPTIONS = ("covariates", "asked", "styles", "prior_strength")
 _SEARCH_OPTIONS = ("criterion", "min_size", "starts", "seed", "draws", "chains", "priors")
@@ -34,7 +34,7 @@ def segment(
     data: TableLike | None = None,
     columns: Sequence[Name | Family] | None = None,
     *,
-    method: Literal["em", "vi", "advi", "nuts"] = "em",
+    method: Literal["bootstrap", "em", "vi", "advi", "nuts"] = "bootstrap",
     **options: Any,
 ) -> LatentClassFit[LatentClass]: ...
 
@@ -54,7 +54,7 @@ def segment(
     columns: Sequence[Name | Family] | None = None,
     *,
     k: int | Iterable[int] = range(1, 9),
-    method: str = "em",
+    method: str = "bootstrap",
     select: bool | str = False,
     target: Name | None = None,
     max_variables: int | None = None,
@@ -66,6 +66,8 @@ def segment(
     id: Name | None = None,
     weights: Name | None = None,
     frequency: Name | None = None,
+    strata: Name | None = None,
+    clusters: Name | None = None,
     missing: Missing = (),
     asked: Name | None = None,
     styles: int | str = 1,
@@ -85,8 +87,9 @@ def segment(
     k : int or iterable of int
         The numbers of segments to try.
     method : str
-        A latent-class model fitted by ``"em"``, ``"vi"``, ``"advi"`` or ``"nuts"``; or ``"kcentroids"``,
-        ``"hierarchical"``, ``"ensemble"`` or ``"chaid"``, which sets its own `k`.
+        A latent-class model fitted by ``"bootstrap"``, ``"em"``, ``"vi"``, ``"advi"`` or ``"nuts"``, as for
+        `LatentClass.fit`; or ``"kcentroids"``, ``"hierarchical"``, ``"ensemble"`` or ``"chaid"``, which sets its
+        own `k`.
     select : bool or str
         Whether to run `select_variables` first, and leave out the masking and redundant columns.
         It may name that function's method.
@@ -111,6 +114,8 @@ def segment(
         The column of survey weights. By default, the one that an SPSS file declares.
     frequency : hashable, optional
         The column that says how many identical respondents each row stands for.
+    strata, clusters : hashable, optional
+        The columns of the survey's design, as for `LatentClass`.
     missing : list or dict of lists
         Codes that mean no answer, for all columns or by column.
     asked : hashable, optional
@@ -165,6 +170,8 @@ def segment(
         id=id,
         weights=weights,
         frequency=frequency,
+        strata=strata,
+        clusters=clusters,
         missing=missing,
         asked=asked,
         styles=styles,
@@ -186,7 +193,7 @@ def segment(
     basis = specified if target is None else without_target(specified, target)
 
     result: Segmentation | Search
-    if method in _LATENT_METHODS:
+    if method in LATENT_METHODS:
         result = basis.model.search(basis.data, tasks=basis.tasks, k=counts, method=method, **options)
     else:
         # Imported here, so that a latent-class segmentation starts sooner.
@@ -219,12 +226,12 @@ def _merged(first: Iterable[Notice], second: Iterable[Notice]) -> tuple[Notice, 
 
 def _refuse_unused(method: str, given: Sequence[str]) -> None:
     """An option that the method would not look at is a mistake about what is being fitted."""
-    one_of(method, "method", (*_LATENT_METHODS, *_OTHER_METHODS))
-    if method in _LATENT_METHODS and _LATENT_OPTIONS.issuperset(given):
+    one_of(method, "method", (*LATENT_METHODS, *_OTHER_METHODS))
+    if method in LATENT_METHODS and _LATENT_OPTIONS.issuperset(given):
         return
     from bayesseg.selection.other_methods import options_of
 
-    options_by_method = dict.fromkeys(_LATENT_METHODS, _LATENT_OPTIONS)
+    options_by_method = dict.fromkeys(LATENT_METHODS, _LATENT_OPTIONS)
     options_by_method |= {other: options_of(other) for other in _OTHER_METHODS}
     for name in given:
         methods = [other for other, options in options_by_method.items() if name in options]

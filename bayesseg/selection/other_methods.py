@@ -51,6 +51,8 @@ def fit_other_method(
         "id": model.id,
         "weights": model.weights,
         "frequency": model.frequency,
+        "strata": model.strata,
+        "clusters": model.clusters,
         "missing": model.missing,
         "categorical": [name for name in model.categorical if name in columns or name == target],
         "types": _declared_types(specified, data),

@@ -123,6 +123,8 @@ def specify(
     id: Name | None = None,
     weights: Name | None = None,
     frequency: Name | None = None,
+    strata: Name | None = None,
+    clusters: Name | None = None,
     missing: Missing = (),
     asked: Name | None = None,
     styles: int | str = 1,
@@ -146,7 +148,7 @@ def specify(
         notes.append(Notice("declared_weight", text, severity="info", columns=[weights]))
     if id is None:
         id = joining_id(people, task_tables)
-    roles = Roles(id, weights, frequency, missing, listed(categorical))
+    roles = Roles(id, weights, frequency, missing, listed(categorical), strata=strata, clusters=clusters)
     study = Study.assemble(people, task_tables or None, roles, per_person=(*side_columns, *names))
 
     if columns is None and people is not None:
@@ -172,6 +174,8 @@ def specify(
         id=study.roles.id,
         weights=weights,
         frequency=frequency,
+        strata=strata,
+        clusters=clusters,
         missing=roles.missing,
         types=_covariate_types(study, columns_of(covariates), stated),
         prior_strength=prior_strength,
@@ -183,9 +187,12 @@ def _type_whole_table(
     study: Study, names: Sequence[Name], stated: Stated, covariates: Sequence[Name], asked: Name | None
 ) -> tuple[tuple[Variable, ...], list[Notice]]:
     """The variables of a table whose columns the user did not choose. Those without answers are left out."""
-    variables = stated.variables | {
-        name: Variable(name, "covariate", "predicts membership") for name in covariates
-    }
+    design = {name: Variable(name, "design", "given as strata= or clusters=") for name in study.roles.design}
+    variables = (
+        design
+        | stated.variables
+        | {name: Variable(name, "covariate", "predicts membership") for name in covariates}
+    )
     if asked is not None:
         variables[asked] = Variable(asked, "filter", "says who was asked")
     guessed = typed_with_families(study, [name for name in names if name not in variables], named=False)

@@ -99,11 +99,11 @@ def test_the_design_is_saved_and_new_people_need_none(tmp_path):
         (lambda d: d.assign(psu=d.psu.mask(d.index == 3)), "'psu' gives some respondents no cluster"),
         (
             lambda d: d.assign(psu=d.psu.mask(d.stratum == "W", 0)),
-            "Stratum 'w' of 'stratum' has only one cluster",
+            "Stratum 'W' of 'stratum' has only one cluster",
         ),
         (lambda d: d.drop(columns="stratum"), "'stratum' is not in the data"),
     ],
 )
 def test_a_faulty_design_is_refused(change, message):
-    with pytest.raises(bs.DataError, match=f"(?i){message}"):
+    with pytest.raises(bs.DataError, match=message):
         bs.LatentClass(["height", "owns"], strata="stratum", clusters="psu").fit(change(households()), k=1)

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.textpath import text_to_path
 
 from bayesseg.base.errors import DataError
+from bayesseg.base.shortening import shortened
 from bayesseg.reporting.colours import FAINT, INK, MUTED, RULE
-from bayesseg.reporting.shortening import shortened
 
 FONT_SIZE = 9
 # In inches, at that size: the height of a line of text, and a generous width of a character.

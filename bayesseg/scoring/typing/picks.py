@@ -1,7 +1,7 @@
 """What a fit knows of picks among items or alternatives, for tasks that it never showed."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -70,7 +70,7 @@ class PickModel(Saved, kind="pick_model"):
 
     def log_likelihood(self, study: Study) -> Array:
         """``ln P(picks | class)`` of shape (classes, respondents), in whichever tasks they saw."""
-        answers = cast(Ragged, self.source.encode(study))
+        answers = self.source.encode(study)
         total = np.zeros((self.coefficients.shape[1], len(study)))
         if not len(answers.answer):
             return total
@@ -181,7 +181,7 @@ def pick_models(result: Segmentation, study: Study) -> list[StudiedPicks]:
     draws = _parameter_draws(result, study)
     studied = []
     for table in tables:
-        answers = cast(Ragged, table.part.encode(study))
+        answers = table.part.encode(study)
         model = PickModel.of(table.part, table.mode, answers)
         studied.append(StudiedPicks(model, _worlds(table.part, table.own(draws)), answers))
     return studied

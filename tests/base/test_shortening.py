@@ -4,7 +4,8 @@ import itertools
 import numpy as np
 import pytest
 
-from bayesseg.reporting.shortening import shortened
+from bayesseg.base.shortening import shortened
+from bayesseg.base.wording import some
 
 # Those of a table on the command line, a plot's rows, a tree's nodes, a legend and a heat map's columns.
 ROOMS = [(60, 1), (52, 3), (27, 3), (24, 2), (11, 4)]
@@ -70,6 +71,13 @@ def test_a_grid_that_differs_in_two_places_in_the_middle():
     for (brand, aspect), short in zip(cells, shortened(names, 45), strict=True):
         assert brand in short
         assert aspect in short
+
+
+def test_a_message_tells_real_questions_apart(reference):
+    names = questions(reference, "food")
+    assert len({some([name]) for name in names}) == len(names)
+    assert all(country in some(names[3:]) for country in ("Algeria", "Argentina", "Belgium"))
+    assert some([" yes", names[3]]).startswith("' yes', 'Please rate")
 
 
 def test_names_without_spaces():
