@@ -38,9 +38,11 @@ _FINAL_GAIN = 0.005
 # A start that ends this far above the fit's own has found another optimum.
 _ANOTHER_OPTIMUM = 1.0
 _RIVALS_TRIED = 2
-# On large data a subsample stands in. It has this many people of the smallest segment, within these limits.
+# Past this many patterns the data is large: refits get no random starts, and a subsample stands in for it.
+_LARGE = 10_000
+# The subsample has this many people of the smallest segment, within these limits.
 _PER_SEGMENT = 400
-_SUBSAMPLE = 4000, 16_000
+_SUBSAMPLE = 8000, 16_000
 # Segments are compared on no more patterns than this.
 _COMPARED = 4000
 # Starts by patterns in one batch, which bounds the memory of its weights.
@@ -112,9 +114,8 @@ class Bootstrap:
 
     @cached_property
     def is_large(self) -> bool:
-        """Whether the data is too large for random starts on every resample, and so large as to need none."""
-        many = self.whole.n > 2 * self._subsample_size and len(self.whole) > self._subsample_size
-        return many or self.whole.local.n < self.whole.n
+        """Whether random starts on every resample would cost too much. The fit's rival optima stand in for them."""
+        return len(self.whole) > _LARGE or self.whole.local.n < self.whole.n
 
     @cached_property
     def compared(self) -> Patterns:

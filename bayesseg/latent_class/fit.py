@@ -380,7 +380,7 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
 
         Returns
         -------
-        DataFrame
+        pandas.DataFrame
             ``first`` and ``second`` name the pair. ``residual`` is the bivariate residual: Pearson's X² of their
             table against the model's, over its ``df``; for a number and anything ordered, the squared test of
             their trend. ``correlation`` is that within segments, for ordered answers. ``p_value`` errs on the
@@ -396,14 +396,19 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
 
         Returns
         -------
-        DataFrame
+        pandas.DataFrame
             The respondent's expected effects, such as ``style_shift``, ``style_extremity`` or ``scale_factor``.
             With classes, also the likeliest (``style``) and the probability of each (``style_1``, ...).
         """
         return local_independence.styles(self._fitted, self._read(data, tasks, partial=partial))
 
     def preferences(self, table: str | None = None) -> Preferences:
-        """Each segment's `utilities` and pick `probabilities` for any profiles or items."""
+        """Each segment's `utilities` and pick `probabilities` for any profiles or items.
+
+        Returns
+        -------
+        Preferences
+        """
         return self._preferences(table)
 
     def scores(
@@ -418,14 +423,20 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
 
         Parameters
         ----------
-        kind
+        kind : {"probability", "zero_centred", "utility"}, optional
             ``"probability"``, the default for MaxDiff, is from 0 to 100 and sums to 100; if anchored, the
             anchor scores 100. ``"zero_centred"``, the default for choices, has a range of 100 over the items
             or in the average attribute. ``"utility"`` is centred on the logit scale.
-        by
+        by : {"segment", "person"}
             ``"person"`` gives respondents by items or levels: the segments' scores averaged by membership.
-        prob
+        prob : float, optional
             If given, the result is `Intervals` of this probability in place of a DataFrame.
+        table : str, optional
+            Which task table is meant, where the model has several.
+
+        Returns
+        -------
+        pandas.DataFrame or Intervals
         """
         return scores.scores(self._preferences(table), kind, by, prob)
 
@@ -435,6 +446,11 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
         """Each attribute's range of utility over its tested levels, as a share of all attributes' ranges.
 
         The options and the result's form are those of `scores`.
+
+        Returns
+        -------
+        pandas.DataFrame or Intervals
+            Attributes by segments, and ``overall``.
         """
         return scores.importance(self._preferences(table, HasLevels), by, prob)
 
@@ -452,8 +468,15 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
 
         Parameters
         ----------
-        base
+        price : hashable
+            The attribute that is the price.
+        base : dict, optional
             By attribute, the level to compare with; by default the first.
+
+        Returns
+        -------
+        Intervals
+            The WTP of each level and numeric attribute, by segment and ``overall``.
         """
         return tradeoffs.willingness_to_pay(self._preferences(table, HasLevels), price, base or {}, prob)
 
@@ -469,11 +492,16 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
 
         Parameters
         ----------
-        products
+        products : table, dict or list
             A table with one row per product and the attribute columns, whose index names the products; or
             a dict of such rows by name. For MaxDiff, a list of items.
-        none
+        none : bool
             Whether people may also take nothing, as the study's None or anchor measured it.
+
+        Returns
+        -------
+        Intervals
+            Products by segments, and ``overall``.
         """
         return market.market_shares(self._preferences(table, HasLevels), products, none, prob)
 
@@ -482,6 +510,10 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
 
         ``rlh`` is the geometric mean of the probabilities of their picks. ``like_random`` marks answers that
         the model explains no better than those of 95% of people who pick at random in the same tasks.
+
+        Returns
+        -------
+        pandas.DataFrame
         """
         return checks.root_likelihood(self._preferences(table))
 
@@ -489,6 +521,10 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
         """The hit rate and log-likelihood on tasks that were left out of the fit.
 
         Respondents are matched by id, and predicted from the membership that their fitted answers gave them.
+
+        Returns
+        -------
+        Holdout
         """
         return checks.holdout(self._preferences(table), tasks)
 
@@ -498,6 +534,11 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
         """New respondents as ``(data, tasks)``, with covariates and task designs resampled from the fit's.
 
         `data` also holds each person's true ``segment``. `tasks` is None for a model without them.
+
+        Returns
+        -------
+        data : pandas.DataFrame
+        tasks : pandas.DataFrame, dict of them, or None
         """
         n, rng = whole_number(n, "n", 1, 10**9), np.random.default_rng(seed)
         return simulate_tables(

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from bayesseg.base import limits
 from bayesseg.base.notice import issue
 from bayesseg.base.options import segment_counts, whole_number
 from bayesseg.base.threads import threads
 from bayesseg.data.partitions import is_partitioned
+from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.latent_class.estimation import fit_problem
 from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.latent_class.options import Options
@@ -19,6 +20,8 @@ from bayesseg.latent_class.specification import ModelSpecification
 from bayesseg.results.search import Search
 
 if TYPE_CHECKING:
+    import pymc as pm
+
     from bayesseg.inference.pymc_model import PriorMakers
 
 
@@ -30,34 +33,50 @@ class LatentClass(ModelSpecification, kind="latent_class"):
 
     Parameters
     ----------
-    indicators
+    indicators : list of Family or hashable
         What to segment on: families such as `Categorical` and `MaxDiff`, and column names whose family
         is inferred.
-    covariates
+    covariates : list of hashable
         Columns that predict membership through a multinomial logit. A tuple is an interaction.
-    categorical
+    categorical : list of hashable
         Covariates or attributes whose numbers are only codes.
-    id
+    id : hashable, optional
         The column that names respondents and joins them to their tasks.
-    weights
+    weights : hashable, optional
         Survey weights. They are rescaled to average 1, and errors and criteria allow for them.
-    frequency
+    frequency : hashable, optional
         How many identical respondents each row stands for.
-    missing
-        Codes that mean no answer: a list for all columns, or a dict of lists by column.
-    types
+    strata, clusters : hashable, optional
+        The columns of a survey's design: the strata, and the units that were sampled within them, such as
+        schools or households. Intervals, tests, profiles and the choice of k allow for them.
+    missing : list, or dict of lists
+        Codes that mean no answer, for all columns or by column.
+    types : dict, optional
         By column, for covariates and for indicators without a family: the type, in place of the one that
         `column_types` infers, or a rating's points from low to high.
-    prior_strength
+    prior_strength : float
         1 is a weak prior that keeps estimates off the boundary; 0 is plain maximum likelihood.
+
+    References
+    ----------
+    Lazarsfeld, P. F. and Henry, N. W. (1968). *Latent Structure Analysis*. Houghton Mifflin.
+
+    Wedel, M. and Kamakura, W. A. (2000). *Market Segmentation: Conceptual and Methodological Foundations*. Kluwer.
+
+    Examples
+    --------
+    >>> people = bs.datasets.coffee(300)
+    >>> model = bs.LatentClass([bs.Categorical(["channel", "brand"]), bs.Poisson(["cups"])], id="id")
+    >>> model.fit(people, k=2).sizes.index.tolist()
+    [1, 2]
     """
 
     def fit(
         self,
-        data: Any = None,
+        data: TableLike | None = None,
         *,
         k: int,
-        tasks: Any = None,
+        tasks: TaskTables | None = None,
         method: str = "em",
         starts: int | None = None,
         seed: int = 0,
@@ -69,27 +88,34 @@ class LatentClass(ModelSpecification, kind="latent_class"):
 
         Parameters
         ----------
-        data
+        data : table or path, optional
             One row per respondent: a pandas, Polars, Arrow or Dask table, or the path of Parquet data.
-        tasks
-            A long table of choices or MaxDiff tasks, or a dict of them, joined to `data` on `id`.
-        method
-            ``"em"`` finds the posterior mode. From there, ``"vi"`` fits a normal approximation to the
-            posterior in a moment, and ``"nuts"`` and ``"advi"`` compile the PyMC model and run on it.
-        starts
+        k : int
+        tasks : table, or dict of tables, optional
+            Long tables of choices or MaxDiff tasks, joined to `data` on `id`.
+        method : {"em", "bootstrap", "vi", "nuts", "advi"}
+            ``"em"`` finds the posterior mode, and gives the memberships there. ``"bootstrap"`` has the same
+            estimates, and averages the memberships over refits to resampled respondents. Both take their
+            intervals from those refits. The others draw from the model's own posterior: ``"vi"`` fits a normal
+            approximation in a moment, and ``"nuts"`` and ``"advi"`` compile the PyMC model and run on it.
+        starts : int, optional
             The number of random starts. By default they are added until the best optimum repeats.
-        seed
+        seed : int
             The same data and seed give the same fit, whatever the order of rows and columns.
-        draws, chains
-            Posterior draws (1,000, for each chain), and chains of ``"nuts"`` (4).
-        priors
+        draws : int, optional
+            Refits of the bootstrap (200, or 100 on large data), or a sampler's draws (1,000 for each chain).
+        chains : int, optional
+            Of ``"nuts"``; by default 4.
+        priors : dict, optional
             For ``"nuts"`` and ``"advi"``: ``{name: callable(name, dims)}``, each returning the PyMC variable
             that replaces a parameter's prior, in standardised units.
+
+        Returns
+        -------
+        LatentClassFit
         """
-        k, options = (
-            whole_number(k, "k", 1, limits.SEGMENTS),
-            Options(method, starts, seed, draws, chains, priors),
-        )
+        k = whole_number(k, "k", 1, limits.SEGMENTS)
+        options = Options(method, starts, seed, draws, chains, priors)
         with threads():
             fit = fit_problem(problem_of(self, data, tasks), k, options)
         issue(fit.warnings)
@@ -97,12 +123,12 @@ class LatentClass(ModelSpecification, kind="latent_class"):
 
     def search(
         self,
-        data: Any = None,
+        data: TableLike | None = None,
         *,
         k: int | Iterable[int] = range(1, 9),
         criterion: str = "auto",
         min_size: float = 0.0,
-        tasks: Any = None,
+        tasks: TaskTables | None = None,
         method: str = "em",
         starts: int | None = None,
         seed: int = 0,
@@ -114,30 +140,51 @@ class LatentClass(ModelSpecification, kind="latent_class"):
 
         Parameters
         ----------
-        criterion
+        k : int or iterable of int
+        criterion : str
+            ``"auto"``: AIC3 where it clearly levels off, and otherwise the largest k whose segments all come
+            back in other samples.
             ``"bic"``, ``"aic"``, ``"aic3"``, ``"caic"``, ``"sabic"`` or ``"icl"``: the k with the least.
             ``"loo"`` or ``"cv"``: the smallest k that predicts held-out respondents not clearly worse than
             the best does.
-        min_size
+        min_size : float
             A solution with a segment below this share is never chosen.
+
+        Returns
+        -------
+        Search
+            Its ``best`` is the chosen fit, and its ``reason`` says why.
         """
-        counts, options = segment_counts(k), Options(method, starts, seed, draws, chains, priors)
+        counts = segment_counts(k)
+        options = Options(method, starts, seed, draws, chains, priors)
         with threads():
             search = search_problem(problem_of(self, data, tasks), counts, options, criterion, min_size)
         issue(search.warnings)
         return search
 
     def to_pymc(
-        self, data: Any = None, *, k: int, tasks: Any = None, priors: "PriorMakers | None" = None
-    ) -> Any:
-        """The `pymc.Model` whose mode `fit` finds, with one observed term per fitted respondent."""
+        self,
+        data: TableLike | None = None,
+        *,
+        k: int,
+        tasks: TaskTables | None = None,
+        priors: "PriorMakers | None" = None,
+    ) -> "pm.Model":
+        """The `pymc.Model` whose mode `fit` finds, with one observed term per fitted respondent.
+
+        The parameters are those of `fit`.
+
+        Returns
+        -------
+        pymc.Model
+        """
         problem = problem_of(self, data, tasks)
         model = problem.to_pymc(problem.mixture(whole_number(k, "k", 1, limits.SEGMENTS)), priors)
         issue(problem.study.notes)
         return model
 
 
-def problem_of(model: ModelSpecification, data: Any, tasks: Any) -> Problem:
+def problem_of(model: ModelSpecification, data: TableLike | None, tasks: TaskTables | None) -> Problem:
     """The input, checked and encoded once for any number of fits."""
     if is_partitioned(data, tasks):
         return partitioned_problem(model, data, tasks)

@@ -17,16 +17,16 @@ _ROUNDS = (12, 24, 48, 96)
 _CLEAR = 2.5
 # Overlaps collapse now and then, which a few refits may not show. So their sd is taken to be at least this.
 _LEAST_SD = 0.12
-# Random starts of a refit. Where other optima often win, few starts would miss many of them and flatter the
+# Random starts of a refit. Where other optima win, few starts would miss many of them and flatter the
 # fit: on real choice data the weakest segment's overlap falls by up to 0.1 between 3 starts and 8, and by less
 # than half that up to 24.
 _FIRST_STARTS = 3
 _SEARCHING_STARTS = 12
-_OFTEN = 0.15
 # Further draws, for intervals, get this many times the share of the first in which another optimum won.
 _FURTHER_STARTS = 5
-# Intervals rest on this many refits, or on half as many where the data is large.
-DRAWS = 200
+# Intervals rest on this many refits, or on half as many past so many patterns.
+_DRAWS = 200
+_MANY_PATTERNS = 4000
 _DRAWS_AT_ONCE = 200
 
 
@@ -35,7 +35,7 @@ def measure_replication(bootstrap: Bootstrap, rng: np.random.Generator) -> tuple
     (labels,) = bootstrap.labels(bootstrap.mode)
     starts = _FIRST_STARTS
     replicates = bootstrap.replicates(_ROUNDS[0], starts, rng)
-    if replicates.switched.mean() > _OFTEN and not bootstrap.is_large:
+    if replicates.switched.any() and not bootstrap.is_large:
         starts = _SEARCHING_STARTS
         replicates = bootstrap.replicates(_ROUNDS[0], starts, rng)
     for total in _ROUNDS:
@@ -62,7 +62,7 @@ def bootstrap_posterior(
 ) -> Posterior:
     """The `first` replicates and as many more as make up `draws`."""
     if draws is None:
-        draws = DRAWS // 2 if bootstrap.is_large else DRAWS
+        draws = _DRAWS // 2 if len(bootstrap.whole) > _MANY_PATTERNS else _DRAWS
     starts = math.ceil(_FURTHER_STARTS * first.switched.mean())
     replicates = first
     with Progress("Resampling", draws) as progress:

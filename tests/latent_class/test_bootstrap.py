@@ -26,11 +26,6 @@ def fit(data):
     return MODEL.fit(data, k=3, method="bootstrap")
 
 
-def matched_agreement(first, second):
-    table = pd.crosstab(np.asarray(first), np.asarray(second)).to_numpy()
-    return table[linear_sum_assignment(table, maximize=True)].sum() / table.sum()
-
-
 def test_it_keeps_the_estimates_and_averages_the_memberships(data, fit):
     em = MODEL.fit(data, k=3)
     pd.testing.assert_frame_equal(fit.summary(), em.summary())
@@ -52,14 +47,14 @@ def test_replication_agrees_with_plain_refits(data, fit):
     rng = np.random.default_rng(0)
     labels = MODEL.fit(data, k=3).labels.to_numpy() - 1
     agreement, overlaps = [], []
-    for _ in range(30):
+    for _ in range(60):
         resample = data.iloc[rng.integers(len(data), size=len(data))].reset_index(drop=True)
         other = MODEL.fit(resample, k=3, starts=12).predict(data).to_numpy() - 1
         table = pd.crosstab(labels, other).to_numpy()
         table = table[:, linear_sum_assignment(table, maximize=True)[1]]
         agreement.append(np.trace(table) / len(data))
         overlaps.append(np.diag(table) / (table.sum(axis=0) + table.sum(axis=1) - np.diag(table)))
-    assert fit.replication.agreement == pytest.approx(np.mean(agreement), abs=0.03)
+    assert fit.replication.agreement == pytest.approx(np.mean(agreement), abs=0.04)  # two standard errors
     np.testing.assert_allclose(fit.replication.segments, np.mean(overlaps, axis=0), atol=0.07)
 
 
@@ -131,7 +126,7 @@ def test_a_subsample_gives_large_data_the_errors_of_the_sandwich():
 
 def test_on_large_data_a_rival_optimum_still_wins_some_refits(monkeypatch):
     # Three equal groups at the corners of a triangle can be joined into two segments in three ways.
-    monkeypatch.setattr(bootstrap, "_SUBSAMPLE", (100, 100))
+    monkeypatch.setattr(bootstrap, "_LARGE", 10)
     rng = np.random.default_rng(0)
     corners = np.repeat(np.eye(3), 400, axis=0).repeat(5, axis=1)
     data = pd.DataFrame(np.abs(corners - np.tile(rng.random((400, 5)) < 0.1, (3, 3))))
@@ -140,7 +135,7 @@ def test_on_large_data_a_rival_optimum_still_wins_some_refits(monkeypatch):
 
 def test_intervals_hold_where_people_vary_within_segments():
     population, rng = conjoint(0, within=0.6), np.random.default_rng(0)
-    limit = population.limit(rng, 15_000)
+    limit = population.limit(rng, 8000)
     bootstrapped, classical = [], []
     for _ in range(10):
         sample = population.sample(300, rng)

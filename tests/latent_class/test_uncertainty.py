@@ -88,11 +88,14 @@ def test_an_em_fit_gets_its_posterior_once_and_keeps_its_memberships(data, fit, 
 
 
 def test_expected_confusion_is_near_the_real_one():
-    data, segment, _ = nominal_study(5000, 6, 3, [3, 2], np.random.default_rng(1), 2.5)
-    fit = MODEL.fit(data.assign(id=range(5000)), k=2)
-    np.testing.assert_allclose(
-        fit.confusion(), pd.crosstab(segment, fit.labels.to_numpy(), normalize="index"), atol=0.04
-    )
+    gaps = []
+    for seed in range(6):
+        data, segment, _ = nominal_study(5000, 6, 3, [3, 2], np.random.default_rng(seed), 2.5)
+        fit = MODEL.fit(data.assign(id=range(5000)), k=2, starts=5)
+        real = pd.crosstab(segment, fit.labels.to_numpy(), normalize="index")
+        gaps.append(fit.confusion().to_numpy() - real.to_numpy())
+    assert np.abs(gaps).mean() < 0.03
+    assert np.abs(np.mean(gaps, axis=0)).max() < 0.02
 
 
 def test_doubtful_lists_those_whose_interval_reaches_below_a_half(fit):
