@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
+from bayesseg.base.notice import Notice
 from bayesseg.base.wording import counted, some
 from bayesseg.columns.rating_scales import rating_points
 from bayesseg.data.column import answer_key
@@ -39,7 +40,7 @@ _LEAST_EXPLAINED = 0.1
 
 def answer_cautions(
     problem: Problem, mixture: Mixture, params: Params, membership: Array, rng: np.random.Generator
-) -> Iterator[str]:
+) -> Iterator[Notice]:
     """`membership` is respondents by segments."""
     sample = problem.sample
     if np.count_nonzero(sample.weight) <= _PATTERNS:
@@ -54,11 +55,12 @@ def answer_cautions(
     checked = Checked.of(mixture, params, few, membership[respondent[rows]].T, tasks=False)
     if mixture.k > 1:
         if _only_shape(checked, sample, rng):
-            yield (
+            yield Notice(
+                "shape_only",
                 "These segments fit column-shuffled data as well as the real data. So they describe the shape of a "
                 "distribution, such as its skew, and no pattern across answers. A family that suits the shape may "
                 "need fewer segments: NegativeBinomial for counts, Amount for spend, or the logarithm of a skewed "
-                "outcome."
+                "outcome.",
             )
         yield from _rating_level(checked, problem.study.people)
     if len(set(checked.groups)) > 1:
@@ -115,7 +117,7 @@ def _threshold(indicators: int) -> float:
     return -NormalDist().inv_cdf(_FALSE_ALARM / (3 * math.comb(indicators, 2)))
 
 
-def _local_dependence(checked: Checked) -> Iterator[str]:
+def _local_dependence(checked: Checked) -> Iterator[Notice]:
     found = checked.pairs(_suspects(checked), np.float32)
     threshold = _threshold(len(checked.indicators))
     by_table = np.where((found.df > 1) & (found.excess > _LEAST_CORRELATION**2), found.table_test, 0)
@@ -125,11 +127,13 @@ def _local_dependence(checked: Checked) -> Iterator[str]:
     worst = large[found.residual[large].argmax()]
     pair = tuple(checked.indicators[j][0] for j in (found.first[worst], found.second[worst]))
     others = f", as do {counted(len(large) - 1, 'other pair')}" if len(large) > 1 else ""
-    yield (
+    yield Notice(
+        "overlapping_questions",
         f"Columns {pair[0]!r} and {pair[1]!r} go together far more than the segments explain{others}; see "
         "residuals(). More segments may be needed. But if two questions overlap, they count twice and can make "
         f"segments of their own: leave one out, or model them jointly, as in Categorical([{pair!r}, ...]) or "
-        'Gaussian(..., covariance="tied").'
+        'Gaussian(..., covariance="tied").',
+        columns=pair,
     )
 
 
@@ -154,7 +158,7 @@ def _suspects(checked: Checked) -> Array:
     return np.sort(order[: max(2, coded.sizes[order].cumsum().searchsorted(_LEVELS / 2))])
 
 
-def _rating_level(checked: Checked, table: Table) -> Iterator[str]:
+def _rating_level(checked: Checked, table: Table) -> Iterator[Notice]:
     ratings = dict(_ratings(checked, table))
     if len(ratings) < _FEWEST_RATINGS:
         return
@@ -169,10 +173,12 @@ def _rating_level(checked: Checked, table: Table) -> Iterator[str]:
     explained, level = (differences**2).mean(axis=0) @ shares, differences.mean(axis=0) ** 2 @ shares
     # Differences in any direction put one part in as many as there are ratings into their mean.
     if explained > _LEAST_EXPLAINED and level > explained * (1 + 1 / len(ratings)) / 2:
-        yield (
+        yield Notice(
+            "rating_level",
             f"The segments differ mainly in rating level: {level / explained:.0%} of their differences on "
             f"{some(ratings, 3)} is that some rate everything higher. That is often how people use the scale, not "
-            'what they think. Ordinal(columns, styles="continuous") separates the two.'
+            'what they think. Ordinal(columns, styles="continuous") separates the two.',
+            columns=ratings,
         )
 
 

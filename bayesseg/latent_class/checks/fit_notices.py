@@ -22,20 +22,26 @@ def cautions(
     shares: Array,
     membership: Array,
     rng: np.random.Generator,
-) -> Iterator[str]:
+) -> Iterator[Notice]:
     """`shares` and `membership` (respondents by segments) are in the segments' final order."""
     sample, k = problem.sample, mixture.k
     if not optimum.converged:
-        yield f"EM did not converge at k = {k}: the likelihood is nearly flat. Fewer segments should fit as well."
+        yield Notice(
+            "not_converged",
+            f"EM did not converge at k = {k}: the likelihood is nearly flat. Fewer segments should fit as well.",
+        )
     if k > 1 and optimum.repeats < 2:
-        yield (
+        yield Notice(
+            "best_found_once",
             f"The best optimum at k = {k} was found only once in {counted(optimum.starts, 'start')}, so a better "
-            "one may exist. Raise starts, or use fewer segments."
+            "one may exist. Raise starts, or use fewer segments.",
         )
     if not is_identified(mixture, sample):
-        yield (
+        yield Notice(
+            "unidentified",
             f"At k = {k} the model has {mixture.n_parameters:,} parameters, more than these answers can identify. "
-            "Use fewer segments, or more questions or respondents."
+            "Use fewer segments, or more questions or respondents.",
+            severity="serious",
         )
     for part, own, priors in mixture.by_part(optimum.params):
         yield from part.notices(own, priors)
