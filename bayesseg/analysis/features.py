@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,87 +13,141 @@ from bayesseg.base.errors import Problems
 from bayesseg.base.options import listed
 from bayesseg.base.wording import some
 from bayesseg.columns.variable import Variable
-from bayesseg.data.roles import Missing, Roles
+from bayesseg.data.roles import Missing, Roles, Types
 from bayesseg.data.study import Study
 
 # Entries of a features by people array, such that a few of them stay in cache.
 _TILE = 100_000
+# With fewer people in a block, the loop over the variables costs more than the cache saves.
+_LEAST_BLOCK = 512
 
 
 def study_of(
-    frame: pd.DataFrame, roles: Roles, names: Sequence[Name], missing: Missing, categorical: Sequence[Name]
+    frame: pd.DataFrame,
+    roles: Roles,
+    names: Sequence[Name],
+    missing: Missing,
+    categorical: Sequence[Name],
+    *,
+    types: Types = None,
 ) -> Study:
-    """A table to learn variables from, with further codes for no answer and numbers that are only codes."""
-    given = Roles(missing=missing, categorical=listed(categorical))
-    by_column, general = (given.missing, ()) if isinstance(given.missing, dict) else ({}, given.missing)
-    for option, named in (("missing", by_column), ("categorical", given.categorical)):
-        with Problems() as problems:
+    """An unweighted study to learn the variables `names` from, with these options on top of a fit's `roles`."""
+    given = Roles(missing=missing, categorical=listed(categorical), types=types)
+    by_column = given.missing if isinstance(given.missing, dict) else {}
+    general = () if isinstance(given.missing, dict) else given.missing
+    options = {"missing": by_column, "categorical": given.categorical, "types": given.types}
+    with Problems() as problems:
+        for option, named in options.items():
             if unknown := [name for name in named if name not in frame.columns]:
                 problems.add(
                     f"{option}= names {some(unknown)}, which is not in the data. Check the spelling."
                 )
-    roles = roles.also_missing(by_column, general, names)
-    roles = replace(roles, weights=None, frequency=None, categorical=(*roles.categorical, *given.categorical))
+    fitted_types = {name: kind for name, kind in roles.types.items() if name not in given.categorical}
+    roles = replace(
+        roles.also_missing(by_column, general, names),
+        weights=None,
+        frequency=None,
+        categorical=(*roles.categorical, *given.categorical),
+        types=fitted_types | given.types,
+    )
     return Study(roles, frame, len(frame), {}, {})
 
 
 class Features:
-    """Variables as rows of numbers: a mean for a number or a rating, and an indicator for each level.
+    """Variables as rows of numbers from 0 to 1: one for a number or a rating's score, and one for each level.
 
     Attributes
     ----------
-    owner, is_level, labels
-        For each feature: its variable's position, whether it is an indicator, and its level or None.
-    centre, scale
-        What a mean's values were reduced by and divided by, so that their squares lose no digits.
+    variables : sequence of Variable
+    values : sequence of ndarray, each of shape (people,)
+        As `Variable.read` gives them.
+    owner : ndarray of int, shape (features,)
+        The position of each feature's variable.
+    is_level : ndarray of bool, shape (features,)
+        Whether it is the 0/1 indicator of a level.
+    labels : list
+        Its level, or None.
+    centre, scale : ndarray, shape (features,)
+        A number x becomes ``(x - centre) / scale``, so that its square loses no digits. They are its least
+        value and its range.
     """
 
     def __init__(self, variables: Sequence[Variable], values: Sequence[Array]) -> None:
-        self.variables, self.values = variables, values
+        self.variables = variables
+        self.values = values
         self._scores = [variable.scores for variable in variables]
-        rows = [
-            (i, label)
-            for i, variable in enumerate(variables)
-            for label in (
-                *[None] * (variable.levels is None or self._scores[i] is not None),
-                *variable.labels,
-            )
-        ]
-        self.owner, self.labels = np.array([i for i, _ in rows], int), [label for _, label in rows]
+        self.labels: list[Name] = []
+        owners, lows, highs = [], [], []
+        for i, (variable, scores) in enumerate(zip(variables, self._scores, strict=True)):
+            if variable.levels is None or scores is not None:
+                numbers = values[i] if scores is None else scores
+                self.labels.append(None)
+                owners.append(i)
+                lows.append(np.fmin.reduce(numbers))
+                highs.append(np.fmax.reduce(numbers))
+            n_levels = len(variable.labels)
+            self.labels += variable.labels
+            owners += [i] * n_levels
+            lows += [0] * n_levels
+            highs += [1] * n_levels
+        self.owner = np.array(owners, int)
         self.is_level = np.array([label is not None for label in self.labels], bool)
-        self.low, self.high = np.zeros(len(rows)), np.ones(len(rows))
-        for row in np.flatnonzero(~self.is_level):
-            scores = self._scores[self.owner[row]]
-            numbers = values[self.owner[row]] if scores is None else scores
-            self.low[row], self.high[row] = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-        self.centre = np.nan_to_num(self.low)
-        self.scale = np.where(self.high > self.low, self.high - self.low, 1)
+        low, high = np.array([lows, highs], float)
+        self.centre = np.nan_to_num(low)
+        self.scale = np.where(high > low, high - low, 1)
 
     def __len__(self) -> int:
         return len(self.owner)
 
+    @property
+    def spans(self) -> list[slice]:
+        """The features of each variable."""
+        edges = np.searchsorted(self.owner, np.arange(len(self.variables) + 1))
+        return [slice(start, end) for start, end in pairwise(edges)]
+
+    def only(self, positions: Sequence[int]) -> Self:
+        """The features of the variables at these `positions`."""
+        return type(self)([self.variables[i] for i in positions], [self.values[i] for i in positions])
+
     def at(self, rows: slice | Array) -> tuple[Array, Array]:
-        """Features by people, 0 at a gap; and variables by people, 1 where there is an answer."""
-        count = len(self.values[0][rows])
-        features, seen, row = np.empty((len(self), count)), np.empty((len(self.values), count)), 0
+        """The features of some people.
+
+        Returns
+        -------
+        values : ndarray, shape (features, people)
+            0 at a gap.
+        answered : ndarray, shape (variables, people)
+            1 where there is an answer, and 0 at a gap.
+        """
+        n_people = len(self.values[0][rows])
+        features = np.empty((len(self), n_people))
+        answered = np.empty((len(self.values), n_people))
+        row = 0
         for i, (variable, scores) in enumerate(zip(self.variables, self._scores, strict=True)):
-            own = self.values[i][rows]
+            answers = self.values[i][rows]
             if variable.levels is None:
-                seen[i] = own == own
+                answered[i] = ~np.isnan(answers)
                 # No value is below the centre, so this only turns NaN into 0.
-                np.fmax((own - self.centre[row]) / self.scale[row], 0, out=features[row])
-            else:
-                seen[i] = own >= 0
-                if scores is not None:
-                    features[row] = np.append((scores - self.centre[row]) / self.scale[row], 0)[own]
-            row += not self.is_level[row]
-            if levels := len(variable.labels):
-                features[row : row + levels] = own == np.arange(levels, dtype=own.dtype)[:, None]
-                row += levels
-        return features, seen
+                np.fmax((answers - self.centre[row]) / self.scale[row], 0, out=features[row])
+                row += 1
+                continue
+            answered[i] = answers >= 0
+            if scores is not None:
+                # A gap's code of -1 picks the appended 0.
+                features[row] = np.append((scores - self.centre[row]) / self.scale[row], 0)[answers]
+                row += 1
+            n_levels = len(variable.labels)
+            features[row : row + n_levels] = answers == np.arange(n_levels, dtype=answers.dtype)[:, None]
+            row += n_levels
+        return features, answered
 
     def blocks(self, width: int = 0, within: slice = slice(None)) -> Iterator[tuple[slice, Array, Array]]:
-        """`at` for those `within`, counted from the first, a few at a time. `width` is that of the caller's arrays."""
-        size, (first, end, _) = max(512, _TILE // max(len(self), width)), within.indices(len(self.values[0]))
+        """The people `within`, a few at a time: their rows, counted from the first, and what `at` gives.
+
+        `width` is the number of values that the caller works out for each person.
+        """
+        size = max(_LEAST_BLOCK, _TILE // max(len(self), width))
+        first, end, _ = within.indices(len(self.values[0]))
         for start in range(first, end, size):
-            yield slice(start - first, start - first + size), *self.at(slice(start, min(start + size, end)))
+            values, answered = self.at(slice(start, min(start + size, end)))
+            yield slice(start - first, start - first + size), values, answered

@@ -3,35 +3,33 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from bayesseg.analysis.matching import Mismatch, find_respondents, join_columns
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
-from bayesseg.base.wording import counted, some
+from bayesseg.base.notice import Notice
 from bayesseg.columns.variable import Variable
-from bayesseg.data import ids
-from bayesseg.data.column import answer_key
 from bayesseg.data.study import Study
-from bayesseg.data.table import as_frame
+from bayesseg.data.table import TableLike, TaskTables, as_frame
 from bayesseg.results.probabilistic import Perturbed, Probabilistic
 from bayesseg.results.scorer import read_study, score_study
-from bayesseg.results.segmentation import (
-    Segmentation,
-    latent_model,
-    respondents_of,
-    unmerged,
-    without_respondents,
-)
+from bayesseg.results.segmentation import Segmentation, latent_model, unmerged, without_respondents
 from bayesseg.stats.classification_error import ml_shares
 from bayesseg.stats.probabilities import normalised
 from bayesseg.stats.sampling import evenly_spaced
 
-_COMPARED_ROWS = 200
 # The estimates' uncertainty moves averages smoothly, so this many people show how far.
 _PERTURBED_ROWS = 2000
+# Where the likeliest segment's probability averages more than this, the estimates' uncertainty moves nobody.
+_CERTAIN = 0.998
+# New people keep the fit's shares if their mean memberships are within this many times 1 / sqrt(n) of them,
+# which is less than half the standard error of a share of 50%.
+_SAME_SHARES = 0.2
+_TINY = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +38,23 @@ class Members:
 
     Attributes
     ----------
-    model
+    model : Probabilistic or None
         What gave posterior probabilities, or None where labels are taken for the truth.
-    posterior, joining
-        People by the model's own segments, and those by the result's. Corrections are made before merged
-        segments are joined, since their parts may differ.
-    study, frame
-        The input as it was scored, and the same rows with any further columns.
-    fitted
+    posterior : ndarray, shape (people, segments)
+        By the segments from before any merge. Corrections are made before merged segments are joined, since
+        their parts may differ.
+    joining : ndarray, shape (segments, merged segments)
+        A 0/1 table of those segments by the result's.
+    study : Study
+        The input as it was scored.
+    frame : pandas.DataFrame
+        The same rows, with any further columns.
+    fitted : bool
         Whether these are known to be the respondents of the fit.
-    absent
+    notes : list of Notice
+    absent : mapping of ndarray of bool
         For each joined column, the rows that its table lacked: gaps, even where a blank means not ticked.
-    variables
+    variables : tuple of Variable
         The fit's, by which its own columns are read.
     """
 
@@ -61,39 +64,43 @@ class Members:
     study: Study
     frame: pd.DataFrame
     fitted: bool
-    notes: list[str] = field(default_factory=list)
+    notes: list[Notice] = field(default_factory=list)
     absent: Mapping[Name, Array] = field(default_factory=dict)
     variables: tuple[Variable, ...] = ()
 
     @classmethod
-    def of(cls, fit: Segmentation, data: Any = None, tasks: Any = None) -> Self:
+    def of(cls, fit: Segmentation, data: TableLike | None = None, tasks: TaskTables | None = None) -> Self:
         """The fit's respondents with the columns of `data`; or, if `data` holds other people, those."""
         require_segmentation(fit)
         if data is None and tasks is None and fit.study is None:
             raise DataError("This result was saved without its respondents. Pass their answers with data=.")
         if fit.study is None or tasks is not None:
             return cls.scored(fit, data, tasks)
-        frame, notes = fit.study.frame, list[str]()
-        absent: dict[Name, Array] = {}
-        if data is not None:
-            data = as_frame(data)
-            position = _positions(fit, data)
-            if isinstance(position, str):
-                if fit.task_columns or not all(name in data.columns for name in fit.columns):
-                    raise DataError(f"{position} For other people, pass all the answers that the model uses.")
-                return cls.scored(fit, data, None)
-            frame, notes, absent = _joined(fit, data, position)
-        return replace(cls._from(fit, fit.study.keeping(), frame, fit.probabilities, notes), absent=absent)
+        if data is None:
+            return cls._from(fit, fit.study.keeping(), fit.study.frame, fit.probabilities, [])
+        table = as_frame(data)
+        position = find_respondents(fit, table)
+        if isinstance(position, Mismatch):
+            if fit.task_columns or not all(name in table.columns for name in fit.columns):
+                raise DataError(
+                    f"{position.reason} For other people, pass all the answers that the model uses."
+                )
+            return cls.scored(fit, table, None)
+        joined = join_columns(fit, table, position)
+        members = cls._from(fit, fit.study.keeping(), joined.frame, fit.probabilities, joined.notes)
+        return replace(members, absent=joined.absent)
 
     @classmethod
-    def scored(cls, fit: Segmentation, data: Any, tasks: Any, *, partial: bool = False) -> Self:
+    def scored(
+        cls, fit: Segmentation, data: TableLike | None, tasks: TaskTables | None, *, partial: bool = False
+    ) -> Self:
         """New people, weighted if they have the fit's weight columns."""
         require_segmentation(fit)
         study = read_study(fit, data, tasks, partial=partial)
         if not len(study):
             raise DataError("The data has no rows. Check the file, and any filter applied to it.")
         members = cls._from(fit, study, study.frame, None, study.notes)
-        return replace(members, study=with_weights(study, members.notes))
+        return replace(members, study=_with_weights(study, members.notes))
 
     @classmethod
     def by_rule(cls, fit: Segmentation) -> Self:
@@ -105,27 +112,26 @@ class Members:
 
     @classmethod
     def _from(
-        cls, fit: Segmentation, study: Study, frame: pd.DataFrame, known: Array | None, notes: list[str]
+        cls, fit: Segmentation, study: Study, frame: pd.DataFrame, known: Array | None, notes: list[Notice]
     ) -> Self:
+        """`known` holds the fit's memberships of these people, if they are its respondents."""
         source, joining = unmerged(fit)
-        if (model := latent_model(source)) is not None:
-            posterior = score_study(source, study) if known is None or source is not fit else known
-            return cls(
-                model, posterior, joining, study, frame, known is not None, notes, variables=fit.variables
-            )
-        given = score_study(fit, study) if known is None else known
-        labels = np.eye(fit.k).take(given.argmax(axis=1), axis=0)
-        unplaced = np.flatnonzero(given[:, 0] == fit.shares[0])
-        labels[unplaced[(given[unplaced] == fit.shares).all(axis=1)]] = fit.shares
-        return cls(
-            None, labels, np.eye(fit.k), study, frame, known is not None, notes, variables=fit.variables
-        )
+        model = latent_model(source)
+        if model is None:
+            joining = np.eye(fit.k)
+            posterior = _as_labels(score_study(fit, study) if known is None else known, fit.shares)
+        elif known is not None and source is fit:
+            posterior = known
+        else:
+            posterior = score_study(source, study)
+        return cls(model, posterior, joining, study, frame, known is not None, notes, variables=fit.variables)
 
     def __len__(self) -> int:
         return len(self.posterior)
 
     @cached_property
     def weights(self) -> Array:
+        """Survey weights times frequencies."""
         return np.ones(len(self)) if self.study.weights is None else self.study.weights
 
     @cached_property
@@ -135,10 +141,10 @@ class Members:
 
     @cached_property
     def prior(self) -> Array:
-        """People by segments, or one row for all."""
+        """The probabilities before any answer is seen, of shape (people, segments), or one row for all."""
         if self.model is None:
-            return np.maximum(self._mean(self.posterior)[None], 1e-300)
-        return np.maximum(self.model.prior_membership(self.study), 1e-300)
+            return np.maximum(self._mean(self.posterior)[None], _TINY)
+        return np.maximum(self.model.prior_membership(self.study), _TINY)
 
     @cached_property
     def likelihood(self) -> Array:
@@ -151,7 +157,7 @@ class Members:
         expected = self._mean(self.prior)
         if self.model is None or self.fitted:
             return expected
-        if np.abs(self._mean(self.posterior) - expected).max() < 0.2 / np.sqrt(self.weights.sum()):
+        if np.abs(self._mean(self.posterior) - expected).max() < _SAME_SHARES / np.sqrt(self.weights.sum()):
             return expected
         return ml_shares(self.likelihood, self.weights)
 
@@ -159,7 +165,9 @@ class Members:
         """Memberships at these people's own shares; `by_answers` leaves out what their covariates say."""
         if by_answers and len(self.prior) > 1:
             return self.at_shares(self.shares)
-        return self.posterior if (self._tilt == 1).all() else normalised(self.posterior * self._tilt)
+        if (self._share_ratio == 1).all():
+            return self.posterior
+        return normalised(self.posterior * self._share_ratio)
 
     def at_shares(self, shares: Array) -> Array:
         """Memberships from the answers alone, under a prior of these `shares`."""
@@ -167,114 +175,63 @@ class Members:
 
     def perturbed(self, rows: Array) -> Perturbed | None:
         """How the estimates' uncertainty moves these rows' probabilities; None where that cannot matter."""
-        if self.model is None or self.posterior[rows].max(axis=1).mean() > 0.998:
+        if self.model is None or self.posterior[rows].max(axis=1).mean() > _CERTAIN:
             return None
-        found = self.model.perturbed(self.study, rows)
-        if found is None:
-            self.notes.append("The model is so large that the errors leave out its own uncertainty.")
-        return found
+        perturbed = self.model.perturbed(self.study, rows)
+        if perturbed is None:
+            text = "The model is so large that the errors leave out its own uncertainty."
+            self.notes.append(Notice("errors_without_model", text))
+        return perturbed
 
     def moved_membership(self, moves: Perturbed, weights: Array, *, by_answers: bool) -> Array:
-        """`membership` at each of the moves, for rows with these `weights`."""
+        """`membership` at each of the moves, of shape (moves, rows, segments), for rows with these `weights`."""
         if not by_answers:
-            return normalised(moves.posterior * self._tilt)
-        shares = weights @ moves.prior
-        return normalised(
-            moves.posterior / np.maximum(moves.prior, 1e-300) * (shares / shares[0] * self.shares)[:, None]
-        )
+            return normalised(moves.posterior * self._share_ratio)
+        moved_shares = weights @ moves.prior
+        shares = moved_shares / moved_shares[0] * self.shares
+        return normalised(moves.posterior / np.maximum(moves.prior, _TINY) * shares[:, None])
 
     def _mean(self, values: Array) -> Array:
         return values[0] if len(values) == 1 else self.weights @ values / self.weights.sum()
 
     @property
-    def _tilt(self) -> Array:
+    def _share_ratio(self) -> Array:
+        """These people's shares over those that the model expects of them."""
         return self.shares / self._mean(self.prior)
 
 
-def require_segmentation(fit: Any) -> None:
+def require_segmentation(fit: object) -> None:
     if not isinstance(fit, Segmentation):
         raise DataError(
             f"Expected a fitted segmentation, not a {type(fit).__name__}. Pass the result of fit, or search.best."
         )
 
 
-def spaced_rows(weights: Array) -> Array:
-    """Evenly spaced rows among those with a weight, few enough to perturb."""
+def spaced_rows(weights: Array, most: int = _PERTURBED_ROWS) -> Array:
+    """Evenly spaced rows among those with a weight: by default, few enough to perturb."""
     rows = np.flatnonzero(weights)
-    return rows[evenly_spaced(len(rows), _PERTURBED_ROWS, include_last=False)]
+    return rows[evenly_spaced(len(rows), most, include_last=False)]
 
 
-def with_weights(study: Study, notes: list[str]) -> Study:
+def _as_labels(probabilities: Array, shares: Array) -> Array:
+    """1 for each person's likeliest segment. Those who could not be placed keep the segments' `shares`."""
+    labels = np.eye(len(shares)).take(probabilities.argmax(axis=1), axis=0)
+    # One column narrows the search, which is much faster than comparing whole rows.
+    suspects = np.flatnonzero(probabilities[:, 0] == shares[0])
+    labels[suspects[(probabilities[suspects] == shares).all(axis=1)]] = shares
+    return labels
+
+
+def _with_weights(study: Study, notes: list[Notice]) -> Study:
     """A study that was read for scoring, with whichever of the fit's weight columns it has."""
+
+    def if_present(name: Name | None) -> Name | None:
+        if name is None or name in study.frame.columns:
+            return name
+        text = f"The data lacks the fit's weight column {name!r}, so it is not weighted by it."
+        notes.append(Notice("absent_weights", text, columns=[name]))
+        return None
+
     roles = study.roles
-    weights, frequency = (
-        name if name in study.frame.columns else None for name in (roles.weights, roles.frequency)
-    )
-    for name in {roles.weights, roles.frequency} - {weights, frequency, None}:
-        notes.append(f"The data lacks the fit's weight column {name!r}, so it is not weighted by it.")
-    return replace(study, roles=replace(roles, weights=weights, frequency=frequency), scoring=False)
-
-
-def _positions(fit: Segmentation, data: pd.DataFrame) -> Array | str:
-    """The row in `data` of each of the fit's respondents, or -1; or else why they are not its people."""
-    study = respondents_of(fit)
-    index, id = study.index, study.roles.id
-    shared = [name for name in fit.columns if name in data.columns and name in study.frame.columns]
-    if id is not None:
-        if id not in [*data.columns, *data.index.names]:
-            return f"The data has no id column {id!r} to match it with the fit's respondents. Add it."
-        theirs = ids.id_column(data, id, "the data")
-        ids.refuse_repeats(theirs)
-        position = ids.locate(index, theirs)
-    elif data.index.equals(index):
-        position = np.arange(len(index))
-    elif (
-        index.is_unique
-        and data.index.is_unique
-        and (shared or not data.index.equals(pd.RangeIndex(len(data))))
-    ):
-        position = data.index.get_indexer(index)
-    else:
-        return "The fit has no id, and the data's index is not that of its input. Fit with id=, or keep the index."
-    found = np.flatnonzero(position >= 0)
-    if not len(found):
-        return f"None of the fit's respondents ({some(index, 3)}) is in the data. Check the ids."
-    rows = found[:: -(-len(found) // _COMPARED_ROWS)]
-    if differ := _differing(study.frame.iloc[rows], data.iloc[position[rows]], shared):
-        return (
-            f"The data has the ids of the fit's respondents but other answers, in column {some(differ)}. "
-            "If they are the same people, leave those columns out."
-        )
-    return position
-
-
-def _differing(ours: pd.DataFrame, theirs: pd.DataFrame, names: list[Name]) -> list[Name]:
-    """The columns whose answers differ, if most do: a second wave often reuses the first one's ids."""
-    differ = []
-    for name in names:
-        pairs = [pair for pair in zip(ours[name], theirs[name], strict=True) if not any(map(pd.isna, pair))]
-        if sum(answer_key(one) != answer_key(other) for one, other in pairs) > 0.02 * len(pairs):
-            differ.append(name)
-    return differ if 2 * len(differ) >= len(names) else []
-
-
-def _joined(
-    fit: Segmentation, data: pd.DataFrame, position: Array
-) -> tuple[pd.DataFrame, list[str], dict[Name, Array]]:
-    """The respondents' table with the data's columns. The model's own stay as they were fitted."""
-    ours, notes = respondents_of(fit).frame, []
-    fixed = {*fit.columns, *respondents_of(fit).roles.reserved} & set(ours.columns)
-    added = data.loc[:, [name not in fixed for name in data.columns]]
-    added = added.reset_index(drop=True).reindex(position).set_axis(ours.index)
-    frame = pd.concat([ours.loc[:, ~ours.columns.isin(added.columns)], added], axis=1)
-    frame.attrs = ours.attrs | data.attrs
-    for key in ("codes", "questions"):
-        theirs = {name: note for name, note in data.attrs.get(key, {}).items() if name not in fixed}
-        frame.attrs[key] = {**ours.attrs.get(key, {}), **theirs}
-    if absent := int((position < 0).sum()):
-        notes.append(
-            f"Not in the data, so with gaps in its columns: {counted(absent, 'respondent')} of the fit."
-        )
-    if extra := len(data) - int((position >= 0).sum()):
-        notes.append(f"Not among the fit's respondents, and left out: {counted(extra, 'row')} of the data.")
-    return frame, notes, dict.fromkeys(added.columns, position < 0)
+    roles = replace(roles, weights=if_present(roles.weights), frequency=if_present(roles.frequency))
+    return replace(study, roles=roles, scoring=False)

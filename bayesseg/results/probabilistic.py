@@ -26,9 +26,11 @@ class Perturbed:
         up, down = np.split(statistic[1:], 2)
         return (up - down) / (2 * self.step)
 
-    def bend(self, statistic: Array) -> Array:
+    def averaging_shift(self, statistic: Array) -> Array:
         """What averaging over the uncertainty would still add to a statistic, to second order."""
-        return (statistic[1:] - statistic[0]).sum(axis=0) / (2 * self.step**2) * (not self.averaged)
+        if self.averaged:
+            return np.zeros_like(statistic[0])
+        return (statistic[1:] - statistic[0]).sum(axis=0) / (2 * self.step**2)
 
 
 class Probabilistic(Protocol):

@@ -110,7 +110,7 @@ def test_a_fit_at_the_mode_is_softened_as_its_posterior_would_be(people, fit):
 
 
 def test_errors_of_the_models_own_columns_are_those_of_its_parameters(fit):
-    own = fit.summary().query("variable == 'q4' and level == 1")
+    own = fit.summary(errors="classical").query("variable == 'q4' and level == 1")
     np.testing.assert_allclose(profile(fit, "q4").table.se[-3:], 100 * own.se, rtol=0.1)
 
 
@@ -184,7 +184,7 @@ def test_words_letters_and_marks(people, fit):
         f"Owns a <b>grinder</b>: more often ({high.estimate.iloc[1]:.0f}% against 43% overall)"
     )
     assert found.letters["Low"] in found.wide("above").loc[("owns", 1), "High"]
-    assert "constant" in found.warnings[0]
+    assert (found.warnings[0].code, found.warnings[0].columns) == ("set_aside", ("constant",))
     rows = found.table[found.table.variable == "owns"]
     np.testing.assert_allclose(rows["index"], 100 * rows.estimate / rows.total)
 
@@ -226,6 +226,18 @@ def test_one_segment_and_a_segment_without_answers(people, grouped):
 def test_bad_columns_are_refused(people, fit, values, message):
     with pytest.raises(bs.DataError, match=message):
         profile(fit, "x", people[0].assign(x=values))
+
+
+def test_types_overrule_what_is_inferred(people, fit):
+    frame = people[0].assign(x=lambda f: f.id % 5 + 1, size=lambda f: np.array(list("SML"))[f.id % 3])
+    found = profile(
+        fit, ["x", "size", "q0"], frame, types={"x": "metric", "size": list("SML"), "q0": "metric"}
+    )
+    levels = found.wide().index.tolist()
+    assert levels == [("x", "mean"), *(("size", level) for level in ["mean", *"SML"]), ("q0", "mean")]
+    np.testing.assert_allclose(found.wide().total.iloc[[0, -1]], [3, frame.q0.mean()])
+    with pytest.raises(bs.DataError, match="types= names 'y'"):
+        profile(fit, "x", frame, types={"y": "metric"})
 
 
 def test_missing_codes(people, fit):

@@ -1,154 +1,187 @@
-"""Each segment's mean of every feature, with the covariance of those means."""
+"""Each segment's mean of every feature, by BCH or membership weights, with its sandwich covariance.
 
+With survey weights w, segment weights b (the memberships, or the BCH weights) and a = 1 where there is an
+answer, the mean of y in segment s is the ratio ``μ_s = Σ w b_s a y / Σ w b_s a``. Its error is, to first order,
+the weighted sum of the influence values ``b_s (a y - μ_s a)`` over the denominator.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayesseg.analysis.features import Features
 from bayesseg.analysis.members import Members
+from bayesseg.analysis.profile.bch import regression_on
 from bayesseg.base.arrays import Array
 from bayesseg.results.probabilistic import Perturbed
 
-# Beyond this, a second-order approximation is not to be trusted.
-_MOST_SOFTENING = 0.25
+_TINY = 1e-300
+# What rounding alone can leave of a quantity near 1.
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
-class Means:
-    """Every array has the features first. Values are on the scale of `Features`.
+class SegmentMeans:
+    """Estimates on the scale of `Features`.
 
     Attributes
     ----------
-    mean, covariance
-        By segment, and by pair of segments. A segment in which nobody answered has a mean of NaN.
-    unit
+    mean : ndarray, shape (features, segments)
+        NaN for a segment in which nobody answered.
+    covariance : ndarray, shape (features, segments, segments)
+    unit_covariance : ndarray, shape (features, segments, segments)
         The covariance that a feature of variance 1 would have if the segments did not differ.
-    base
-        The weighted number of people in each segment who answered.
-    total, spread
+    base : ndarray, shape (features, segments)
+        The weighted number of people who answered.
+    total, sd : ndarray, shape (features,)
         The mean and standard deviation over everyone.
-    leaning
+    total_by_squares : ndarray, shape (features,)
         The mean under squared weights, which the variance of a percentage depends on.
     """
 
     mean: Array
     covariance: Array
-    unit: Array
+    unit_covariance: Array
     base: Array
     total: Array
-    spread: Array
-    leaning: Array
+    sd: Array
+    total_by_squares: Array
 
     @classmethod
-    def stacked(cls, parts: list[Self], order: Array) -> Self:
-        return cls(*(np.concatenate([getattr(part, f.name) for part in parts])[order] for f in fields(cls)))
+    def stacked(cls, parts: Sequence[Self], order: Array) -> Self:
+        """The features of all the `parts`, in this `order`."""
+        names = [each.name for each in fields(cls)]
+        return cls(*(np.concatenate([getattr(part, name) for part in parts])[order] for name in names))
 
     @property
     def effective_base(self) -> Array:
         """How many surely classified, equally weighted people would give the same precision."""
-        return 1 / np.maximum(np.diagonal(self.unit, axis1=1, axis2=2), 1e-300)
+        return 1 / np.maximum(np.diagonal(self.unit_covariance, axis1=1, axis2=2), _TINY)
+
+
+class _FeatureSums(NamedTuple):
+    """``Σ w p a y`` by feature and segment, ``Σ w p a`` by variable and segment, and the moments over everyone."""
+
+    values: Array
+    answered: Array
+    total: Array
+    sd: Array
+    total_by_squares: Array
+
+
+class _BchCoefficients(NamedTuple):
+    """The coefficients on the memberships of ``a y``, by feature, and of a, by variable."""
+
+    values: Array
+    answered: Array
 
 
 def segment_means(
-    members: Members, features: Features, unmixing: Array | None, moves: tuple[Array, Perturbed] | None
-) -> Means:
-    """Means weighted by membership or, given the `unmixing` matrix, by the BCH weights.
+    members: Members, features: Features, bch: Array | None, moves: tuple[Array, Perturbed] | None
+) -> SegmentMeans:
+    """Means weighted by membership or, given the `bch` matrix, by the BCH weights.
 
     `moves` are some rows and their perturbed probabilities, through which the model's own uncertainty enters.
     """
-    corrected, owner, joining = unmixing is not None, features.owner, members.joining
-    membership, weights, squares = members.membership(by_answers=corrected), members.weights, members.squares
-    mixing = np.eye(len(joining)) if unmixing is None else unmixing
-    sums, bases, squared, leaning, leaning_base = _sums(features, membership, weights, squares)
-    everyone = np.maximum(bases.sum(axis=1), 1e-300)[owner]
-    total = sums.sum(axis=1) / everyone
-    spread = np.sqrt(np.maximum(squared / everyone - total**2, 0))
-    sums, bases = sums @ mixing, bases @ mixing
-    base = (bases @ joining)[owner]
-    divisor = np.where(base > 1e-9, base, np.nan)
-    mean = sums @ joining / divisor
+    joining = members.joining
+    membership = members.membership(by_answers=bch is not None)
+    mixing = np.eye(len(joining)) if bch is None else bch
+    sums = _sums(members, features, membership)
+    value_sums = sums.values @ mixing
+    answered_sums = sums.answered @ mixing
+    base = (answered_sums @ joining)[features.owner]
+    divisor = np.where(base > ROUNDING, base, np.nan)
+    mean = value_sums @ joining / divisor
 
-    # BCH regresses on the memberships, so only what they leave unexplained is noise.
-    sizes = np.maximum(weights @ membership @ mixing, 1e-300)
-    fitted = (sums / sizes, bases / sizes) if corrected else None
-    (own, both, gaps), unit = _noise(features, membership, squares, mixing @ joining, fitted)
-    across, down = np.nan_to_num(mean)[:, None, :], np.nan_to_num(mean)[:, :, None]
-    covariance = own - (across + down) * both + across * down * gaps[owner]
+    sizes = np.maximum(members.weights @ membership @ mixing, _TINY)
+    coefficients = None if bch is None else _BchCoefficients(value_sums / sizes, answered_sums / sizes)
+    covariance, unit_covariance = _sampling_covariance(
+        members, features, membership, mixing @ joining, np.nan_to_num(mean), coefficients
+    )
     if moves is not None:
-        errors = _model_errors(members, features, moves, np.nan_to_num(mean), fitted, sizes)
+        errors = _model_errors(members, features, moves, np.nan_to_num(mean), coefficients, sizes)
         covariance += errors.mT @ errors
-    products = divisor[:, :, None] * divisor[:, None, :]
-    unit = unit[owner] / products
+    divisors = divisor[:, :, None] * divisor[:, None, :]
+    covariance /= divisors
+    unit_covariance /= divisors
     # Fewer than one effective answer is none: a mean of it would be the other segments' noise.
-    mean[~(np.diagonal(unit, axis1=1, axis2=2) <= 1 + 1e-9)] = np.nan
-    leaning = leaning / np.maximum(leaning_base, 1e-300)[owner]
-    return Means(mean, covariance / products, unit, np.maximum(base, 0), total, spread, leaning)
+    has_answer = np.diagonal(unit_covariance, axis1=1, axis2=2) <= 1 + ROUNDING
+    mean[~has_answer] = np.nan
+    return SegmentMeans(
+        mean, covariance, unit_covariance, np.maximum(base, 0), sums.total, sums.sd, sums.total_by_squares
+    )
 
 
-def bch_calibration(members: Members, rows: Array, perturbed: Perturbed) -> Array:
-    """The matrix that takes the memberships to their average over the model's uncertainty.
-
-    Memberships at the best-fitting estimates are a little too sure, which alone shrinks differences by several
-    per cent in a survey of 1,000.
-    """
-    moved = members.moved_membership(perturbed, members.weights[rows], by_answers=True)
-    change = _projection(moved[0], members.weights[rows]) @ perturbed.bend(moved)
-    if (size := np.abs(np.linalg.eigvals(change)).max()) > _MOST_SOFTENING:
-        members.notes.append(
-            "The data barely determine some of the segments, so their differences may still be too small. "
-            "Try fewer segments."
-        )
-        change *= _MOST_SOFTENING / size
-    return np.eye(len(change)) + change
-
-
-def _projection(membership: Array, weights: Array) -> Array:
-    """Takes any values to the coefficients of their regression on the memberships."""
-    return np.linalg.pinv(membership.T @ (membership * weights[:, None])) @ (membership.T * weights)
-
-
-def _sums(features: Features, membership: Array, weights: Array, squares: Array) -> tuple[Array, ...]:
+def _sums(members: Members, features: Features, membership: Array) -> _FeatureSums:
     k = membership.shape[1]
-    sums, bases = np.zeros((len(features), k + 1)), np.zeros((len(features.variables), k + 1))
-    squared, means = np.zeros(len(features)), ~features.is_level
-    for rows, values, seen in features.blocks():
-        weighted = np.column_stack([membership[rows] * weights[rows, None], squares[rows]])
-        sums += values @ weighted
-        bases += seen @ weighted
-        squared[means] += values[means] ** 2 @ weights[rows]
-    squared[~means] = sums[~means, :k].sum(axis=1)
-    return sums[:, :k], bases[:, :k], squared, sums[:, k], bases[:, k]
+    weights = members.weights
+    is_number = ~features.is_level
+    # The last column is under squared weights.
+    value_sums = np.zeros((len(features), k + 1))
+    answered_sums = np.zeros((len(features.variables), k + 1))
+    square_sums = np.zeros(len(features))
+    for rows, values, answered in features.blocks():
+        weighted = np.column_stack([membership[rows] * weights[rows, None], members.squares[rows]])
+        value_sums += values @ weighted
+        answered_sums += answered @ weighted
+        square_sums[is_number] += values[is_number] ** 2 @ weights[rows]
+    square_sums[features.is_level] = value_sums[features.is_level, :k].sum(axis=1)
+
+    everyone = np.maximum(answered_sums[:, :k].sum(axis=1), _TINY)[features.owner]
+    total = value_sums[:, :k].sum(axis=1) / everyone
+    sd = np.sqrt(np.maximum(square_sums / everyone - total**2, 0))
+    total_by_squares = value_sums[:, k] / np.maximum(answered_sums[:, k], _TINY)[features.owner]
+    return _FeatureSums(value_sums[:, :k], answered_sums[:, :k], total, sd, total_by_squares)
 
 
-def _noise(
-    features: Features, membership: Array, squares: Array, mixing: Array, fitted: tuple[Array, Array] | None
-) -> tuple[list[Array], Array]:
-    """By pair of segments: the sums of value², value · answered and answered², and that of answered alone."""
+def _sampling_covariance(
+    members: Members,
+    features: Features,
+    membership: Array,
+    mixing: Array,
+    mean: Array,
+    coefficients: _BchCoefficients | None,
+) -> tuple[Array, Array]:
+    """``Σ w² b_s b_t (v - μ_s a)(v - μ_t a)`` with v = a y; and ``Σ w² b_s b_t a``.
+
+    The product is multiplied out, so that its three sums are matrix products. The segment weights b are
+    ``membership @ mixing``. Both results have the shape (features, segments, segments).
+    """
     k = mixing.shape[1]
     first, second = np.triu_indices(k)
-    own, both = np.zeros((2, len(features), len(first)))
-    gaps, unit = np.zeros((2, len(features.variables), len(first)))
-    for rows, values, seen in features.blocks(len(first)):
-        share = mixing.T @ membership[rows].T
-        pairs = share[first] * share[second]
-        if fitted is None:
+    value_squares, cross_products = np.zeros((2, len(features), len(first)))
+    answered_squares, unit = np.zeros((2, len(features.variables), len(first)))
+    for rows, values, answered in features.blocks(len(first)):
+        segment_weights = mixing.T @ membership[rows].T
+        pairs = segment_weights[first] * segment_weights[second]
+        if coefficients is None:
             # Rubin's rules: the variance if the segments were known, and that of imputing them.
-            pairs = np.where((first == second)[:, None], 2 * share[first], 0) - pairs
-        pairs = (pairs * squares[rows]).T
-        unit += seen @ pairs
-        if fitted is None:
-            both += values @ pairs
+            pairs = np.where((first == second)[:, None], 2 * segment_weights[first], 0) - pairs
+        pairs = (pairs * members.squares[rows]).T
+        unit += answered @ pairs
+        if coefficients is None:
+            cross_products += values @ pairs
         else:
-            values -= fitted[0] @ membership[rows].T
-            seen -= fitted[1] @ membership[rows].T
-            if np.abs(seen).max() > 1e-9:
-                both += (values * seen[features.owner]) @ pairs
-        own += np.square(values, out=values) @ pairs
-        gaps += np.square(seen, out=seen) @ pairs
-    place = np.empty((k, k), int)
-    place[first, second] = place[second, first] = np.arange(len(first))
-    return [own[:, place], both[:, place], gaps[:, place]], unit[:, place]
+            # BCH regresses on the memberships, so only what they leave unexplained is noise.
+            values -= coefficients.values @ membership[rows].T
+            answered -= coefficients.answered @ membership[rows].T
+            if np.abs(answered).max() > ROUNDING:
+                cross_products += (values * answered[features.owner]) @ pairs
+        value_squares += np.square(values, out=values) @ pairs
+        answered_squares += np.square(answered, out=answered) @ pairs
+
+    pair = np.empty((k, k), int)
+    pair[first, second] = pair[second, first] = np.arange(len(first))
+    mean_s = mean[:, :, None]
+    mean_t = mean[:, None, :]
+    covariance = (
+        value_squares[:, pair]
+        - (mean_t + mean_s) * cross_products[:, pair]
+        + mean_t * mean_s * answered_squares[features.owner][:, pair]
+    )
+    return covariance, unit[features.owner][:, pair]
 
 
 def _model_errors(
@@ -156,19 +189,23 @@ def _model_errors(
     features: Features,
     moves: tuple[Array, Perturbed],
     mean: Array,
-    fitted: tuple[Array, Array] | None,
+    coefficients: _BchCoefficients | None,
     sizes: Array,
 ) -> Array:
-    """Features by moves by segments: how each segment's summed deviations change with the model's estimates."""
+    """How each segment's sum of influence values changes with the model's estimates.
+
+    The shape is (features, moves, segments), and the products over the moves add up to a covariance.
+    """
     rows, perturbed = moves
     weights = members.weights[rows] * (members.weights.sum() / members.weights[rows].sum())
-    moved = members.moved_membership(perturbed, weights, by_answers=fitted is not None)
+    moved = members.moved_membership(perturbed, weights, by_answers=coefficients is not None)
     change = perturbed.errors(moved)
-    if fitted is None:
-        values, seen = features.at(rows)
+    if coefficients is None:
+        values, answered = features.at(rows)
         effect = (change @ members.joining).mT * weights
     else:
-        values, seen = fitted
-        effect = (members.joining.T * sizes) @ (_projection(moved[0], weights) @ change)
-    values, seen = (np.tensordot(each, effect, (1, 2)) for each in (values, seen))
-    return values - mean[:, None, :] * seen[features.owner]
+        values, answered = coefficients
+        effect = (members.joining.T * sizes) @ (regression_on(moved[0], weights) @ change)
+    value_errors = np.tensordot(values, effect, (1, 2))
+    answered_errors = np.tensordot(answered, effect, (1, 2))
+    return value_errors - mean[:, None, :] * answered_errors[features.owner]

@@ -2,32 +2,43 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from bayesseg.analysis.features import Features
-from bayesseg.analysis.profile.means import Means
+from bayesseg.analysis.profile.means import ROUNDING, SegmentMeans
 from bayesseg.base.arrays import Array
 
+# A variance needs two answers.
 _LEAST_BASE = 2
-_FLOOR = 1e-24
+# The variance of a constant, whose values are exact to about 1e-12.
+_LEAST_VARIANCE = 1e-24
+# Eigenvalues below this share of the largest are rounding.
+_SINGULAR = 1e-12
+# Degrees of freedom at which Student's t is the normal.
+_NORMAL_DF = 1e9
+_TINY = 1e-300
 
 
 def holm(p: Array) -> Array:
-    """Holm's adjustment over all the entries that are not NaN."""
+    """Holm's step-down adjustment over the m entries that are not NaN.
+
+    The i-th smallest p-value becomes ``max_{j ≤ i} (m - j + 1) p_(j)``, and at most 1.
+    """
     flat = p.ravel()
     order = flat.argsort()
+    n_tests = np.count_nonzero(~np.isnan(flat))
+    remaining = np.maximum(n_tests - np.arange(len(flat)), 1)
     adjusted = np.empty_like(flat)
-    tests = np.count_nonzero(~np.isnan(flat))
-    adjusted[order] = np.maximum.accumulate(flat[order] * np.maximum(tests - np.arange(len(flat)), 1))
+    adjusted[order] = np.maximum.accumulate(flat[order] * remaining)
     return np.minimum(adjusted, 1).reshape(p.shape)
 
 
 @dataclass(frozen=True)
-class Contrasts:
-    """Features by contrasts, on the scale of `Features`."""
+class SegmentContrasts:
+    """Differences between segments and their tests, of shape (features, contrasts), on the scale of `Features`."""
 
     difference: Array
     se: Array
@@ -36,25 +47,36 @@ class Contrasts:
     adjusted: Array
 
 
+class OverallTests(NamedTuple):
+    """Whether the segments differ at all, by variable."""
+
+    statistic: Array
+    df: Array
+    p: Array
+    p_adjusted: Array
+
+
 @dataclass(frozen=True)
-class Tests:
+class ProfileTests:
     """With sure labels and no weights, these are Welch's tests for means and Pearson's for percentages."""
 
     features: Features
-    means: Means
+    means: SegmentMeans
 
     @cached_property
     def testable(self) -> Array:
-        return (self.means.effective_base > _LEAST_BASE - 1e-9) & ~np.isnan(self.means.mean)
+        """Where a segment has answers enough for a variance, of shape (features, segments)."""
+        return (self.means.effective_base > _LEAST_BASE - ROUNDING) & ~np.isnan(self.means.mean)
 
     @cached_property
-    def freedom(self) -> Array:
+    def df(self) -> Array:
+        """The degrees of freedom of each mean's variance, of shape (features, segments)."""
         return np.where(self.testable, self.means.effective_base - 1, np.nan)
 
     @cached_property
     def covariance(self) -> Array:
-        """That of `means` with Bessel's correction, and 0 for a segment that cannot be tested."""
-        factor = np.where(self.features.is_level[:, None], self.testable, np.sqrt(1 + 1 / self.freedom))
+        """That of `means` with Bessel's correction for numbers, and 0 for a segment that cannot be tested."""
+        factor = np.where(self.features.is_level[:, None], self.testable, np.sqrt(1 + 1 / self.df))
         return np.nan_to_num(self.means.covariance * factor[:, :, None] * factor[:, None, :])
 
     @cached_property
@@ -63,94 +85,134 @@ class Tests:
         return np.where(self.testable, np.sqrt(variance), np.nan)
 
     @cached_property
-    def spans(self) -> list[slice]:
-        """The features of each variable."""
-        edges = np.searchsorted(self.features.owner, np.arange(len(self.features.variables) + 1))
-        return [slice(start, end) for start, end in pairwise(edges)]
-
-    @cached_property
-    def overall(self) -> Array:
-        """Variables by statistic, degrees of freedom, p-value and that adjusted over the variables."""
-        found = np.array([self._overall(span) for span in self.spans]).reshape(-1, 3)
-        return np.column_stack([found, holm(found[:, 2])])
+    def overall(self) -> OverallTests:
+        statistic, df, p = np.array([self._overall(span) for span in self.features.spans]).reshape(-1, 3).T
+        return OverallTests(statistic, df, p, holm(p))
 
     def interval(self, alpha: float) -> tuple[Array, Array]:
         """Student's; for a percentage, widened where Wilson's reaches further, as it does near 0 and 100."""
-        mean, z = self.means.mean, special.ndtri(1 - alpha / 2)
-        half = self.se * special.stdtrit(self.freedom, 1 - alpha / 2)
-        share, pull = mean.clip(0, 1), z**2 / self.means.effective_base
-        centre = (share + pull / 2) / (1 + pull)
-        reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-        level = self.features.is_level[:, None]
-        lower = np.where(level, np.minimum(mean - z * self.se, centre - reach), mean - half)
-        upper = np.where(level, np.maximum(mean + z * self.se, centre + reach), mean + half)
+        mean = self.means.mean
+        is_level = self.features.is_level[:, None]
+        quantile = special.stdtrit(np.where(is_level, np.inf, self.df), 1 - alpha / 2)
+        lower = mean - quantile * self.se
+        upper = mean + quantile * self.se
+        wilson_lower, wilson_upper = _wilson_interval(mean.clip(0, 1), self.means.effective_base, quantile)
+        lower = np.where(is_level, np.minimum(lower, wilson_lower), lower)
+        upper = np.where(is_level, np.maximum(upper, wilson_upper), upper)
         return lower.clip(0, 1), upper.clip(0, 1)
 
-    def pairs(self, first: Array, second: Array) -> Contrasts:
+    def pairs(self, first: Array, second: Array) -> SegmentContrasts:
+        """Each of the `first` segments less the matching one of the `second`."""
         eye = np.eye(self.means.mean.shape[1])
-        return self._contrasts(
-            np.broadcast_to(eye[first] - eye[second], (len(self.features), len(first), len(eye)))
-        )
+        shape = len(self.features), len(first), len(eye)
+        return self._contrasts(np.broadcast_to(eye[first] - eye[second], shape))
 
-    def against_rest(self) -> Contrasts:
+    def against_rest(self) -> SegmentContrasts:
+        """Each segment less the mean of all the others."""
         base = self.means.base * self.testable
-        others = base[:, None, :] * (1 - np.eye(base.shape[1]))
-        return self._contrasts(
-            np.eye(base.shape[1]) - others / np.maximum(others.sum(axis=2, keepdims=True), 1e-300)
-        )
+        eye = np.eye(base.shape[1])
+        others = base[:, None, :] * (1 - eye)
+        return self._contrasts(eye - others / np.maximum(others.sum(axis=2, keepdims=True), _TINY))
 
-    def _contrasts(self, contrast: Array) -> Contrasts:
-        """`contrast` is features by contrasts by segments."""
-        means, level = self.means, self.features.is_level[:, None]
+    def _contrasts(self, contrast: Array) -> SegmentContrasts:
+        """Test ``Σ_s c_s μ_s = 0``, for each c in `contrast`, of shape (features, contrasts, segments)."""
+        is_level = self.features.is_level[:, None]
+        needs_untestable = ((contrast != 0) & ~self.testable[:, None, :]).any(axis=2)
+        usable = ~needs_untestable & (contrast < 0).any(axis=2)
+        difference = np.where(usable, _combined(contrast, self.means.mean), np.nan)
+        variance = np.maximum(np.vecdot(contrast @ self.covariance, contrast), _LEAST_VARIANCE)
+        # A percentage of 0 has no variance of its own, so the test's is at least that of a common percentage.
+        test_variance = np.where(is_level, np.maximum(variance, self._pooled_variance(contrast)), variance)
+        df = np.where(is_level, _NORMAL_DF, self._satterthwaite_df(contrast))
+        p = 2 * special.stdtr(df, -np.abs(difference) / np.sqrt(test_variance))
+        se = np.where(usable, np.sqrt(variance), np.nan)
+        return SegmentContrasts(difference, se, df, p, self._adjusted(p))
 
-        def weighted(weights: Array, values: Array) -> Array:
-            return (weights @ np.nan_to_num(values)[:, :, None])[..., 0]
+    def _pooled_variance(self, contrast: Array) -> Array:
+        """The variance of each contrast if its segments had the same percentage."""
+        means = self.means
+        bases = (contrast != 0) * means.base[:, None, :]
+        pooled = _combined(bases, means.mean.clip(0, 1)) / np.maximum(bases.sum(axis=2), _TINY)
+        return pooled * (1 - pooled) * np.vecdot(contrast @ np.nan_to_num(means.unit_covariance), contrast)
 
-        usable = (weighted(np.abs(contrast), 1.0 * ~self.testable) == 0) & (contrast < 0).any(axis=2)
-        difference = np.where(usable, weighted(contrast, means.mean), np.nan)
-        variance = np.maximum(np.vecdot(contrast @ self.covariance, contrast), _FLOOR)
-        # A percentage of 0 has no spread of its own, so the variance is at least that of a common percentage.
-        involved = (contrast != 0) * means.base[:, None, :]
-        pooled = weighted(involved, means.mean.clip(0, 1)) / np.maximum(involved.sum(axis=2), 1e-300)
-        common = pooled * (1 - pooled) * np.vecdot(contrast @ np.nan_to_num(means.unit), contrast)
-        parts = weighted(contrast**2, self.se**2) ** 2, weighted(contrast**4, self.se**4 / self.freedom)
-        df = np.where(level | (parts[1] == 0), 1e9, parts[0] / np.maximum(parts[1], 1e-300))
-        p = 2 * special.stdtr(df, -np.abs(difference) / np.sqrt(np.maximum(variance, common * level)))
+    def _satterthwaite_df(self, contrast: Array) -> Array:
+        """``(Σ c² se²)² / Σ (c⁴ se⁴ / df)``."""
+        numerator = _combined(contrast**2, self.se**2) ** 2
+        denominator = _combined(contrast**4, self.se**4 / self.df)
+        return np.where(denominator == 0, _NORMAL_DF, numerator / np.maximum(denominator, _TINY))
+
+    def _adjusted(self, p: Array) -> Array:
+        """Holm's adjustment within each variable, and never below the variable's overall test."""
         adjusted = np.empty_like(p)
-        for span, overall in zip(self.spans, self.overall[:, 3], strict=True):
-            # The two levels of a yes or no are one test.
-            mirrored = span.stop - span.start == 2 and self.features.is_level[span.start]
-            adjusted[span] = np.maximum(
-                holm(p[span.start : span.start + 1] if mirrored else p[span]), overall
-            )
-        return Contrasts(difference, np.where(usable, np.sqrt(variance), np.nan), df, p, adjusted)
+        for span, overall in zip(self.features.spans, self.overall.p_adjusted, strict=True):
+            tested = p[span]
+            if len(tested) == 2 and self.features.is_level[span.start]:
+                tested = tested[:1]  # the two levels of a yes or no are one test
+            adjusted[span] = np.maximum(holm(tested), overall)
+        return adjusted
 
     def _overall(self, span: slice) -> tuple[float, float, float]:
-        means, first = self.means, span.start
-        segments = np.flatnonzero(self.testable[first])
-        if (k := len(segments)) < 2:
+        """One variable's statistic, degrees of freedom and p-value."""
+        segments = np.flatnonzero(self.testable[span.start])
+        if len(segments) < 2:
             return np.nan, np.nan, np.nan
-        contrast, among = np.eye(k)[1:] - np.eye(k)[0], np.ix_(segments, segments)
-        rows = np.arange(first, span.stop)[self.features.is_level[span]]
-        if len(rows):
-            total, leaning = means.total[rows], means.leaning[rows]
-            spread = (
-                np.diag(leaning) - np.outer(leaning, leaning) + np.outer(total - leaning, total - leaning)
-            )
-            gaps = means.mean[np.ix_(rows, segments)] @ contrast.T
-            precision = np.linalg.pinv(
-                contrast @ means.unit[first][among] @ contrast.T, 1e-12, hermitian=True
-            )
-            statistic = np.sum(np.linalg.pinv(spread, 1e-12, hermitian=True) * (gaps @ precision @ gaps.T))
-            df = (k - 1) * (int((total > 0).sum()) - 1)
-            return statistic, df, special.chdtrc(df, max(statistic, 0)) if df > 0 else np.nan
-        covariance = self.covariance[first][among]
-        covariance = covariance + np.eye(k) * max(1e-12 * np.trace(covariance), _FLOOR)
-        gap = contrast @ means.mean[first, segments]
+        levels = np.arange(span.start, span.stop)[self.features.is_level[span]]
+        if len(levels):
+            return self._pearson_test(levels, segments)
+        return self._welch_test(span.start, segments)
+
+    def _pearson_test(self, levels: Array, segments: Array) -> tuple[float, float, float]:
+        """The score test of equal percentages, ``X² = tr(S⁻ G U⁻¹ G')``.
+
+        G holds the differences from the first segment, of shape (levels, segments - 1). U is their covariance
+        for a feature of variance 1, and S that of one person's indicators.
+        """
+        means = self.means
+        contrast = _against_first(len(segments))
+        total = means.total[levels]
+        by_squares = means.total_by_squares[levels]
+        shift = total - by_squares
+        level_covariance = np.diag(by_squares) - np.outer(by_squares, by_squares) + np.outer(shift, shift)
+        differences = means.mean[np.ix_(levels, segments)] @ contrast.T
+        unit = means.unit_covariance[levels[0]][np.ix_(segments, segments)]
+        precision = _pseudo_inverse(contrast @ unit @ contrast.T)
+        statistic = np.sum(_pseudo_inverse(level_covariance) * (differences @ precision @ differences.T))
+        df = len(contrast) * (int((total > 0).sum()) - 1)
+        if df <= 0:
+            return statistic, df, np.nan
+        return statistic, df, special.chdtrc(df, max(statistic, 0))
+
+    def _welch_test(self, feature: int, segments: Array) -> tuple[float, float, float]:
+        """Welch's (1951) analysis of variance, from the Wald statistic of equal means."""
+        k = len(segments)
+        contrast = _against_first(k)
+        covariance = self.covariance[feature][np.ix_(segments, segments)]
+        covariance = covariance + np.eye(k) * max(_SINGULAR * np.trace(covariance), _LEAST_VARIANCE)
+        differences = contrast @ self.means.mean[feature, segments]
+        wald = differences @ np.linalg.solve(contrast @ covariance @ contrast.T, differences)
         precision = 1 / np.diag(covariance)
-        imbalance = np.sum((1 - precision / precision.sum()) ** 2 / self.freedom[first, segments]) / (
-            k**2 - 1
-        )
-        wald = gap @ np.linalg.solve(contrast @ covariance @ contrast.T, gap)
+        imbalance = np.sum((1 - precision / precision.sum()) ** 2 / self.df[feature, segments]) / (k**2 - 1)
         statistic = wald / (k - 1) / (1 + 2 * (k - 2) * imbalance)
         return statistic, k - 1, special.fdtrc(k - 1, 1 / (3 * imbalance), max(statistic, 0))
+
+
+def _wilson_interval(share: Array, n: Array, z: Array) -> tuple[Array, Array]:
+    """The proportions π with ``|share - π| = z sqrt(π (1 - π) / n)``."""
+    shrinkage = z**2 / n
+    centre = (share + shrinkage / 2) / (1 + shrinkage)
+    half_width = np.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4) / (1 + shrinkage)
+    return centre - half_width, centre + half_width
+
+
+def _combined(coefficients: Array, values: Array) -> Array:
+    """Sum `values`, of shape (features, segments), with each row of coefficients. NaN counts as 0."""
+    return (coefficients @ np.nan_to_num(values)[:, :, None])[..., 0]
+
+
+def _against_first(k: int) -> Array:
+    """The contrasts of each later segment with the first, of shape (k - 1, k)."""
+    return np.eye(k)[1:] - np.eye(k)[0]
+
+
+def _pseudo_inverse(symmetric: Array) -> Array:
+    return np.linalg.pinv(symmetric, _SINGULAR, hermitian=True)
