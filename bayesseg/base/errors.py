@@ -8,6 +8,8 @@ from typing import Self
 class DataError(ValueError):
     """The input cannot be used. The message names the cause and the remedy.
 
+    It is a `ValueError`. Where the input has several faults, the message gives each on a line of its own.
+
     Examples
     --------
     >>> bs.LatentClass(["chanel"]).fit(bs.datasets.coffee(50), k=2)
@@ -23,6 +25,7 @@ class Problems:
         self._messages: list[str] = []
 
     def add(self, message: str) -> None:
+        """Record a fault, to be raised when the block ends."""
         if message not in self._messages:
             self._messages.append(message)
 

@@ -12,44 +12,48 @@ _PLAIN = str | int | float | np.integer | np.floating | np.bool_
 
 
 def pack(frame: pd.DataFrame) -> dict[str, Any]:
-    """The index levels come first among the Arrow columns, unless the index is a mere range."""
+    """The parts of a frame's record.
+
+    The index levels come first among the Arrow columns, unless the index is a mere range. Categorical columns,
+    and those that mix types, are held as integer codes, with their values under ``"coded"`` by position.
+    """
     index = frame.index
-    ranged = isinstance(index, pd.RangeIndex)
-    levels = [] if ranged else [pd.Series(index.get_level_values(i)) for i in range(index.nlevels)]
+    is_range = isinstance(index, pd.RangeIndex)
+    levels = [] if is_range else [pd.Series(index.get_level_values(i)) for i in range(index.nlevels)]
     columns: list[pd.Series] = []
-    coded = {}
+    coded: dict[int, dict[str, object]] = {}
     for position, column in enumerate([*levels, *(column for _, column in frame.items())]):
         if isinstance(column.dtype, pd.SparseDtype):
             column = column.sparse.to_dense()
         if isinstance(column.dtype, pd.CategoricalDtype):
-            coded[position] = {"values": _values(column.cat.categories), "ordered": bool(column.cat.ordered)}
+            coded[position] = {"values": _packed(column.cat.categories), "ordered": bool(column.cat.ordered)}
             column = column.cat.codes
         elif _is_mixed(column):
             codes, values = column.map(_plain, na_action="ignore").astype(object).factorize()
-            coded[position], column = {"values": _values(values), "ordered": None}, pd.Series(codes)
+            coded[position] = {"values": _packed(values), "ordered": None}
+            column = pd.Series(codes)
         columns.append(column.reset_index(drop=True))
     return {
         "arrow": _to_arrow(columns),
         "coded": coded,
         "columns": list(frame.columns),
         "index": list(index.names),
-        "range": (index.start, index.stop, index.step) if ranged else None,
+        "range": (index.start, index.stop, index.step) if is_range else None,
         "attrs": {key: frame.attrs[key] for key in ("codes", "questions") if key in frame.attrs},
     }
 
 
 def unpack(packed: dict[str, Any]) -> pd.DataFrame:
+    """The inverse of `pack`."""
     columns = _from_arrow(packed["arrow"])
     for position, coded in packed["coded"].items():
-        values = coded["values"]
-        values = pd.Index(values, object) if isinstance(values, tuple) else pd.Index(_from_arrow(values)[0])
-        labelled = pd.Categorical.from_codes(columns[position], values.rename(None), bool(coded["ordered"]))
-        columns[position] = pd.Series(labelled, dtype=object if coded["ordered"] is None else None)
+        columns[position] = _decoded(columns[position], coded["values"], coded["ordered"])
     names = list(packed["index"])
     if packed["range"]:
         index = pd.RangeIndex(*packed["range"], name=names[0])
     else:
-        levels, columns = columns[: len(names)], columns[len(names) :]
+        levels = columns[: len(names)]
+        columns = columns[len(names) :]
         index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0])
     frame = pd.DataFrame(dict(enumerate(columns)), pd.RangeIndex(len(index))).set_axis(index.set_names(names))
     frame.columns = pd.Index(packed["columns"], tupleize_cols=False)
@@ -57,18 +61,28 @@ def unpack(packed: dict[str, Any]) -> pd.DataFrame:
     return frame
 
 
+def _decoded(codes: pd.Series, values: tuple[Any, ...] | Array, ordered: bool | None) -> pd.Series:
+    """A column from its codes. `ordered` is None for one that mixed types and was no categorical."""
+    categories = pd.Index(values, object) if isinstance(values, tuple) else pd.Index(_from_arrow(values)[0])
+    labelled = pd.Categorical.from_codes(codes, categories.rename(None), bool(ordered))
+    return pd.Series(labelled, dtype=object if ordered is None else None)
+
+
 def _is_mixed(values: pd.Series | pd.Index) -> bool:
+    """Whether these are Python objects for which Arrow has no one type."""
     if values.dtype != object:
         return False
     return pd.api.types.infer_dtype(values) not in ("string", "boolean", "date", "time", "decimal", "empty")
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     return value if isinstance(value, _PLAIN) else str(value)
 
 
-def _values(values: pd.Index) -> Any:
-    return [_plain(value) for value in values] if _is_mixed(values) else _to_arrow([pd.Series(values)])
+def _packed(values: pd.Index) -> list[object] | Array:
+    if _is_mixed(values):
+        return [_plain(value) for value in values]
+    return _to_arrow([pd.Series(values)])
 
 
 def _to_arrow(columns: list[pd.Series]) -> Array:

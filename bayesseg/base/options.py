@@ -39,6 +39,7 @@ def one_of(value: object, name: str, choices: Sequence[str]) -> None:
 
 
 def checked_seed(seed: object) -> int:
+    """A seed as an int that NumPy accepts."""
     return whole_number(seed, "seed", 0, _LARGEST_SEED)
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
 
+# In seconds. A bar for shorter work would only flicker.
 _PATIENCE = 1.0
 
 
@@ -17,8 +18,10 @@ class Progress:
 
     def __init__(self, description: str, total: float | None = None, *, slow: bool = False) -> None:
         """Work that is known to be `slow` shows its bar at the first `advance`."""
-        self._description, self._total, self._done = description, total, 0.0
-        self._began = time.monotonic() - slow * _PATIENCE
+        self._description = description
+        self._total = total
+        self._done = 0.0
+        self._show_from = time.monotonic() + (0 if slow else _PATIENCE)
         self._bar: Bar | None = None
 
     def __enter__(self) -> Self:
@@ -40,17 +43,29 @@ class Progress:
 
     def _show(self) -> None:
         if self._bar is None:
-            watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-            if not watched or time.monotonic() - self._began < _PATIENCE:
+            if not _is_watched() or time.monotonic() < self._show_from:
                 return
-            from rich import progress
-            from rich.console import Console
-
-            columns = [progress.TextColumn("{task.description}", markup=False), progress.BarColumn()]
-            console = Console(stderr=True)
-            self._bar = progress.Progress(
-                *columns, progress.TimeElapsedColumn(), console=console, transient=True
-            )
-            self._bar.add_task(self._description, total=self._total)
-            self._bar.start()
+            self._bar = _started_bar(self._description, self._total)
         self._bar.update(self._bar.task_ids[0], completed=self._done, description=self._description)
+
+
+def _is_watched() -> bool:
+    """Whether the output goes to a notebook or a terminal."""
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
+def _started_bar(description: str, total: float | None) -> "Bar":
+    # Imported here, since most runs show no bar.
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+    )
+    bar.add_task(description, total=total)
+    bar.start()
+    return bar

@@ -116,8 +116,11 @@ def from_record(record: Any, arrays: Mapping[str, Array]) -> Any:
 
 def kinds_in(record: Any) -> set[str]:
     """The kinds of every `Saved` object in a record."""
-    if isinstance(record, dict):
-        return kinds_in(list(record.values())) | (
-            {str(record["kind"])} if record.keys() == {"kind", "fields"} else set()
-        )
-    return set().union(*map(kinds_in, record)) if isinstance(record, list) else set()
+    if isinstance(record, list):
+        return set().union(*map(kinds_in, record))
+    if not isinstance(record, dict):
+        return set()
+    kinds = kinds_in(list(record.values()))
+    if record.keys() == {"kind", "fields"}:
+        kinds.add(str(record["kind"]))
+    return kinds

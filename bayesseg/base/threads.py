@@ -18,7 +18,10 @@ class _BlasLimit:
 
     def __init__(self) -> None:
         self._blas = ThreadpoolController().select(user_api="blas")
-        self._lock, self._held, self._users, self._allowed = threading.Lock(), ExitStack(), 0, 1
+        self._lock = threading.Lock()
+        self._held = ExitStack()
+        self._users = 0
+        self._allowed = 1  # the threads that BLAS had before the limit
 
     def __enter__(self) -> int:
         with self._lock:
@@ -46,12 +49,13 @@ def threads() -> Iterator[None]:
         return
     with _blas_limit() as allowed:
         pool = ThreadPoolExecutor(allowed) if allowed > 1 else None
-        inside, pooled = _inside.set(True), _pool.set(pool)
+        inside_token = _inside.set(True)
+        pool_token = _pool.set(pool)
         try:
             yield
         finally:
-            _inside.reset(inside)
-            _pool.reset(pooled)
+            _inside.reset(inside_token)
+            _pool.reset(pool_token)
             if pool is not None:
                 pool.shutdown(cancel_futures=True)
 

@@ -7,6 +7,7 @@ from typing import SupportsFloat
 
 import numpy as np
 
+# In characters: enough to recognise a value, without a whole verbatim answer in a message.
 _LONGEST_VALUE = 60
 
 

@@ -5,25 +5,32 @@ describes or predicts its segments, which therefore reads them as the fit did.
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from bayesseg.base import limits
 from bayesseg.base.arrays import Name
-from bayesseg.base.errors import Problems
+from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Notice
 from bayesseg.base.wording import some
-from bayesseg.columns.infer import SCALE_POINTS, infer_types
+from bayesseg.columns.bookkeeping import are_dates
+from bayesseg.columns.declared_order import is_declared_ordinal, off_scale, value_labels
+from bayesseg.columns.infer import infer_types
 from bayesseg.columns.levels import Levels
+from bayesseg.columns.point_labels import is_monotone, numbered
 from bayesseg.columns.rating_scales import Scale, learn_scales, rating_points
 from bayesseg.columns.ticks import learn_ticks
-from bayesseg.columns.variable import CLOSED, IDLE, QUANTITIES, Variable
+from bayesseg.columns.variable import IDLE, QUANTITIES, Variable
 from bayesseg.data.column import Column
 from bayesseg.data.numbers import are_numbers
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
+from bayesseg.data.vocabulary import SCALE_POINTS
 
+# What each type that is no answer holds, as a refusal words it.
 _HOLDS = {
     "id": "ids",
     "date": "dates",
@@ -34,6 +41,8 @@ _HOLDS = {
 }
 # Words in up to this share of a column's cells are slips among numbers, and not answers of their own.
 _STRAY_WORDS = 0.05
+# So few whole numbers may be codes, as those of the months are.
+_MOST_CODES = 12
 
 
 def describe(
@@ -48,6 +57,10 @@ def describe(
 
     Parameters
     ----------
+    study : Study
+        It keeps the variables, and the notices about how they were read.
+    names : sequence of hashable
+        Columns of the respondents' table.
     known : iterable of Variable
         Those of a fit. They stand, unless the study's own options declare the column.
     named : bool
@@ -57,24 +70,25 @@ def describe(
         Whether to return constant and empty columns too, for a caller that sets them aside itself.
     """
     limits.check(len(names), limits.COLUMNS, "Columns", "Name fewer.")
-    table, resolved = study.people, study.variables
+    table = study.people
+    resolved = study.variables
+    for variable in known:
+        is_readable = variable.levels is not None or variable.numeric
+        if is_readable and not _is_redeclared(table, variable):
+            resolved.setdefault(variable.name, variable)
     with Problems() as problems:
         for name in names:
             with problems.gather():
                 table.column(name)
-        for variable in known:
-            usable = variable.levels is not None or variable.numeric
-            if usable and not _is_redeclared(table, variable):
-                resolved.setdefault(variable.name, variable)
         new = [name for name in names if name in table and name not in resolved]
-        typed = [_as_answers(table, each) for each in infer_types(study, new, named=True)]
+        # A column that is too scattered to segment on can still describe segments, so only strong evidence counts.
+        typed = [_as_described(table, variable, named) for variable in infer_types(study, new, named=True)]
+        if named:
+            _refuse_unusable(table, typed, problems)
         with problems.gather():
-            resolved |= {variable.name: variable for variable in _with_levels(table, typed)}
-        for variable in typed:
-            if named and variable.type in _HOLDS:
-                problems.add(holds_no_answers(variable))
-    variables = [resolved[name] for name in names if name in resolved]
+            resolved.update({variable.name: variable for variable in _resolved(table, typed)})
     _note_readings(table, typed)
+    variables = [resolved[name] for name in names if name in resolved]
     if keep_constant:
         return variables
     if idle := [variable.name for variable in variables if variable.type in IDLE]:
@@ -92,9 +106,11 @@ def numeric_variables(table: Table, names: Iterable[Name], *, quantities: bool) 
         column = table.column(name)
         if not (column.is_labelled or column.holds_numbers()):
             continue
-        if quantities:
-            whole = (column.tally[0] % 1 == 0).all()
-            variables.append(Variable(name, "count" if whole else "amount", numeric=True))
+        declared = table.roles.type_of(name)
+        if declared is not None and declared in QUANTITIES:
+            variables.append(Variable(name, declared, numeric=True))
+        elif quantities:
+            variables.append(Variable(name, "count" if column.is_whole else "amount", numeric=True))
         elif len(column.tally[0]) <= SCALE_POINTS and (points := rating_points(table, name)):
             variables.append(Variable.closed(Scale(name, points)))
         else:
@@ -116,94 +132,138 @@ def note_numbers_that_may_be_codes(table: Table, variables: Iterable[Variable], 
     for variable in variables:
         if not variable.numeric or variable.name in table.roles.types:
             continue
-        values, _ = table.column(variable.name).tally
-        if 2 < len(values) <= SCALE_POINTS + 1 and (values % 1 == 0).all():
+        column = table.column(variable.name)
+        values, _ = column.tally
+        if 2 < len(values) <= _MOST_CODES and column.is_whole:
             text = (
-                f"The {role} {variable.name!r} ({some(values.astype(int), 12)}) was taken as a number. "
+                f"The {role} {variable.name!r} ({some(values.astype(int), _MOST_CODES)}) was taken as a number. "
                 "If its values are only codes, list it in categorical=."
             )
             table.note(Notice("taken_as_number", text, severity="info", columns=[variable.name]))
 
 
 def _is_redeclared(table: Table, variable: Variable) -> bool:
-    """Whether the study's options give a fit's variable another type."""
+    """Whether the study's options give a fit's variable another type, or other points."""
     declared = table.roles.type_of(variable.name)
+    if declared is None:
+        return False
     if declared == "nominal":
         return variable.numeric or variable.ordered
-    return isinstance(declared, str) and declared != variable.type
+    points = table.roles.points.get(variable.name, variable.labels)
+    return declared != variable.type or points != variable.labels
 
 
-def _as_answers(table: Table, variable: Variable) -> Variable:
-    """Weights can be described like any number, and a list of a thousand answers cannot."""
+def _is_guessed(table: Table, variable: Variable) -> bool:
+    return table.roles.type_of(variable.name) is None
+
+
+def _as_described(table: Table, variable: Variable, named: bool) -> Variable:
+    """Weights can be described like any number. A list of a thousand answers cannot, nor the days of fieldwork."""
     if variable.type in ("weight", "frequency"):
         return replace(variable, type="metric")
-    if variable.type == "nominal":
-        different = np.count_nonzero(table.column(variable.name).distinct.counts())
-        if different > limits.LEVELS:
-            return replace(variable, type="text", reason=f"more than {limits.LEVELS} different answers")
+    if not (variable.holds_answers and _is_guessed(table, variable)):
+        return variable
+    column = table.column(variable.name)
+    if variable.type == "nominal" and np.count_nonzero(column.distinct.counts()) > limits.LEVELS:
+        return replace(variable, type="text", reason=f"more than {limits.LEVELS} different answers")
+    if not named and column.is_numeric:
+        # Faulty numbers are refused when they are resolved, along with the other columns' faults.
+        with suppress(DataError):
+            if are_dates(variable.name, column.tally[0], named=False):
+                return replace(variable, type="date", reason="dates stored as numbers")
     return variable
 
 
-def _with_levels(table: Table, typed: Sequence[Variable]) -> list[Variable]:
-    """Those of the variables that can be read, each with its levels or checked as numbers."""
-    ratings = [variable.name for variable in typed if variable.type == "rating"]
-    boxes = [variable.name for variable in typed if variable.type == "ticks"]
-    levels: dict[Name, Levels] = {}
-    variables = []
-    with Problems() as problems:
-        with problems.gather():
-            levels |= {scale.column: scale for scale in learn_scales(table, ratings, table.roles.points)}
-        with problems.gather():
-            levels |= learn_ticks(table, boxes)
-        for variable in typed:
+def _refuse_unusable(table: Table, typed: Sequence[Variable], problems: Problems) -> None:
+    """The faults of columns that the user named, which in other columns are let pass."""
+    for variable in typed:
+        if variable.type in _HOLDS:
+            problems.add(holds_no_answers(variable))
+        elif variable.type == "nominal" and _is_guessed(table, variable):
             with problems.gather():
-                if variable.type in QUANTITIES:
-                    table.column(variable.name).refuse_sentinels(scale=variable.type == "metric")
-                    variables.append(replace(variable, numeric=True))
-                elif variable.type in (*CLOSED, *IDLE) and (
-                    variable.name in levels or variable.type != "rating"
-                ):
-                    variables.append(_closed(table, variable, levels.get(variable.name)))
-    return variables
-
-
-def _closed(table: Table, variable: Variable, levels: Levels | None) -> Variable:
-    column = table.column(variable.name)
-    if variable.type == "nominal" and table.roles.type_of(variable.name) is None:
-        _refuse_stray_words(column)
-    numeric = variable.type in ("binary", "rating", "discrete") and column.holds_numbers()
-    if levels is None:
-        levels = Levels.learn(table, variable.name)
-    declared_order = (
-        column.is_labelled and column.series.cat.ordered and variable.name not in table.roles.categorical
-    )
-    return replace(
-        variable, levels=levels, numeric=numeric, ordered=variable.type == "rating" or bool(declared_order)
-    )
+                _refuse_stray_words(table.column(variable.name))
 
 
 def _refuse_stray_words(column: Column) -> None:
     """A slip in a few cells must not turn a column of numbers into unordered labels."""
     if column.is_labelled or column.is_numeric:
         return
-    values, counts = column.distinct.values, column.distinct.counts()
-    words = np.array([not any(map(str.isdigit, str(value))) for value in values], bool)
-    others = [value for value, is_word in zip(values, words, strict=True) if not is_word]
-    if len(others) > 2 and counts[words].sum() <= _STRAY_WORDS * counts.sum() and are_numbers(others):
+    counts = column.distinct.counts()
+    is_word = np.array([not any(map(str.isdigit, str(value))) for value in column.distinct.values], bool)
+    others = list(compress(column.distinct.values, ~is_word))
+    if len(others) > 2 and counts[is_word].sum() <= _STRAY_WORDS * counts.sum() and are_numbers(others):
         remedy = "Correct them, list them in missing=, or list the column in categorical=."
-        column.refuse(column.distinct.by_row(words, False), "has words among its numbers", remedy)
+        column.refuse(column.distinct.by_row(is_word, False), "has words among its numbers", remedy)
+
+
+def _resolved(table: Table, typed: Sequence[Variable]) -> list[Variable]:
+    """Those of the variables that can be read, each with its levels or checked as numbers."""
+    ratings = [variable.name for variable in typed if variable.type == "rating"]
+    # A tick box that was declared nominal or binary is a tick box still.
+    boxes = [
+        variable.name
+        for variable in typed
+        if variable.type == "ticks" or table.roles.type_of(variable.name) in ("nominal", "binary")
+    ]
+    learned: dict[Name, Levels] = {}
+    variables = []
+    with Problems() as problems:
+        with problems.gather():
+            learned |= {scale.column: scale for scale in learn_scales(table, ratings, table.roles.points)}
+        with problems.gather():
+            learned |= learn_ticks(table, boxes)
+        for variable in typed:
+            is_refused = variable.type == "rating" and variable.name not in learned
+            if variable.type not in _HOLDS and not is_refused:
+                with problems.gather():
+                    variables.append(_resolve(table, variable, learned.get(variable.name)))
+    return variables
+
+
+def _resolve(table: Table, variable: Variable, levels: Levels | None) -> Variable:
+    """One variable, given its `levels` if it is a rating or a tick box."""
+    column = table.column(variable.name)
+    if isinstance(levels, Scale):
+        return replace(
+            variable, levels=levels, numeric=_rates_in_numbers(table, column, levels), ordered=True
+        )
+    if variable.type in (*QUANTITIES, "discrete") and not len(column.tally[0]):
+        variable = replace(variable, type="empty", reason="nobody answered")
+    if variable.type in QUANTITIES:
+        column.refuse_sentinels(scale=variable.type == "metric")
+        return replace(variable, numeric=True)
+    if levels is None:
+        levels = Levels.learn(table, variable.name)
+    is_two_numbers = variable.type == "binary" and len(levels.labels) == 2 and column.holds_numbers()
+    return replace(
+        variable,
+        levels=levels,
+        numeric=variable.type == "discrete" or (is_two_numbers and not levels.ticks),
+        ordered=table.roles.type_of(variable.name) != "nominal" and is_declared_ordinal(table, column),
+    )
+
+
+def _rates_in_numbers(table: Table, column: Column, scale: Scale) -> bool:
+    """Whether arithmetic on the column's own numbers agrees with its scale.
+
+    It does not if one of them is a labelled code for no answer, or if they were declared in another order.
+    """
+    if not (column.holds_numbers() and len(column.tally[0])):
+        return False
+    in_order = is_monotone([parsed.number for point in scale.labels if (parsed := numbered(point))])
+    if not table.codes_of(column.name):
+        return in_order
+    return in_order and not off_scale(table, column, value_labels(table, column)).any()
 
 
 def _note_readings(table: Table, typed: Sequence[Variable]) -> None:
     if left_out := [variable.name for variable in typed if variable.type in _HOLDS]:
         text = f"Left out as ids, dates or free text: column {some(left_out, 20)}."
         table.note(Notice("left_out", text, severity="info", columns=left_out))
-    guessed = [
-        variable.name
-        for variable in typed
-        if variable.type == "nominal" and table.roles.type_of(variable.name) is None
+    nominal = [
+        variable.name for variable in typed if variable.type == "nominal" and _is_guessed(table, variable)
     ]
-    if codes := [name for name in guessed if table.column(name).holds_numbers()]:
+    if codes := [name for name in nominal if table.column(name).holds_numbers()]:
         text = (
             f"The numbers in column {some(codes, 20)} were taken as codes for unordered groups; "
             f"bayesseg.column_types says why. If they are amounts, pass types={{{codes[0]!r}: 'metric'}}."

@@ -9,14 +9,19 @@ import pandas as pd
 
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name
+from bayesseg.base.notice import Notice
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
 from bayesseg.data.column import Column, answer_key
 from bayesseg.data.missing_codes import refuse_sentinels
-from bayesseg.data.pieces import Unseen
+from bayesseg.data.pieces import SHOWN_VALUES, Unseen
 from bayesseg.data.table import Table
+from bayesseg.data.vocabulary import NOT_TICKED as NOT_TICKED
 
-NOT_TICKED = "(not ticked)"
+# So many distinct texts show what form they take.
+_PROBE = 200
+# Fewer answers than this may mostly differ although they come from a list.
+_FEWEST_OPEN_ANSWERS = 20
 _EMAIL = re.compile(r"\S+@\S+\.\S+")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -27,7 +32,17 @@ _DATE = re.compile(
 
 @dataclass(frozen=True)
 class Levels(Saved, kind="levels"):
-    """The levels of one column. With `ticks`, a blank is the first level, not a gap."""
+    """The levels of one column.
+
+    Attributes
+    ----------
+    column : hashable
+        The column's name.
+    labels : tuple
+        Its possible answers, as plain numbers or text.
+    ticks : bool
+        Whether a blank is the first level, and no gap.
+    """
 
     column: Name
     labels: tuple[Any, ...]
@@ -40,7 +55,8 @@ class Levels(Saved, kind="levels"):
         Unless its numbers are known to be mere `codes`, one such as 99 after a short scale is refused.
         """
         column = table.column(name)
-        values, counts = column.distinct.values, column.distinct.counts(table.fitted)
+        values = column.distinct.values
+        counts = column.distinct.counts(table.fitted)
         used = np.flatnonzero(counts)
         limits.check(
             len(used),
@@ -52,91 +68,129 @@ class Levels(Saved, kind="levels"):
             numbers = np.array(values, float)
             column.refuse(column.distinct.by_row(np.isinf(numbers), False), "is infinite", "Correct it.")
             if not (codes or column.trusted or table.roles.type_of(name) == "nominal"):
-                order = used[numbers[used].argsort()]
-                refuse_sentinels(name, numbers[order], counts[order], scale=True, metric=False)
-        spellings: dict[str, Any] = {}
-        for i in sorted(used, key=lambda i: i if column.is_labelled else (-counts[i], str(values[i]))):
-            spellings.setdefault(answer_key(values[i]), plain_label(values[i]))
-        labels = list(spellings.values())
-        if strays := [
-            label for key, label in spellings.items() if key[-1] in ".,;" and key[:-1] in spellings
-        ]:
-            table.note(
-                f"Column {name!r} has {some(strays)} beside the same answer without the last mark. They were kept "
-                "apart; if they are one answer, correct the spelling."
-            )
+                ascending = used[numbers[used].argsort()]
+                refuse_sentinels(name, numbers[ascending], counts[ascending], scale=True, metric=False)
+        # Of several spellings of one answer, the first category or else the commonest is its label.
+        preferred = used if column.is_labelled else sorted(used, key=lambda i: (-counts[i], str(values[i])))
+        label_of: dict[str, Any] = {}
+        for i in preferred:
+            label_of.setdefault(answer_key(values[i]), plain_label(values[i]))
+        _note_similar_spellings(table, name, label_of)
+        labels = list(label_of.values())
         return cls(name, tuple(labels if column.is_labelled else sorted(labels, key=_natural_order)))
 
     def as_ticks(self) -> Self:
+        """The levels of a tick box, from its one answer."""
         return type(self)(self.column, (NOT_TICKED, *self.labels), ticks=True)
 
     def encode(self, table: Table) -> Array:
         """Each row's position among the labels; -1 for no answer or one that the fit never saw."""
         column = table.column(self.column)
-        distinct = column.distinct
-        position = {answer_key(label): i for i, label in enumerate(self.labels)}
-        if self.ticks:
-            position = {"0": 0, "1": 1} | position
-        # Labelled data may come back as its bare codes.
-        for label, code in table.codes_of(self.column).items():
-            if answer_key(code) in position:
-                position.setdefault(answer_key(label), position[answer_key(code)])
-        found = np.array([position.get(answer_key(value), -1) for value in distinct.values], np.int16)
-        if table.whole is not None:
-            answers = np.count_nonzero(distinct.codes >= 0)
-            table.whole.in_piece[self.column] = Unseen(self.labels, len(table), int(answers))
-        if (found < 0).any():
-            self._report_unseen(table, column, found < 0)
-        codes = distinct.by_row(found.astype(np.min_scalar_type(-len(self.labels) - 1)), -1)
-        if self.ticks:
-            codes[column.blank & table.has_rows(self.column)] = 0
-        return codes
+        positions = self._positions(table, column)
+        self._report_unseen(table, column, positions < 0)
+        return self._by_row(table, column, positions)
 
-    def decode(self, codes: Array) -> Any:
+    def decode(self, codes: Array) -> pd.api.extensions.ExtensionArray:
         """Labels from positions, as they would stand in the user's table."""
         labels = pd.Series([None, *self.labels[1:]] if self.ticks else self.labels)
         return labels.array.take(codes, allow_fill=True)
 
-    def _report_unseen(self, table: Table, column: Column, unseen: Array) -> None:
-        counts = column.distinct.counts()
-        if not (total := counts[unseen].sum()):
+    def _positions(self, table: Table, column: Column) -> Array:
+        """The position among the labels of each of the column's distinct values, or -1."""
+        position = {answer_key(label): i for i, label in enumerate(self.labels)}
+        if self.ticks:
+            position = {"0": 0, "1": 1} | position
+        # Bare codes may come back with their labels.
+        for label, code in table.codes_of(self.column).items():
+            if answer_key(code) in position:
+                position.setdefault(answer_key(label), position[answer_key(code)])
+        positions = [position.get(answer_key(value), -1) for value in column.distinct.values]
+        return np.array(positions, np.min_scalar_type(-len(self.labels) - 1))
+
+    def _by_row(self, table: Table, column: Column, positions: Array) -> Array:
+        codes = column.distinct.by_row(positions, -1)
+        if self.ticks:
+            codes[column.blank & table.has_rows(self.column)] = 0
+        return codes
+
+    def _report_unseen(self, table: Table, column: Column, is_unseen: Array) -> None:
+        """Warn of the distinct values that are no level, or count them towards the verdict on a whole file."""
+        if table.whole is None and not is_unseen.any():
             return
-        values = [column.distinct.values[i] for i in np.flatnonzero(unseen & (counts > 0))[:6]]
-        # While fitting, only people without a weight can have an unseen answer.
-        found = Unseen(self.labels, len(table) * table.scoring, int(counts.sum()), int(total), values)
-        if table.whole is None:
-            table.note(found.verdict(self.column))
-        else:
-            table.whole.in_piece[self.column] = found
-
-
-def _has_ordered_numbers(column: Column) -> bool:
-    ordered = column.is_labelled and column.series.cat.ordered
-    return bool(ordered and column.series.cat.categories.dtype.kind in "iuf")
+        counts = column.distinct.counts()
+        shown = np.flatnonzero(is_unseen & (counts > 0))[:SHOWN_VALUES]
+        unseen = Unseen(
+            self.labels,
+            # While fitting, only people without a weight can have an unseen answer, which is never refused.
+            rows=len(table) if table.scoring else 0,
+            answers=int(counts.sum()),
+            unseen=int(counts[is_unseen].sum()),
+            values=[column.distinct.values[i] for i in shown],
+        )
+        if table.whole is not None:
+            table.whole.in_piece[self.column] = unseen
+        elif unseen.unseen:
+            table.note(unseen.verdict(self.column))
 
 
 def not_an_answer(column: Column) -> str | None:
     """What the column holds, if it is plainly no answer to a closed question."""
-    if column.series.dtype.kind in "mM":
+    if holds_dates(column):
         return "dates"
-    values = column.distinct.values
-    if not column.is_numeric:
-        head = [str(value) for value in values[:200]]
-        for what, pattern in (("e-mail addresses", _EMAIL), ("dates", _DATE)):
-            if 2 * sum(bool(pattern.fullmatch(text)) for text in head) > len(head):
-                return what
-    if len(values) >= 20 and 2 * np.count_nonzero(counts := column.distinct.counts()) > max(counts.sum(), 39):
-        return "ids or measurements" if column.is_numeric else "ids or free text"
-    return None
+    if holds_email_addresses(column):
+        return "e-mail addresses"
+    if not mostly_differs(column):
+        return None
+    return "ids or measurements" if column.is_numeric else "ids or free text"
 
 
-def plain_label(value: Any) -> Any:
+def holds_dates(column: Column) -> bool:
+    """Whether it is stored as dates, or most of its texts are written as dates."""
+    return column.is_temporal or _mostly_match(_DATE, column)
+
+
+def holds_email_addresses(column: Column) -> bool:
+    """Whether most of its texts are e-mail addresses."""
+    return _mostly_match(_EMAIL, column)
+
+
+def mostly_differs(column: Column) -> bool:
+    """Whether it has many different answers, and fewer than two respondents for each."""
+    if len(column.distinct.values) < _FEWEST_OPEN_ANSWERS:
+        return False
+    counts = column.distinct.counts()
+    different = np.count_nonzero(counts)
+    return bool(different >= _FEWEST_OPEN_ANSWERS and 2 * different > counts.sum())
+
+
+def plain_label(value: object) -> int | float | str:
     """An answer as a plain number or tidy text, in which form it can be saved."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return value if isinstance(value, int | float) else " ".join(str(value).split())
+
+
+def _has_ordered_numbers(column: Column) -> bool:
+    return column.is_ordered and column.series.cat.categories.dtype.kind in "iuf"
+
+
+def _mostly_match(pattern: re.Pattern[str], column: Column) -> bool:
+    if column.is_numeric:
+        return False
+    texts = column.distinct.values[:_PROBE]
+    return 2 * sum(bool(pattern.fullmatch(str(text))) for text in texts) > len(texts)
+
+
+def _note_similar_spellings(table: Table, name: Name, label_of: dict[str, Any]) -> None:
+    """Point out answers such as ``Yes.`` beside ``Yes``. `label_of` has the labels by their `answer_key`."""
+    if similar := [label for key, label in label_of.items() if key[-1] in ".,;" and key[:-1] in label_of]:
+        text = (
+            f"Column {name!r} has {some(similar)} beside the same answer without the last mark. They were kept "
+            "apart; if they are one answer, correct the spelling."
+        )
+        table.note(Notice("similar_spellings", text, columns=[name]))
 
 
 def _natural_order(label: Any) -> tuple[Any, ...]:

@@ -1,8 +1,13 @@
 """Whether bare codes such as 1 to 5 are ratings, judged by how they go with the other answers.
 
 Other answers change smoothly along a rating: in a line or, through response styles, in a U. Along nominal
-codes they jump about. So the chi-square of a column with the others is split by orthogonal polynomials, and
-the share of the rough ones is compared with what an arbitrary order would give them.
+codes they jump about. So the chi-square of a column with each of its partners is split by orthogonal
+polynomials. With ``p_d`` the column's polynomial of degree d, and ``q`` one of a partner's, a component is
+
+    z² = (Σ_i p_d(x_i) q(y_i))² / Σ_i p_d(x_i)² q(y_i)²,
+
+which averages 1 under independence. Its *excess* is z² - 1. An arbitrary order spreads the excess evenly over the
+degrees, whereas a rating has nearly all of it in the first two.
 """
 
 from collections import defaultdict
@@ -14,9 +19,20 @@ from bayesseg.base.arrays import Array, Name, fingerprint
 from bayesseg.data.table import Table
 from bayesseg.stats.sampling import systematic_sample
 
+# Bounds on the work. So many respondents show any association that would matter to a segmentation.
 _RESPONDENTS = 4000
 _PARTNERS = 30
+# A survey has hundreds of columns, of which none should be retyped by chance.
 _STANDARD_ERRORS = 5
+# The rough degrees' excess, as a share of what an arbitrary order would give them, past which codes are
+# nominal. Real ratings stay near 0.1 to 0.25. One order may be smooth by luck, but not those of a whole battery.
+_ROUGH_COLUMN = 1.0
+_ROUGH_BATTERY = 0.4
+_FEWEST_IN_BATTERY = 3
+# The share of the excess that must be linear to overrule a name. If the other answers vary in one dimension, five
+# codes in an arbitrary order reach it 4% of the time, four codes 11%, and three 30%, which is too often.
+_LINEAR_SHARE = 0.8
+_FEWEST_FOR_LINE = 4
 
 
 def unordered(table: Table, names: Sequence[Name], frequency: Array | None) -> set[Name]:
@@ -24,49 +40,88 @@ def unordered(table: Table, names: Sequence[Name], frequency: Array | None) -> s
     names = sorted(names, key=repr)
     if len(names) < 2:
         return set()
-    rows = _sample([table.column(name).numbers for name in names[:_PARTNERS]], frequency)
+    rows = _sample(table, names[:_PARTNERS], frequency)
     bases = [_polynomials(table.column(name).numbers[rows]) for name in names]
     partners = np.concatenate(bases[:_PARTNERS])
-    owner = np.repeat(np.arange(len(bases[:_PARTNERS])), [len(basis) for basis in bases[:_PARTNERS]])
     squares = partners**2
-    evidence, batteries = {}, defaultdict(list)
+    owner = np.repeat(np.arange(len(bases[:_PARTNERS])), [len(basis) for basis in bases[:_PARTNERS]])
+    roughness = {}
+    batteries = defaultdict(list)
     for position, (name, basis) in enumerate(zip(names, bases, strict=True)):
-        if len(basis) < 2:
-            continue
-        variance = (basis**2 @ squares.T)[:, owner != position]
-        excess = np.where(variance > 0, (basis @ partners.T)[:, owner != position] ** 2, 0)
-        excess = excess / np.maximum(variance, 1e-12) - (variance > 0)
-        rough = excess[min(2, len(basis) - 1) :]
-        evidence[name] = np.array([rough.sum(), rough.size, excess.sum() * len(rough) / len(basis)])
-        batteries[len(basis)].append(name)
-    found = {name for name in evidence if _is_rough(evidence[name], 1.0)}
+        if len(basis) > 1:
+            roughness[name] = _roughness(_excess(basis, partners, squares)[:, owner != position])
+            batteries[len(basis)].append(name)
+    nominal = {name for name in roughness if _is_rough(roughness[name], _ROUGH_COLUMN)}
     for battery in batteries.values():
-        # One order may be smooth by luck, but not those of a whole battery. Real ratings stay near 0.1 to 0.25.
-        if len(battery) > 2 and _is_rough(np.sum([evidence[name] for name in battery], axis=0), 0.4):
-            found.update(battery)
-    return found
+        together = np.sum([roughness[name] for name in battery], axis=0)
+        if len(battery) >= _FEWEST_IN_BATTERY and _is_rough(together, _ROUGH_BATTERY):
+            nominal.update(battery)
+    return nominal
 
 
-def _is_rough(evidence: Array, share: float) -> bool:
-    excess, freedom, if_arbitrary = evidence
-    return bool(excess > _STANDARD_ERRORS * np.sqrt(2 * freedom) and excess > share * if_arbitrary)
+def follows_battery(table: Table, name: Name, ratings: Sequence[Name], frequency: Array | None) -> bool:
+    """Whether those of the `ratings` that share this column's ends rise or fall in a line along its codes."""
+
+    def ends(name: Name) -> tuple[float, float]:
+        values, _ = table.column(name).tally
+        return values[0], values[-1]
+
+    battery = [rating for rating in sorted(ratings, key=repr) if ends(rating) == ends(name)][:_PARTNERS]
+    if len(battery) + 1 < _FEWEST_IN_BATTERY:
+        return False
+    rows = _sample(table, [name, *battery], frequency)
+    basis = _polynomials(table.column(name).numbers[rows])
+    if len(basis) + 1 < _FEWEST_FOR_LINE:
+        return False
+    partners = np.concatenate([_polynomials(table.column(rating).numbers[rows]) for rating in battery])
+    excess = _excess(basis, partners, partners**2)
+    linear = excess[0].sum()
+    return _is_significant(linear, len(partners)) and bool(linear > _LINEAR_SHARE * excess.sum())
 
 
-def _sample(columns: Sequence[Array], frequency: Array | None) -> Array:
+def _excess(basis: Array, partners: Array, squares: Array) -> Array:
+    """z² - 1, of shape (degrees, partners' polynomials); 0 where nobody answered both. `squares` is partners²."""
+    variance = basis**2 @ squares.T
+    z_squared = (basis @ partners.T) ** 2 / np.maximum(variance, 1e-12)
+    return np.where(variance > 0, z_squared - 1, 0)
+
+
+def _roughness(excess: Array) -> Array:
+    """The rough degrees' excess, their degrees of freedom, and their excess under an arbitrary order.
+
+    Rough are the degrees from the third up or, with only three codes, the second.
+    """
+    rough = excess[min(2, len(excess) - 1) :]
+    return np.array([rough.sum(), rough.size, excess.sum() * len(rough) / len(excess)])
+
+
+def _is_rough(roughness: Array, share: float) -> bool:
+    excess, freedom, if_arbitrary = roughness
+    return _is_significant(excess, freedom) and bool(excess > share * if_arbitrary)
+
+
+def _is_significant(excess: float, freedom: float) -> bool:
+    """A chi-square has a variance of twice its degrees of freedom."""
+    return bool(excess > _STANDARD_ERRORS * np.sqrt(2 * freedom))
+
+
+def _sample(table: Table, names: Sequence[Name], frequency: Array | None) -> Array:
     """Rows at even steps through an order that depends on their content alone."""
-    order = fingerprint(columns, len(columns[0])).argsort()
+    order = fingerprint([table.column(name).numbers for name in names], len(table)).argsort()
     counts = np.ones(len(order)) if frequency is None else frequency[order]
-    size = int(min(max(counts.cumsum()[-1], 1), _RESPONDENTS))
+    size = int(np.clip(counts.cumsum()[-1], 1, _RESPONDENTS))
     return order[systematic_sample(counts, size, exact_ties=True)]
 
 
 def _polynomials(numbers: Array) -> Array:
-    """Degrees from 1 by respondents: orthonormal over those who answered, and 0 for the others."""
+    """Degrees from 1 up, of shape (degrees, respondents): orthonormal over those who answered, 0 for the others."""
     seen = ~np.isnan(numbers)
     values, position, counts = np.unique(numbers[seen], return_inverse=True, return_counts=True)
+    if len(values) < 2:
+        return np.zeros((0, len(numbers)))
     root = np.sqrt(counts)[:, None]
-    basis = np.zeros((max(len(values) - 1, 0), len(numbers)))
-    if len(basis):
-        powers = np.vander(np.linspace(-1, 1, len(values)), increasing=True)
-        basis[:, seen] = (np.linalg.qr(powers * root)[0] / root)[position, 1:].T * np.sqrt(counts.sum())
+    powers = np.vander(np.linspace(-1, 1, len(values)), increasing=True)
+    at_values = np.linalg.qr(powers * root)[0] / root * np.sqrt(counts.sum())
+    basis = np.zeros((len(values) - 1, len(numbers)))
+    basis[:, seen] = at_values[position, 1:].T
     return basis

@@ -1,16 +1,19 @@
 """Recodings and quality flags that survey answers often need before they are segmented."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.arrays import IntegerArray
 
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.options import listed
 from bayesseg.base.wording import some
+from bayesseg.columns.declared_order import off_scale
 from bayesseg.columns.infer import infer_types
 from bayesseg.columns.levels import Levels, plain_label
 from bayesseg.columns.rating_scales import learn_scales
@@ -18,14 +21,19 @@ from bayesseg.columns.ticks import is_unticked
 from bayesseg.data.column import answer_key
 from bayesseg.data.roles import Missing, Roles
 from bayesseg.data.study import Study
-from bayesseg.data.table import Table
-from bayesseg.data.wordings import NO_ANSWER, worded_scale
+from bayesseg.data.table import Table, TableLike
+from bayesseg.data.vocabulary import mentions_no_answer
+from bayesseg.data.wordings import worded_scale
 
 _SKIPPED = "No answer"
+# Among fewer respondents, nobody may have chosen a top answer.
+_FEWEST_FOR_TOP = 20
+# Two equal answers are no straight line.
+_FEWEST_IN_BATTERY = 3
 
 
 def prepare(
-    data: Any,
+    data: TableLike,
     *,
     top_box: Sequence[Name] | Mapping[Name, Any] = (),
     boxes: int = 2,
@@ -40,30 +48,51 @@ def prepare(
 
     Parameters
     ----------
-    top_box
+    data : pandas, Polars or Arrow table
+        One row a respondent.
+    top_box : list of columns, or dict
         Ratings to turn into 1 for their highest `boxes` points and 0 for the others. A dict states the
         answers that count as 1 in each column, which is safest for a later wave or a few respondents.
-    no_answer
+    boxes : int
+        How many of the highest points count as the top.
+    no_answer : list of columns
         Columns in which skipping means something. Their gaps become the level ``"No answer"``.
-    combine
+    combine : dict
         New 0/1 columns by name, each 1 if any of its tick columns is ticked. Those columns are removed.
-    split
+    split : list of columns
         Columns that list several ticks in a cell, such as ``"1,3"``. Each becomes a 0/1 column per option.
-    straight_lining
+    straight_lining : list of columns, or list of such lists
         A battery of at least three ratings, or a list of batteries. Adds ``straight_liner``: whether a
         respondent gave one and the same answer throughout each battery that they mostly answered.
-    mostly_empty
+    mostly_empty : bool or list of columns
         Adds ``mostly_empty``: whether more than half of these columns are unanswered. ``True`` counts all
         columns that hold answers, except tick boxes.
-    missing
+    missing : list or dict
         Codes that mean no answer, as for `LatentClass`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The same rows, with recoded columns in their places and new ones at the end.
 
     Notes
     -----
     The flags are judged on the answers as given, and `segment` never takes them as basis variables.
+
+    Examples
+    --------
+    >>> answers = pd.DataFrame({"taste": [5, 2, 4, 3, 1], "drinks": ["Tea;Milk", "Tea", "Milk", "Tea", None]})
+    >>> bs.prepare(answers, top_box=["taste"], split=["drinks"])
+       taste  drinks: Milk  drinks: Tea
+    0      1             1            1
+    1      0             0            1
+    2      1             1            0
+    3      0             0            1
+    4      0          <NA>         <NA>
     """
     study = Study.assemble(data, None, Roles(missing=missing))
-    table, combine = study.people, {name: listed(ticks) for name, ticks in (combine or {}).items()}
+    table = study.people
+    combine = {name: listed(ticks) for name, ticks in (combine or {}).items()}
     combined = list(dict.fromkeys(name for ticks in combine.values() for name in ticks))
     study.roles.refuse_misuse([*listed(top_box), *listed(no_answer), *listed(split), *combined])
     recoded: dict[Name, Any] = {}
@@ -88,60 +117,75 @@ def prepare(
     new = pd.DataFrame(recoded | added | flags, frame.index)
     order = [*frame.columns, *added, *flags]
     frame = pd.concat([frame.drop(columns=list(recoded)), new], axis=1)[order]
-    codes = {name: found for name, found in table.frame.attrs.get("codes", {}).items() if name not in recoded}
-    frame.attrs = table.frame.attrs | {"codes": codes}
+    codes = table.frame.attrs.get("codes", {})
+    frame.attrs = table.frame.attrs | {"codes": {name: codes[name] for name in codes if name not in recoded}}
     return frame
 
 
-def _indicator(yes: Array, answered: Array) -> Any:
-    return pd.arrays.IntegerArray(yes.astype(np.int8), ~answered)
+def _indicator(yes: Array, answered: Array) -> IntegerArray:
+    return IntegerArray(yes.astype(np.int8), ~answered)
 
 
-def _top_boxes(table: Table, top_box: Any, boxes: int) -> dict[Name, Any]:
-    stated, found = top_box if isinstance(top_box, Mapping) else {}, {}
-    for name, answers in stated.items():
-        scale = Levels.learn(table, name)
-        # An order is not needed here, but "Don't know" must not count as a low rating.
-        points = [label for label in scale.labels if not NO_ANSWER.search(str(label))]
-        top = {answer_key(answer) for answer in listed(answers)}
-        codes = table.codes_of(name)
-        is_top = [bool({answer_key(label), answer_key(codes.get(label))} & top) for label in points]
-        if len(table) >= 20 and not any(is_top):
-            raise DataError(
-                f"Nobody answered {some(listed(answers))} in column {name!r}, which has {some(points, 8)}."
-            )
-        position = Levels(name, tuple(points)).encode(table)
-        found[name] = _indicator(np.append(np.array(is_top, bool), False)[position], position >= 0)
-    for scale in learn_scales(table, [name for name in listed(top_box) if name not in stated], {}):
-        if not (isinstance(boxes, int) and 0 < boxes < len(scale.labels)):
-            raise DataError(
-                f"Column {scale.column!r} shows {len(scale.labels)} points, so its top {boxes!r} cannot be set apart. "
-                "Change boxes=, or state its top answers with top_box={column: [...]}."
-            )
-        position = scale.encode(table)
-        rank = len(scale.labels) - 1 - position if _descends(scale.labels) else position
-        found[scale.column] = _indicator(rank >= len(scale.labels) - boxes, position >= 0)
-    return found
+def _top_boxes(
+    table: Table, top_box: Sequence[Name] | Mapping[Name, Any], boxes: int
+) -> dict[Name, IntegerArray]:
+    if isinstance(top_box, Mapping):
+        return {name: _stated_top(table, name, listed(answers)) for name, answers in top_box.items()}
+    return {
+        scale.column: _highest_points(table, scale, boxes)
+        for scale in learn_scales(table, listed(top_box), {})
+    }
+
+
+def _stated_top(table: Table, name: Name, answers: Sequence[Any]) -> IntegerArray:
+    """1 for those who gave one of these answers, which may be labels or the file's codes for them."""
+    labels = Levels.learn(table, name).labels
+    top = {answer_key(answer) for answer in answers}
+    codes = table.codes_of(name)
+    # An order is not needed here, but "Don't know" must not count as a low rating.
+    is_off = off_scale(table, table.column(name), labels)
+    points = [label for label, off in zip(labels, is_off, strict=True) if not off or answer_key(label) in top]
+    is_top = [answer_key(point) in top or answer_key(codes.get(point)) in top for point in points]
+    if len(table) >= _FEWEST_FOR_TOP and not any(is_top):
+        raise DataError(f"Nobody answered {some(answers)} in column {name!r}, which has {some(points, 8)}.")
+    position = Levels(name, tuple(points)).encode(table)
+    return _indicator(np.isin(position, np.flatnonzero(is_top)), position >= 0)
+
+
+def _highest_points(table: Table, scale: Levels, boxes: int) -> IntegerArray:
+    """1 for those who chose one of the `boxes` points at the favourable end."""
+    points = len(scale.labels)
+    if not (isinstance(boxes, int) and 0 < boxes < points):
+        raise DataError(
+            f"Column {scale.column!r} shows {points} points, so its top {boxes!r} cannot be set apart. "
+            "Change boxes=, or state its top answers with top_box={column: [...]}."
+        )
+    position = scale.encode(table)
+    rank = points - 1 - position if _descends(scale.labels) else position
+    return _indicator(rank >= points - boxes, position >= 0)
 
 
 def _descends(points: Sequence[Any]) -> bool:
     """Whether the codes run from the top down, as in ``1 Strongly agree`` to ``5 Strongly disagree``."""
-    words = [text for point in points if (text := str(point).strip("0123456789 .:=-()[]"))]
-    known = [answer_key(label) for label in worded_scale(words) or ()] if len(words) > 1 else []
+    stripped = (str(point).strip("0123456789 .:=-()[]") for point in points if not mentions_no_answer(point))
+    words = list(filter(None, stripped))
+    known = [answer_key(label) for label in worded_scale(words) or ()]
     places = [known.index(key) for key in map(answer_key, words) if key in known]
     return bool(places) and places[0] > places[-1]
 
 
 def _with_no_answer(table: Table, name: Name) -> pd.Categorical:
+    """The column with a level of its own for the gaps."""
     levels = Levels.learn(table, name)
     labels = list({answer_key(label): str(label) for label in (*levels.labels, _SKIPPED)}.values())
     codes = levels.encode(table).astype(int)
     return pd.Categorical.from_codes(np.where(codes < 0, labels.index(_SKIPPED), codes), labels)
 
 
-def _any_ticked(table: Table, names: Sequence[Name]) -> Any:
+def _any_ticked(table: Table, names: Sequence[Name]) -> IntegerArray:
     """A blank is an unticked box only in a column that has no other way to say so."""
-    ticked, known = np.zeros(len(table), bool), np.zeros(len(table), bool)
+    ticked = np.zeros(len(table), bool)
+    known = np.zeros(len(table), bool)
     for name in names:
         column = table.column(name)
         keys = [answer_key(value) for value in column.distinct.values]
@@ -156,63 +200,76 @@ def _any_ticked(table: Table, names: Sequence[Name]) -> Any:
     return _indicator(ticked, known)
 
 
-def _options(table: Table, name: Name) -> dict[Name, Any]:
-    column = table.column(name)
-    cells = [str(plain_label(value)) for value in column.distinct.values]
-    if any(isinstance(value, float) and value % 1 for value in column.distinct.values):
+def _options(table: Table, name: Name) -> dict[Name, IntegerArray]:
+    """A 0/1 column for each option that the cells list."""
+    distinct = table.column(name).distinct
+    if any(isinstance(value, float) and value % 1 for value in distinct.values):
         raise DataError(f"Column {name!r} was read as decimal numbers. Read it with text=[{name!r}].")
-    mark = next((mark for mark in ";|" if any(mark in cell for cell in cells)), ",")
-    # Software joins options with a bare comma, and a comma within an option has a space after it.
-    bare = mark == "," and any("," in cell.replace(", ", "") for cell in cells)
-    parts = [
-        [p.replace("\0", ", ").strip() for p in (c.replace(", ", "\0") if bare else c).split(mark)]
-        for c in cells
-    ]
-    options = {answer_key(part): part for cell in parts for part in cell if part}
-    limits.check(len(options), limits.LEVELS, f"Options in column {name!r}", "Leave free text out of split=.")
-    keys = [set(map(answer_key, cell)) for cell in parts]
-    return {
-        f"{name}: {options[key]}": _indicator(
-            column.distinct.by_row(np.array([key in cell for cell in keys], bool), False),
-            column.distinct.codes >= 0,
+    cells = [str(plain_label(value)) for value in distinct.values]
+    separator = _separator(cells)
+    lists = [[option.strip() for option in re.split(separator, cell)] for cell in cells]
+    label_of = {answer_key(option): option for options in lists for option in options if option}
+    limits.check(
+        len(label_of), limits.LEVELS, f"Options in column {name!r}", "Leave free text out of split=."
+    )
+    keys_in_cell = [set(map(answer_key, options)) for options in lists]
+    columns: dict[Name, IntegerArray] = {}
+    for key in sorted(label_of, key=lambda key: key.zfill(30) if key.isdigit() else key):
+        is_listed = np.array([key in keys for keys in keys_in_cell], bool)
+        columns[f"{name}: {label_of[key]}"] = _indicator(
+            distinct.by_row(is_listed, False), distinct.codes >= 0
         )
-        for key in sorted(options, key=lambda key: key.zfill(30) if key.isdigit() else key)
-    }
+    return columns
+
+
+def _separator(cells: Sequence[str]) -> str:
+    """The pattern between options. Software joins them with a bare comma, whereas one within has a space after."""
+    patterns = (";", r"\|", ",(?! )")
+    return next((pattern for pattern in patterns if any(re.search(pattern, cell) for cell in cells)), ",")
 
 
 def _flags(study: Study, batteries: Sequence[Any], mostly_empty: bool | Sequence[Name]) -> dict[Name, Array]:
-    table = study.people
     flags: dict[Name, Array] = {}
     if batteries:
-        nested = (
-            batteries
-            if all(isinstance(battery, list | tuple | pd.Index) for battery in batteries)
-            else [batteries]
-        )
-        judged, varied = np.any([_sameness(table, list(battery)) for battery in nested], axis=0)
-        flags["straight_liner"] = judged & ~varied
+        flags["straight_liner"] = _straight_liners(study.people, batteries)
     if mostly_empty is not False:
-        names = list(listed(mostly_empty))
-        if mostly_empty is True:
-            types = infer_types(study, list(table.frame.columns), named=False)
-            names = [each.name for each in types if each.holds_answers and each.type != "ticks"]
-        gaps = np.zeros(len(table), np.int32)
+        names = _questions(study) if mostly_empty is True else listed(mostly_empty)
+        gaps = np.zeros(len(study), np.int32)
         for name in names:
-            gaps += table.column(name).distinct.codes < 0
+            gaps += study.people.column(name).distinct.codes < 0
         flags["mostly_empty"] = 2 * gaps > len(names)
     return flags
 
 
-def _sameness(table: Table, battery: list[Name]) -> tuple[Array, Array]:
+def _questions(study: Study) -> list[Name]:
+    """The columns that hold answers, but for tick boxes, in which a blank is no gap."""
+    variables = infer_types(study, list(study.frame.columns), named=False)
+    return [variable.name for variable in variables if variable.holds_answers and variable.type != "ticks"]
+
+
+def _straight_liners(table: Table, batteries: Sequence[Any]) -> Array:
+    """Who was judged on some battery, and varied their answers on none. One battery may come without a list."""
+    if not all(isinstance(battery, list | tuple | pd.Index) for battery in batteries):
+        batteries = [batteries]
+    judged, varied = np.any([_judged_and_varied(table, list(battery)) for battery in batteries], axis=0)
+    return judged & ~varied
+
+
+def _judged_and_varied(table: Table, battery: list[Name]) -> tuple[Array, Array]:
     """Who answered enough of the battery to be judged, and who of them gave different answers."""
-    if len(battery) < 3:
+    if len(battery) < _FEWEST_IN_BATTERY:
         raise DataError(f"straight_lining= needs batteries of at least three columns, not {some(battery)}.")
-    numbers: dict[str, int] = {}
-    low, high, answered = np.full(len(table), np.inf), np.full(len(table), -np.inf), np.zeros(len(table), int)
+    # Each different answer gets a number, the same in every column.
+    number_of: dict[str, int] = {}
+    lowest = np.full(len(table), np.inf)
+    highest = np.full(len(table), -np.inf)
+    answered = np.zeros(len(table), int)
     for name in battery:
         distinct = table.column(name).distinct
-        shared = [numbers.setdefault(answer_key(value), len(numbers)) for value in distinct.values]
-        answers = distinct.by_row(np.array(shared, float), np.nan)
-        low, high, answered = np.fmin(low, answers), np.fmax(high, answers), answered + (distinct.codes >= 0)
-    judged = (answered >= 3) & (2 * answered > len(battery))
-    return judged, judged & (low < high)
+        numbers = [number_of.setdefault(answer_key(value), len(number_of)) for value in distinct.values]
+        answers = distinct.by_row(np.array(numbers, float), np.nan)
+        lowest = np.fmin(lowest, answers)
+        highest = np.fmax(highest, answers)
+        answered += distinct.codes >= 0
+    judged = (answered >= _FEWEST_IN_BATTERY) & (2 * answered > len(battery))
+    return judged, judged & (lowest < highest)

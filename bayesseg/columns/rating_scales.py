@@ -1,7 +1,10 @@
-"""Rating scales: which answers are points of the scale, and in what order."""
+"""Rating scales: which answers are points of the scale, and in what order.
+
+The order comes from the first of these that applies: the user's levels, the numbers in the answers, the order
+that the file or the categorical declares, a known wording, and ranges of one quantity.
+"""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -13,27 +16,35 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.wording import some
+from bayesseg.columns.declared_order import (
+    DeclaredOrder,
+    declared_order,
+    is_declared_ordinal,
+    off_scale,
+    value_labels,
+)
 from bayesseg.columns.levels import Levels
+from bayesseg.columns.point_labels import is_monotone, numbered, ordered_bands, respelled, words_in
 from bayesseg.data.column import Column, answer_key
 from bayesseg.data.missing_codes import refuse_sentinels
 from bayesseg.data.table import Table
-from bayesseg.data.wordings import NO_ANSWER, worded_scale
+from bayesseg.data.vocabulary import SCALE_POINTS, is_no_answer, may_be_no_answer, mentions_no_answer
+from bayesseg.data.wordings import worded_scale
 
+# The points of a slider from 0 to 100.
 MOST_POINTS = 101
-_SHORT = 11
+# Two answers need no order.
+FEWEST_POINTS = 3
 # An end point that fewer than this share chose may well have an unused one beyond it.
-_THIN = 0.05
-_UNSURE = re.compile(r"(?i)not sure|unsure")
-_NUMBER = r"(?P<number>[-+]?\d{1,3})(\.0+)?"
-_NUMBERED = (
-    re.compile(rf"[(\[]?{_NUMBER}[)\]]?(\s*[-=:.\u2013]?\s*(?P<words>[^\W\d]\D*|\(\D+\)))?"),
-    re.compile(rf"(?P<words>[^\W\d]\D*?)\s*[-=:\u2013]?\s*[(\[]?{_NUMBER}[)\]]?"),
-)
-_AMOUNT = re.compile(r"\d[\d,]*(?:\.\d+)?")
-_BELOW = re.compile(r"(?i)\b(under|below|less|fewer|up to)\b|<")
-_ABOVE = re.compile(r"(?i)\b(over|above|more|older)\b|[>+]")
-_FILLER = re.compile(r"(?i)\b(to|and|or|than|between)\b|[\W\d_]|s\b")
-_PERIOD = re.compile(r"(?i)\b(second|minute|hour|day|week|month|year)s?\b")
+_THIN_END = 0.05
+_USUAL_TOPS = (5, 7, 10)
+# A numbered scale has words at its ends, and perhaps in its middle.
+_MOST_ANCHORS = 3
+# Ratings are compared in hundredths, which larger numbers than this would not hold exactly.
+_LARGEST_RATING = 1e9
+
+# How many respondents gave each answer, by its label.
+type _Answers = Mapping[Any, float]
 
 
 @dataclass(frozen=True)
@@ -41,50 +52,30 @@ class Scale(Levels, kind="rating_scale"):
     """The points of one rating, equally spaced and in order, whether or not anyone used them."""
 
     def encode(self, table: Table) -> Array:
+        """Each row's position among the points; -1 for no answer, or for one such as "Don't know"."""
         column = table.column(self.column)
-        codes = Levels.encode(replace(self, labels=_respelled(self.labels, column.distinct.values)), table)
-        if (off := self._off(table, column)).any():
-            counts = column.distinct.counts()
-            codes[column.distinct.by_row(off, False)] = -1
-            for i in np.flatnonzero(off & (counts > 0)):
-                answer = some([column.distinct.values[i]])
-                table.note(
-                    Notice(
-                        "off_scale",
-                        f"Column {self.column!r} has ",
-                        Count(counts[i], "answer"),
-                        f" of {answer}, which is off the scale; treated as missing.",
-                        severity="info",
-                        columns=[self.column],
-                    )
-                )
-        return codes
+        as_spelled = replace(self, labels=respelled(self.labels, column.distinct.values))
+        positions = as_spelled._positions(table, column)
+        is_off = self._are_off_scale(table, column, positions)
+        as_spelled._report_unseen(table, column, (positions < 0) & ~is_off)
+        if is_off.any():
+            _note_off_scale(table, column, is_off)
+            positions[is_off] = -1
+        return self._by_row(table, column, positions)
 
-    def _report_unseen(self, table: Table, column: Column, unseen: Array) -> None:
-        super()._report_unseen(table, column, unseen & ~self._off(table, column))
-
-    def _off(self, table: Table, column: Column) -> Array:
-        """Such as "Don't know", unless those very words are a point."""
-        off, points = _off_scale(table, column), {answer_key(x) for x in self.labels if isinstance(x, str)}
-        for i in np.flatnonzero(off):
-            off[i] = answer_key(column.distinct.values[i]) not in points
-        return off
-
-
-def _respelled(labels: Sequence[Any], values: Sequence[Any]) -> tuple[Any, ...]:
-    """The labels as a column spells them, where one side has ``5`` and the other ``5 - Agree``."""
-    if not any(isinstance(each, str) for each in (*labels, *values)):
-        return tuple(labels)
-    keys = {answer_key(value) for value in values}
-    spellings = {pair[0]: (value, pair[1]) for value in values if (pair := _numbered(value))}
-
-    def spelled(label: Any) -> Any:
-        if answer_key(label) in keys or (own := _numbered(label)) is None or own[0] not in spellings:
-            return label
-        # With words on both sides, the scale may have been reversed.
-        return label if own[1] and spellings[own[0]][1] else spellings[own[0]][0]
-
-    return tuple(map(spelled, labels))
+    def _are_off_scale(self, table: Table, column: Column, positions: Array) -> Array:
+        """Which of the column's distinct values say that there is no rating. Words that are a point never do."""
+        labels = value_labels(table, column)
+        worded_points = {answer_key(point) for point in self.labels if isinstance(point, str)}
+        is_off = np.zeros(len(labels), bool)
+        for i, (value, label) in enumerate(zip(column.distinct.values, labels, strict=True)):
+            if not mentions_no_answer(label) or answer_key(value) in worded_points:
+                continue
+            if positions[i] < 0:
+                is_off[i] = True
+            elif is_no_answer(label) or may_be_no_answer(label):  # whose number is among the points
+                is_off[i] = off_scale(table, column, [label])[0]
+        return is_off
 
 
 class _Battery(NamedTuple):
@@ -94,12 +85,13 @@ class _Battery(NamedTuple):
     wordings: list[list[str]]
 
     @classmethod
-    def of(cls, columns: Sequence[Mapping[Any, float]]) -> Self:
-        ranges, wordings = set(), set()
-        for given in {frozenset(given): given for given in columns}.values():
-            if numbers := _numbers(given):
-                ranges.add((min(numbers), max(numbers)))
-            elif points := worded_scale([str(label) for label in given]):
+    def of(cls, columns: Sequence[_Answers]) -> Self:
+        ranges = set()
+        wordings = set()
+        for answers in {frozenset(answers): answers for answers in columns}.values():
+            if by_number := _by_number(answers):
+                ranges.add((min(by_number), max(by_number)))
+            elif points := worded_scale(_plain_answers(answers)):
                 wordings.add(tuple(points))
         return cls(
             sorted(ranges, key=lambda ends: (ends[0] - ends[1], ends)),
@@ -107,226 +99,274 @@ class _Battery(NamedTuple):
         )
 
 
+class _Ordering(NamedTuple):
+    """A column's points in order, and the grounds for doubting that order."""
+
+    points: list[Any]
+    only_alphabetical: bool = False
+    against_wording: bool = False
+
+
 def rating_points(table: Table, name: Name) -> tuple[Any, ...] | None:
     """The points of a column that is evidently a rating, in order and with unused ones; otherwise None.
 
-    Evident are an ordered categorical, known wordings, numbers of which some carry a label, and bare whole
-    numbers on a scale of 3 to 11 points that starts at 0 or 1 or is symmetric about 0.
+    Evident are an ordered categorical of any length and, from 3 to 11 points: known wordings, numbers of which
+    some carry a label, and bare whole numbers that start at 0 or 1 or are symmetric about 0.
     """
     try:
-        given = _given(table, name)
-        points = _points(table, name, given, _Battery([], []))
+        answers = _answers(table, name)
+        ordering = _ordering(table, name, answers, _Battery([], []))
     except DataError:
         return None
-    if not 3 <= len(points) <= _SHORT:
+    points = tuple(ordering.points)
+    is_bare = not any(isinstance(point, str) for point in points)
+    if ordering.only_alphabetical or len(answers if is_bare else points) < FEWEST_POINTS:
         return None
-    if not any(isinstance(point, str) for point in points):
-        usual = points[0] in (0, 1, -points[-1]) and points[1] - points[0] == 1
-        return tuple(points) if usual and len(given) > 2 else None
-    numbered = [_numbered(point) for point in points]
-    words = [pair[1] if pair else str(point) for pair, point in zip(numbered, points, strict=True)]
-    partly_labelled = any(pair and not pair[1] for pair in numbered) and sum(map(bool, words)) <= 3
-    ordered = getattr(table.column(name).series.dtype, "ordered", False)
-    return tuple(points) if ordered or partly_labelled or worded_scale(list(filter(None, words))) else None
+    column = table.column(name)
+    if is_declared_ordinal(table, column):
+        # Categories such as 1, 30 and 90 are no three points of a scale of ninety.
+        longest = min(max(SCALE_POINTS, 2 * len(column.distinct.values)), MOST_POINTS)
+        return points if len(points) <= longest else None
+    if len(points) > SCALE_POINTS:
+        return None
+    if is_bare:
+        is_usual = points[0] in (0, 1, -points[-1]) and points[1] - points[0] == 1
+        return points if is_usual else None
+    words = [words for point in points if (words := words_in(point))]
+    is_anchored = len(words) < len(points) and len(words) <= _MOST_ANCHORS
+    return points if column.is_ordered or is_anchored or worded_scale(words) else None
 
 
 def learn_scales(table: Table, names: Sequence[Name], levels: Mapping[Name, Sequence[Any]]) -> list[Scale]:
     """The scales of columns that are said to be ratings. `levels` states the points of some."""
-    given, scales = {}, []
+    answers_to = {}
+    scales = []
     with Problems() as problems:
         for name in names:
             with problems.gather():
-                given[name] = _given(table, name)
-        battery = _Battery.of([answers for name, answers in given.items() if name not in levels])
-        for name, answers in given.items():
+                answers_to[name] = _answers(table, name)
+        battery = _Battery.of([answers for name, answers in answers_to.items() if name not in levels])
+        for name, answers in answers_to.items():
             with problems.gather():
                 if name in levels:
-                    points = _stated(table, name, levels[name], answers)
+                    _refuse_unlisted(table, name, levels[name], answers)
+                    scales.append(Scale(name, tuple(levels[name])))
                 else:
-                    points = _points(table, name, answers, battery)
-                scales.append(Scale(name, tuple(points)))
+                    ordering = _ordering(table, name, answers, battery)
+                    _note_doubts(table, name, ordering)
+                    scales.append(Scale(name, tuple(ordering.points)))
     return scales
 
 
-def _off_scale(table: Table, column: Column) -> Array:
-    """Which of the column's distinct values say that there is no rating."""
-    labels = {answer_key(code): label for label, code in table.codes_of(column.name).items()}
-    texts = (labels.get(answer_key(value), value) for value in column.distinct.values)
-    return np.array([_is_no_rating(text) for text in texts], bool)
-
-
-def _is_no_rating(label: Any) -> bool:
-    return isinstance(label, str) and bool(NO_ANSWER.search(label) or label.strip() in (".", "-", "?"))
-
-
-def _given(table: Table, name: Name) -> dict[Any, float]:
+def _answers(table: Table, name: Name) -> dict[Any, float]:
     """The ratings that people with a weight gave, each in its commonest spelling, with their counts."""
     column = table.column(name)
     values = column.distinct.values
-    remedy = "Leave it out, or model it with Gaussian."
     counts = column.distinct.counts(table.fitted)
     limits.check(
-        int(np.count_nonzero(counts)), 2 * MOST_POINTS, f"Different ratings in column {name!r}", remedy
+        int(np.count_nonzero(counts)),
+        2 * MOST_POINTS,  # leaves room for several spellings of a point
+        f"Different ratings in column {name!r}",
+        "Leave it out, or model it with Gaussian.",
     )
-    counts = counts * ~_off_scale(table, column)
-    spelling: dict[str, Any] = {}
-    given: dict[Any, float] = {}
-    for i in sorted(np.flatnonzero(counts), key=lambda i: (-counts[i], str(values[i]))):
+    ratings = np.flatnonzero((counts > 0) & ~off_scale(table, column, value_labels(table, column)))
+    spellings: dict[str, Any] = {}
+    answers: dict[Any, float] = {}
+    for i in sorted(ratings, key=lambda i: (-counts[i], str(values[i]))):
         value = " ".join(values[i].split()) if isinstance(values[i], str) else values[i]
-        label = spelling.setdefault(answer_key(value), value)
-        given[label] = given.get(label, 0) + counts[i]
-    return given
+        label = spellings.setdefault(answer_key(value), value)
+        answers[label] = answers.get(label, 0) + counts[i]
+    return answers
 
 
-def _stated(table: Table, name: Name, levels: Sequence[Any], given: Mapping[Any, float]) -> Sequence[Any]:
-    keys, codes = {answer_key(level) for level in _respelled(levels, list(given))}, table.codes_of(name)
-    if stray := [value for value in given if not {answer_key(value), answer_key(codes.get(value))} & keys]:
+def _plain_answers(answers: _Answers) -> list[str]:
+    """As text, and without declared points such as "Would refuse", which no known wording holds."""
+    return [str(label) for label in answers if not mentions_no_answer(label)]
+
+
+def _refuse_unlisted(table: Table, name: Name, levels: Sequence[Any], answers: _Answers) -> None:
+    keys = {answer_key(level) for level in respelled(levels, list(answers))}
+    codes = table.codes_of(name)
+
+    def is_listed(answer: Any) -> bool:
+        return answer_key(answer) in keys or answer_key(codes.get(answer)) in keys
+
+    if unlisted := [answer for answer in answers if not (is_listed(answer) or mentions_no_answer(answer))]:
         raise DataError(
-            f"Column {name!r} has answers that are not among its levels: {some(stray)}. "
+            f"Column {name!r} has answers that are not among its levels: {some(unlisted)}. "
             "Add them to levels=, or list them in missing=."
         )
-    return levels
 
 
-def _points(table: Table, name: Name, given: Mapping[Any, float], battery: _Battery) -> list[Any]:
+def _ordering(table: Table, name: Name, answers: _Answers, battery: _Battery) -> _Ordering:
+    if len(answers) < 2:
+        return _Ordering(list(answers))
     column = table.column(name)
-    if len(given) < 2:
-        return list(given)
-    if (numbers := _numbers(given)) is not None:
-        return _numeric_points(table, column, numbers, battery)
-    labels = [str(label) for label in given]
-    worded = worded_scale(labels, battery.wordings)
-    if declared := _declared(table, column, given):
-        # A declared order that jumbles a known wording is an accident, such as an alphabetical sort.
-        keys = [answer_key(label) for label in worded or ()]
-        places = [keys.index(key) for key in map(answer_key, declared) if key in keys]
-        if sorted(places) in (places, places[::-1]):
-            return declared
-    if points := worded or _bands(labels):
-        return points
-    raise DataError(
-        f"The order of the answers in column {name!r} is not known: {some(sorted(labels), 8)}. List them from "
-        "low to high with levels=, or model the column with Categorical."
-    )
+    declared = declared_order(table, column)
+    by_number = _by_number(answers)
+    if by_number is not None and not _overrules_numbers(declared):
+        return _Ordering(_numeric_points(table, column, by_number, battery))
+    labels = _plain_answers(answers)
+    worded = worded_scale(labels, battery.wordings) if labels else None
+    known = worded or ordered_bands(labels)
+    if declared is None:
+        if known:
+            return _Ordering(known)
+        raise DataError(
+            f"The order of the answers in column {name!r} is not known: {some(sorted(map(str, answers)), 8)}. "
+            "List them from low to high with levels=, or model the column with Categorical."
+        )
+    _refuse_labelled_sentinels(column, declared, answers)
+    if declared.source == "declared":
+        return _Ordering(declared.points, against_wording=_jumbles(declared.points, worded))
+    rival = known if declared.source == "alphabet" else worded
+    if rival and _jumbles(declared.points, rival):
+        return _Ordering(rival)
+    return _Ordering(declared.points, only_alphabetical=declared.source == "alphabet" and not known)
 
 
-def _declared(table: Table, column: Column, given: Mapping[Any, float]) -> list[Any]:
-    """The points in the order of the file's value labels, or of categories that someone arranged."""
-    codes = table.codes_of(column.name)
-    if all(label in codes for label in given):
-        absent = {answer_key(code) for code in column.missing}
-        labels = [label for label in sorted(codes, key=codes.__getitem__) if answer_key(label) not in absent]
-        if not column.trusted:
-            used = [label for label in labels if label in given]
-            numbers, counts = np.array([(codes[label], given[label]) for label in used], float).T
-            refuse_sentinels(column.name, numbers, counts, scale=True, metric=False)
-    elif column.is_labelled:
-        labels = column.distinct.values
-        if not column.series.cat.ordered and list(map(str, labels)) == sorted(map(str, labels)):
-            return []
-    else:
-        return []
-    middle = labels[len(labels) // 2] if len(labels) % 2 else None
-    kept = (x for x in labels if not _is_no_rating(x) or (x is middle and _UNSURE.fullmatch(x)))
-    return list({answer_key(label): label for label in kept}.values())
+def _overrules_numbers(declared: DeclaredOrder | None) -> bool:
+    """Whether an ordered categorical shows that the numbers in its labels are not their order.
+
+    So it is with ``Bottom 10``, ``Middle 80`` and ``Top 20``. A file's codes do not show it, since they are often
+    only the order in which the options were typed.
+    """
+    if declared is None or declared.source != "declared" or declared.codes:
+        return False
+    return not is_monotone([parsed.number for point in declared.points if (parsed := numbered(point))])
 
 
-def _numbered(label: Any) -> tuple[float, str] | None:
-    """The number and the words of ``4``, ``4 - Agree`` or ``Agree (4)``."""
-    if not isinstance(label, str):
-        return (float(label), "") if isinstance(label, int | float | np.number) else None
-    if re.fullmatch(r"[-+]?\d+([.,]\d\d?)?", label):
-        return float(label.replace(",", ".")), ""
-    found = _NUMBERED[0].fullmatch(label) or _NUMBERED[1].fullmatch(label)
-    if found is None or any(form.search(label) for form in (_PERIOD, _BELOW, _ABOVE)):
-        return None
-    return float(found["number"]), found["words"] or ""
+def _jumbles(points: Sequence[Any], known: Sequence[str] | None) -> bool:
+    """Whether the points are neither in a known order nor in its reverse."""
+    keys = [answer_key(label) for label in known or ()]
+    return not is_monotone([keys.index(key) for key in map(answer_key, points) if key in keys])
 
 
-def _numbers(given: Mapping[Any, float]) -> dict[float, tuple[Any, float]] | None:
-    """Each answer's label and count by its number, if they all have a number of their own."""
-    numbers = {}
-    for label, count in given.items():
-        if (pair := _numbered(label)) is None or pair[0] in numbers:
+def _refuse_labelled_sentinels(column: Column, declared: DeclaredOrder, answers: _Answers) -> None:
+    """A point whose code in the file is such as 99 may mean no answer, in words that we do not know."""
+    counts = {answer_key(label): count for label, count in answers.items()}
+    used = [label for label in declared.codes if answer_key(label) in counts]
+    if used and not column.trusted:
+        codes = np.array([declared.codes[label] for label in used], float)
+        code_counts = np.array([counts[answer_key(label)] for label in used], float)
+        refuse_sentinels(column.name, codes, code_counts, scale=True, metric=False)
+
+
+def _by_number(answers: _Answers) -> dict[float, tuple[Any, float]] | None:
+    """Each answer's label and count by its number, ascending, if they all have a number of their own."""
+    by_number = {}
+    for label, count in answers.items():
+        parsed = numbered(label)
+        if parsed is None or parsed.number in by_number:
             return None
-        bare = answer_key(label) == answer_key(pair[0])
-        numbers[pair[0]] = _plain(pair[0]) if bare else label, count
-    return dict(sorted(numbers.items()))
+        is_bare = answer_key(label) == answer_key(parsed.number)
+        by_number[parsed.number] = (_plain_number(parsed.number) if is_bare else label, count)
+    return dict(sorted(by_number.items()))
 
 
-def _plain(number: float) -> int | float:
+def _plain_number(number: float) -> int | float:
     return int(number) if float(number).is_integer() else round(float(number), 6)
 
 
 def _numeric_points(
-    table: Table,
-    column: Column,
-    numbers: Mapping[float, tuple[Any, float]],
-    battery: _Battery,
+    table: Table, column: Column, by_number: Mapping[float, tuple[Any, float]], battery: _Battery
 ) -> list[Any]:
-    name, values = column.name, np.array(list(numbers))
-    counts = np.array([count for _, count in numbers.values()])
-    remedy = "Correct it, list it in missing=, state the scale with levels=, or use another family."
-    if not (np.abs(values) < 1e9).all():
-        raise DataError(f"Column {name!r} has an infinite or vast rating. {remedy}")
+    """Equal steps from the lowest number to the highest, each with its label if anyone chose it."""
+    values = np.array(list(by_number))
+    counts = np.array([count for _, count in by_number.values()])
+    if not (np.abs(values) < _LARGEST_RATING).all():
+        raise _no_scale(column, "has an infinite or vast rating")
     if not column.trusted:
-        refuse_sentinels(name, values, counts, scale=True, metric=True)
+        refuse_sentinels(column.name, values, counts, scale=True, metric=True)
     low, high = values[0], values[-1]
-    hundredths = np.round(100 * (values - low))
-    short = high - low < _SHORT and (values == np.round(values)).all()
-    step = 1.0 if short else math.gcd(*hundredths.astype(int).tolist()) / 100
-    gaps = np.diff(values)
-    if (
-        not np.allclose(hundredths, 100 * (values - low), atol=1e-3, rtol=0)
-        or high - low >= MOST_POINTS * step
-    ):
-        raise DataError(
-            f"Column {name!r} is not on a scale of up to {MOST_POINTS} equal steps: {some(values)}. {remedy}"
-        )
-    if high - low > _SHORT * step and gaps.max() > (high - low) / 2:
-        ends = map(_plain, values[gaps.argmax() :][:2])
-        raise DataError(
-            f"Column {name!r} has a rating far off its scale: it jumps between {some(ends)}. {remedy}"
-        )
-    if short:
-        low, high = _ends(table, name, low, high, counts / counts.sum(), battery)
-    points = (_plain(low + step * i) for i in range(round((high - low) / step) + 1))
-    labels = {_plain(number): label for number, (label, _) in numbers.items()}
+    if high - low < SCALE_POINTS and (values == np.round(values)).all():
+        step = 1.0
+        low, high = _labelled_ends(table, column, low, high) or _shared_ends(low, high, counts, battery)
+    else:
+        step = _common_step(column, values)
+    points = (_plain_number(low + step * i) for i in range(round((high - low) / step) + 1))
+    labels = {_plain_number(number): label for number, (label, _) in by_number.items()}
     return [labels.get(point, point) for point in points]
 
 
-def _ends(
-    table: Table,
-    name: Name,
-    low: float,
-    high: float,
-    shares: Array,
-    battery: _Battery,
-) -> tuple[float, float]:
-    """A short scale's ends, moved out to unused ones that the file labels or that its battery shares."""
-    absent = {answer_key(label) for label in table.column(name).missing}
-    codes = table.codes_of(name).items()
-    labelled = [code for label, code in codes if not _is_no_rating(label) and answer_key(label) not in absent]
-    if len(labelled) > 1 and max(high, *labelled) - min(low, *labelled) < _SHORT:
-        return min(low, *labelled), max(high, *labelled)
+def _common_step(column: Column, values: Array) -> float:
+    """The longest step of a scale that holds all the values. Those that lie on no likely scale are refused."""
+    width = values[-1] - values[0]
+    exact = 100 * (values - values[0])
+    hundredths = np.round(exact)
+    step = math.gcd(*hundredths.astype(int).tolist()) / 100
+    if not np.allclose(hundredths, exact, atol=1e-3, rtol=0) or width >= MOST_POINTS * step:
+        raise _no_scale(column, f"is not on a scale of up to {MOST_POINTS} equal steps: {some(values)}")
+    jumps = np.diff(values)
+    if width > SCALE_POINTS * step and jumps.max() > width / 2:
+        ends = map(_plain_number, values[jumps.argmax() :][:2])
+        raise _no_scale(column, f"has a rating far off its scale: it jumps between {some(ends)}")
+    return step
+
+
+def _no_scale(column: Column, fault: str) -> DataError:
+    return DataError(
+        f"Column {column.name!r} {fault}. "
+        "Correct it, list it in missing=, state the scale with levels=, or use another family."
+    )
+
+
+def _labelled_ends(table: Table, column: Column, low: float, high: float) -> tuple[float, float] | None:
+    """A short scale's ends, moved out to unused ones that the file labels; None if it labels no such scale."""
+    absent = {answer_key(label) for label in column.missing}
+    codes = table.codes_of(column.name)
+    labels = [label for label in codes if answer_key(label) not in absent]
+    is_off = off_scale(table, column, labels)
+    points = [codes[label] for label, off in zip(labels, is_off, strict=True) if not off]
+    if len(points) < 2:
+        return None
+    first, last = min(low, *points), max(high, *points)
+    return (first, last) if last - first < SCALE_POINTS else None
+
+
+def _shared_ends(low: float, high: float, counts: Array, battery: _Battery) -> tuple[float, float]:
+    """A short scale's ends, moved out to those of the longest scale in its battery that it may be part of."""
+    shares = counts / counts.sum()
+    may_start_lower = low > 1 or shares[0] < _THIN_END
+    may_end_higher = high not in _USUAL_TOPS and shares[-1] < _THIN_END
     for first, last in battery.ranges:
-        same_start = first == low or (first < low and (low > 1 or shares[0] < _THIN))
-        same_end = last == high or (last > high and high not in (5, 7, 10) and shares[-1] < _THIN)
-        if same_start and same_end and last - first < _SHORT and first % 1 == last % 1 == 0:
+        same_start = first == low or (first < low and may_start_lower)
+        same_end = last == high or (last > high and may_end_higher)
+        if same_start and same_end and last - first < SCALE_POINTS and first % 1 == last % 1 == 0:
             return first, last
     return low, high
 
 
-def _bands(labels: Sequence[str]) -> list[str] | None:
-    """Ranges of one quantity, such as ``Under 18``, ``18-24`` and ``65+``, in order."""
-    places = {}
-    for label in labels:
-        if not (amounts := [float(text.replace(",", "")) for text in _AMOUNT.findall(label)]):
-            return None
-        side = 0 if len(amounts) > 1 else bool(_ABOVE.search(label)) - bool(_BELOW.search(label))
-        places[sum(amounts) / len(amounts), side] = label
-    units = {_FILLER.sub("", _ABOVE.sub("", _BELOW.sub("", label))).casefold() for label in labels} - {""}
-    signed = any(re.search(r"(^|[a-z(] ?)-\d", label) for label in labels)
-    if len(places) < len(labels) or len(units) > 1 or signed:
-        return None
-    return [places[place] for place in sorted(places)]
+def _note_off_scale(table: Table, column: Column, is_off: Array) -> None:
+    counts = column.distinct.counts()
+    for i in np.flatnonzero(is_off & (counts > 0)):
+        table.note(
+            Notice(
+                "off_scale",
+                f"Column {column.name!r} has ",
+                Count(counts[i], "answer"),
+                f" of {some([column.distinct.values[i]])}, which is off the scale; treated as missing.",
+                severity="info",
+                columns=[column.name],
+            )
+        )
+
+
+def _note_doubts(table: Table, name: Name, ordering: _Ordering) -> None:
+    """Where a declaration was followed against a guess, the user hears of both."""
+    points = some(ordering.points, SCALE_POINTS)
+    remedy = "If it is wrong, list the points from low to high with levels=."
+    if ordering.only_alphabetical:
+        text = f"The order of column {name!r} is alphabetical, and was used for want of another: {points}. {remedy}"
+        table.note(Notice("alphabetical_order", text, columns=[name]))
+    if ordering.against_wording:
+        text = f"Column {name!r} keeps its declared order, although its words suggest another: {points}. {remedy}"
+        table.note(Notice("order_against_wording", text, columns=[name]))
+    label_of = {code: label for label, code in table.codes_of(name).items()}
+    labels = [label_of.get(point, point) for point in ordering.points]
+    if doubtful := [label for label in labels if mentions_no_answer(label)]:
+        text = (
+            f"Column {name!r} keeps {some(doubtful)} on its scale, as declared. "
+            "If that means no answer, list it in missing=."
+        )
+        table.note(Notice("declared_point_kept", text, severity="info", columns=[name]))

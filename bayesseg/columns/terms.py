@@ -1,6 +1,7 @@
 """Covariates, attributes and predictors as columns of numbers."""
 
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
@@ -14,16 +15,22 @@ from bayesseg.columns.levels import Levels
 from bayesseg.columns.variable import Variable
 from bayesseg.data.table import Table
 
+# On the scale of correlations, what rounding leaves of an eigenvalue or a squared loading that is 0.
+_ZERO_EIGENVALUE = 1e-10
+_ZERO_LOADING = 1e-8
+
 
 @cache
 def contrasts(levels: int) -> Array:
-    """An orthonormal basis, levels by levels - 1, of the vectors that sum to zero.
+    """Normalised Helmert contrasts, of shape (levels, levels - 1): an orthonormal basis of zero-sum vectors.
 
     Independent normal coefficients on it are a zero-sum normal over the levels, with no reference level.
     """
     size = np.arange(1, levels)
     row = np.arange(levels)[:, None]
-    return ((row < size) - size * (row == size)) / np.sqrt(size * (size + 1.0))
+    # Contrast j sets the first j levels against the next one.
+    helmert = np.select([row < size, row == size], [1, -size], 0)
+    return helmert / np.sqrt(size * (size + 1.0))
 
 
 def parts_of(term: Name) -> tuple[Name, ...]:
@@ -32,6 +39,7 @@ def parts_of(term: Name) -> tuple[Name, ...]:
 
 
 def columns_of(terms: Iterable[Name]) -> tuple[Name, ...]:
+    """The columns that the terms use, each once."""
     return tuple(dict.fromkeys(name for term in terms for name in parts_of(term)))
 
 
@@ -60,8 +68,7 @@ class Term(Saved, kind="term"):
 
         def levels(name: Name) -> Levels | None:
             column = table.column(name)
-            dates = column.series.dtype.kind in "mM"
-            if table.roles.type_of(name) != "nominal" and (dates or column.holds_numbers()):
+            if table.roles.type_of(name) != "nominal" and (column.is_temporal or column.holds_numbers()):
                 return None
             return Levels.learn(table, name)
 
@@ -69,56 +76,71 @@ class Term(Saved, kind="term"):
 
     @property
     def name(self) -> Name:
-        return self.columns[0] if len(self.columns) == 1 else " x ".join(map(str, self.columns))
+        """The column's name, or ``"price x brand"`` for an interaction."""
+        return _joined(self.columns)
 
     @property
     def is_numeric(self) -> bool:
-        return not any(self.levels)
+        """Whether none of its columns has levels."""
+        return not self._factors
 
     @property
     def basis(self) -> Array:
-        """Cells by coefficients: turns the term's coefficients into one effect per level."""
-        return reduce(np.kron, [contrasts(len(lv.labels)) for lv in self.levels if lv], np.ones((1, 1)))
+        """Of shape (cells, coefficients): it turns the term's coefficients into one effect for each cell."""
+        return reduce(np.kron, [contrasts(len(factor.labels)) for factor in self._factors], np.ones((1, 1)))
 
     @property
     def width(self) -> int:
-        return int(np.prod([max(len(levels.labels) - 1, 0) for levels in self.levels if levels]))
+        """The number of its coefficients."""
+        return math.prod(max(len(factor.labels) - 1, 0) for factor in self._factors)
 
     @property
     def cells(self) -> list[Any]:
-        """The label of each row of `basis`; None for a numeric term."""
-        combinations = itertools.product(*(levels.labels for levels in self.levels if levels))
-        return [None if not c else c[0] if len(c) == 1 else " x ".join(map(str, c)) for c in combinations]
+        """The label of each row of `basis`: a level, or a combination of levels. None for a numeric term."""
+        if self.is_numeric:
+            return [None]
+        return [_joined(cell) for cell in itertools.product(*(factor.labels for factor in self._factors))]
+
+    @property
+    def _factors(self) -> list[Levels]:
+        return [levels for levels in self.levels if levels is not None]
 
     def encode(self, table: Table) -> Array:
-        """Coefficients by rows, with NaN where a part is blank."""
-        return self.product(
-            [
-                table.column(name).numbers[None]
-                if levels is None
-                else level_codes(levels, levels.encode(table))
-                for name, levels in zip(self.columns, self.levels, strict=True)
-            ]
-        )
+        """Its part of the design matrix, of shape (coefficients, rows), with NaN where a column is blank."""
+
+        def encoded(name: Name, levels: Levels | None) -> Array:
+            if levels is None:
+                return table.column(name).numbers[None].copy()
+            return level_codes(levels, levels.encode(table))
+
+        return self.product(list(map(encoded, self.columns, self.levels)))
 
     @staticmethod
     def product(parts: Sequence[Array]) -> Array:
-        """Coefficients by rows, from each column's own."""
-        ones = np.ones((1, rows := parts[0].shape[1]))
-        return reduce(lambda a, b: (a[:, None] * b).reshape(len(a) * len(b), rows), parts, ones)
+        """The interaction of columns, each of shape (its coefficients, rows): every product of one row of each."""
+        product, *others = parts
+        for part in others:
+            product = (product[:, None] * part).reshape(len(product) * len(part), part.shape[1])
+        return product
+
+
+def _joined(labels: Sequence[Any]) -> Any:
+    return labels[0] if len(labels) == 1 else " x ".join(map(str, labels))
 
 
 def level_codes(levels: Levels, positions: Array, blank: float = np.nan) -> Array:
-    """Contrasts by rows, from each row's position among the levels or -1 for a `blank`."""
+    """The contrasts of each row's level, of shape (levels - 1, rows). A position of -1 gives `blank`."""
     basis = contrasts(len(levels.labels)).T
     return np.column_stack([basis, np.full(len(basis), blank)]).take(positions, axis=1)
 
 
 def encode_terms(terms: Sequence[Term], table: Table) -> Array:
+    """The design matrix, of shape (coefficients, rows)."""
     return np.concatenate([np.empty((0, len(table))), *(term.encode(table) for term in terms)])
 
 
 def coefficient_names(terms: Sequence[Term]) -> tuple[str, ...]:
+    """A name for each row of the design matrix."""
     return tuple(
         str(term.name) if term.is_numeric else f"{term.name} (contrast {i + 1})"
         for term in terms
@@ -127,22 +149,23 @@ def coefficient_names(terms: Sequence[Term]) -> tuple[str, ...]:
 
 
 def effects(terms: Sequence[Term], coefficients: Array) -> tuple[Array, list[Name], list[Any]]:
-    """Coefficients on the last axis as one effect per cell, with each cell's variable and level."""
-    pieces = np.split(coefficients, np.cumsum([term.width for term in terms])[:-1], axis=-1)
-    values = np.concatenate(
-        [piece @ term.basis.T for term, piece in zip(terms, pieces, strict=True)], axis=-1
-    )
-    return (
-        values,
-        [term.name for term in terms for _ in term.cells],
-        [c for term in terms for c in term.cells],
-    )
+    """Shape (..., coefficients) as effects of shape (..., cells), with each cell's variable and level."""
+    ends = np.cumsum([term.width for term in terms])
+    by_term = np.split(coefficients, ends[:-1], axis=-1)
+    values = [piece @ term.basis.T for term, piece in zip(terms, by_term, strict=True)]
+    variables = [term.name for term in terms for _ in term.cells]
+    levels = [cell for term in terms for cell in term.cells]
+    return np.concatenate(values, axis=-1), variables, levels
 
 
 def aliased(terms: Sequence[Term], gram: Array) -> list[Term]:
-    """The terms that take part in an exact linear dependence, given their columns' cross-products."""
+    """The terms that take part in an exact linear dependence: those that load on the null space of `gram`.
+
+    `gram` holds the cross-products of the design matrix, and has shape (coefficients, coefficients).
+    """
     scale = np.sqrt(np.maximum(np.diag(gram), 1e-300))
-    values, vectors = np.linalg.eigh(gram / np.outer(scale, scale))
-    involved = (vectors[:, values < 1e-10] ** 2).sum(axis=1) > 1e-8
-    owner = np.repeat(np.arange(len(terms)), [term.width for term in terms])
-    return [terms[i] for i in np.unique(owner[involved])]
+    eigenvalues, eigenvectors = np.linalg.eigh(gram / np.outer(scale, scale))
+    null_space = eigenvectors[:, eigenvalues < _ZERO_EIGENVALUE]
+    involved = (null_space**2).sum(axis=1) > _ZERO_LOADING
+    term_of = np.repeat(np.arange(len(terms)), [term.width for term in terms])
+    return [terms[i] for i in np.unique(term_of[involved])]

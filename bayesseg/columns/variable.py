@@ -11,17 +11,21 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import Problems
 from bayesseg.base.record import Saved
 from bayesseg.columns.levels import Levels
+from bayesseg.columns.point_labels import point_scores
 from bayesseg.columns.rating_scales import Scale
 from bayesseg.data.column import Column
 from bayesseg.data.missing_codes import refuse_sentinels
+from bayesseg.data.numbers import are_numbers
 from bayesseg.data.table import Table
+from bayesseg.data.vocabulary import SCALE_POINTS
 
 # The types of answers. Any other type, such as "id" or "date", says why a column is left out.
 CLOSED = ("binary", "nominal", "ticks", "rating", "discrete")
 QUANTITIES = ("count", "amount", "metric")
 IDLE = ("constant", "empty")
-# Whole numbers that run over no more than this are taken to have used every step between.
-_SHORT_RANGE = 12
+# Whole numbers that run over no more than this are taken to have used every step between: any rating, with
+# a little to spare.
+_SHORT_RANGE = SCALE_POINTS + 1
 
 
 @dataclass(frozen=True)
@@ -69,30 +73,23 @@ class Variable(Saved, kind="variable"):
             return cls(levels.column, "rating", levels=levels, numeric=numeric, ordered=True, asked=asked)
         if levels.ticks:
             return cls(levels.column, "ticks", levels=levels, asked=asked)
-        return cls(
-            levels.column, "binary" if len(levels.labels) == 2 else "nominal", levels=levels, asked=asked
-        )
+        type = "binary" if len(levels.labels) == 2 else "nominal"
+        return cls(levels.column, type, levels=levels, asked=asked)
 
     @property
     def holds_answers(self) -> bool:
+        """Whether its type is one that can be modelled."""
         return self.type in (*CLOSED, *QUANTITIES)
 
     @property
     def labels(self) -> tuple[Any, ...]:
+        """The labels of its levels; none for a quantity."""
         return () if self.levels is None else self.levels.labels
 
     @property
     def scores(self) -> Array | None:
-        """The number that each level stands for, if they have an order: its own, or else 1, 2, ..."""
-        if not isinstance(self.levels, Scale):
-            return None
-        places = np.arange(len(self.labels), dtype=float)
-        numbered = [(place, label) for place, label in enumerate(self.labels) if not isinstance(label, str)]
-        if not numbered:
-            return places + 1
-        (first_place, first), (last_place, last) = numbered[0], numbered[-1]
-        step = (last - first) / (last_place - first_place) if len(numbered) > 1 else 1
-        return first + (places - first_place) * step
+        """The number that each point of a rating stands for: its own, or else 1, 2, ... None for other types."""
+        return point_scores(self.labels) if isinstance(self.levels, Scale) else None
 
     def as_numbers(self, table: Table) -> Self:
         """For methods that do arithmetic on the answers: without its levels, if it is numeric."""
@@ -127,27 +124,39 @@ def read_variables(variables: Sequence[Variable], table: Table) -> list[Array]:
 def type_table(variables: Sequence[Variable]) -> pd.DataFrame:
     """The variables as users see them: each column's ``type``, ``family`` and ``reason``."""
     return pd.DataFrame(
-        [(each.type, each.family or "", each.reason) for each in variables],
-        pd.Index([each.name for each in variables], name="column", tupleize_cols=False),
-        ["type", "family", "reason"],
+        [(variable.type, variable.family or "", variable.reason) for variable in variables],
+        index=pd.Index([variable.name for variable in variables], name="column", tupleize_cols=False),
+        columns=["type", "family", "reason"],
     )
 
 
 def explained(described: Sequence[Variable], typed: Sequence[Variable]) -> tuple[Variable, ...]:
     """A fit's `described` variables, with the types and reasons that led to them and the columns left out."""
-    others = {variable.name: variable for variable in described}
-    variables = [
-        replace(others.pop(each.name, each), type=each.type, family=each.family, reason=each.reason)
-        for each in typed
-    ]
-    return (*variables, *others.values())
+    remaining = {variable.name: variable for variable in described}
+    variables = []
+    for guess in typed:
+        read = remaining.pop(guess.name, None)
+        variables.append(guess if read is None else _retyped(read, guess))
+    return (*variables, *remaining.values())
+
+
+def _retyped(read: Variable, guess: Variable) -> Variable:
+    """A family knows only levels or numbers, so the type that chose it says what else holds of them."""
+    variable = replace(read, type=guess.type, family=guess.family, reason=guess.reason)
+    if guess.type in QUANTITIES:
+        return replace(variable, levels=None, numeric=True, ordered=False)
+    if guess.type in ("binary", "discrete") and read.labels:
+        return replace(variable, numeric=are_numbers(read.labels))
+    return variable
 
 
 def _refuse_new_codes(column: Column, low: float, high: float) -> None:
     """Judge new numbers against the fitted range, since a few rows say little about their scale."""
     values, _ = column.tally
     outside = values[(values < low) | (values > high)]
-    if len(outside):
-        known = np.arange(low, high + 0.5) if 1 <= high - low <= _SHORT_RANGE else np.array([low, high])
-        values = np.union1d(known, outside)
-        refuse_sentinels(column.name, values, np.ones(len(values)), scale=True, metric=True)
+    if not len(outside):
+        return
+    is_short = 1 <= high - low <= _SHORT_RANGE
+    fitted = np.arange(low, high + 0.5) if is_short else np.array([low, high])
+    together = np.union1d(fitted, outside)
+    refuse_sentinels(column.name, together, np.ones(len(together)), scale=True, metric=True)

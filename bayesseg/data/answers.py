@@ -30,7 +30,7 @@ class Answers(ABC):
 
     @abstractmethod
     def table(self) -> Array:
-        """Respondents by answers as floats, with NaN for gaps."""
+        """The answers as floats of shape (respondents, answers), with NaN for gaps."""
 
     @abstractmethod
     def with_gaps_of(self, other: Self) -> Self:
@@ -38,7 +38,8 @@ class Answers(ABC):
 
     @property
     @abstractmethod
-    def nbytes(self) -> int: ...
+    def nbytes(self) -> int:
+        """The memory that the answers take."""
 
     def shuffled(self, rng: np.random.Generator) -> Self:
         """Each question's answers dealt out to the respondents anew, where questions stand apart."""
@@ -47,7 +48,13 @@ class Answers(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Grid(Answers):
-    """Questions by respondents: integer codes with -1 for a gap, or floats with NaN."""
+    """The answers of people who were all asked the same questions.
+
+    Attributes
+    ----------
+    values : ndarray of shape (questions, respondents)
+        Integer codes with -1 for a gap, or floats with NaN.
+    """
 
     values: Array
 
@@ -56,6 +63,7 @@ class Grid(Answers):
 
     @property
     def seen(self) -> Array:
+        """Where there is an answer, of shape (questions, respondents)."""
         return ~np.isnan(self.values) if self.values.dtype.kind == "f" else self.values >= 0
 
     @property
@@ -63,9 +71,9 @@ class Grid(Answers):
         return self.values.nbytes
 
     def take(self, rows: Array | slice) -> Self:
-        return replace(
-            self, values=self.values[:, rows] if isinstance(rows, slice) else self.values.take(rows, 1)
-        )
+        if isinstance(rows, slice):
+            return replace(self, values=self.values[:, rows])
+        return replace(self, values=self.values.take(rows, axis=1))
 
     def fingerprint(self) -> Array:
         return fingerprint(self.values, len(self))
@@ -89,14 +97,14 @@ class Ragged(Answers):
 
     Attributes
     ----------
-    lengths
+    lengths : ndarray of int, shape (respondents,)
         The number of tasks of each respondent.
-    design_key
+    design_key : ndarray of uint64, shape (tasks,)
         A fingerprint of what each task showed.
-    design
+    design : mapping of str to ndarray, each of shape (tasks, ...)
         What each task showed, in arrays of the family's choosing.
-    answer
-        Tasks by places in the task; zero where nothing was picked.
+    answer : ndarray of shape (tasks, places)
+        What was picked at each place in a task, and zero where nothing was.
     """
 
     lengths: Array
@@ -114,15 +122,17 @@ class Ragged(Answers):
         return len(self.lengths)
 
     def with_design(self, **design: Array) -> Self:
+        """A copy with these arrays of the design added or replaced."""
         return replace(self, design={**self.design, **design})
 
     @property
     def shown(self) -> Array:
-        """Tasks by places: where the design's ``rows`` name a row of the user's table."""
+        """Where the design's ``rows`` name a row of the user's table, of shape (tasks, places)."""
         return self.design["rows"] >= 0
 
     @property
     def person(self) -> Array:
+        """The respondent of each task."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
     @property
@@ -130,7 +140,8 @@ class Ragged(Answers):
         return self.answer.nbytes + sum(array.nbytes for array in self.design.values())
 
     def take(self, rows: Array | slice) -> Self:
-        tasks = runs((np.cumsum(self.lengths) - self.lengths)[rows], self.lengths[rows])
+        first_task = np.cumsum(self.lengths) - self.lengths
+        tasks = runs(first_task[rows], self.lengths[rows])
         design = {name: array[tasks] for name, array in self.design.items()}
         return type(self)(self.lengths[rows], self.design_key[tasks], design, self.answer[tasks])
 
@@ -144,13 +155,14 @@ class Ragged(Answers):
         return self.lengths
 
     def table(self) -> Array:
-        longest, places = self.lengths.max(initial=0), self.answer.shape[1]
+        longest = self.lengths.max(initial=0)
+        places = self.answer.shape[1]
         table = np.full((len(self), longest, places), np.nan)
         table[self.person, runs(np.zeros_like(self.lengths), self.lengths)] = self.answer
         return table.reshape(len(self), longest * places)
 
     def mean_by_person(self, per_task: Array) -> Array:
-        """Tasks by anything as respondents by the same, with NaN for those who have no tasks."""
+        """Average shape (tasks, ...) to shape (respondents, ...), with NaN for those who have no tasks."""
         total = np.zeros((len(self), *per_task.shape[1:]))
         np.add.at(total, self.person, per_task)
         return (total.T / np.where(self.lengths, self.lengths, np.nan)).T

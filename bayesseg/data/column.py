@@ -12,19 +12,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
+from bayesseg.data import vocabulary
 from bayesseg.data.missing_codes import refuse_sentinels
 from bayesseg.data.numbers import are_numbers, parse_numbers
 from bayesseg.data.pieces import WholeFile
 
-_BLANK = frozenset({"", "#n/a", "#null!"})
 _WHOLE = re.compile(r"[-+]?\d{1,30}(\.0*)?")
-_GAP_AMONG_NUMBERS = frozenset({".", "NA", "NaN", "nan"})
+# So many distinct texts show whether a column holds numbers, and parsing a million would take seconds.
 _PROBE = 10_000
-_TRUTH = {"true": "1", "false": "0"}
-_YES, _NO = {"1", "yes", "y", "x"}, {"0", "no", "n"}
+# Integers that run over fewer values than this are counted in a table, which is faster than sorting them.
+_COUNTED_RANGE = 2**16
+# Floats hold every integer up to twice this.
+_EXACT_INTEGERS = 2**52
+# So many rows nearly always show every answer to a closed question.
+_HEAD = 2000
 
 
 def answer_key(value: Any) -> str:
@@ -35,23 +40,39 @@ def answer_key(value: Any) -> str:
         # Seven digits, so that a fraction matches its float32 copy.
         return str(int(value)) if float(value).is_integer() else f"{value:.7g}"
     text = " ".join(unicodedata.normalize("NFKC", str(value)).split()).casefold()
-    return str(int(text.partition(".")[0])) if _WHOLE.fullmatch(text) else _TRUTH.get(text, text)
+    if _WHOLE.fullmatch(text):
+        return str(int(text.partition(".")[0]))
+    return vocabulary.BOOLEANS.get(text, text)
 
 
 @dataclass(frozen=True)
 class Distinct:
-    """A column as positions in the list of its distinct values; -1 is no answer."""
+    """A column as positions in the list of its distinct values.
+
+    Attributes
+    ----------
+    codes : ndarray of int, shape (rows,)
+        Each row's position among the `values`, with -1 for no answer.
+    values : list
+        Numbers or text.
+    known_counts : ndarray of int, shape (values,), or None
+        How many rows have each value, if that came with finding them.
+    """
 
     codes: Array
     values: list[Any]
+    known_counts: Array | None = None
 
     def counts(self, weights: Array | None = None) -> Array:
+        """How many rows have each value, or their total weight."""
         if weights is None:
             return self._counts
         return np.bincount(self.codes + 1, weights, len(self.values) + 1)[1:]
 
     @cached_property
     def _counts(self) -> Array:
+        if self.known_counts is not None:
+            return self.known_counts
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
     def by_row(self, per_value: Array, blank: float) -> Array:
@@ -65,13 +86,13 @@ class Column:
 
     Attributes
     ----------
-    rows
+    rows : pandas.Index
         How to name each row to the user.
-    missing
+    missing : sequence
         Values that mean no answer.
-    trusted
+    trusted : bool
         Whether to take values that look like missing codes as they are.
-    whole
+    whole : WholeFile or None
         The file of which these rows are one piece.
     """
 
@@ -84,49 +105,60 @@ class Column:
 
     @property
     def is_numeric(self) -> bool:
+        """Whether it is stored as numbers or booleans. See also `holds_numbers`."""
         return self.series.dtype.kind in "biuf"
 
     @property
     def is_labelled(self) -> bool:
+        """Whether it is stored as a categorical, as a file's columns with value labels are."""
         return isinstance(self.series.dtype, pd.CategoricalDtype)
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether it is stored as an ordered categorical."""
+        return self.is_labelled and bool(self.series.dtype.ordered)
+
+    @property
+    def is_temporal(self) -> bool:
+        """Whether it is stored as dates, times or durations."""
+        return self.series.dtype.kind in "mM"
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether all its numbers are whole."""
+        values, _ = self.tally
+        # The first few rule out most measurements.
+        return all((part == np.round(part)).all() for part in (values[:100], values))
 
     @cached_property
     def distinct(self) -> Distinct:
-        """Labelled columns keep the order of their categories, unused ones included."""
+        """Its distinct answers. Labelled columns keep the order of their categories, unused ones included."""
+        if few := self._few_integers():
+            return few
         codes, values = self._factorize()
         if self.missing or not self.is_numeric:
             keep = self._are_answers(values)
             if not keep.all():
                 codes = Distinct(codes, values).by_row(np.where(keep, keep.cumsum() - 1, -1), -1)
-                values = [value for value, kept in zip(values, keep, strict=True) if kept]
-        return Distinct(codes.astype(np.min_scalar_type(-len(values) - 2), copy=False), values)
+                values = list(compress(values, keep))
+        return Distinct(codes.astype(_code_type(len(values)), copy=False), values)
 
     @cached_property
     def numbers(self) -> Array:
-        """Floats, with NaN for no answer."""
-        if self.series.dtype.kind in "mM":
+        """Its answers as floats, with NaN for no answer."""
+        if self.is_temporal:
             raise DataError(f"Column {self.name!r} holds dates or times. Leave it out, or derive a number.")
-        if self.is_numeric:
-            numbers = self.series.to_numpy(float, na_value=np.nan)
-        else:
-            used = self.distinct.counts() > 0
-            values = [
-                value if seen else np.nan for value, seen in zip(self.distinct.values, used, strict=True)
-            ]
-            elsewhere = [] if self.whole is None else self.whole.number_forms.get(self.series.name, [])
-            elsewhere = [text for text in elsewhere if text not in self.missing]
-            numbers = self.distinct.by_row(
-                parse_numbers(values + elsewhere, self.name)[: len(values)], np.nan
-            )
+        numbers = self.series.to_numpy(float, na_value=np.nan) if self.is_numeric else self._parsed()
         if self.missing:
             codes = pd.to_numeric(pd.Series(self.missing, dtype=object), errors="coerce").to_numpy(float)
             numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
-        if self.series.dtype.kind not in "biu":
-            size = np.abs(numbers)
-            self.refuse(size > 1e100, "has infinite or absurdly large values", "Correct or blank them.")
-            if (vanishing := (size < 1e-100) & (size > 0)).any():  # their squares would be zero
-                numbers = np.where(vanishing, 0.0, numbers)
-        return numbers
+        if self.series.dtype.kind in "biu":
+            return numbers
+        size = np.abs(numbers)
+        too_large = size > limits.LARGEST_NUMBER
+        self.refuse(too_large, "has infinite or absurdly large values", "Correct or blank them.")
+        vanishing = (size < limits.SMALLEST_NUMBER) & (size > 0)
+        return np.where(vanishing, 0.0, numbers) if vanishing.any() else numbers
 
     def holds_numbers(self) -> bool:
         """Whether the answers are numbers, perhaps stored as text, rather than labels or lists of ticks."""
@@ -137,26 +169,25 @@ class Column:
     @property
     def blank(self) -> Array:
         """Where the cell is empty, rather than holding an answer or a code for none."""
-        return (replace(self, missing=()) if self.missing else self).distinct.codes < 0
+        with_codes = replace(self, missing=()) if self.missing else self
+        return with_codes.distinct.codes < 0
 
     def flags(self) -> Array:
-        """Booleans from 0/1, true/false or yes/no. A blank is false."""
+        """Booleans from any spelling of yes and no, such as 1 and 0. A blank is false."""
         keys = [answer_key(value) for value in self.distinct.values]
-        odd = np.array([key not in _YES | _NO for key in keys], bool)
-        self.refuse(
-            self.distinct.by_row(odd, False), "should hold only 0 and 1", "Recode it, with 1 for yes."
-        )
-        return self.distinct.by_row(np.array([key in _YES for key in keys], bool), False)
+        yes = np.array([vocabulary.is_yes(key) for key in keys], bool)
+        no = np.array([vocabulary.is_no(key) for key in keys], bool)
+        neither = self.distinct.by_row(~(yes | no), False)
+        self.refuse(neither, "should hold only 0 and 1", "Recode it, with 1 for yes.")
+        return self.distinct.by_row(yes, False)
 
     @cached_property
     def tally(self) -> tuple[Array, Array]:
         """The distinct numbers in ascending order, and how often each occurs."""
-        if isinstance(self.series.dtype, np.dtype) and self.series.dtype.kind == "i" and not self.missing:
-            values = self.series.to_numpy()
-            if len(values) and int(values.max()) - (low := int(values.min())) < 2**16 and abs(low) < 2**52:
-                counts = np.bincount(values.astype(np.int64, copy=False) - low)
-                return np.flatnonzero(counts) + float(low), counts[counts > 0]
-        return np.unique(self.numbers[~np.isnan(self.numbers)], return_counts=True)
+        if self._integer_counts is None:
+            return np.unique(self.numbers[~np.isnan(self.numbers)], return_counts=True)
+        lowest, counts = self._integer_counts
+        return np.flatnonzero(counts) + float(lowest), counts[counts > 0]
 
     def refuse_sentinels(self, *, scale: bool = True) -> None:
         """Refuse undeclared missing codes among the numbers. Counts pass ``scale=False``."""
@@ -172,13 +203,49 @@ class Column:
                 f"({self.rows.name or 'row'} {some(self.rows[at])}). {remedy}"
             )
 
+    @cached_property
+    def _integer_counts(self) -> tuple[int, Array] | None:
+        """For integers in a short range: the lowest, and how often it and each one above it occur."""
+        dtype = self.series.dtype
+        if not isinstance(dtype, np.dtype) or dtype.kind != "i" or self.missing or self.series.empty:
+            return None
+        integers = self.series.to_numpy()
+        lowest = int(integers.min())
+        if int(integers.max()) - lowest >= _COUNTED_RANGE or abs(lowest) >= _EXACT_INTEGERS:
+            return None
+        return lowest, np.bincount(np.subtract(integers, lowest, dtype=np.intp))
+
+    def _few_integers(self) -> Distinct | None:
+        """What `_factorize` would find, but by look-up, where the first rows hold every one of a few integers."""
+        if self._integer_counts is None:
+            return None
+        lowest, counts = self._integer_counts
+        integers = self.series.to_numpy()
+        values = pd.unique(integers[:_HEAD]).astype(np.intp)
+        if len(values) < np.count_nonzero(counts):
+            return None
+        code_of = np.zeros(len(counts), _code_type(len(values)))
+        code_of[values - lowest] = np.arange(len(values))
+        codes = code_of.take(np.subtract(integers, lowest, dtype=np.intp))
+        return Distinct(codes, values.tolist(), counts[values - lowest])
+
+    def _parsed(self) -> Array:
+        """Numbers from text or labels. In a piece of a file, the other pieces help to settle the decimal mark."""
+        is_used = self.distinct.counts() > 0
+        values = [
+            value if used else np.nan for value, used in zip(self.distinct.values, is_used, strict=True)
+        ]
+        forms = [] if self.whole is None else self.whole.number_forms.get(self.series.name, [])
+        elsewhere = [text for text in forms if text not in self.missing]
+        numbers = parse_numbers(values + elsewhere, self.name)[: len(values)]
+        return self.distinct.by_row(numbers, np.nan)
+
     def _are_answers(self, values: list[Any]) -> Array:
-        absent = _BLANK | {answer_key(code) for code in self.missing}
+        """Which of the distinct values are neither blank nor a spelling of no answer."""
+        absent = vocabulary.BLANKS | {answer_key(code) for code in self.missing}
         keep = np.array([answer_key(value) not in absent for value in values], bool)
-        # NA and a lone point are gaps among numbers, but may be answers among words.
-        gaps = np.array(
-            [isinstance(value, str) and value.strip() in _GAP_AMONG_NUMBERS for value in values], bool
-        )
+        texts = (value.strip() if isinstance(value, str) else None for value in values)
+        gaps = np.array([text in vocabulary.GAPS_AMONG_NUMBERS for text in texts], bool)
         if gaps.any() and not self.is_labelled and are_numbers(list(compress(values, keep & ~gaps))[:_PROBE]):
             keep &= ~gaps
         return keep
@@ -195,11 +262,19 @@ class Column:
         return codes, _plain_values(values)
 
 
+def _code_type(values: int) -> np.dtype:
+    """The smallest integer type that holds a position among so many values, with 1 added."""
+    return np.min_scalar_type(-values - 2)
+
+
 def _plain_values(values: Any) -> list[Any]:
     """As numbers or text, which is all that later steps need know: an interval of `pd.cut` is its label."""
     if values.dtype.kind in "biuf" or isinstance(values.dtype, pd.StringDtype):
         return values.tolist()
-    plain = str | int | float | np.number | np.bool_
-    return [
-        x if isinstance(x, plain) else float(x) if isinstance(x, Decimal) else str(x) for x in values.tolist()
-    ]
+    return [_plain_value(value) for value in values.tolist()]
+
+
+def _plain_value(value: object) -> object:
+    if isinstance(value, str | int | float | np.number | np.bool_):
+        return value
+    return float(value) if isinstance(value, Decimal) else str(value)

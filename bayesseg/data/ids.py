@@ -20,7 +20,9 @@ def id_column(frame: pd.DataFrame, name: Name, title: str) -> pd.Index:
         )
     if isinstance(ids, pd.CategoricalIndex):
         ids = pd.Index(ids.to_numpy(), name=name)
-    blank = ids.isna() if ids.dtype.kind in "biufM" else ids.isna() | (ids.astype("str").str.strip() == "")
+    blank = ids.isna()
+    if _is_text(ids):
+        blank = blank | (ids.astype("str").str.strip() == "")
     if blank.any():
         raise DataError(
             f"The id {name!r} is blank in {title}, in row {some(frame.index[blank])}. Fill it in."
@@ -30,13 +32,15 @@ def id_column(frame: pd.DataFrame, name: Name, title: str) -> pd.Index:
 
 def keys(ids: pd.Index) -> pd.Index:
     """What makes two ids of one table the same."""
-    return ids if ids.dtype.kind in "biufM" else as_text(ids)
+    return as_text(ids) if _is_text(ids) else ids
 
 
 def refuse_repeats(ids: pd.Index) -> None:
-    if (found := keys(ids)).has_duplicates:
+    """Refuse ids of which two are the same."""
+    compared = keys(ids)
+    if compared.has_duplicates:
         raise DataError(
-            f"The id {ids.name!r} repeats: {some(ids[found.duplicated()].unique())}. "
+            f"The id {ids.name!r} repeats: {some(ids[compared.duplicated()].unique())}. "
             "Give the data one row a respondent; rows of tasks go in tasks=."
         )
 
@@ -44,24 +48,34 @@ def refuse_repeats(ids: pd.Index) -> None:
 def factorize(ids: pd.Index) -> tuple[Array, pd.Index]:
     """Each row's position among the distinct ids, and those ids in order of first appearance."""
     codes, distinct = ids.factorize()
-    if distinct.dtype.kind in "biufM":
+    if not _is_text(distinct):
         return codes, distinct.rename(ids.name)
     merged, _ = as_text(distinct).factorize()
-    return merged[codes], distinct[np.unique(merged, return_index=True)[1]].rename(ids.name)
+    _, first_spelling = np.unique(merged, return_index=True)
+    return merged[codes], distinct[first_spelling].rename(ids.name)
 
 
 def locate(wanted: pd.Index, known: pd.Index) -> Array:
     """The position of each wanted id among the known ones, or -1. ``7``, ``7.0`` and ``"7"`` match."""
-    numeric = [ids.dtype.kind in "biuf" for ids in (wanted, known)]
-    if all(numeric):
+    if wanted.dtype.kind in "biuf" and known.dtype.kind in "biuf":
         return known.get_indexer(wanted)
-    texts = [as_text(wanted), as_text(known)]
+    wanted, known = as_text(wanted), as_text(known)
     # A table that ever stored its ids as numbers has lost their leading zeros.
-    bare = [text.str.replace(r"^0+(\d+)$", r"\1", regex=True) for text in texts]
-    texts = bare if all(text.is_unique for text in bare) else texts
-    return texts[1].get_indexer(texts[0])
+    bare_wanted, bare_known = _without_leading_zeros(wanted), _without_leading_zeros(known)
+    if bare_wanted.is_unique and bare_known.is_unique:
+        return bare_known.get_indexer(bare_wanted)
+    return known.get_indexer(wanted)
 
 
 def as_text(ids: pd.Index) -> pd.Index:
     """The same text for ``7``, ``7.0`` and ``" 7"``."""
     return ids.astype("str").str.strip().str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+
+
+def _is_text(ids: pd.Index) -> bool:
+    """Whether the ids are neither numbers nor dates, so that one id may have several spellings."""
+    return ids.dtype.kind not in "biufM"
+
+
+def _without_leading_zeros(texts: pd.Index) -> pd.Index:
+    return texts.str.replace(r"^0+(\d+)$", r"\1", regex=True)

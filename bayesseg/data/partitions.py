@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import batched
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -14,21 +15,26 @@ from bayesseg.base.errors import DataError
 from bayesseg.data import ids
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import ONLY_TABLE, Study
-from bayesseg.data.table import as_frame
+from bayesseg.data.table import TableLike, TaskTables, as_frame
 
+# The respondents in a pilot sample: enough to settle each column's centre and scale, and few enough to hold.
 PILOT = 50_000
 # A column with more different values than this is represented by its extremes.
 _LEVELS = 1000
+# How many results one task combines, which bounds the memory that a worker needs.
 _FAN_IN = 16
 _BUCKET = "bayesseg bucket"
+# Rows without an id are labelled by their partition in the high bits, and their position in so many low ones.
+_ROW_BITS = 40
 
+# Some respondents' rows of the data, if there is any, and their rows of each task table.
 type Piece = tuple[pd.DataFrame | None, dict[str, pd.DataFrame]]
 
 
-def is_partitioned(data: Any, tasks: Any = None) -> bool:
+def is_partitioned(data: TableLike | None, tasks: TaskTables | None = None) -> bool:
     """Whether any of the tables is a Dask DataFrame or the path of Parquet data."""
-    tables = [data, *(tasks.values() if isinstance(tasks, Mapping) else [tasks])]
-    return any(hasattr(type(table), "npartitions") or _is_parquet(table) for table in tables)
+    tables = [data, *_by_name(tasks).values()]
+    return any(_is_dask(table) or _is_parquet(table) for table in tables)
 
 
 @dataclass(frozen=True)
@@ -40,19 +46,23 @@ class Partitions:
     empty_index: pd.Index
 
     @classmethod
-    def of(cls, data: Any, tasks: Any, roles: Roles, names: Collection[Name]) -> Self:
+    def of(
+        cls, data: TableLike | None, tasks: TaskTables | None, roles: Roles, names: Collection[Name]
+    ) -> Self:
         """Only the columns in `names`, and those that `roles` reserves, are ever read."""
         try:
             import dask.dataframe
         except ImportError:
             raise DataError('Data in partitions needs Dask: pip install "bayesseg[dask]".') from None
-        named = {} if tasks is None else tasks if isinstance(tasks, Mapping) else {ONLY_TABLE: tasks}
-        roles = replace(roles, id="id") if named and roles.id is None else roles
-        given = {name: table for name, table in {None: data, **named}.items() if table is not None}
+        task_tables = _by_name(tasks)
+        if task_tables and roles.id is None:
+            roles = replace(roles, id="id")
+        # The data goes by the name None.
+        given = {name: table for name, table in [(None, data), *task_tables.items()] if table is not None}
         tables = {name: _as_dask(table, {*names, *roles.reserved}, roles.id) for name, table in given.items()}
         first = next(iter(tables.values()))._meta
         index = pd.Index(first[roles.id]) if roles.id in first.columns else first.index
-        if named:
+        if task_tables:
             count = max(table.npartitions for table in tables.values())
             tables = {name: _by_person(table, roles.id, count) for name, table in tables.items()}
         parts = zip(*(table.to_delayed() for table in tables.values()), strict=True)
@@ -83,15 +93,17 @@ class Partitions:
         if id is None or len(self.pieces) < 2:
             return
 
-        def listed(piece: Piece) -> pd.DataFrame:
-            found = pd.Index([]) if piece[0] is None else ids.id_column(piece[0], id, "the data")
-            return pd.DataFrame({id: ids.as_text(found)})
+        def ids_of(piece: Piece) -> pd.DataFrame:
+            data, _ = piece
+            given = pd.Index([]) if data is None else ids.id_column(data, id, "the data")
+            return pd.DataFrame({id: ids.as_text(given)})
 
-        table = dask.dataframe.from_delayed(self.map(listed), meta=listed((None, {})), verify_meta=False)
-        checks = _by_person(table, id, len(self.pieces)).to_delayed()
-        dask.compute(
-            [dask.delayed(lambda part: ids.refuse_repeats(pd.Index(part[id])))(part) for part in checks]
-        )
+        def refuse_repeats(partition: pd.DataFrame) -> None:
+            ids.refuse_repeats(pd.Index(partition[id]))
+
+        table = dask.dataframe.from_delayed(self.map(ids_of), meta=ids_of((None, {})), verify_meta=False)
+        regrouped = _by_person(table, id, len(self.pieces)).to_delayed()
+        dask.compute([dask.delayed(refuse_repeats)(partition) for partition in regrouped])
 
 
 def reduced(delayed: Sequence[Any], combine: Callable[[list[Any]], Any]) -> Any:
@@ -99,19 +111,29 @@ def reduced(delayed: Sequence[Any], combine: Callable[[list[Any]], Any]) -> Any:
     import dask
 
     while len(delayed) > 1:
-        delayed = [
-            dask.delayed(combine)(list(delayed[i : i + _FAN_IN])) for i in range(0, len(delayed), _FAN_IN)
-        ]
+        delayed = [dask.delayed(combine)(list(group)) for group in batched(delayed, _FAN_IN)]
     return delayed[0].compute()
 
 
-def _is_parquet(table: Any) -> bool:
+def _by_name(tasks: TaskTables | None) -> Mapping[str, TableLike]:
+    if tasks is None:
+        return {}
+    return tasks if isinstance(tasks, Mapping) else {ONLY_TABLE: tasks}
+
+
+def _is_dask(table: object) -> bool:
+    # Asked of the class, since a pandas table would answer with a column of that name.
+    return hasattr(type(table), "npartitions")
+
+
+def _is_parquet(table: object) -> bool:
     if not isinstance(table, str | PathLike):
         return False
     return Path(table).suffix.lower() in (".parquet", ".pq") or Path(table).is_dir()
 
 
 def _as_dask(table: Any, names: Collection[Name], id: Name | None) -> Any:
+    """Any table as a Dask DataFrame with only the columns in `names`."""
     import dask.dataframe
 
     if _is_parquet(table):
@@ -119,7 +141,7 @@ def _as_dask(table: Any, names: Collection[Name], id: Name | None) -> Any:
             table = dask.dataframe.read_parquet(table)
         except (OSError, ValueError) as error:
             raise DataError(f"{str(table)!r} cannot be read as Parquet ({error}). Check the path.") from error
-    elif not hasattr(type(table), "npartitions"):
+    elif not _is_dask(table):
         table = dask.dataframe.from_pandas(as_frame(table), npartitions=1, sort=False)
     if id is not None and id not in table.columns and table.index.name == id:
         table = table.reset_index()
@@ -146,36 +168,37 @@ def _piece(names: list[str | None], *frames: pd.DataFrame) -> Piece:
     return tables.get(None), {name: frame for name, frame in tables.items() if name is not None}
 
 
-def _thinned(pieces: list[Piece], roles: Roles, number: int | None = None) -> Piece:
-    """The pieces as one, cut down to a pilot. `number` is that of a partition, whose rows then get unique labels."""
-    data = None if pieces[0][0] is None else pd.concat([piece[0] for piece in pieces])
-    tasks = {name: pd.concat([piece[1][name] for piece in pieces]) for name in pieces[0][1]}
-    if data is not None and roles.id is None and number is not None:
-        data = data.set_axis(np.arange(len(data)) + (number << 40))
+def _thinned(pieces: list[Piece], roles: Roles, partition: int | None = None) -> Piece:
+    """The pieces as one, cut down to a pilot. Given the number of a `partition`, its rows get unique labels."""
+    first_data, first_tasks = pieces[0]
+    data = None if first_data is None else pd.concat([frame for frame, _ in pieces])
+    tasks = {name: pd.concat([tables[name] for _, tables in pieces]) for name in first_tasks}
+    if data is not None and roles.id is None and partition is not None:
+        data = data.set_axis(np.arange(len(data)) + (partition << _ROW_BITS))
     study = Study.assemble(data, tasks or None, roles, scoring=True)
     keep = np.zeros(len(study), bool)
+    # The lowest hashes are a random sample that is the same however the rows were partitioned.
     keep[pd.util.hash_pandas_object(study.index).to_numpy().argsort()[:PILOT]] = True
-    for frame, person in [
-        (study.frame, np.arange(len(study))),
-        *((tasks[n], study.persons[n]) for n in tasks),
-    ]:
-        keep[person[_witnesses(frame, roles)]] = True
-    kept = {name: frame[keep[study.persons[name]]] for name, frame in tasks.items()}
-    return None if data is None else data[keep[: len(data)]], kept
+    keep[_rows_with_every_value(study.frame, roles)] = True
+    for name, frame in tasks.items():
+        keep[study.persons[name][_rows_with_every_value(frame, roles)]] = True
+    kept_tasks = {name: frame[keep[study.persons[name]]] for name, frame in tasks.items()}
+    kept_data = None if data is None else data[keep[: len(data)]]
+    return kept_data, kept_tasks
 
 
-def _witnesses(frame: pd.DataFrame, roles: Roles) -> Array:
+def _rows_with_every_value(frame: pd.DataFrame, roles: Roles) -> Array:
     """The first row with each value of each column, preferring rows that have a weight."""
-    weightless = frame[[name for name in (roles.weights, roles.frequency) if name in frame]].eq(0).any(axis=1)
-    order, rows = np.argsort(weightless.to_numpy(bool), kind="stable"), [np.empty(0, int)]
-    for name in frame.columns.difference([roles.id], sort=False) if len(frame) else ():
-        values = frame[name].iloc[order].reset_index(drop=True)
-        firsts = values.drop_duplicates()
-        if len(firsts) > _LEVELS:
-            firsts = (
-                firsts.sort_values().dropna().iloc[[0, 1, -2, -1]]
-                if values.dtype.kind in "iuf"
-                else firsts[:0]
-            )
-        rows.append(order[firsts.index])
+    rows = [np.empty(0, int)]
+    if not len(frame):
+        return rows[0]
+    weights = frame[[name for name in (roles.weights, roles.frequency) if name in frame]]
+    order = np.argsort(weights.eq(0).any(axis=1).to_numpy(bool), kind="stable")
+    for name in frame.columns.difference([roles.id], sort=False):
+        firsts = frame[name].iloc[order].reset_index(drop=True).drop_duplicates()
+        if len(firsts) <= _LEVELS:
+            rows.append(order[firsts.index])
+        elif firsts.dtype.kind in "iuf":
+            extremes = firsts.sort_values().dropna().iloc[[0, 1, -2, -1]]
+            rows.append(order[extremes.index])
     return np.concatenate(rows)

@@ -61,13 +61,13 @@ class Table:
 
     Attributes
     ----------
-    rows
+    rows : pandas.Index
         How to name each row to the user.
-    weights
+    weights : ndarray of shape (rows,), or None
         Each row's weight, or None where all are 1.
-    given
+    given : int or None
         How many leading rows came with the frame; the rest are people known only from their tasks.
-    scoring, partial
+    scoring, partial : bool
         Whether these are new respondents for an existing fit, and whether columns may then be absent.
     """
 
@@ -100,22 +100,10 @@ class Table:
         return self.frame.attrs.get("whole")
 
     def column(self, name: Name) -> Column:
+        """The column of that name, with its codes for no answer. One that is absent is refused, unless `partial`."""
         if name not in self._columns:
-            listed_for_all = not isinstance(self.roles.missing, dict)
-            missing = () if listed_for_all and name in self._design else self.roles.missing_in(name)
-            if missing and (labels := self.codes_of(name)):
-                keys = {answer_key(code) for code in missing}
-                missing += tuple(label for label, code in labels.items() if answer_key(code) in keys)
-            trusted, series = self.roles.trusts(name), self._series(name)
-            if self.scoring and not trusted:
-                missing += self._foreign(name, series, missing)
-            self._columns[name] = Column(name, series, self.rows, missing, trusted, self.whole)
-            if self.scoring and name in self and name not in self._design:
-                self._note_if_blank(self._columns[name])
-            if self.scoring and name in self.roles.usual and self._columns[name].is_numeric:
-                self._note_if_strayed(self._columns[name])
-            if missing and not self.scoring and listed_for_all:
-                self._note_codes_in_range(self._columns[name])
+            self._columns[name] = self._read(name)
+            self._note_doubts(self._columns[name])
         return self._columns[name]
 
     def mark_design(self, names: Iterable[Name]) -> None:
@@ -132,26 +120,65 @@ class Table:
 
     def has_rows(self, name: Name) -> Array:
         """Where a blank in the column was left by the respondent, not by our joining of tables."""
-        return np.arange(len(self)) < (name in self) * (len(self) if self.given is None else self.given)
+        has_rows = np.zeros(len(self), bool)
+        if name in self:
+            has_rows[: self.given] = True
+        return has_rows
 
-    def note(self, message: str) -> None:
-        if message not in self.notes:
-            self.notes.append(message)
+    def note(self, notice: Notice) -> None:
+        """Tell the user, once."""
+        if notice not in self.notes:
+            self.notes.append(notice)
 
     def set_aside(self, names: Iterable[Name], what: str = "column") -> None:
+        """Tell the user that these columns were not used, since they do not vary."""
         names = tuple(names)
         text = f"Set aside as constant or empty: {what} {some(names, 20)}."
         self.note(Notice("set_aside", text, severity="info", columns=names))
 
-    def _foreign(self, name: Name, series: pd.Series, missing: tuple[Any, ...]) -> tuple[Any, ...]:
+    def _read(self, name: Name) -> Column:
+        series = self._series(name)
+        missing = self._missing_in(name)
+        trusted = self.roles.trusts(name)
+        if self.scoring and not trusted:
+            missing += self._new_missing_codes(name, series, missing)
+        return Column(name, series, self.rows, missing, trusted, self.whole)
+
+    @property
+    def _has_one_list_of_codes(self) -> bool:
+        """Whether ``missing=`` was one list for all columns, and no dict."""
+        return not isinstance(self.roles.missing, dict)
+
+    def _missing_in(self, name: Name) -> tuple[Any, ...]:
+        """The values that mean no answer in a column: the user's codes, and the file's labels for them."""
+        if self._has_one_list_of_codes and name in self._design:
+            return ()
+        codes = self.roles.missing_in(name)
+        if not codes:
+            return ()
+        keys = {answer_key(code) for code in codes}
+        labels = [label for label, code in self.codes_of(name).items() if answer_key(code) in keys]
+        return (*codes, *labels)
+
+    def _note_doubts(self, column: Column) -> None:
+        if not self.scoring:
+            if column.missing and column.is_numeric and self._has_one_list_of_codes:
+                self._note_codes_in_range(column)
+            return
+        if column.name in self and column.name not in self._design:
+            self._note_if_blank(column)
+        if column.name in self.roles.usual and column.is_numeric:
+            self._note_if_strayed(column)
+
+    def _new_missing_codes(self, name: Name, series: pd.Series, missing: tuple[Any, ...]) -> tuple[Any, ...]:
         """Codes such as 999 among new respondents' numbers, which the fit would have refused."""
         codes = [code for code in self.roles.foreign.get(name, ()) if code not in missing]
         if not codes or series.dtype.kind in "mM":
             return ()
         numbers = pd.to_numeric(series, errors="coerce").to_numpy(float, na_value=np.nan)
         numbers = numbers[np.abs(numbers) >= min(map(abs, codes))]
-        found, counts = np.unique(numbers[np.isin(numbers, codes)].astype(int), return_counts=True)
-        for code, count in zip(found, counts, strict=True):
+        new_codes, counts = np.unique(numbers[np.isin(numbers, codes)].astype(int), return_counts=True)
+        for code, count in zip(new_codes, counts, strict=True):
             self.note(
                 Notice(
                     "new_missing_code",
@@ -162,17 +189,23 @@ class Table:
                     columns=[name],
                 )
             )
-        return tuple(found.tolist())
+        return tuple(new_codes.tolist())
 
     def _note_codes_in_range(self, column: Column) -> None:
         """One list of codes for all columns is apt to blank the real 8s and 9s of a count."""
-        if column.is_numeric and len(lost := column.series[column.series.isin(column.missing)].unique()):
-            rest = column.series[~column.series.isin(column.missing)]
-            if rest.notna().any() and len(inside := sorted(lost[(lost > rest.min()) & (lost < rest.max())])):
-                self.note(
-                    f"missing= blanks {some(inside)} in column {column.name!r}, which has answers on both sides. "
-                    "If those are real answers too, give the codes by column."
-                )
+        is_code = column.series.isin(column.missing)
+        if not is_code.any():
+            return
+        answers = column.series[~is_code].dropna()
+        if answers.empty:
+            return
+        codes = column.series[is_code].unique()
+        if inside := sorted(codes[(codes > answers.min()) & (codes < answers.max())]):
+            text = (
+                f"missing= blanks {some(inside)} in column {column.name!r}, which has answers on both sides. "
+                "If those are real answers too, give the codes by column."
+            )
+            self.note(Notice("missing_code_in_range", text, columns=[column.name]))
 
     def _own_name(self, name: Name) -> Name:
         """A later wave may write ``Q1_a`` as ``q1 A``. Only one clear match is taken, and the user is told."""
@@ -181,39 +214,44 @@ class Table:
         matches = [column for column in self.frame.columns if _spelling(column) == _spelling(name)]
         if len(matches) != 1 or matches[0] in self._columns:
             return name
-        self.note(f"Column {matches[0]!r} was taken for {name!r}.")
+        text = f"Column {matches[0]!r} was taken for {name!r}."
+        self.note(Notice("similar_column_name", text, severity="info", columns=[name]))
         return matches[0]
 
     def _note_if_blank(self, column: Column) -> None:
+        is_blank = not column.series.count()
         if self.whole is not None:
-            self.whole.blank[column.name] = (
-                self.whole.blank.get(column.name, True) and not column.series.count()
-            )
-        elif not column.series.count() and (message := all_blank(column.name, len(self))):
-            self.note(message)
+            self.whole.record_blank(column.name, is_blank)
+        elif is_blank and (notice := all_blank(column.name, len(self))):
+            self.note(notice)
 
     def _note_if_strayed(self, column: Column) -> None:
         series = column.series.mask(column.series.isin(column.missing)) if column.missing else column.series
         numbers = series.to_numpy(float, na_value=np.nan)
-        if message := strayed(column.name, numbers, self.roles.usual[column.name]):
-            self.note(message)
+        if notice := strayed(column.name, numbers, self.roles.usual[column.name]):
+            self.note(notice)
 
     def _series(self, name: Name) -> pd.Series:
         if name in self:
             return self.frame[self._own_name(name)]
         if self.partial:
-            self.note(f"Column {name!r} is absent, so everyone was scored without it.")
+            text = f"Column {name!r} is absent, so everyone was scored without it."
+            self.note(Notice("absent_column", text, columns=[name]))
             return pd.Series(np.nan, self.frame.index)
         if self.scoring:
             raise DataError(
                 f"Column {name!r} is not in {self.title}. Add it, or pass partial=True to score without it."
             )
-        names = [str(column) for column in self.frame.columns]
-        near = difflib.get_close_matches(str(name).casefold(), [text.casefold() for text in names], 1)
-        hint = [f"Did you mean {text!r}?" for text in names if [text.casefold()] == near]
-        raise DataError(
-            f"Column {name!r} is not in {self.title}. {hint[0] if hint else f'It has {some(names, 8)}.'}"
-        )
+        raise DataError(f"Column {name!r} is not in {self.title}. {_hint(name, self.frame.columns)}")
+
+
+def _hint(name: Name, columns: pd.Index) -> str:
+    """The column that was perhaps meant, or else the first few."""
+    names = [str(column) for column in columns]
+    folded = [text.casefold() for text in names]
+    if nearest := difflib.get_close_matches(str(name).casefold(), folded, 1):
+        return f"Did you mean {names[folded.index(nearest[0])]!r}?"
+    return f"It has {some(names, 8)}."
 
 
 def _spelling(name: Name) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
+from bayesseg.data.missing_codes import find_sentinels
 
 ITEMS = list("abcdef")
 
@@ -266,3 +267,33 @@ def test_names_may_be_numpy_integers(survey, fit, same):
         fit(numbered, bs.Regression(x, [y]), weights=age),
         fit(survey, bs.Regression("x", ["y"]), weights="age"),
     )
+
+
+@pytest.mark.parametrize(("yes", "no"), [("Checked", "Unchecked"), ("Selected", "Not selected"), ("x", None)])
+def test_whatever_ticks_a_box_also_says_who_was_asked(survey, fit, same, yes, no):
+    asked = survey.index >= 50
+    family = bs.Categorical(ITEMS, asked="saw")
+    same(fit(survey.assign(saw=asked), family), fit(survey.assign(saw=np.where(asked, yes, no)), family))
+
+
+@pytest.mark.parametrize(
+    ("counts", "codes"),
+    [
+        ({1: 50, 2: 50, 3: 50, 4: 50, 5: 50, 6: 50, 7: 50, 8: 5, 9: 5}, []),
+        ({1: 50, 2: 50, 3: 50, 4: 50, 5: 50, 6: 50, 8: 5, 9: 5}, [8, 9]),
+        ({0: 200, 1: 90, 2: 30, 3: 10, 4: 2, 8: 1}, []),
+        ({0: 200, 1: 90, 2: 30, 3: 10, 4: 2, 99: 1}, [99]),
+        ({-9: 2} | dict.fromkeys(range(60), 5), []),
+        ({-9: 3} | dict.fromkeys(range(60), 5), [-9]),
+        (dict.fromkeys(range(18, 66), 5) | {99: 9}, []),
+        (dict.fromkeys(range(18, 66), 5) | {99: 30}, [99]),
+        (dict.fromkeys(range(18, 91), 5) | {99: 30}, []),
+        (dict.fromkeys(range(0, 600, 10), 5) | {999: 1}, []),
+        (dict.fromkeys(range(0, 400, 10), 5) | {999: 1}, [999]),
+        ({-1: 20} | dict.fromkeys(range(11), 20), [-1]),
+        ({-1: 20} | dict.fromkeys(range(4), 20), []),
+    ],
+)
+def test_where_a_code_ends_and_an_answer_begins(counts, codes):
+    values, counts = np.array(list(counts.items()), float).T
+    assert find_sentinels(values, counts, scale=True, metric=True) == codes

@@ -154,3 +154,14 @@ def test_a_no_answer_is_a_point_only_if_its_words_are_among_the_levels():
     people = table({"q": pd.Categorical(list(codes), list(codes))}, {"q": codes})
     for levels, expected in (([1, 2, 3], [0, 1, -1]), (["Never used", "Bad", "Good"], [1, 2, 0])):
         assert learn_scales(people, ["q"], {"q": levels})[0].encode(people).tolist() == expected
+
+
+@pytest.mark.parametrize("word", ["valuable", "famous", "flammable"])
+def test_a_prefix_that_does_not_negate_gives_no_order(word):
+    with pytest.raises(DataError, match="order of the answers"):
+        points([word, f"very {word}", f"in{word}"])
+    assert points(["effective", "very effective", "ineffective"])[1:] == [
+        "ineffective",
+        "effective",
+        "very effective",
+    ]

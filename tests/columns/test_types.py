@@ -20,8 +20,10 @@ COLUMNS = {
         drawn([1, 2, 5]),
         drawn(range(1, 25)),
         drawn([101, 205, 340, 341]),
+        drawn(["Valuable", "Very valuable", "Invaluable"]),
         lambda rng: pd.Categorical(rng.integers(1, 6, N)),
     ],
+    "discrete Categorical": [drawn([1.99, 2.49, 3.99]), drawn([10, 20, 50]), drawn([199, 250, 349])],
     "ticks Categorical": [drawn([1, np.nan])],
     "rating Ordinal": [
         drawn(range(1, 6)),
@@ -57,6 +59,9 @@ COLUMNS = {
         lambda rng: rng.integers(0, 101, N),
         lambda rng: rng.normal(np.where(rng.random(N) < 0.1, 20, 10)),
         lambda rng: rng.normal(50_000, 9000, N).round(),
+        lambda rng: rng.integers(39_800, 40_101, N),
+        lambda rng: rng.uniform(45_300, 45_600, N).round(2),
+        drawn(range(39_950, 40_041, 5)),
     ],
     "id ": [lambda rng: rng.permutation(N), lambda rng: rng.choice(3 * N, N, replace=False) + 1000],
     "date ": [
@@ -150,3 +155,55 @@ def test_named_columns_use_the_same_inference_and_say_so():
     fit = bs.LatentClass(names).fit(people, k=2, starts=3)
     for name, family in bs.column_types(people, names).family.items():
         assert f"{family} for {name!r}" in fit.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        *((name, "rating") for name in ("trust_in_state", "importance_of_religion", "love_my_country")),
+        *((name, "rating") for name in ("Q7_ProudOfRegion", "satisfaction with the industry")),
+        *((name, "nominal") for name in ("region", "home_state", "Q3_region", "Q3_your_region")),
+        *((name, "nominal") for name in ("lives_in_region", "type_of_industry", "What is your religion?")),
+    ],
+)
+def test_a_name_stands_for_codes_only_if_it_asks_which(name, expected):
+    codes = np.random.default_rng(0).integers(1, 6, N)
+    assert bs.column_types(pd.DataFrame({name: codes}))["type"].item() == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_battery_that_follows_a_columns_order_beats_its_name(seed):
+    rng = np.random.default_rng(seed)
+    liking = rng.normal(size=(N, 1)) + rng.normal(size=(N, 6))
+    names = ["Rock", "Pop", "Country", "Jazz", "Folk", "region"]
+    data = pd.DataFrame((liking + 3).round().clip(1, 5), columns=names)
+    data["region"] = data["region"].map({1: 3, 2: 5, 3: 1, 4: 4, 5: 2})
+    data["home_state"] = rng.integers(1, 6, N)
+    types = bs.column_types(data)["type"]
+    assert list(types) == ["rating"] * 5 + ["nominal"] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "unnamed", "named"),
+    [
+        ("price", range(39_800, 40_101), False, False),
+        ("spend_to_date", range(20_000, 90_000, 7), False, False),
+        ("q", range(45_300, 45_330), True, False),
+        ("submitted", range(45_000, 45_365), True, False),
+        ("start_date", range(45_000, 45_365), True, True),
+        ("q", range(20240101, 20240129), True, True),
+    ],
+)
+def test_a_named_column_is_a_date_only_on_strong_evidence(name, values, unnamed, named):
+    data = pd.DataFrame({name: np.random.default_rng(0).choice(values, N)})
+    assert (bs.column_types(data)["type"].item() == "date") == unnamed
+    assert (bs.column_types(data, [name])["type"].item() == "date") == named
+
+
+def test_a_profile_of_every_column_leaves_out_the_days_of_fieldwork():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=N), "q": rng.integers(45_300, 45_330, N)})
+    data["slip"] = ["x", *rng.choice(list("12345"), N - 1)]
+    fit = bs.KCentroids(["x"]).fit(data, k=2)
+    assert set(bs.profile(fit).table["variable"]) == {"x", "slip"}
+    assert set(bs.profile(fit, ["q"]).table["variable"]) == {"q"}

@@ -1,0 +1,75 @@
+"""How surveys spell a gap, no answer, yes and no; and how long their rating scales are."""
+
+import re
+
+# The points of 0 to 10, the longest rating scale in common use.
+SCALE_POINTS = 11
+
+# A gap in any column, in lower case.
+BLANKS = frozenset({"", "#n/a", "#null!"})
+# How R, SPSS and pandas write a gap. Among words these may be answers, as NA is for North America.
+GAPS_AMONG_NUMBERS = frozenset({".", "NA", "NaN", "nan"})
+# No number, in lower case. N/A is a gap where numbers are wanted, and an answer to a nominal question.
+NO_NUMBERS = BLANKS | {gap.casefold() for gap in GAPS_AMONG_NUMBERS} | {"n/a", "null"}
+
+BOOLEANS = {"true": "1", "false": "0"}
+NOT_TICKED = "(not ticked)"
+_YES = frozenset({"1", "yes", "y", "x", "checked", "selected", "ticked"})
+_NO = frozenset(
+    {"0", "no", "n", "unchecked", "not selected", "not mentioned", "not quoted", "not ticked", NOT_TICKED}
+)
+
+_MARKS = (".", "-", "?")
+_CANNOT_ANSWER = (
+    r"do ?n.?t know|dk|no (answer|opinion)|unsure|missing|unknown|skipped|n/?a|nan|null"
+    r"|not (answered|applicable|asked|stated|sure)|can(no|.)?t (say|choose|tell|rate)"
+    r"|does ?n.?t apply|weiß nicht|keine angabe"
+)
+_WILL_NOT_ANSWER = r"refus(ed|al)|(refused?|(prefer|rather) not) (to )?(say|answer|respond|disclose|state)"
+_NO_EXPERIENCE = r"(never|not|\w+n.t) (used|heard|tried)"
+# Searched for within a label, so it also finds real answers such as "Would refuse".
+NO_ANSWER = re.compile(rf"(?i)\b({_CANNOT_ANSWER}|refus\w*|(prefer|rather) not|{_NO_EXPERIENCE})\b")
+_SUBJECT = r"(i |i.m |i am |i.d |i.ve )?(would |have )?"
+_WHOLLY_NO_ANSWER = re.compile(
+    rf"(?i){_SUBJECT}({_CANNOT_ANSWER}|{_WILL_NOT_ANSWER})( to me| given| values?| enough( to \w+)?)?"
+)
+_OPENS_AS_NO_ANSWER = re.compile(rf"(?i){_SUBJECT}({_CANNOT_ANSWER}|{_WILL_NOT_ANSWER}|{_NO_EXPERIENCE})\b")
+_BETWEEN_PHRASES = re.compile(r"(?i)(?<!\bn)/|[-\u2013,;:=()\[\]]| or ")
+# What stands beside a no-answer without changing its sense, such as instructions to the interviewer.
+_ASIDES = ("", "other", "vol", "volunteered", "spontaneous", "do not read")
+
+
+def is_yes(key: str) -> bool:
+    """Whether an answer, as its `answer_key`, means yes or ticked."""
+    return key in _YES
+
+
+def is_no(key: str) -> bool:
+    """Whether an answer, as its `answer_key`, means no or not ticked. ``NO TO: Tea`` is one such label."""
+    return key in _NO or key.startswith("no to ")
+
+
+def mentions_no_answer(label: object) -> bool:
+    """Whether a label holds words for no answer anywhere. That is enough only where nothing is declared."""
+    return isinstance(label, str) and (bool(NO_ANSWER.search(label)) or label.strip() in _MARKS)
+
+
+def is_no_answer(label: object) -> bool:
+    """Whether a label as a whole means no answer, as ``9. Don't know / Refused`` does and ``Would refuse`` not."""
+    if not mentions_no_answer(label):
+        return False
+    phrases = _phrases(str(label))
+    if str(label).strip() in _MARKS or _WHOLLY_NO_ANSWER.fullmatch(phrases[0]):
+        return True
+    return any(map(_WHOLLY_NO_ANSWER.fullmatch, phrases)) and all(map(NO_ANSWER.search, phrases))
+
+
+def may_be_no_answer(label: object) -> bool:
+    """Whether a label opens as a no-answer does. ``Never used`` and ``Don't know it`` may also be a lowest point."""
+    return mentions_no_answer(label) and bool(_OPENS_AS_NO_ANSWER.match(_phrases(str(label))[0]))
+
+
+def _phrases(label: str) -> list[str]:
+    """The parts of a label between its slashes, commas and brackets, without numbers. There is at least one."""
+    parts = (" ".join(part.strip(" .!+0123456789").split()) for part in _BETWEEN_PHRASES.split(label))
+    return [part for part in parts if part.casefold() not in _ASIDES] or [label]
