@@ -23,6 +23,8 @@ def scramble(bits: Array) -> Array:
 
 # One for each column of a fingerprint. They are odd, so that multiplying by them loses no bit.
 _MULTIPLIERS = scramble(np.arange(1, 2**15 + 1, dtype=np.uint64)) | np.uint64(1)
+# Rows at a time, so that the intermediate arrays stay in cache.
+_BLOCK = 16_000
 
 
 def fingerprint(columns: Iterable[Array], n: int) -> Array:
@@ -33,14 +35,21 @@ def fingerprint(columns: Iterable[Array], n: int) -> Array:
     """
     total = np.zeros(n, np.uint64)
     for position, column in enumerate(columns):
-        if column.dtype.kind == "f":
-            # Negative zero and the many bit patterns of NaN must not tell rows apart.
-            numbers = column + np.float64(0)
-            numbers[np.isnan(numbers)] = np.inf
-            column = scramble(numbers.view(np.uint64))
         multiplier = _MULTIPLIERS[position % len(_MULTIPLIERS)]
-        total += np.multiply(column, multiplier, dtype=np.uint64, casting="unsafe")
+        for start in range(0, n, _BLOCK):
+            bits = _as_bits(column[start : start + _BLOCK])
+            total[start : start + _BLOCK] += np.multiply(bits, multiplier, dtype=np.uint64, casting="unsafe")
     return scramble(total + np.uint64(1))
+
+
+def _as_bits(values: Array) -> Array:
+    """Integers as they are, and floats as 64 scrambled bits."""
+    if values.dtype.kind != "f":
+        return values
+    # Negative zero and the many bit patterns of NaN must not tell rows apart.
+    numbers = values + np.float64(0)
+    numbers[np.isnan(numbers)] = np.inf
+    return scramble(numbers.view(np.uint64))
 
 
 def distinct_rows(columns: Iterable[Array], n: int) -> tuple[Array, Array]:

@@ -143,7 +143,11 @@ def _arranged_points(labels: list[Any]) -> list[Any]:
 def _sorted_points(labels: list[Any]) -> list[Any]:
     """Sorting puts no-answers anywhere. But the order may be meant after all, so doubtful ends are judged as usual."""
     answers = _without_no_answer_ends([label for label in labels if not is_no_answer(label)], None)
-    return [label for i, label in enumerate(answers) if i in (0, len(answers) - 1) or not mentions_no_answer(label)]
+    return [
+        label
+        for i, label in enumerate(answers)
+        if i in (0, len(answers) - 1) or not mentions_no_answer(label)
+    ]
 
 
 def _without_no_answer_ends(labels: list[Any], codes: Sequence[float] | None) -> list[Any]:

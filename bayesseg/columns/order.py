@@ -11,7 +11,8 @@ degrees, whereas a rating has nearly all of it in the first two.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import batched
 
 import numpy as np
 
@@ -42,15 +43,14 @@ def unordered(table: Table, names: Sequence[Name], frequency: Array | None) -> s
         return set()
     rows = _sample(table, names[:_PARTNERS], frequency)
     bases = [_polynomials(table.column(name).numbers[rows]) for name in names]
-    partners = np.concatenate(bases[:_PARTNERS])
-    squares = partners**2
     owner = np.repeat(np.arange(len(bases[:_PARTNERS])), [len(basis) for basis in bases[:_PARTNERS]])
+    excesses = _excesses(bases, bases[:_PARTNERS])
     roughness = {}
     batteries = defaultdict(list)
-    for position, (name, basis) in enumerate(zip(names, bases, strict=True)):
-        if len(basis) > 1:
-            roughness[name] = _roughness(_excess(basis, partners, squares)[:, owner != position])
-            batteries[len(basis)].append(name)
+    for position, (name, excess) in enumerate(zip(names, excesses, strict=True)):
+        if len(excess) > 1:
+            roughness[name] = _roughness(excess[:, owner != position])
+            batteries[len(excess)].append(name)
     nominal = {name for name in roughness if _is_rough(roughness[name], _ROUGH_COLUMN)}
     for battery in batteries.values():
         together = np.sum([roughness[name] for name in battery], axis=0)
@@ -73,17 +73,22 @@ def follows_battery(table: Table, name: Name, ratings: Sequence[Name], frequency
     basis = _polynomials(table.column(name).numbers[rows])
     if len(basis) + 1 < _FEWEST_FOR_LINE:
         return False
-    partners = np.concatenate([_polynomials(table.column(rating).numbers[rows]) for rating in battery])
-    excess = _excess(basis, partners, partners**2)
-    linear = excess[0].sum()
-    return _is_significant(linear, len(partners)) and bool(linear > _LINEAR_SHARE * excess.sum())
+    partners = [_polynomials(table.column(rating).numbers[rows]) for rating in battery]
+    (excess,) = _excesses([basis], partners)
+    linear = excess[0]
+    return _is_significant(linear.sum(), linear.size) and bool(linear.sum() > _LINEAR_SHARE * excess.sum())
 
 
-def _excess(basis: Array, partners: Array, squares: Array) -> Array:
-    """z² - 1, of shape (degrees, partners' polynomials); 0 where nobody answered both. `squares` is partners²."""
-    variance = basis**2 @ squares.T
-    z_squared = (basis @ partners.T) ** 2 / np.maximum(variance, 1e-12)
-    return np.where(variance > 0, z_squared - 1, 0)
+def _excesses(bases: Sequence[Array], partners: Sequence[Array]) -> Iterator[Array]:
+    """z² - 1 for each basis, of shape (its degrees, all the partners' degrees); 0 where nobody answered both."""
+    q = np.concatenate(partners)
+    q_squared = q**2
+    for batch in batched(bases, _PARTNERS):
+        p = np.concatenate(batch)
+        variance = p**2 @ q_squared.T
+        z_squared = (p @ q.T) ** 2 / np.maximum(variance, 1e-12)
+        ends = np.cumsum([len(basis) for basis in batch])
+        yield from np.split(np.where(variance > 0, z_squared - 1, 0), ends[:-1])
 
 
 def _roughness(excess: Array) -> Array:
@@ -115,13 +120,12 @@ def _sample(table: Table, names: Sequence[Name], frequency: Array | None) -> Arr
 
 def _polynomials(numbers: Array) -> Array:
     """Degrees from 1 up, of shape (degrees, respondents): orthonormal over those who answered, 0 for the others."""
-    seen = ~np.isnan(numbers)
-    values, position, counts = np.unique(numbers[seen], return_inverse=True, return_counts=True)
+    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     if len(values) < 2:
         return np.zeros((0, len(numbers)))
     root = np.sqrt(counts)[:, None]
     powers = np.vander(np.linspace(-1, 1, len(values)), increasing=True)
     at_values = np.linalg.qr(powers * root)[0] / root * np.sqrt(counts.sum())
-    basis = np.zeros((len(values) - 1, len(numbers)))
-    basis[:, seen] = at_values[position, 1:].T
-    return basis
+    # NaN sorts past the last value, where it finds a column of zeros.
+    with_gap = np.column_stack([at_values.T[1:], np.zeros(len(values) - 1)])
+    return with_gap.take(values.searchsorted(numbers), axis=1)

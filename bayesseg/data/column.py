@@ -20,16 +20,11 @@ from bayesseg.data import vocabulary
 from bayesseg.data.missing_codes import refuse_sentinels
 from bayesseg.data.numbers import are_numbers, parse_numbers
 from bayesseg.data.pieces import WholeFile
+from bayesseg.data.whole_numbers import WholeNumbers
 
 _WHOLE = re.compile(r"[-+]?\d{1,30}(\.0*)?")
 # So many distinct texts show whether a column holds numbers, and parsing a million would take seconds.
 _PROBE = 10_000
-# Integers that run over fewer values than this are counted in a table, which is faster than sorting them.
-_COUNTED_RANGE = 2**16
-# Floats hold every integer up to twice this.
-_EXACT_INTEGERS = 2**52
-# So many rows nearly always show every answer to a closed question.
-_HEAD = 2000
 
 
 def answer_key(value: Any) -> str:
@@ -133,8 +128,8 @@ class Column:
     @cached_property
     def distinct(self) -> Distinct:
         """Its distinct answers. Labelled columns keep the order of their categories, unused ones included."""
-        if few := self._few_integers():
-            return few
+        if self._whole_numbers is not None:
+            return self._looked_up(self._whole_numbers)
         codes, values = self._factorize()
         if self.missing or not self.is_numeric:
             keep = self._are_answers(values)
@@ -152,7 +147,7 @@ class Column:
         if self.missing:
             codes = pd.to_numeric(pd.Series(self.missing, dtype=object), errors="coerce").to_numpy(float)
             numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
-        if self.series.dtype.kind in "biu":
+        if self.series.dtype.kind in "biu" or self._whole_numbers is not None:
             return numbers
         size = np.abs(numbers)
         too_large = size > limits.LARGEST_NUMBER
@@ -184,10 +179,9 @@ class Column:
     @cached_property
     def tally(self) -> tuple[Array, Array]:
         """The distinct numbers in ascending order, and how often each occurs."""
-        if self._integer_counts is None:
-            return np.unique(self.numbers[~np.isnan(self.numbers)], return_counts=True)
-        lowest, counts = self._integer_counts
-        return np.flatnonzero(counts) + float(lowest), counts[counts > 0]
+        if self._whole_numbers is not None:
+            return self._whole_numbers.tally()
+        return np.unique(self.numbers[~np.isnan(self.numbers)], return_counts=True)
 
     def refuse_sentinels(self, *, scale: bool = True) -> None:
         """Refuse undeclared missing codes among the numbers. Counts pass ``scale=False``."""
@@ -204,30 +198,19 @@ class Column:
             )
 
     @cached_property
-    def _integer_counts(self) -> tuple[int, Array] | None:
-        """For integers in a short range: the lowest, and how often it and each one above it occur."""
+    def _whole_numbers(self) -> WholeNumbers | None:
         dtype = self.series.dtype
-        if not isinstance(dtype, np.dtype) or dtype.kind != "i" or self.missing or self.series.empty:
-            return None
-        integers = self.series.to_numpy()
-        lowest = int(integers.min())
-        if int(integers.max()) - lowest >= _COUNTED_RANGE or abs(lowest) >= _EXACT_INTEGERS:
-            return None
-        return lowest, np.bincount(np.subtract(integers, lowest, dtype=np.intp))
+        if isinstance(dtype, np.dtype) and dtype.kind in "if" and not self.missing:
+            return WholeNumbers.of(self.series.to_numpy())
+        return None
 
-    def _few_integers(self) -> Distinct | None:
-        """What `_factorize` would find, but by look-up, where the first rows hold every one of a few integers."""
-        if self._integer_counts is None:
-            return None
-        lowest, counts = self._integer_counts
-        integers = self.series.to_numpy()
-        values = pd.unique(integers[:_HEAD]).astype(np.intp)
-        if len(values) < np.count_nonzero(counts):
-            return None
-        code_of = np.zeros(len(counts), _code_type(len(values)))
-        code_of[values - lowest] = np.arange(len(values))
-        codes = code_of.take(np.subtract(integers, lowest, dtype=np.intp))
-        return Distinct(codes, values.tolist(), counts[values - lowest])
+    def _looked_up(self, numbers: WholeNumbers) -> Distinct:
+        """What `_factorize` would find, but from a table of the few values."""
+        used = numbers.steps_by_appearance()
+        code_of = np.full(len(numbers.counts), -1, _code_type(len(used)))
+        code_of[used] = np.arange(len(used))
+        values = (used + numbers.origin).astype(self.series.dtype).tolist()
+        return Distinct(code_of.take(numbers.steps), values, numbers.counts[used])
 
     def _parsed(self) -> Array:
         """Numbers from text or labels. In a piece of a file, the other pieces help to settle the decimal mark."""
