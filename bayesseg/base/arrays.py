@@ -12,12 +12,19 @@ type Name = Hashable
 
 def scramble(bits: Array) -> Array:
     """The SplitMix64 finaliser: a one-to-one map that spreads every bit over all the others."""
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
+    mixed = bits >> np.uint64(30)
+    mixed ^= bits
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    mixed ^= mixed >> np.uint64(27)
+    mixed *= np.uint64(0x94D049BB133111EB)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
 
 
+# One for each column of a fingerprint. They are odd, so that multiplying by them loses no bit.
 _MULTIPLIERS = scramble(np.arange(1, 2**15 + 1, dtype=np.uint64)) | np.uint64(1)
+# Rows at a time, so that the intermediate arrays stay in cache.
+_BLOCK = 16_000
 
 
 def fingerprint(columns: Iterable[Array], n: int) -> Array:
@@ -28,12 +35,21 @@ def fingerprint(columns: Iterable[Array], n: int) -> Array:
     """
     total = np.zeros(n, np.uint64)
     for position, column in enumerate(columns):
-        if column.dtype.kind == "f":
-            # Negative zero and the many bit patterns of NaN must not tell rows apart.
-            column = scramble(np.where(np.isnan(column), np.inf, column + np.float64(0)).view(np.uint64))
         multiplier = _MULTIPLIERS[position % len(_MULTIPLIERS)]
-        total += np.multiply(column, multiplier, dtype=np.uint64, casting="unsafe")
+        for start in range(0, n, _BLOCK):
+            bits = _as_bits(column[start : start + _BLOCK])
+            total[start : start + _BLOCK] += np.multiply(bits, multiplier, dtype=np.uint64, casting="unsafe")
     return scramble(total + np.uint64(1))
+
+
+def _as_bits(values: Array) -> Array:
+    """Integers as they are, and floats as 64 scrambled bits."""
+    if values.dtype.kind != "f":
+        return values
+    # Negative zero and the many bit patterns of NaN must not tell rows apart.
+    numbers = values + np.float64(0)
+    numbers[np.isnan(numbers)] = np.inf
+    return scramble(numbers.view(np.uint64))
 
 
 def distinct_rows(columns: Iterable[Array], n: int) -> tuple[Array, Array]:
@@ -68,7 +84,8 @@ def distinct_rows(columns: Iterable[Array], n: int) -> tuple[Array, Array]:
 
 def runs(starts: Array, lengths: Array) -> Array:
     """The ranges ``start, ..., start + length - 1`` laid end to end."""
-    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+    begins_at = np.cumsum(lengths) - lengths
+    return np.repeat(starts - begins_at, lengths) + np.arange(lengths.sum())
 
 
 def coordinate(labels: Iterable[Any]) -> list[Any]:
