@@ -9,7 +9,6 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import Problems
 from bayesseg.columns.codebook import describe
 from bayesseg.columns.infer import SCALE_POINTS
-from bayesseg.columns.ticks import learn_ticks
 from bayesseg.columns.variable import Variable
 from bayesseg.data.measures import is_serial, usable_measures
 from bayesseg.data.study import Study
@@ -22,13 +21,13 @@ _WEIGHT_STEP = 2.0**-28
 def learn_variables(study: Study, names: Sequence[Name]) -> list[Variable]:
     """Each column as numbers where it is numeric, and otherwise as levels. Constant ones are included."""
     table = study.people
-    study.variables.update(_declared_nominal(table, describe(study, names, keep_constant=True)))
-    variables = []
+    variables = describe(study, names, keep_constant=True)
+    checked = []
     with Problems() as problems:
-        for name in names:
+        for variable in variables:
             with problems.gather():
-                variables.append(_as_checked_numbers(table, study.variables[name]))
-    return variables
+                checked.append(_as_checked_numbers(table, variable))
+    return checked
 
 
 def fitted_variables(study: Study, used: Collection[Name]) -> tuple[Variable, ...]:
@@ -49,26 +48,6 @@ def exact_weights(weights: Array | None, n: int) -> Array:
     steps = np.round(weights / _WEIGHT_STEP)
     steps[(steps == 0) & (weights > 0)] = 1
     return steps * _WEIGHT_STEP
-
-
-def _declared_nominal(table: Table, variables: Sequence[Variable]) -> dict[Name, Variable]:
-    """The columns that the user calls nominal, as `Categorical` reads them.
-
-    They have no order, and one answer among blanks is a tick.
-    """
-    declared = {
-        variable.name: replace(variable, ordered=False)
-        for variable in variables
-        if table.roles.type_of(variable.name) == "nominal"
-    }
-    one_answer = [name for name, variable in declared.items() if len(variable.labels) == 1]
-    if one_answer:
-        # A lone label counts as a tick only beside other boxes.
-        other_boxes = [variable.name for variable in variables if variable.type == "ticks"]
-        ticks = learn_ticks(table, [*one_answer, *other_boxes])
-        for name in ticks.keys() & one_answer:
-            declared[name] = replace(declared[name], type="ticks", levels=ticks[name])
-    return declared
 
 
 def _as_checked_numbers(table: Table, variable: Variable) -> Variable:

@@ -15,8 +15,7 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.columns import bookkeeping
 from bayesseg.columns.levels import holds_dates, holds_email_addresses, mostly_differs
-from bayesseg.columns.number_types import Guess, type_of_numbers
-from bayesseg.columns.number_types import is_overdispersed as is_overdispersed
+from bayesseg.columns.number_types import Guess, is_overdispersed, type_of_numbers
 from bayesseg.columns.order import follows_battery, unordered
 from bayesseg.columns.rating_scales import rating_points
 from bayesseg.columns.ticks import are_ticks, is_box

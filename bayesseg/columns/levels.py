@@ -16,7 +16,7 @@ from bayesseg.data.column import Column, answer_key
 from bayesseg.data.missing_codes import refuse_sentinels
 from bayesseg.data.pieces import SHOWN_VALUES, Unseen
 from bayesseg.data.table import Table
-from bayesseg.data.vocabulary import NOT_TICKED as NOT_TICKED
+from bayesseg.data.vocabulary import NOT_TICKED
 
 # So many distinct texts show what form they take.
 _PROBE = 200

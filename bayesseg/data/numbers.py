@@ -15,9 +15,8 @@ import pyarrow.compute as pc
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
+from bayesseg.data.vocabulary import NO_NUMBERS
 
-# Texts, in lower case, that stand for no number in a column that must hold numbers.
-NO_NUMBER = frozenset({"", ".", "na", "n/a", "nan", "null", "#n/a", "#null!"})
 # From here on, a float cannot hold every whole number.
 EXACT_INTEGERS = 2**53
 # Most columns show what they are in their first cells, so every test tries these before the rest.
@@ -249,7 +248,7 @@ def are_numbers(values: Sequence[object]) -> bool:
         isinstance(value, int | float | np.number | np.bool_) or _is_amount(text)
         for value, text in zip(values, texts, strict=True)
     )
-    words = sum(text.casefold() not in NO_NUMBER for text in texts) - numbers
+    words = sum(text.casefold() not in NO_NUMBERS for text in texts) - numbers
     too_few = max(_MOST_NUMBERED_LABELS, _NUMBERS_PER_STRAY_WORD * words) if words > 0 else 0
     return numbers > too_few and not are_tick_lists(texts)
 
@@ -284,7 +283,7 @@ def parse_numbers(values: Sequence[object], column: Name) -> Array:
         text = _tidy_text(value)
         if amount := _AMOUNT.fullmatch(text):
             amounts[position] = amount
-        elif text.casefold() not in NO_NUMBER:
+        elif text.casefold() not in NO_NUMBERS:
             words.append(value)
     if words:
         raise DataError(

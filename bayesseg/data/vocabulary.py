@@ -12,6 +12,14 @@ GAPS_AMONG_NUMBERS = frozenset({".", "NA", "NaN", "nan"})
 # No number, in lower case. N/A is a gap where numbers are wanted, and an answer to a nominal question.
 NO_NUMBERS = BLANKS | {gap.casefold() for gap in GAPS_AMONG_NUMBERS} | {"n/a", "null"}
 
+# In a file, where the whole column and its quotes can be seen:
+# Missing in every column unless it is quoted, as R writes it. Only the parser can tell, and makes it a null.
+BARE_MISSING = "NA"
+# Missing in every column.
+SPREADSHEET_ERRORS = ("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NV")
+# Missing among numbers and booleans, but possible answers among words.
+MISSING_AMONG_NUMBERS = (".", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>")
+
 BOOLEANS = {"true": "1", "false": "0"}
 NOT_TICKED = "(not ticked)"
 _YES = frozenset({"1", "yes", "y", "x", "checked", "selected", "ticked"})

@@ -4,8 +4,6 @@ import re
 from collections.abc import Mapping, Sequence, Set
 from functools import lru_cache
 
-from bayesseg.data.vocabulary import NO_ANSWER as NO_ANSWER
-
 # A column's answers by their degree and stem.
 type _Graded = Mapping[tuple[str, str], str]
 

@@ -9,7 +9,8 @@ from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Notice
 from bayesseg.base.wording import some
 from bayesseg.columns.codebook import holds_no_answers
-from bayesseg.columns.infer import infer_types, is_overdispersed
+from bayesseg.columns.infer import infer_types
+from bayesseg.columns.number_types import is_overdispersed
 from bayesseg.columns.variable import IDLE, Variable
 from bayesseg.data.study import Study
 from bayesseg.families.amount import Amount

@@ -9,8 +9,8 @@ import pandas as pd
 from bayesseg.analysis.profile.significance import ProfileTests
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.wording import decimals
-from bayesseg.columns.levels import NOT_TICKED
 from bayesseg.columns.ticks import is_unticked
+from bayesseg.data.vocabulary import NOT_TICKED
 
 _COLUMNS = ["segment", "variable", "question", "level", "estimate", "total", "index"]
 # A rating's mean, and what people choose more often, are easier to read. So one point of a rating, and a level

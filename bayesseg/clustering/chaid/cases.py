@@ -57,7 +57,7 @@ class ChaidPredictor(Saved, kind="chaid_predictor"):
             totals = np.bincount(values.searchsorted(column.numbers[seen]), weights[seen], len(values))
             values, totals = values[totals > 0], totals[totals > 0]
         if len(values) <= bins:
-            plain = tuple(plain_label(value) for value in values)
+            plain = tuple(int(value) if value.is_integer() else value for value in values.tolist())
             return cls(variable, plain[:-1], plain)
         quantiles = totals.cumsum().searchsorted(np.arange(1, bins) * totals.sum() / bins)
         # The greatest value is no edge, or the last bin would be empty.

@@ -24,13 +24,8 @@ from bayesseg.data.numbers import (
     decimal_mark,
     number_in,
 )
+from bayesseg.data.vocabulary import BARE_MISSING, MISSING_AMONG_NUMBERS, SPREADSHEET_ERRORS
 
-# Missing in every column unless it is quoted, as R writes it. Only the parser can tell, and makes it a null.
-BARE_MISSING = "NA"
-# Missing in every column.
-SPREADSHEET_ERRORS = ("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NV")
-# Missing among numbers and booleans, but possible answers among words.
-MISSING_AMONG_NUMBERS = (".", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>")
 # What a spreadsheet would run as a formula. Writers put an apostrophe before it, and readers take that off.
 FORMULA = r"'*[=+\-@\t\r]"
 

@@ -20,10 +20,10 @@ import pyarrow.csv
 from bayesseg.base import limits
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import counted, some
-from bayesseg.data.files.cells import BARE_MISSING
 from bayesseg.data.files.dialect import find_encoding, find_separator
 from bayesseg.data.files.header import HEAD_ROWS, FileHeader, HeadRow
 from bayesseg.data.files.text_tables import NO_ROWS
+from bayesseg.data.vocabulary import BARE_MISSING
 
 # Arrow parses a block at a time, and a row must fit in one. Its default size suits the processor's cache.
 _BLOCK_BYTES = 2**20

@@ -19,8 +19,9 @@ from bayesseg.base.limits import check
 from bayesseg.base.notice import Notice, issue
 from bayesseg.base.wording import some
 from bayesseg.data.files import limits
-from bayesseg.data.files.cells import BARE_MISSING, FORMULA, SPREADSHEET_ERRORS, code_text
+from bayesseg.data.files.cells import FORMULA, code_text
 from bayesseg.data.files.header import HEAD_ROWS, FileHeader, HeadRow
+from bayesseg.data.vocabulary import BARE_MISSING, SPREADSHEET_ERRORS
 
 # Rows are turned into text this many at a time, so that the sheet is never held twice as Python objects.
 _ROWS_AT_ONCE = 10_000

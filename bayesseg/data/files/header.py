@@ -12,7 +12,7 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, issue
 from bayesseg.base.wording import counted, some
 from bayesseg.data.files.cells import FORMULA, is_wording
-from bayesseg.data.wordings import NO_ANSWER
+from bayesseg.data.vocabulary import NO_ANSWER
 
 # The head of a file is this many rows: more than any titles take, and enough to show what the columns hold.
 HEAD_ROWS = 100

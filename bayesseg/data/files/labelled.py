@@ -26,14 +26,12 @@ from bayesseg.data.files.cells import code_text
 from bayesseg.data.files.exports import export_metadata
 from bayesseg.data.files.notes import annotate
 from bayesseg.data.numbers import EXACT_INTEGERS
-from bayesseg.data.wordings import NO_ANSWER
+from bayesseg.data.vocabulary import NO_ANSWER, SCALE_POINTS
 
 # A variable's codes are all numbers or all text, which a type checker cannot follow.
 type _Code = Any
 type _FileMetadata = pyreadstat.metadata_container
 
-# As on 0 to 10, this is the longest scale whose ends alone are commonly labelled.
-_SCALE_POINTS = 11
 # ReadStat finds a block of a compressed file by passing over all before it, so blocks are large.
 _BLOCK_CELLS = 4_000_000
 # With this many unlabelled values a variable is a quantity, and further ones need not be remembered.
@@ -230,7 +228,7 @@ def _are_categories(seen: set[float], labels: dict[float, str]) -> bool:
         return True
     labels_fit_values = any(min(answers) <= code <= max(answers) for code in seen)
     span = max(*unlabelled, *answers) - min(*unlabelled, *answers)
-    return labels_fit_values and span < _SCALE_POINTS
+    return labels_fit_values and span < SCALE_POINTS
 
 
 def _scale_points(seen: set[float], labels: dict[float, str]) -> set[float]:
@@ -239,7 +237,7 @@ def _scale_points(seen: set[float], labels: dict[float, str]) -> set[float]:
     between: set[float] = {
         point
         for low, high in pairwise(answers)
-        if high - low < _SCALE_POINTS
+        if high - low < SCALE_POINTS
         for point in range(int(low) + 1, int(high))
     }
     is_partly_labelled = bool(between & (seen - set(labels)))

@@ -9,11 +9,10 @@ from bayesseg.base.arrays import Name
 from bayesseg.columns.levels import Levels
 from bayesseg.data.column import answer_key
 from bayesseg.data.roles import Roles
+from bayesseg.data.vocabulary import BLANKS, NO_NUMBERS
 from bayesseg.scoring.typing.questions import ClosedQuestion, NumericQuestion, Question, TaskQuestion
 
 SPACES = "\t\n\r\N{NO-BREAK SPACE}"
-_BLANKS = ("", "#n/a", "#null!")
-_NO_NUMBER = (".", "na", "n/a", "nan", "null")
 _TRUTH = {"1": "true", "0": "false"}
 # Rows of a question's table of points.
 _NO_ANSWER = 0
@@ -50,7 +49,7 @@ def answer_columns(question: Question, roles: Roles) -> list[AnswerColumn]:
         blank_row = _UNTICKED if question.levels.ticks and not question.skippable else _NO_ANSWER
         return [_closed(question.levels, missing, question.absent, blank_row)]
     assert isinstance(question, NumericQuestion)
-    rows = _spelled([*_BLANKS, *_NO_NUMBER, *missing], _NO_ANSWER)
+    rows = _spelled([*sorted(NO_NUMBERS), *missing], _NO_ANSWER)
     codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna()
     return [AnswerColumn(question.name, rows, missing_codes=tuple(map(float, codes)))]
 
@@ -64,7 +63,7 @@ def _closed(
         rows |= _spelled([0], _UNTICKED) | _spelled([1], _TICKED)
     for row, label in enumerate(levels.labels, 1):
         rows |= _spelled([label], row)
-    rows |= _spelled([*_BLANKS, *missing], blank_row)
+    rows |= _spelled([*sorted(BLANKS), *missing], blank_row)
     return AnswerColumn(levels.column, rows, levels.labels)
 
 
