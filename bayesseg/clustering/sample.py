@@ -15,8 +15,9 @@ from bayesseg.base.wording import some
 from bayesseg.clustering.points import Points
 from bayesseg.clustering.space import ColumnAxis, FeatureSpace
 from bayesseg.clustering.variables import exact_weights, learn_variables
-from bayesseg.columns.variable import Variable
+from bayesseg.columns.variable import CLOSED, Variable
 from bayesseg.data.study import Study
+from bayesseg.data.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ class DistanceSample:
         with Problems() as problems:
             for variable in variables:
                 column = variable.read(table)
-                rank, values = _ranked(variable, column, is_fitted)
+                rank, values = _ranked(study.people, variable, column, is_fitted)
                 if len(values) < 2:
                     constant.append(variable.name)
                     continue
@@ -128,8 +129,13 @@ def without_answers(n_respondents: int) -> Notice:
     return Notice("without_answers", text, Count(n_respondents, "respondent"), ".", severity="info")
 
 
-def _ranked(variable: Variable, answers: Array, is_fitted: Array) -> tuple[Array, Array]:
+def _ranked(table: Table, variable: Variable, answers: Array, is_fitted: Array) -> tuple[Array, Array]:
     """Each row's position among the fitted rows' distinct answers, or -1; and those answers, ascending."""
+    column = table.column(variable.name)
+    if variable.type in CLOSED and variable.levels is None and column.is_numeric and is_fitted.all():
+        # The column has listed its few numbers already, which saves a pass over the rows.
+        values, rank = np.unique(np.array(column.distinct.values, float), return_inverse=True)
+        return column.distinct.by_row(rank.astype(np.min_scalar_type(-len(values) - 1)), -1), values
     usable = is_fitted if variable.levels is None else is_fitted & (answers >= 0)
     rank, values = pd.factorize(np.where(usable, answers, np.nan), sort=True)
     return rank.astype(np.min_scalar_type(-len(values) - 1)), values

@@ -9,7 +9,7 @@ import pytest
 
 import bayesseg as bs
 from bayesseg.columns.point_labels import point_scores
-from bayesseg.scoring.typing.questions import Closed
+from bayesseg.scoring.typing.questions import ClosedQuestion
 
 N = 240
 AGREEMENT = ("Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree")
@@ -130,7 +130,7 @@ def test_a_typing_tool_reads_them_alike(fit):
     questions = {question.name: question for question in tool.card.questions}
     for name, (type, labels, _) in EXPECTED.items():
         if type in ("count", "discrete", "metric"):
-            assert not isinstance(questions[name], Closed)
+            assert not isinstance(questions[name], ClosedQuestion)
         else:
             assert questions[name].labels == labels
             assert questions[name].ordered == (type in ("rating", "binary"))
