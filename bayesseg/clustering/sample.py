@@ -80,7 +80,7 @@ class DistanceSample:
         weights = exact_weights(study.weights, len(study))
         answers = space.read(study.people)
         ranks = [
-            _ranked(axis.variable, column, weights > 0)[0]
+            _ranked(study.people, axis.variable, column, weights > 0)[0]
             for axis, column in zip(space.axes, answers, strict=True)
         ]
         return cls._of_patterns(study, space, weights, answers, ranks)
