@@ -62,6 +62,18 @@ class Tile:
         structure, natural, block, work = self.structure
         return structure.posterior(NUMPY, natural, block, self.log_density(), work)
 
+    def under(self, mixture: Mixture, params: Params) -> "Tile":
+        """The same block of patterns under other parameters, which may be those of another k."""
+        blocks = [self.structure.block, *(part.block for part in self.parts)]
+        terms: list[Evaluated[Any]] = [
+            Evaluated(component, component.natural(NUMPY, values), block, Work())
+            for component, values, block in zip(
+                mixture.components, mixture.split(params), blocks, strict=True
+            )
+        ]
+        structure, *parts = terms
+        return Tile(slice(0, batch_size(params)), self.span, self.weight, structure, parts)
+
     def statistics(self, membership: Array) -> list[Params]:
         """Each component's sums over the block, given weighted memberships. `posterior` must come first."""
         terms: list[Evaluated[Any]] = [self.structure, *self.parts]

@@ -1,13 +1,15 @@
 """EM for a batch of starts, accelerated."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.progress import Progress
-from bayesseg.inference.e_step import e_step
+from bayesseg.families.contract import Params
+from bayesseg.inference.e_step import Tile, e_step
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns
 
@@ -17,6 +19,8 @@ _NOISE = {np.float32: 2e-8, np.float64: 1e-14}
 _PATIENCE = 25
 _MEMORY = 8
 _LARGE, _ROUGH = 20_000, 1e-6
+# Above this many patterns, creeping along a ridge takes minutes.
+_COSTLY_PATTERNS = 12_000
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,36 @@ class Climb:
     root: Array
     objective: Array
     converged: Array
+
+
+def rough_tolerance(n: float) -> float:
+    """The gain in a cycle of `squarem` below which a climb on `n` respondents has shown which optimum it is on.
+
+    It grows with n, to stay above the rounding of a log-likelihood in single precision.
+    """
+    return max(2e-3, 5e-7 * n)
+
+
+def first_m_step(
+    mixture: Mixture, params: Params, sample: Patterns, membership: Callable[[Tile], Array]
+) -> Params:
+    """A start: one M-step from `params` under the `guided` prior, with weighted memberships that are given."""
+    with np.errstate(all="ignore"):
+        _, statistics = e_step(mixture.guided, params, sample, dtype=np.float32, membership=membership)
+        return mixture.guided.m_step(params, statistics)
+
+
+def converge(mixture: Mixture, sample: Patterns, root: Array, exact: bool) -> Climb:
+    """Take one point, of shape (1, coordinates), to its mode. Without `exact`, only the objective is settled."""
+    step = float(np.clip(1e-4 / sample.n, 1e-9, 1e-8)) if exact else 1e-5
+    end = anderson(mixture, sample, root, step)
+    if end.converged[0]:
+        return end
+    # With too many segments EM creeps along a ridge. On large data, its last hundredths are not worth minutes.
+    if len(sample) > _COSTLY_PATTERNS or sample.local is not sample:
+        end = squarem(mixture, sample, end.root, step=step, gain=2e-8 * sample.n, cycles=200)
+        return replace(anderson(mixture, sample, end.root, step), converged=end.converged)
+    return squarem(mixture, sample, end.root, step=step, gain=0 if exact else 1e-5)
 
 
 def squarem(

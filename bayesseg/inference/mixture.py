@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -84,6 +84,11 @@ class Mixture(Saved, kind="mixture"):
         nuisances = (part.nuisance(own) for part, own, _ in self.by_part(self.neutral(1)))
         return self.k == 1 and all(each is None or each.order is None for each in nuisances)
 
+    @cached_property
+    def guided(self) -> "Mixture":
+        """The same under the default prior. A start rests on few respondents, and needs one whatever the fit uses."""
+        return replace(self, strength=1.0)
+
     def split(self, params: Params) -> list[Params]:
         """Each component's parameters, under its own names."""
         pairs = zip(self.component_priors, self.suffixes, strict=True)
@@ -148,6 +153,10 @@ class Mixture(Saved, kind="mixture"):
             name: prior.from_root(root[:, at].reshape(len(root), *prior.shape))
             for name, prior, at in self._root_layout
         }
+
+    def nearest_valid(self, params: Params) -> Params:
+        """The values brought within their constraints, such as shares that sum to one."""
+        return self.from_root(self.to_root(params))
 
     def unconstrain(self, params: Params) -> Array:
         return np.concatenate(

@@ -119,6 +119,11 @@ class Patterns:
         """Patterns in proportion to their weight. They are in random order, so even spacing will do."""
         return systematic_sample(self.weight, size)
 
+    def thinned(self, size: int) -> "Patterns":
+        """A `systematic` sample of `size` respondents, in which each pattern weighs as often as it was drawn."""
+        rows, times = np.unique(self.systematic(size), return_counts=True)
+        return self.subset(rows).with_weight(times.astype(float))
+
     def subset(self, rows: Array) -> "Patterns":
         """Some of the patterns, each as one respondent."""
         answers = tuple(each.take(rows) for each in self.answers)

@@ -1,23 +1,44 @@
-"""Random starts, and the search among their optima for the best."""
+"""Random starts, and the search from many starts for the best of the likelihood's local optima."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
 from bayesseg.families.contract import Params
-from bayesseg.inference.e_step import Tile, e_step
-from bayesseg.inference.em import Climb, anderson, squarem
+from bayesseg.inference.cuts import Cuts
+from bayesseg.inference.e_step import Tile
+from bayesseg.inference.em import converge, first_m_step
 from bayesseg.inference.mixture import Mixture
+from bayesseg.inference.nested import no_worse_than
+from bayesseg.inference.optima import LocalOptima
 from bayesseg.inference.patterns import Patterns
 
 # Each segment starts from this many random respondents, in turn. No one number suits all data.
-_SEEDS = (1, 3, 1, 8)
+_RESPONDENTS = (1, 3, 1, 8)
 # They are joined by this many average respondents, so that no answer starts out impossible.
-_AVERAGE = 2.0
+_AVERAGE_RESPONDENTS = 2.0
+# Bounds the memory of a batch.
 _LARGEST_BATCH = 200
+# A default round has as many starts as this much work pays for, within these limits. The work is counted in
+# respondents times segments. `benchmarks/reference.py` checks that it finds the published optima.
+_WORK_PER_ROUND = 4e6
+_ROUND = (16, 100)
+# The share of a round that is moves from an optimum, and in a search's first round also splits.
+_DERIVED_SHARE = 0.25
+# With few segments, there are few different moves to make.
+_MOVES_PER_SEGMENT = 4
+# Starts on large data run on a sample of at least this many, if it is at most this share of the patterns.
 _SCREENING_PATTERNS = 12_000
+_SCREENING_SHARE = 0.25
+# Optima within this many log-likelihood units a parameter of that sample's best may be the best on everyone.
+_SCREENING_MARGIN = 0.1
+_MOST_FINALISTS = 3
+_MOST_RIVALS = 8
+# Of those, how many may stand in for a best optimum whose likelihood is below the smaller model's.
+_MOST_STAND_INS = 2
 
 
 @dataclass(frozen=True)
@@ -26,12 +47,16 @@ class Optimum:
 
     Attributes
     ----------
-    params
+    params : Params
         A batch of one.
-    starts, repeats
-        How many starts were run, and how many of them ended here.
-    others, shortfall
-        The next-best modes in root coordinates, and how far below this one each lies.
+    starts, repeats : int
+        How many starts were run, and how many independent ones led here.
+    others : ndarray, shape (rivals, coordinates)
+        The next-best modes that segment the respondents differently, in root coordinates.
+    shortfall : ndarray, shape (rivals,)
+        How far each one's objective lies below the best.
+    strength : float
+        That of the prior under which `params` is a mode: the mixture's, unless `no_worse_than` weakened it.
     """
 
     params: Params
@@ -40,29 +65,44 @@ class Optimum:
     repeats: int
     others: Array
     shortfall: Array
+    strength: float
 
 
 def random_starts(mixture: Mixture, sample: Patterns, count: int, rng: np.random.Generator) -> Array:
-    """Starting points in root coordinates. They depend on the patterns' content, not on the order of rows."""
-    k, cumulative = mixture.k, sample.weight.cumsum()
-    drawn = cumulative.searchsorted(rng.random((count, k, max(_SEEDS))) * cumulative[-1], "right")
-    used = np.arange(max(_SEEDS)) < np.resize(_SEEDS, count)[:, None, None]
+    """Starts whose segments are each fitted to a few random respondents, of shape (count, root coordinates).
+
+    They depend on the patterns' content, not on the order of rows.
+    """
+    cumulative = sample.weight.cumsum()
+    total = cumulative[-1]
+    # Both have the shape (starts, segments, respondents), or broadcast to it.
+    drawn = cumulative.searchsorted(rng.random((count, mixture.k, max(_RESPONDENTS))) * total, "right")
+    used = np.arange(max(_RESPONDENTS)) < np.resize(_RESPONDENTS, count)[:, None, None]
 
     def membership(tile: Tile) -> Array:
-        local = drawn[tile.entries] - tile.span.start
-        average = sample.weight[tile.span] * (_AVERAGE / cumulative[-1])
-        values = np.tile(average, (len(local), k, 1))
-        at = np.nonzero(used[tile.entries] & (local >= 0) & (local < len(average)))
-        np.add.at(values, (at[0], at[1], local[at]), 1)
+        position = drawn[tile.entries] - tile.span.start
+        average = sample.weight[tile.span] * (_AVERAGE_RESPONDENTS / total)
+        values = np.tile(average, (len(position), mixture.k, 1))
+        in_tile = used[tile.entries] & (position >= 0) & (position < len(average))
+        start, segment, _ = np.nonzero(in_tile)
+        np.add.at(values, (start, segment, position[in_tile]), 1)
         return values
 
-    # So few respondents need a prior, whatever the fit itself uses.
-    guided = mixture if mixture.strength == 1 else replace(mixture, strength=1.0)
-    neutral = guided.neutral(count)
-    with np.errstate(all="ignore"):
-        _, statistics = e_step(guided, neutral, sample, dtype=np.float32, membership=membership)
-        params = guided.m_step(neutral, statistics)
-    return mixture.to_root(params | guided.of_structure(neutral))
+    neutral = mixture.guided.neutral(count)
+    params = first_m_step(mixture, neutral, sample, membership)
+    # The segments start out equally large.
+    return mixture.to_root(params | mixture.of_structure(neutral))
+
+
+def diverse_starts(mixture: Mixture, sample: Patterns, count: int, rng: np.random.Generator) -> Array:
+    """`random_starts` and `Cuts.slices` in turn. Neither kind is the better on all data."""
+    if mixture.k == 1 or count == 1:
+        return random_starts(mixture, sample, count, rng)
+    random = random_starts(mixture, sample, count - count // 2, rng)
+    starts = np.empty((count, random.shape[1]))
+    starts[0::2] = random
+    starts[1::2] = Cuts.of(mixture, sample, rng).slices(count // 2)
+    return starts
 
 
 def best_optimum(
@@ -75,121 +115,149 @@ def best_optimum(
     futile_below: float = -np.inf,
     exact: bool = True,
 ) -> Optimum:
-    """Run `starts` starts or, given None, add starts until the best optimum has repeated.
+    """Run EM from many starts, and take the best of them to convergence.
 
-    None are added while the log-likelihood is `futile_below` a value. Without `exact`, only the height of the
-    mode is settled.
+    Parameters
+    ----------
+    starts : int or None
+        The number of `random_starts`. Given None, starts of every kind are added in rounds, until the best
+        optimum has repeated and split-and-merge moves from it have found none better.
+    smaller : (Mixture, Params), optional
+        The mode of the same model with fewer segments. Its splits are further starts, and the log-likelihood
+        that is returned is not below its own.
+    futile_below : float
+        No round is added while the log-likelihood is below this.
+    exact : bool
+        If false, the objective converges, but the parameters need not.
     """
     screen = screening_sample(mixture, sample)
-    batch, needed, most = (1, 1, 1) if mixture.has_one_mode else _budget(mixture, screen)
-    if starts is not None and not mixture.has_one_mode:
-        batch, needed, most = min(starts, _LARGEST_BATCH), starts + 1, starts
-    field, run = _Field(mixture, screen), 0
-    while run < most and field.repeats < needed:
-        field.enter(random_starts(mixture, screen, count := min(batch, most - run), rng))
-        run += count
-        if (
-            starts is None
-            and (screen is sample or futile_below == np.inf)
-            and field.log_likelihood < futile_below
-        ):
-            break
-    if not np.isfinite(field.heights[0]):
+    search = _Multistart(LocalOptima(mixture, screen), rng, smaller)
+    if mixture.has_one_mode:
+        search.run_random(1)
+    elif starts is not None:
+        search.run_random(starts)
+    else:
+        # A screening sample's log-likelihood cannot be set against a finite bound on everyone's.
+        comparable = screen is sample or futile_below == np.inf
+        search.run_rounds(futile_below if comparable else -np.inf)
+    if not np.isfinite(search.optima.best.objective):
         raise DataError("No start reached a finite likelihood. Check the data for extreme values.")
-    repeats = field.repeats
-    if screen is not sample:
-        leaders = field.roots[
-            field.heights > field.heights[0] - 0.1 * mixture.n_parameters * screen.n / len(screen)
-        ]
-        if len(leaders) > 1:
-            field = _Field(mixture, sample)
-            field.enter(leaders[:3])
-    final = _finished(mixture, sample, field.roots[:1], exact)
-    shortfall = field.heights[0] - field.heights[1:6]
+
+    optima = search.optima if screen is sample else _finalists(search.optima, sample)
+    final = converge(mixture, sample, optima.best.root[None], exact)
+    strength = mixture.strength
+    if smaller is not None:
+        stand_ins = optima.roots(optima.ranked[1 : 1 + _MOST_STAND_INS])
+        final, strength = no_worse_than(smaller, mixture, sample, final, stand_ins, exact)
+    params = mixture.from_root(final.root)
+    rivals = optima.rivals(params, _MOST_RIVALS)
     return Optimum(
-        mixture.from_root(final.root), bool(final.converged[0]), run, repeats, field.roots[1:6], shortfall
+        params,
+        converged=bool(final.converged[0]),
+        starts=search.starts,
+        repeats=search.optima.repeats,
+        others=optima.roots(rivals),
+        shortfall=np.array([optima.best.objective - rival.objective for rival in rivals]),
+        strength=strength,
     )
-
-
-def _finished(mixture: Mixture, sample: Patterns, root: Array, exact: bool) -> Climb:
-    step = float(np.clip(1e-4 / sample.n, 1e-9, 1e-8)) if exact else 1e-5
-    final = anderson(mixture, sample, root, step)
-    if final.converged[0]:
-        return final
-    # With too many segments EM creeps along a ridge. On large data, its last hundredths are not worth minutes.
-    costly = len(sample) > _SCREENING_PATTERNS or sample.local is not sample
-    gain = 2e-8 * sample.n if costly else 0 if exact else 1e-5
-    final = squarem(mixture, sample, final.root, step=step, gain=gain, cycles=200 if costly else 1500)
-    return (
-        replace(anderson(mixture, sample, final.root, step), converged=final.converged) if costly else final
-    )
-
-
-class _Field:
-    """The distinct optima so far, best first, with how many starts reached each."""
-
-    def __init__(self, mixture: Mixture, sample: Patterns) -> None:
-        self._mixture, self._sample = mixture, sample
-        self.roots: Array = np.empty((0, 0))
-        self.heights, self._counts, self._settled = np.empty(0), np.empty(0, int), np.empty(0, bool)
-
-    @property
-    def repeats(self) -> int:
-        return int(self._counts[0]) if len(self._counts) else 0
-
-    @property
-    def log_likelihood(self) -> float:
-        return float((self.heights[:1] - self._mixture.log_prior(self._mixture.from_root(self.roots[:1])))[0])
-
-    def enter(self, roots: Array) -> None:
-        """Climb from these points in float32, and go on in float64 from those that may be the best."""
-        gain = max(2e-3, 5e-7 * self._sample.n)
-        rough = squarem(self._mixture, self._sample, roots, gain=gain, cycles=500, dtype=np.float32)
-        self.roots = np.concatenate([self.roots.reshape(-1, roots.shape[1]), rough.root])
-        self.heights = np.concatenate([self.heights, rough.objective])
-        self._counts = np.concatenate([self._counts, np.ones(len(roots), int)])
-        self._settled = np.concatenate([self._settled, np.zeros(len(roots), bool)])
-        self._rank(2 * gain)
-        close = np.flatnonzero(np.abs(self.heights - self.heights[0]) < 150 * gain)[:8]
-        if len(close) > 1 and len(unsettled := close[~self._settled[close]]):
-            fine = anderson(
-                self._mixture, self._sample, self.roots[unsettled], 1e-3 / self._sample.n**0.5, 30
-            )
-            self.roots[unsettled], self.heights[unsettled], self._settled[unsettled] = (
-                fine.root,
-                fine.objective,
-                True,
-            )
-            self._rank(2 * gain)
-
-    def _rank(self, tolerance: float) -> None:
-        """Join optima of the same height. One on a spike of the likelihood ranks below all others."""
-        order = np.lexsort((-self.heights, self._mixture.collapsed(self._mixture.from_root(self.roots))))
-        heights, leaders = self.heights[order].tolist(), [0]
-        for i, height in enumerate(heights[1:], 1):
-            if not abs(heights[leaders[-1]] - height) < tolerance:
-                leaders.append(i)
-        self._counts = np.add.reduceat(self._counts[order], leaders)
-        kept = order[leaders]
-        self.roots, self.heights, self._settled = self.roots[kept], self.heights[kept], self._settled[kept]
-
-
-def _budget(mixture: Mixture, sample: Patterns) -> tuple[int, int, int]:
-    """Starts per round, repeats wanted, and starts at most: generous while a start is cheap."""
-    blocks = sample.blocks(0, np.float32)
-    extent = sum(part.extent(block) for part, block in zip(mixture.components, blocks, strict=True)) * len(
-        sample.spans
-    )
-    cost = mixture.k * (len(sample) + extent) + len(sample) * mixture.n_parameters / 100
-    batch = int(np.clip(4e6 / cost, 16, 100))
-    return batch, 5 if batch > 50 else 3, (5 if batch > 50 else 4) * batch
 
 
 def screening_sample(mixture: Mixture, sample: Patterns) -> Patterns:
-    """On large data, a systematic sample of the patterns, drawn in proportion to their weight."""
+    """The patterns on which starts are run: those at hand or, on large data, a systematic sample of them."""
     size = max(_SCREENING_PATTERNS, 20 * mixture.n_parameters, 1000 * mixture.k)
     sample = sample.local
-    if np.count_nonzero(sample.weight) < 4 * size:
+    if size > _SCREENING_SHARE * np.count_nonzero(sample.weight):
         return sample
-    rows, times = np.unique(sample.systematic(size), return_counts=True)
-    return sample.subset(rows).with_weight(times.astype(float))
+    return sample.thinned(size)
+
+
+@dataclass
+class _Multistart:
+    """Makes starts and climbs from them, and counts how many `starts` have been run."""
+
+    optima: LocalOptima
+    rng: np.random.Generator
+    smaller: tuple[Mixture, Params] | None
+    starts: int = 0
+
+    def run_random(self, count: int) -> None:
+        """Exactly `count` random starts. The splits of a smaller model come on top, and are not counted."""
+        mixture, sample = self.optima.mixture, self.optima.sample
+        while self.starts < count:
+            fresh = random_starts(mixture, sample, min(_LARGEST_BATCH, count - self.starts), self.rng)
+            is_last = self.starts + len(fresh) == count
+            self._climb(fresh, self._splits(min(count, _LARGEST_BATCH)) if is_last else [])
+            self.starts += len(fresh)
+
+    def run_rounds(self, futile_below: float) -> None:
+        """Rounds of fresh starts, each followed by moves from the best optimum that has had none.
+
+        Repeats alone would not do as the rule for stopping: a poor optimum with a wide basin has plenty.
+        """
+        optima = self.optima
+        mixture, sample = optima.mixture, optima.sample
+        size, repeats_wanted, most = _budget(mixture, sample)
+        # One segment has rival optima only among a family's own classes, which no move changes.
+        reserved = int(_DERIVED_SHARE * size) if mixture.k > 1 else 0
+        moves = min(reserved, _MOVES_PER_SEGMENT * mixture.k)
+        for number in range(most // size):
+            splits = self._splits(size) if number == 0 else []
+            # With very many segments to split, a round grows rather than go without fresh starts.
+            fresh = diverse_starts(mixture, sample, max(size - reserved - len(splits), size // 2), self.rng)
+            self._climb(fresh, splits)
+            self.starts += len(fresh) + len(splits)
+            if moves:
+                self._move(moves)
+            settled = optima.repeats >= repeats_wanted and (optima.best.explored or not moves)
+            if settled or optima.log_likelihood < futile_below:
+                break
+
+    def _splits(self, round_size: int) -> list[Array]:
+        """At least one split of each segment of the smaller model, if there is one."""
+        if self.smaller is None:
+            return []
+        fewer, mode = self.smaller
+        return list(self._cuts.splits(fewer, mode, max(fewer.k, int(_DERIVED_SHARE * round_size))))
+
+    def _climb(self, fresh: Array, splits: list[Array]) -> None:
+        """Each fresh start is an origin of its own. Splits are none, since they all follow the smaller model."""
+        origins = [{self.starts + i} for i in range(len(fresh))] + [set() for _ in splits]
+        self.optima.climb(np.vstack([fresh, *splits]), origins)
+
+    def _move(self, count: int) -> None:
+        optima = self.optima
+        unexplored = [each for each in optima.ranked if not each.explored and np.isfinite(each.objective)]
+        if not unexplored:
+            return
+        parent = unexplored[0]
+        optima.climb_from(parent, self._cuts.moves(optima.params([parent]), count))
+        self.starts += count
+
+    @cached_property
+    def _cuts(self) -> Cuts:
+        return Cuts.of(self.optima.mixture, self.optima.sample, self.rng)
+
+
+def _budget(mixture: Mixture, sample: Patterns) -> tuple[int, int, int]:
+    """The starts in a round, the repeats wanted, and the most starts. They are generous while a start is cheap."""
+    blocks = sample.blocks(0, np.float32)
+    extent = sum(part.extent(block) for part, block in zip(mixture.components, blocks, strict=True))
+    # A parameter costs about a hundredth of a segment, as it only adds to a matrix product.
+    work = mixture.k * (len(sample) + extent * len(sample.spans)) + len(sample) * mixture.n_parameters / 100
+    size = int(np.clip(_WORK_PER_ROUND / work, *_ROUND))
+    if size > max(_ROUND) / 2:
+        return size, 5, 5 * size
+    return size, 3, 4 * size
+
+
+def _finalists(screened: LocalOptima, sample: Patterns) -> LocalOptima:
+    """If the screening sample leaves the best optimum in doubt, its leaders climbed on everyone."""
+    mixture, screen = screened.mixture, screened.sample
+    margin = _SCREENING_MARGIN * mixture.n_parameters * screen.n / len(screen)
+    leaders = [each for each in screened.ranked if each.objective > screened.best.objective - margin]
+    if len(leaders) < 2:
+        return screened
+    leaders = leaders[:_MOST_FINALISTS]
+    finalists = LocalOptima(mixture, sample)
+    finalists.climb(screened.roots(leaders), [leader.origins for leader in leaders])
+    return finalists

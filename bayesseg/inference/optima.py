@@ -1,0 +1,184 @@
+"""The local optima that the starts have reached, ranked, with how often each was found."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayesseg.base.arrays import Array
+from bayesseg.families.contract import Params
+from bayesseg.inference.e_step import memberships
+from bayesseg.inference.em import anderson, rough_tolerance, squarem
+from bayesseg.inference.mixture import Mixture
+from bayesseg.inference.patterns import Patterns
+
+# The next two are multiples of EM's rough tolerance. Ends whose objectives are this close are one optimum.
+_SAME_WITHIN = 2
+# An end this close to the best may be the same optimum, or a better one, whose climb was stopped early.
+_CONTENDS_WITHIN = 150
+# Moves race until a cycle gains less than this multiple, or for this many cycles. Then a few go on, if they are
+# within so many such gains of the best.
+_RACING_GAIN = 25
+_RACING_CYCLES = 10
+_RACE_WINNERS = 4
+_CAUGHT_UP = 40
+# These bound the cost of telling optima apart: the rough climb's cycles, the contenders that are refined and
+# their passes, and the optima and patterns whose memberships are compared.
+_ROUGH_CYCLES = 500
+_MOST_REFINED = 8
+_REFINING_PASSES = 30
+_MOST_COMPARED = 40
+_COMPARED_PATTERNS = 500
+# Two optima differ if some segment's memberships differ from its match's by this share of their total.
+_DIFFERENT_FROM = 0.05
+
+
+@dataclass
+class LocalOptimum:
+    """The end of one or more climbs.
+
+    Attributes
+    ----------
+    root : ndarray, shape (coordinates,)
+    objective : float
+        The log-likelihood plus the log prior.
+    origins : set of int
+        The independent starts that led here. A move has the origin of the optimum that it was made from, so
+        no number of moves from one optimum counts as more than one find.
+    refined, explored : bool
+        Whether the climb went on in double precision, and whether moves have been made from here.
+    """
+
+    root: Array
+    objective: float
+    origins: set[int]
+    refined: bool = False
+    explored: bool = False
+
+
+@dataclass
+class LocalOptima:
+    """The optima so far, `ranked` best first. One on a spike of the likelihood ranks below all others."""
+
+    mixture: Mixture
+    sample: Patterns
+    ranked: list[LocalOptimum] = field(default_factory=list)
+
+    @property
+    def best(self) -> LocalOptimum:
+        return self.ranked[0]
+
+    @property
+    def repeats(self) -> int:
+        """How many independent starts led to the best optimum."""
+        return max(len(self.best.origins), 1)
+
+    @property
+    def log_likelihood(self) -> float:
+        """That of the best optimum."""
+        log_prior = self.mixture.log_prior(self.params([self.best]))
+        return float(self.best.objective - np.sum(log_prior))
+
+    def roots(self, optima: list[LocalOptimum]) -> Array:
+        """Their root coordinates, of shape (optima, coordinates)."""
+        return np.reshape([optimum.root for optimum in optima], (len(optima), len(self.best.root)))
+
+    def params(self, optima: list[LocalOptimum]) -> Params:
+        return self.mixture.from_root(self.roots(optima))
+
+    def climb(self, starts: Array, origins: list[set[int]]) -> None:
+        """Run EM from each row of `starts` in single precision, and refine the ends that may be the best."""
+        gain = rough_tolerance(self.sample.n)
+        ends = squarem(self.mixture, self.sample, starts, gain=gain, cycles=_ROUGH_CYCLES, dtype=np.float32)
+        for root, objective, origin in zip(ends.root, ends.objective.tolist(), origins, strict=True):
+            self.ranked.append(LocalOptimum(root, objective, set(origin)))
+        self._rank(_SAME_WITHIN * gain)
+        contenders = [
+            optimum
+            for optimum in self.ranked
+            if abs(optimum.objective - self.best.objective) < _CONTENDS_WITHIN * gain
+        ]
+        rough = [optimum for optimum in contenders[:_MOST_REFINED] if not optimum.refined]
+        if len(contenders) > 1 and rough:
+            self._refine(rough)
+            self._rank(_SAME_WITHIN * gain)
+
+    def climb_from(self, parent: LocalOptimum, moves: Array) -> None:
+        """Race the `moves` made from an optimum, and `climb` on from those that have caught up with the best.
+
+        Most moves from a good optimum are bad ones, which would creep upwards for a long time.
+        """
+        parent.explored = True
+        gain = _RACING_GAIN * rough_tolerance(self.sample.n)
+        raced = squarem(self.mixture, self.sample, moves, gain=gain, cycles=_RACING_CYCLES, dtype=np.float32)
+        leaders = np.argsort(-raced.objective, kind="stable")[:_RACE_WINNERS]
+        leaders = leaders[raced.objective[leaders] > self.best.objective - _CAUGHT_UP * gain]
+        if len(leaders):
+            origin = set(sorted(parent.origins)[:1])
+            self.climb(raced.root[leaders], [origin] * len(leaders))
+
+    def rivals(self, mode: Params, most: int) -> list[LocalOptimum]:
+        """The best optima whose segments differ from those of `mode` and from each other's, spikes aside.
+
+        On a flat likelihood, climbs to one optimum stop at different objectives, so memberships are compared.
+        """
+        candidates = [optimum for optimum in self.ranked[:_MOST_COMPARED] if np.isfinite(optimum.objective)]
+        if len(candidates) < 2:
+            return []
+        params = self.params(candidates)
+        few = self.sample
+        if len(few) > _COMPARED_PATTERNS:
+            few = few.thinned(_COMPARED_PATTERNS)
+        theirs, _ = memberships(self.mixture, params, few)
+        (latest,), _ = memberships(self.mixture, mode, few)
+        remaining = np.flatnonzero(~self.mixture.collapsed(params))
+        rivals: list[LocalOptimum] = []
+        while len(rivals) < most:
+            remaining = remaining[_dissimilarity(latest, theirs[remaining], few.weight) > _DIFFERENT_FROM]
+            if not len(remaining):
+                break
+            rivals.append(candidates[remaining[0]])
+            latest = theirs[remaining[0]]
+            remaining = remaining[1:]
+        return rivals
+
+    def _refine(self, optima: list[LocalOptimum]) -> None:
+        # A thousandth of a standard error, which in root coordinates is about 1 / √n.
+        step = 1e-3 / self.sample.n**0.5
+        ends = anderson(self.mixture, self.sample, self.roots(optima), step, _REFINING_PASSES)
+        for optimum, root, objective in zip(optima, ends.root, ends.objective.tolist(), strict=True):
+            optimum.root = root
+            optimum.objective = objective
+            optimum.refined = True
+
+    def _rank(self, tolerance: float) -> None:
+        """Sort the optima, and join those whose objectives are within `tolerance`."""
+        objectives = np.array([optimum.objective for optimum in self.ranked])
+        order = np.lexsort((-objectives, self.mixture.collapsed(self.params(self.ranked))))
+        first, *others = (self.ranked[i] for i in order)
+        self.ranked = [first]
+        for optimum in others:
+            above = self.ranked[-1]
+            if abs(above.objective - optimum.objective) < tolerance:
+                above.origins |= optimum.origins
+                above.explored |= optimum.explored
+            else:
+                self.ranked.append(optimum)
+
+
+def _dissimilarity(ours: Array, theirs: Array, weight: Array) -> Array:
+    """``max_s Σ_i w_i |a_si - b_ti| / Σ_i w_i (a_si + b_ti)``, where t is their segment nearest to our s.
+
+    Parameters
+    ----------
+    ours : ndarray, shape (segments, patterns)
+    theirs : ndarray, shape (optima, segments, patterns)
+
+    Returns
+    -------
+    ndarray, shape (optima,)
+    """
+    # The squared distances, but for a term that is the same for all their segments.
+    distances = (theirs**2 @ weight)[:, None] - 2 * (ours * weight) @ theirs.mT
+    matched = theirs[np.arange(len(theirs))[:, None], distances.argmin(axis=-1)]
+    # One more respondent in each total, so that empty segments do not count.
+    return (np.abs(matched - ours) @ weight / ((matched + ours) @ weight + 1)).max(axis=-1)
