@@ -7,8 +7,8 @@ leading batch axis.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,6 +21,7 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
 from bayesseg.base.record import Saved
 from bayesseg.columns.codebook import numeric_variables
+from bayesseg.columns.terms import parts_of
 from bayesseg.columns.variable import Variable
 from bayesseg.data.answers import Answers
 from bayesseg.data.study import Study
@@ -105,6 +106,16 @@ class Family(Saved, ABC):
         """As `task_table`, for a family that can tell only from the study."""
         return self.task_table
 
+    def options(self) -> dict[str, object]:
+        """The constructor's arguments that are not at their default, by name, with the positional ones first."""
+        chosen = {}
+        for option in sorted(fields(self), key=lambda option: option.kw_only is True):  # type: ignore[arg-type]
+            default = option.default if option.default_factory is MISSING else option.default_factory()
+            value = getattr(self, option.name)
+            if option.init and (default is MISSING or value != default):
+                chosen[option.name] = value
+        return chosen
+
     @abstractmethod
     def learn(self, study: Study) -> Learned:
         """The part and everyone's encoded answers; None if every column was set aside."""
@@ -125,6 +136,25 @@ class ColumnFamily(Family):
     @property
     def person_columns(self) -> tuple[Name, ...]:
         return tuple(self.columns)
+
+    def narrowed(self, names: Collection[Name]) -> Self | None:
+        """The same family over those of its columns that are in `names`; None if there are none.
+
+        An option that is a dict by column loses the entries of the other columns.
+        """
+        columns: list[Name] = []
+        for column in self.columns:
+            kept = tuple(name for name in parts_of(column) if name in names)
+            if kept:
+                columns.append(kept if len(kept) > 1 else kept[0])
+        if not columns:
+            return None
+        dropped = set(self.person_columns).difference(names)
+        changes: dict[str, Any] = {"columns": columns}
+        for option, value in self.options().items():
+            if isinstance(value, Mapping):
+                changes[option] = {name: entry for name, entry in value.items() if name not in dropped}
+        return replace(self, **changes)
 
 
 class Component[Data: Answers, Block](Saved, ABC):

@@ -1,8 +1,8 @@
 """Ratings: reading them. `ordinal_model.py` has their likelihood, and `styles.py` adds scale use to it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from bayesseg.families.ordinal_model import OrdinalPart
 from bayesseg.families.styles import ContinuousStyles, StyleClasses
 
 _MOST_STYLES = 20
+# Response styles cannot be told from opinions in fewer ratings.
+_FEWEST_FOR_STYLES = 3
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,12 @@ class Ordinal(ColumnFamily, kind="ordinal"):
         )
         return {name: stated.get(name, "rating") for name in self.columns}
 
+    def narrowed(self, names: Collection[Name]) -> Self | None:
+        family = super().narrowed(names)
+        if family is not None and len(family.columns) < _FEWEST_FOR_STYLES:
+            return replace(family, styles=1)
+        return family
+
     def learn(self, study: Study) -> Learned:
         table, names = study.people, canonical(self.columns)
         stated = self.levels if isinstance(self.levels, Mapping) else {}
@@ -90,7 +98,7 @@ class Ordinal(ColumnFamily, kind="ordinal"):
         answers, overall = Grid(np.stack(rows)), np.concatenate(shares)
         if self.styles == 1:
             return OrdinalPart(scales, overall), answers
-        if len(scales) < 3 or len(scales[-1].labels) < 3:
+        if len(scales) < _FEWEST_FOR_STYLES or len(scales[-1].labels) < 3:
             raise DataError(
                 "Response styles need at least 3 ratings that vary, on a scale of at least 3 points. "
                 "Put the whole battery in one Ordinal, or leave styles= out."
