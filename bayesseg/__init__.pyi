@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from . import extend as extend
 from . import sklearn as sklearn
 from .analysis.comparison import compare as compare
 from .analysis.profile.result import Profile as Profile

@@ -1,1 +1,1 @@
-"""One file per kind of answer, with the membership model and the priors. `contract.py` says what each supplies."""
+"""The models of each kind of answer, and their priors. `contract.py` says what a family supplies."""

@@ -1,33 +1,41 @@
 """The array operations that a log density may use, here on NumPy.
 
 `inference/pymc_backend.py` gives the same operations on PyTensor, so a density is written once for EM and
-for PyMC. NumPy arrays have a leading batch axis and PyTensor's have none, so index with ``...`` and
-count axes from the end.
+for PyMC.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bayesseg.base.arrays import Array
 from bayesseg.stats.probabilities import softmax_and_logsumexp
 
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
+
+# A NumPy array or a PyTensor variable. The two have no type in common.
 type Tensor = Any
-type Matrix = Any
+type Matrix = Array | Sparse
 
 # Added to a log density to rule an option out. Infinity would turn into NaN in sums and gradients.
 IMPOSSIBLE = -1e30
-_DENSE_FROM = 0.08
+# A dense product is the faster for a matrix with fewer cells than this, or with a larger share of them filled.
+_DENSE_BELOW_CELLS = 20_000
+_DENSE_FROM_SHARE = 0.08
 
 
-def incidence(rows: Array, columns: Array, shape: tuple[int, int], dtype: Any, values: Any = 1) -> Matrix:
+def incidence(
+    rows: Array, columns: Array, shape: tuple[int, int], dtype: DTypeLike, values: Array | float = 1
+) -> Matrix:
     """The matrix that adds up `values` at these cells, dense or sparse as `Backend.dot` is faster."""
     values = np.broadcast_to(values, rows.shape)
     cells = shape[0] * shape[1]
-    if cells < 20_000 or len(rows) > _DENSE_FROM * cells:
+    if cells < _DENSE_BELOW_CELLS or len(rows) > _DENSE_FROM_SHARE * cells:
         return np.bincount(rows * shape[1] + columns, values, cells).astype(dtype).reshape(shape)
     from scipy.sparse import csr_array
 
@@ -43,13 +51,16 @@ class Sparse:
     # Makes ``array @ sparse`` come here.
     __array_ufunc__ = None
 
-    def __init__(self, transposed: Any) -> None:
-        self.transposed, self.shape, self.dtype = transposed, transposed.shape[::-1], transposed.dtype
+    def __init__(self, transposed: "sparray") -> None:
+        self.transposed = transposed
+        self.shape = transposed.shape[::-1]
+        self.size = math.prod(self.shape)
+        self.dtype = transposed.dtype
         self.nbytes = 3 * transposed.data.nbytes
+        # With a single 1 in every column, a product only copies entries.
         one_per_column = transposed.format == "csr" and (np.diff(transposed.indptr) == 1).all()
-        self._gather = (
-            transposed.indices.astype(np.intp) if one_per_column and (transposed.data == 1).all() else None
-        )
+        only_copies = one_per_column and (transposed.data == 1).all()
+        self._copied = transposed.indices.astype(np.intp) if only_copies else None
 
     @cached_property
     def T(self) -> "Sparse":
@@ -57,29 +68,49 @@ class Sparse:
         return Sparse(flipped.tocsr() if flipped.nnz == flipped.shape[0] else flipped)
 
     def __rmatmul__(self, x: Array) -> Array:
-        return (
-            (self.transposed @ x.T).T if self._gather is None else x.take(self._gather, axis=1, mode="clip")
-        )
+        if self._copied is None:
+            return (self.transposed @ x.T).T
+        return x.take(self._copied, axis=1, mode="clip")
 
 
 class Backend:
-    """Operations on NumPy arrays."""
+    """The `xp` that a density is handed: these operations on NumPy for EM, and on PyTensor for PyMC.
 
-    log: Any = np.log
-    log1p: Any = np.log1p
-    exp: Any = np.exp
-    minimum: Any = np.minimum
+    Arithmetic, indexing and ``.sum(axis=...)`` work on both as they are. NumPy's arrays have a leading batch
+    axis and PyTensor's have none, so index with ``...`` and count axes from the end.
+
+    Attributes
+    ----------
+    log, log1p, exp, minimum, ones_like, zeros_like : callable
+        As in NumPy.
+
+    Examples
+    --------
+    >>> xp, rate = bs.extend.Backend(), np.array([[1.0, 1.0]])
+    >>> xp.concat([xp.log(rate), xp.ones_like(rate[..., :1])])
+    array([[0., 0., 1.]])
+    """
+
+    log: Callable[[Tensor], Tensor] = staticmethod(np.log)
+    log1p: Callable[[Tensor], Tensor] = staticmethod(np.log1p)
+    exp: Callable[[Tensor], Tensor] = staticmethod(np.exp)
+    minimum: Callable[[Tensor, Tensor], Tensor] = staticmethod(np.minimum)
+    ones_like: Callable[[Tensor], Tensor] = staticmethod(np.ones_like)
+    zeros_like: Callable[[Tensor], Tensor] = staticmethod(np.zeros_like)
 
     def gammaln(self, x: Tensor) -> Tensor:
+        """``ln Γ(x)``."""
         from scipy.special import gammaln
 
         return gammaln(x)
 
     def softplus(self, x: Tensor) -> Tensor:
-        """``log(1 + exp(x))``."""
+        """``ln(1 + exp(x))``."""
+        # Past an exponent of 60 the term is lost in rounding, and would soon be a slow denormal number.
         return np.maximum(x, 0) + np.log1p(np.exp(-np.minimum(np.abs(x), 60)))
 
-    def cast(self, x: Tensor, dtype: Any) -> Tensor:
+    def cast(self, x: Tensor, dtype: DTypeLike) -> Tensor:
+        """`x` in another precision. PyTensor stays in double precision."""
         return x.astype(dtype, copy=False)
 
     def dot(self, x: Tensor, matrix: Matrix) -> Tensor:
@@ -92,9 +123,11 @@ class Backend:
         return softmax_and_logsumexp(x, axis)
 
     def concat(self, pieces: Sequence[Tensor], axis: int = -1) -> Tensor:
+        """The pieces joined along an axis."""
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=axis)
 
     def broadcast(self, x: Tensor, like: Tensor) -> Tensor:
+        """`x` repeated to the shape of `like`."""
         return np.broadcast_to(x, like.shape)
 
     def reshape(self, x: Tensor, last: int, shape: Sequence[int]) -> Tensor:
@@ -106,12 +139,13 @@ class Backend:
         return x.take(positions, axis=-1)
 
     def logdet(self, matrices: Tensor) -> Tensor:
+        """The log determinants of positive definite matrices on the last two axes."""
         return np.linalg.slogdet(matrices)[1]
 
     def invert(self, stack: Tensor, size: int) -> tuple[Tensor, Tensor]:
         """Inverses and log determinants of positive definite matrices laid out as (..., size, size, many).
 
-        Gauss-Jordan elimination across the whole stack, as LAPACK's cost per call would dwarf the work.
+        It is Gauss-Jordan elimination across the whole stack, as LAPACK's cost per call would dwarf the work.
         """
         inverse = stack.copy()
         logdet = np.zeros_like(stack[..., 0, 0, :])

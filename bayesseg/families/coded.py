@@ -2,13 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import Problems
@@ -18,11 +19,11 @@ from bayesseg.data.answers import Grid
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.families.backend import Backend, Tensor
-from bayesseg.families.contract import Estimate, LinearPart, Params
+from bayesseg.families.contract import ColumnValues, Estimate, LinearPart, Params
 
 
-class Group(NamedTuple):
-    """Items with equally many levels, which share a parameter."""
+class ItemGroup(NamedTuple):
+    """Items with equally many levels, whose probabilities are one parameter of this `shape`: (items, levels)."""
 
     name: str
     items: slice
@@ -30,40 +31,50 @@ class Group(NamedTuple):
     shape: tuple[int, int]
 
 
-def grouped(prefix: str, items: Sequence[Levels]) -> list[Group]:
-    """`items` ascend in their number of levels."""
-    groups, item, feature = [], 0, 0
+def grouped(prefix: str, items: Sequence[Levels]) -> list[ItemGroup]:
+    """The groups, named like ``probability_3``, of `items` that ascend in their number of levels."""
+    groups = []
+    first_item = first_feature = 0
     for levels, members in itertools.groupby(len(item.labels) for item in items):
         count = len(list(members))
-        own, features = slice(item, item + count), slice(feature, feature + count * levels)
-        groups.append(Group(f"{prefix}_{levels}", own, features, (count, levels)))
-        item, feature = own.stop, features.stop
+        item_span = slice(first_item, first_item + count)
+        feature_span = slice(first_feature, first_feature + count * levels)
+        groups.append(ItemGroup(f"{prefix}_{levels}", item_span, feature_span, (count, levels)))
+        first_item = item_span.stop
+        first_feature = feature_span.stop
     return groups
 
 
-def one_hot(groups: Sequence[Group], codes: Array, dtype: Any) -> Array:
-    """Features by respondents, from items by respondents."""
+def feature_count(groups: Sequence[ItemGroup]) -> int:
+    """The number of levels of all their items together."""
+    return groups[-1].features.stop if groups else 0
+
+
+def one_hot(groups: Sequence[ItemGroup], codes: Array, dtype: DTypeLike) -> Array:
+    """Indicators of shape (features, respondents), from codes of shape (items, respondents)."""
     people = codes.shape[1]
-    block = np.empty((groups[-1].features.stop if groups else 0, people), dtype)
+    block = np.empty((feature_count(groups), people), dtype)
     for _, items, features, shape in groups:
         levels = np.arange(shape[1], dtype=codes.dtype)[:, None]
         block[features] = (codes[items, None] == levels).reshape(math.prod(shape), people)
     return block
 
 
-def by_feature(xp: Backend, groups: Sequence[Group], params: Params) -> list[Tensor]:
+def by_feature(xp: Backend, groups: Sequence[ItemGroup], params: Params) -> list[Tensor]:
     """Each group's parameter, with its items and levels on one axis."""
     return [xp.reshape(params[group.name], 2, [math.prod(group.shape)]) for group in groups]
 
 
-def by_group(groups: Sequence[Group], values: Array) -> Params:
+def by_group(groups: Sequence[ItemGroup], values: Array) -> Params:
     """The inverse of `by_feature`, from all features side by side."""
-    return {name: values[..., at].reshape(*values.shape[:-1], *shape) for name, _, at, shape in groups}
+    return {
+        group.name: values[..., group.features].reshape(*values.shape[:-1], *group.shape) for group in groups
+    }
 
 
 @dataclass(frozen=True, eq=False)
-class CodedPart(LinearPart):
-    """`overall` holds the sample's share of each level of each item."""
+class CodedPart(LinearPart[Grid]):
+    """Closed questions, or items, with a feature for every level. `overall` is the sample's share of each."""
 
     ordered: ClassVar[bool] = False
 
@@ -85,12 +96,11 @@ class CodedPart(LinearPart):
                     rows.append(item.encode(study.people))
         return Grid(np.stack(rows))
 
-    def decode(self, answers: Grid) -> dict[Name, Any]:
-        return {
-            item.column: item.decode(codes) for item, codes in zip(self.items, answers.values, strict=True)
-        }
+    def decode(self, answers: Grid) -> dict[Name, ColumnValues]:
+        pairs = zip(self.items, answers.values, strict=True)
+        return {item.column: item.decode(codes) for item, codes in pairs}
 
-    def indicators(self, answers: Grid) -> dict[Name, Any]:
+    def indicators(self, answers: Grid) -> dict[Name, ColumnValues]:
         return {
             item.column: pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
             for item, codes, dtype in zip(self.items, answers.values, self._dtypes, strict=True)
@@ -101,27 +111,29 @@ class CodedPart(LinearPart):
 
     @cached_property
     def _dtypes(self) -> list[pd.CategoricalDtype]:
+        """Each item's dtype. Items with the same labels share one."""
         # By their text, as (0, 1) and (False, True) are equal.
         distinct = {repr(item.labels): item for item in self.items}
         dtypes = {text: pd.CategoricalDtype(item.labels, self.ordered) for text, item in distinct.items()}
         return [dtypes[repr(item.labels)] for item in self.items]
 
-    def _dims(self, group: Group, item: str, level: str) -> dict[str, Sequence[Any]]:
+    def _dims(self, group: ItemGroup, item_dim: str, level_dim: str) -> dict[str, Sequence[Hashable]]:
         levels = group.shape[1]
         return {
-            f"{item}_{levels}": [own.column for own in self.items[group.items]],
-            f"{level}_{levels}": range(levels),
+            f"{item_dim}_{levels}": [item.column for item in self.items[group.items]],
+            f"{level_dim}_{levels}": range(levels),
         }
 
     def _by_item(self, values: Array) -> dict[Name, Array]:
+        """Values of shape (..., features), cut into those of each item."""
         ends = itertools.accumulate(len(item.labels) for item in self.items)
         return {
             item.column: values[..., end - len(item.labels) : end]
             for item, end in zip(self.items, ends, strict=True)
         }
 
-    def _shares(self, parameter: str, dim: str, values: Array) -> Estimate:
+    def _by_level(self, parameter: str, dim: str, probabilities: Array, headline: bool = False) -> Estimate:
         """An estimate with a probability for every level of every item."""
         variables = [item.column for item in self.items for _ in item.labels]
         levels = [label for item in self.items for label in item.labels]
-        return Estimate(parameter, dim, values, variables, levels, (0, 1))
+        return Estimate(parameter, dim, probabilities, variables, levels, (0, 1), headline=headline)

@@ -1,23 +1,26 @@
-"""What a family supplies. Nothing outside this folder asks which family it has.
+"""What a family of answers supplies to the engine.
 
 A `Family` is what the user writes. From the data it learns a `Part` of the mixture, which holds levels
 and scaling but no parameters and no respondents. Parameters and statistics are dicts of arrays with a
-leading batch axis.
+leading batch axis, whose entries are random starts, replicates or posterior draws.
 """
 
+import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.arrays import canonical as canonical
 from bayesseg.base.errors import DataError
+from bayesseg.base.notice import Notice
 from bayesseg.base.options import listed
 from bayesseg.base.record import Saved
 from bayesseg.columns.codebook import numeric_variables
@@ -27,34 +30,60 @@ from bayesseg.data.answers import Answers
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.families.backend import NUMPY, Backend, Tensor
-from bayesseg.families.priors import Prior
+from bayesseg.families.m_step import newton_m_step
+from bayesseg.families.priors import SEGMENT, Prior
 
-type Params = dict[str, Any]
-type Priors = Mapping[str, Any]
-type Learned = tuple["Part", Any] | None
+type Params = dict[str, Array]
+# The class of each prior depends on its name. A family knows which it chose, and writes a bare `Priors`.
+type Priors[Kind: Prior] = Mapping[str, Kind]
+type Learned = tuple[Part, Answers] | None
+type ColumnValues = Array | pd.Categorical
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A parameter in the user's units. `values` is batch by segments by entries along `dim`.
+    """A parameter in the user's labels and units, as it appears in ``fit.params`` and ``fit.summary()``.
 
-    Each entry has a variable and a level (or None); with no `dim` there is one entry. A parameter that
-    segments share has no segment axis. Intervals stay within `bounds`. `source` tells apart the same variable
-    in two parts.
+    Parameters
+    ----------
+    parameter : str
+        Its name. Estimates of one name from several parts are joined.
+    dim : str
+        The name of the axis of entries. If it is empty, there is one entry.
+    values : ndarray, shape (batch, segments, entries)
+        A parameter that the segments share has the shape (batch, entries).
+    variables : sequence of hashable
+        The variable that each entry belongs to.
+    levels : sequence of hashable, optional
+        The level of that variable, for each entry.
+    bounds : tuple of float
+        Intervals stay within these.
+    source : hashable, optional
+        Tells apart the same variable in two parts.
+    headline : bool
+        Whether this is the parameter that best describes its variables, where a report shows only one.
+
+    Examples
+    --------
+    >>> rates = np.array([[[2.0, 0.5], [7.0, 0.1]]])
+    >>> estimate = bs.extend.Estimate("rate", "count", rates, ["visits", "calls"], bounds=(0, np.inf))
+    >>> estimate.values.shape
+    (1, 2, 2)
     """
 
     parameter: str
     dim: str
     values: Array
     variables: Sequence[Name]
-    levels: Sequence[Any] | None = None
+    levels: Sequence[Hashable] | None = None
     bounds: tuple[float, float] = (-math.inf, math.inf)
     source: Name | None = None
+    headline: bool = False
 
 
 @dataclass(frozen=True)
 class Nuisance:
-    """The classes that a part crosses with the segments (`crossed.py`). Arrays are batch by classes.
+    """The classes that a part crosses with the segments (`crossed.py`). Arrays have the shape (batch, classes).
 
     `effects` are in the user's units. `order` lists the classes as they are numbered for the user; it is
     None where they are only the nodes of an integral.
@@ -68,14 +97,30 @@ class Nuisance:
 
 @dataclass
 class Work:
-    """What `log_density` leaves for `statistics`, and whether those must serve an update."""
+    """What passes from `log_density` to `statistics` on one block.
+
+    Attributes
+    ----------
+    updating : bool
+        Whether the statistics must serve an M-step. If not, they need only give the gradient.
+    kept : dict
+        Whatever `log_density` has worked out and `statistics` can use again.
+    """
 
     updating: bool = False
     kept: dict[str, Any] = field(default_factory=dict)
 
 
 class Family(Saved, ABC):
-    """A frozen specification of how some answers depend on the segment."""
+    """A specification of how some answers depend on the segment: a frozen dataclass with a `learn` method.
+
+    Its class statement names the `kind` under which it is saved. Most families subclass `ColumnFamily`.
+
+    Examples
+    --------
+    >>> bs.Gaussian(["age", "income"], covariance="full").options()
+    {'columns': ('age', 'income'), 'covariance': 'full'}
+    """
 
     @property
     def person_columns(self) -> tuple[Name, ...]:
@@ -83,7 +128,7 @@ class Family(Saved, ABC):
         return ()
 
     @property
-    def declarations(self) -> dict[Name, str | Sequence[Any]]:
+    def declarations(self) -> dict[Name, str | Sequence[Hashable]]:
         """What choosing this family says of its columns, in the form of ``types=``. By default, numbers."""
         return dict.fromkeys(self.person_columns, "metric")
 
@@ -118,12 +163,34 @@ class Family(Saved, ABC):
 
     @abstractmethod
     def learn(self, study: Study) -> Learned:
-        """The part and everyone's encoded answers; None if every column was set aside."""
+        """Learn levels and scaling from the respondents.
+
+        Parameters
+        ----------
+        study : Study
+            ``study.people`` is their table, and ``study.weights`` their weights or None.
+
+        Returns
+        -------
+        tuple of (Part, Answers), or None
+            The part and everyone's encoded answers; None if every column was set aside.
+        """
 
 
 @dataclass(frozen=True)
 class ColumnFamily(Family):
-    """A family over columns of the respondents' table."""
+    """A family over columns of the respondents' table.
+
+    Parameters
+    ----------
+    columns : sequence of hashable
+        The names of the columns.
+
+    Examples
+    --------
+    >>> bs.Poisson(["visits", "calls"]).narrowed({"calls", "age"})
+    Poisson(columns=('calls',))
+    """
 
     columns: Sequence[Name]
 
@@ -160,7 +227,8 @@ class ColumnFamily(Family):
 class Component[Data: Answers, Block](Saved, ABC):
     """Whatever has parameters in a mixture: a family's `Part`, or the latent structure.
 
-    It holds levels and scaling, but no parameter values and no respondents.
+    It holds levels and scaling, but no parameter values and no respondents. `Data` is the type of its encoded
+    answers, and `Block` that of the arrays on which its density works.
     """
 
     @property
@@ -169,52 +237,77 @@ class Component[Data: Answers, Block](Saved, ABC):
         return ()
 
     @abstractmethod
-    def encode(self, study: Study) -> Answers:
-        """Everyone's answers, as compact arrays."""
+    def encode(self, study: Study) -> Data:
+        """Everyone's answers, as compact arrays. It also reads new people, who are to be scored."""
 
     @abstractmethod
-    def block(self, answers: Any, dtype: Any) -> Any:
+    def block(self, answers: Data, dtype: DTypeLike) -> Block:
         """Some respondents' answers as the arrays that the density works on, singly or in tuples."""
 
     @abstractmethod
     def priors(self, k: int, strength: float) -> dict[str, Prior]:
-        """The named parameters, in standardised units. At strength 0 every prior is flat."""
+        """The named parameters at `k` segments, in standardised units. At `strength` 0 every prior is flat."""
 
     def natural(self, xp: Backend, params: Params) -> Params:
         """Whatever the density needs that is the same for every block."""
         return params
 
     @abstractmethod
-    def statistics(self, natural: Params, block: Any, membership: Array, work: Work) -> Params:
-        """Sums over the block, weighted by `membership`, that add up over blocks."""
+    def statistics(self, natural: Params, block: Block, membership: Array, work: Work) -> Params:
+        """The E-step's sums over a block, which must add up over blocks.
+
+        `membership`, of shape (batch, segments, respondents), is each respondent's posterior probability
+        times their weight.
+        """
 
     @abstractmethod
-    def update(self, params: Params, statistics: Params, priors: Priors) -> Params:
-        """The M-step, or a Newton step towards it."""
+    def update(self, params: Params, statistics: Params, priors: Priors[Prior]) -> Params:
+        """The M-step, or a step towards it. The engine halves a step that lowers the objective."""
 
     @abstractmethod
     def gradient(self, params: Params, statistics: Params) -> Params:
-        """Of the log-likelihood, in each parameter's own coordinates."""
+        """The gradient of the log-likelihood, without the prior, in the shape of each parameter."""
 
     @abstractmethod
     def estimates(self, params: Params) -> list[Estimate]:
         """The parameters as the user should see them. The batch axis is kept."""
 
-    def extent(self, block: Any) -> int:
+    def extent(self, block: Block) -> int:
         """How many numbers per segment the density works through, if more than the respondents."""
         return 0
 
 
 class Part[Data: Answers, Block](Component[Data, Block]):
-    """One additive term of the log density of respondents by segments."""
+    """One family's term of ``ln f(answers | segment)``: a frozen dataclass that names its `kind`.
 
-    # Whether it assumes a distribution's shape, so that segments may arise only to bend that shape.
+    A subclass supplies `person_columns`, `encode`, `block`, `priors`, `log_density`, `statistics` and
+    `gradient`. `LinearPart` and `SmoothPart` supply some of those for it.
+
+    Attributes
+    ----------
+    assumes_shape : bool
+        Whether it assumes a distribution's shape, so that segments may arise only to bend that shape.
+    holds_quantities : bool
+        Whether its columns are counts or amounts, and so no ratings however few their values.
+    independent_columns : bool
+        Whether the log density is a sum over the columns, each with parameters of its own, so that the columns
+        are every parameter's first axis after the segments. It makes the generic M-step much faster.
+
+    Examples
+    --------
+    >>> fit = bs.LatentClass([bs.Poisson(["cups"])]).fit(bs.datasets.coffee(100), k=1)
+    >>> (part,) = fit.solution.mixture.parts
+    >>> part.person_columns, list(part.priors(k=2, strength=1.0))
+    (('cups',), ['rate'])
+    """
+
     assumes_shape: ClassVar[bool] = False
-    # Whether its columns are counts or amounts, and so no ratings however few their values.
     holds_quantities: ClassVar[bool] = False
+    independent_columns: ClassVar[bool] = False
 
     @property
     def task_columns(self) -> tuple[Name, ...]:
+        """The columns of a task table that `encode` reads."""
         return ()
 
     def variables(self, table: Table) -> list[Variable]:
@@ -222,84 +315,118 @@ class Part[Data: Answers, Block](Component[Data, Block]):
         return numeric_variables(table, self.person_columns, quantities=self.holds_quantities)
 
     @abstractmethod
-    def log_density(self, xp: Backend, natural: Params, block: Any, work: Work) -> Tensor:
-        """(..., segments, respondents), with every constant included and 0 for no answers."""
+    def log_density(self, xp: Backend, natural: Params, block: Block, work: Work) -> Tensor:
+        """``ln f(answers | segment)``, of shape (..., segments, respondents), as a new array.
 
-    def simulate(self, params: Params, like: Any, segment: Array, rng: np.random.Generator) -> Answers:
-        """Complete answers to the questions of `like`, from unbatched `params` and each person's segment.
+        It includes every constant, and is 0 for someone who gave no answers.
+        """
+
+    def update(self, params: Params, statistics: Params, priors: Priors[Prior]) -> Params:
+        """The M-step. By default, a Newton step whose Hessian comes from differences of `gradient`.
+
+        The default needs sufficient statistics, from which `gradient` is right at other parameters too.
+        """
+        columns = len(self.person_columns) if self.independent_columns else None
+        return newton_m_step(lambda point: self.gradient(point, statistics), params, priors, columns)
+
+    def estimates(self, params: Params) -> list[Estimate]:
+        """The parameters as the user should see them. By default, as they are, labelled by their priors."""
+        priors = self.priors(1, 1.0)
+        return _with_headline([_as_declared(name, prior, params[name]) for name, prior in priors.items()])
+
+    def headlines(self, params: Params) -> list[Estimate]:
+        """The estimates that are marked as `headline` or, if none is, the first that differs by segment."""
+        return [estimate for estimate in _with_headline(self.estimates(params)) if estimate.headline]
+
+    def simulate(self, params: Params, like: Data, segment: Array, rng: np.random.Generator) -> Data:
+        """Complete answers to the questions of `like`, from unbatched `params` and each person's `segment`.
 
         A family without it can be fitted, but not checked against data simulated from the fit.
         """
-        raise NotImplementedError(f"{type(self).__name__} has no simulate method, which this needs.")
+        raise NotImplementedError(
+            f"{type(self).__name__} cannot simulate answers, which predictive_check, likelihood_ratio_test and "
+            "simulate need. Give it the method simulate(self, params, like, segment, rng)."
+        )
+
+    def decode(self, answers: Data) -> dict[Name, ColumnValues]:
+        """Simulated answers as columns of the respondents' table: the inverse of `encode`."""
+        if self.person_columns and not self.task_columns:
+            raise NotImplementedError(
+                f"{type(self).__name__} cannot turn simulated answers into columns, which simulate needs. "
+                "Give it the method decode(self, answers)."
+            )
+        return {}
+
+    def decode_tasks(self, answers: Data, study: Study) -> dict[str, tuple[pd.DataFrame, Array]]:
+        """Answers as rows of `study`'s task table, by its name, with each row's respondent."""
+        return {}
 
     def with_invalid_tasks(self, policy: str) -> Self:
         """A copy that treats invalid tasks by this `policy`, if it reads tasks."""
         return self
 
-    def shuffled(
-        self, params: Params, shares: Array, answers: Any, rng: np.random.Generator
-    ) -> Answers | None:
+    def shuffled(self, params: Params, shares: Array, answers: Data, rng: np.random.Generator) -> Data | None:
         """The answers with their shape kept and the segments of a mode undone; None if they cannot be."""
         return None if self.task_columns else answers.shuffled(rng)
 
-    def decode(self, answers: Any) -> dict[Name, Any]:
-        """Answers as columns of the respondents' table."""
-        return {}
-
-    def decode_tasks(self, answers: Any, study: Study) -> dict[str, tuple[pd.DataFrame, Array]]:
-        """Answers as rows of `study`'s task table, by its name, with each row's respondent."""
-        return {}
-
-    def indicators(self, answers: Any) -> dict[Name, Any]:
+    def indicators(self, answers: Data) -> dict[Name, ColumnValues]:
         """What to check the model on, by respondent: floats with NaN, or a `pd.Categorical` of levels."""
         return dict(zip(self.person_columns, answers.table().T, strict=True))
 
     def group_of(self, indicator: Name) -> Name | None:
         """A label shared by indicators that may depend on each other within a segment.
 
-        None marks one that may depend on anything. By default the whole part is one group.
+        None marks one that may depend on anything. By default the whole part is one group, unless it has
+        `independent_columns`.
         """
-        return ""
+        return indicator if self.independent_columns else ""
 
     def answer_probabilities(self, params: Params) -> dict[Name, Array]:
-        """For indicators with levels: batch by segments by levels."""
+        """For each indicator that has levels, their probabilities, of shape (batch, segments, levels)."""
         return {}
 
     def nuisance(self, params: Params) -> Nuisance | None:
         """The classes that `log_density` sums out, if any."""
         return None
 
-    def patterns(self, answers: Any) -> float:
+    def patterns(self, answers: Data) -> float:
         """How many different sets of answers are possible, which bounds what they can identify."""
         return math.inf
 
-    def collapsed(self, params: Params, priors: Priors) -> Array | bool:
+    def collapsed(self, params: Params, priors: Priors[Prior]) -> Array | bool:
         """For each batch entry, whether a segment has shrunk onto a spike of the likelihood."""
         return False
 
-    def notices(self, params: Params, priors: Priors) -> list[str]:
-        """What the user should be told about a mode (a batch of one)."""
+    def notices(self, params: Params, priors: Priors[Prior]) -> Sequence[Notice]:
+        """What the user should be told about a mode, which is a batch of one."""
         return []
 
 
 class LinearPart[Data: Answers](Part[Data, Array]):
-    """A part whose log density is coefficients times fixed features.
+    """A part whose log density is coefficients times fixed features, as in an exponential family.
 
-    Its block is features by respondents, in which a missing answer is all zeros. Its one statistic,
-    ``"sums"``, is segments by features.
+    Its block has the shape (features, respondents), and a missing answer is all zeros there. Its one
+    statistic, ``"sums"``, has the shape (batch, segments, features). A subclass supplies `coefficients`
+    in place of `log_density` and `statistics`.
+
+    Examples
+    --------
+    >>> fit = bs.LatentClass([bs.Poisson(["cups"])]).fit(bs.datasets.coffee(100), k=1)
+    >>> isinstance(fit.solution.mixture.parts[0], bs.extend.LinearPart)
+    True
     """
 
     @abstractmethod
     def coefficients(self, xp: Backend, params: Params) -> Tensor:
-        """(..., segments, features)."""
+        """What multiplies each feature in the log density, of shape (..., segments, features)."""
 
     def natural(self, xp: Backend, params: Params) -> Params:
         return {"coefficients": self.coefficients(xp, params)}
 
-    def log_density(self, xp: Backend, natural: Params, block: Any, work: Work) -> Tensor:
+    def log_density(self, xp: Backend, natural: Params, block: Array, work: Work) -> Tensor:
         return xp.dot(natural["coefficients"], block)
 
-    def statistics(self, natural: Params, block: Any, membership: Array, work: Work) -> Params:
+    def statistics(self, natural: Params, block: Array, membership: Array, work: Work) -> Params:
         return {"sums": NUMPY.dot(membership, block.T)}
 
     def group_of(self, indicator: Name) -> Name | None:
@@ -307,6 +434,26 @@ class LinearPart[Data: Answers](Part[Data, Array]):
 
 
 def draw_from(probabilities: Array, rng: np.random.Generator) -> Array:
-    """One position along the last axis for every row of probabilities."""
+    """One position along the last axis for every row of probabilities, which need not sum to 1."""
     cumulative = probabilities.cumsum(axis=-1)
-    return (rng.random((*cumulative.shape[:-1], 1)) * cumulative[..., -1:] > cumulative).sum(axis=-1)
+    uniform = rng.random((*cumulative.shape[:-1], 1))
+    return (uniform * cumulative[..., -1:] > cumulative).sum(axis=-1)
+
+
+def _as_declared(name: str, prior: Prior, values: Array) -> Estimate:
+    """The labels of the prior's first axis after the segments are the variables, and any others the levels."""
+    dims = {dim: labels for dim, labels in prior.dims.items() if dim != SEGMENT}
+    entries = list(itertools.product(*dims.values()))
+    values = values.reshape(*values.shape[: values.ndim - len(dims)], len(entries))
+    variables = [entry[0] if entry else None for entry in entries]
+    levels = None
+    if len(dims) > 1:
+        levels = [entry[1] if len(entry) == 2 else " x ".join(map(str, entry[1:])) for entry in entries]
+    return Estimate(name, "_".join(dims), values, variables, levels, prior.bounds)
+
+
+def _with_headline(estimates: list[Estimate]) -> list[Estimate]:
+    if any(estimate.headline for estimate in estimates):
+        return estimates
+    first = next((estimate for estimate in estimates if estimate.values.ndim == 3), None)
+    return [replace(estimate, headline=estimate is first) for estimate in estimates]

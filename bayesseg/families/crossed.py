@@ -14,33 +14,41 @@ from bayesseg.families.contract import Estimate, Nuisance, Work, draw_from
 from bayesseg.families.priors import Dirichlet
 from bayesseg.stats.agreement import match_labels
 
+# Classes are numbered by their first effect plus this much of their second, which breaks near ties.
+_WEIGHT_OF_NEXT_EFFECT = 0.25
 
-def sum_out(xp: Backend, joint: Tensor, work: Work, spread: Matrix | None = None) -> Tensor:
-    """(..., segments, respondents) from ``log share + log density`` as (..., segments, classes, respondents).
 
-    Where many respondents have the same `joint`, its last axis may hold the distinct ones, with `spread` as
-    their incidence among the respondents.
+def sum_out(xp: Backend, joint: Tensor, work: Work, given_by: Matrix | None = None) -> Tensor:
+    """``ln Σ_c exp(joint)``, of shape (..., segments, respondents).
+
+    `joint` is ``ln share + ln density``, of shape (..., segments, classes, respondents). Where many respondents
+    have the same, its last axis may hold only the distinct ones. `given_by`, of shape (distinct, respondents),
+    then says whose each is.
     """
     work.kept["class_given_segment"], density = xp.softmax(joint, -2)
-    work.kept["class_spread"] = spread
-    return density if spread is None else xp.dot(density, spread)
+    work.kept["class_given_by"] = given_by
+    return density if given_by is None else xp.dot(density, given_by)
 
 
 def split(membership: Array, work: Work) -> Array:
     """Each segment's membership shared out among the classes, in the shape of `sum_out`'s `joint`."""
-    if (spread := work.kept["class_spread"]) is not None:
-        membership = NUMPY.dot(membership, spread.T)
+    given_by = work.kept["class_given_by"]
+    if given_by is not None:
+        membership = NUMPY.dot(membership, given_by.T)
     return work.kept["class_given_segment"] * membership[..., None, :]
 
 
 def by_respondent(membership: Array, work: Work) -> Array:
     """As `split`, but with every respondent on the last axis."""
-    given, spread = work.kept["class_given_segment"], work.kept["class_spread"]
-    return (given if spread is None else NUMPY.dot(given, spread)) * membership[..., None, :]
+    class_given_segment = work.kept["class_given_segment"]
+    given_by = work.kept["class_given_by"]
+    if given_by is not None:
+        class_given_segment = NUMPY.dot(class_given_segment, given_by)
+    return class_given_segment * membership[..., None, :]
 
 
 def share_prior(name: str, count: int, strength: float) -> Dirichlet:
-    """Of the classes' shares, over a dimension called `name`."""
+    """The prior of the classes' shares, over a dimension called `name`."""
     return Dirichlet({name: range(1, count + 1)}, strength / count)
 
 
@@ -50,34 +58,33 @@ def spaced(count: int) -> Array:
 
 
 def ordered(name: str, share: Array, **effects: Array) -> Nuisance:
-    """Classes that are numbered by their first effect plus a quarter of any second, which breaks near ties.
+    """Classes that are numbered by their effects, each of shape (batch, classes).
 
-    Classes that tie even so would swap numbers between posterior draws, so draws are matched to the first.
+    Classes that tie would swap numbers between posterior draws (label switching), so with several effects the
+    draws are matched to the first.
     """
     values = np.stack(list(effects.values()), axis=-1)
-    key = values @ 0.25 ** np.arange(len(effects))
+    key = values @ _WEIGHT_OF_NEXT_EFFECT ** np.arange(len(effects))
     order = np.argsort(key, axis=-1, kind="stable")
     if len(effects) > 1 and len(values) > 1:
-        matched = np.array([match_labels(values[0] @ own.T)[1] for own in values])
-        order = matched[:, np.take_along_axis(key, matched, axis=-1).mean(axis=0).argsort(kind="stable")]
+        matched = np.array([match_labels(values[0] @ draw.T)[1] for draw in values])
+        mean_key = np.take_along_axis(key, matched, axis=-1).mean(axis=0)
+        order = matched[:, mean_key.argsort(kind="stable")]
     return Nuisance(name, share, effects, order)
 
 
 def class_estimates(nuisance: Nuisance, variable: str = "") -> list[Estimate]:
     """The share and effects of `ordered` classes, as ``<name>_share`` and ``<name>_<effect>``."""
     assert nuisance.order is not None
-    name, count = nuisance.name, nuisance.share.shape[-1]
-    return [
-        Estimate(
-            f"{name}_{effect}",
-            name,
-            np.take_along_axis(values, nuisance.order, axis=-1),
-            [variable or name] * count,
-            range(1, count + 1),
-            (0, 1) if effect == "share" else (-np.inf, np.inf),
-        )
-        for effect, values in {"share": nuisance.share, **nuisance.effects}.items()
-    ]
+    name = nuisance.name
+    numbers = range(1, nuisance.share.shape[-1] + 1)
+    variables = [variable or name] * len(numbers)
+    estimates = []
+    for effect, values in {"share": nuisance.share, **nuisance.effects}.items():
+        in_order = np.take_along_axis(values, nuisance.order, axis=-1)
+        bounds = (0, 1) if effect == "share" else (-np.inf, np.inf)
+        estimates.append(Estimate(f"{name}_{effect}", name, in_order, variables, numbers, bounds))
+    return estimates
 
 
 def draw_classes(share: Array, people: int, rng: np.random.Generator) -> Array:

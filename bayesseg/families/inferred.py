@@ -1,8 +1,7 @@
 """Families for the columns that the user gave none."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError, Problems
@@ -33,10 +32,16 @@ _FAMILY_OF = {
     "amount": "Amount",
     "metric": "Gaussian",
 }
-_TYPE_OF = {family: kind for kind, family in _FAMILY_OF.items()} | {
+_TYPE_OF = {
     "Categorical": "nominal",
+    "Ordinal": "rating",
+    "Gaussian": "metric",
     "Poisson": "count",
+    "NegativeBinomial": "count",
+    "Amount": "amount",
 }
+# What a user may write for a column that is to be left out.
+_IGNORED = ("", "ignore", "none", "id", "date", "text", "weight", "metadata", *IDLE)
 
 
 def typed_with_families(study: Study, names: Sequence[Name], *, named: bool) -> list[Variable]:
@@ -54,9 +59,10 @@ def typed_with_families(study: Study, names: Sequence[Name], *, named: bool) -> 
 def note_families(study: Study, variables: Sequence[Variable]) -> None:
     """Tell the user which families were inferred for the columns that they only named."""
     if groups := _grouped(variables):
-        found = "; ".join(f"{family} for {some(columns, 8)}" for family, columns in groups.items())
-        text = f"Inferred {found}. bayesseg.column_types gives the reasons; to change one, name its family."
-        study.people.note(Notice("inferred_families", text, severity="info"))
+        listed = "; ".join(f"{family} for {some(columns, 8)}" for family, columns in groups.items())
+        text = f"Inferred {listed}. bayesseg.column_types gives the reasons; to change one, name its family."
+        columns = [name for names in groups.values() for name in names]
+        study.people.note(Notice("inferred_families", text, severity="info", columns=columns))
 
 
 def named_types(study: Study, names: Sequence[Name]) -> list[Variable]:
@@ -67,55 +73,58 @@ def named_types(study: Study, names: Sequence[Name]) -> list[Variable]:
             with problems.gather():
                 present.append(study.people.column(name).name)
         variables = typed_with_families(study, present, named=True)
-        unusable = [each for each in variables if each.family is None and each.type not in IDLE]
+        unusable = [
+            variable for variable in variables if variable.family is None and variable.type not in IDLE
+        ]
         for variable in unusable:
             problems.add(holds_no_answers(variable))
         if unusable or len(present) < len(names):
             for family in families_of(variables):  # so that the other columns' faults are reported too
                 with problems.gather():
                     family.learn(study)
-    if idle := [each.name for each in variables if each.family is None]:
+    if idle := [variable.name for variable in variables if variable.family is None]:
         study.people.set_aside(idle)
     return variables
 
 
 def given_type(column: Name, wish: object) -> Variable:
     """The user's own choice: a family, its name, a type such as ``"rating"``, or ``"ignore"``."""
-    word = "".join(filter(str.isalpha, str(getattr(wish, "__name__", wish)))).casefold()
-    if word in ("", "ignore", "none", "id", "date", "text", "weight", "metadata", *IDLE):
+    written = str(getattr(wish, "__name__", wish))
+    word = "".join(filter(str.isalpha, written)).casefold()
+    if word in _IGNORED:
         return Variable(column, "ignored", "set by you")
     if word in _FAMILY_OF:
         return Variable(column, word, "set by you", _FAMILY_OF[word])
     for family in _FAMILIES:
         if word == family.casefold():
             return Variable(column, _TYPE_OF[family], "set by you", family)
-    raise DataError(
-        f"Column {column!r} was given the type {wish!r}. Use one of {', '.join([*_FAMILY_OF, *_FAMILIES])} or ignore."
-    )
+    known = ", ".join([*_FAMILY_OF, *_FAMILIES])
+    raise DataError(f"Column {column!r} was given the type {wish!r}. Use one of {known} or ignore.")
 
 
 def families_of(
     types: Sequence[Variable],
     *,
-    levels: Mapping[Name, Sequence[Any]] | None = None,
+    levels: Mapping[Name, Sequence[Hashable]] | None = None,
     styles: int | str = 1,
     asked: Name | None = None,
 ) -> list[Family]:
     """One family for each kind of column. `levels` and `styles` are for ratings, and `asked` for ticks."""
-    ticks = [each.name for each in types if each.type == "ticks" and asked is not None]
+    ticks = [variable.name for variable in types if variable.type == "ticks" and asked is not None]
     families: list[Family] = [Categorical(ticks, asked=asked)] if ticks else []
-    for family, columns in _grouped([each for each in types if each.name not in ticks]).items():
+    for family, columns in _grouped([variable for variable in types if variable.name not in ticks]).items():
         if family == "Ordinal":
-            own = {name: points for name, points in (levels or {}).items() if name in columns}
-            families.append(Ordinal(columns, levels=own or None, styles=styles))
+            stated = {name: points for name, points in (levels or {}).items() if name in columns}
+            families.append(Ordinal(columns, levels=stated or None, styles=styles))
         else:
             families.append(_FAMILIES[family](columns))
     return families
 
 
 def _grouped(types: Sequence[Variable]) -> dict[str, list[Name]]:
+    """The columns of each family, by its name."""
     groups: dict[str, list[Name]] = {}
-    for each in types:
-        if each.family is not None:
-            groups.setdefault(each.family, []).append(each.name)
+    for variable in types:
+        if variable.family is not None:
+            groups.setdefault(variable.family, []).append(variable.name)
     return groups

@@ -4,22 +4,24 @@ import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.columns.levels import Levels
 from bayesseg.families.backend import NUMPY, Backend, Tensor
 
+# `JointItems.agreement` is dense, and takes up to 50 MB at this many.
 MOST_COMBINATIONS = 2500
 
 
 @dataclass(frozen=True, eq=False)
-class Joint:
-    """The features are the ways to answer, with or without gaps. Each has the probability of the cells it fits.
+class JointItems:
+    """Items with one probability for each cell of their cross-table: ``P(answers) = Σ p`` over agreeing cells.
 
-    `at` is where the `items` stand among those of the part.
+    The features are the ways to answer, with or without gaps. Complete answers agree with just one cell.
+    `name` is that of the parameter p, and `at` is where the `items` stand among those of the part.
     """
 
     name: str
@@ -35,31 +37,38 @@ class Joint:
         return " x ".join(str(item.column) for item in self.items)
 
     @property
-    def cells(self) -> list[str]:
-        return [
-            " x ".join(map(str, cell)) for cell in itertools.product(*(item.labels for item in self.items))
-        ]
+    def cell_labels(self) -> list[str]:
+        cells = itertools.product(*(item.labels for item in self.items))
+        return [" x ".join(map(str, cell)) for cell in cells]
 
     @cached_property
-    def fits(self) -> Array:
-        """Cells by features. No answer at all has no feature."""
-        each: list[Any] = [np.column_stack([np.ones(n), np.eye(n)]) for n in self.shape]
-        return reduce(np.kron, each)[:, 1:]
+    def agreement(self) -> Array:
+        """1 where a cell agrees with a way to answer, of shape (cells, features). No answer at all has no feature."""
+        # A gap, which comes first, agrees with every level.
+        by_item: list[Array] = [np.column_stack([np.ones(n), np.eye(n)]) for n in self.shape]
+        return reduce(np.kron, by_item)[:, 1:]
 
-    def block(self, codes: Array, dtype: Any) -> Array:
+    @property
+    def feature_count(self) -> int:
+        return self.agreement.shape[1]
+
+    def block(self, codes: Array, dtype: DTypeLike) -> Array:
+        """Indicators of shape (features, respondents), from the codes of all the part's items."""
         way = np.ravel_multi_index(tuple(codes[self.at].astype(np.intp) + 1), [n + 1 for n in self.shape])
-        return (way == np.arange(1, self.fits.shape[1] + 1)[:, None]).astype(dtype)
+        return (way == np.arange(1, self.feature_count + 1)[:, None]).astype(dtype)
 
-    def probabilities(self, xp: Backend, cells: Tensor) -> Tensor:
-        """Of each feature."""
-        return xp.dot(cells, self.fits)
+    def feature_probabilities(self, xp: Backend, cells: Tensor) -> Tensor:
+        """The probability of each way to answer, (..., features), from that of each cell, (..., cells)."""
+        return xp.dot(cells, self.agreement)
 
     def counts(self, cells: Array, sums: Array) -> Array:
-        """The count in each cell, with partial answers shared out among the cells that they fit."""
-        return cells * NUMPY.dot(sums / self.probabilities(NUMPY, cells), self.fits.T)
+        """The expected count in each cell, with partial answers shared out among the cells that agree."""
+        return cells * NUMPY.dot(sums / self.feature_probabilities(NUMPY, cells), self.agreement.T)
 
     def margins(self, cells: Array) -> list[Array]:
-        table, axes = cells.reshape(*cells.shape[:-1], *self.shape), range(-len(self.shape), 0)
+        """Each item's own probabilities, of shape (..., levels)."""
+        table = cells.reshape(*cells.shape[:-1], *self.shape)
+        axes = range(-len(self.shape), 0)
         return [table.sum(axis=tuple(other for other in axes if other != axis)) for axis in axes]
 
 

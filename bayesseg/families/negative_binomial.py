@@ -1,9 +1,10 @@
 """Counts that vary more than a Poisson count within a segment."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bayesseg.base.arrays import Array
 from bayesseg.data.answers import Grid
@@ -15,19 +16,35 @@ from bayesseg.families.priors import Gamma, Prior, by_segment
 from bayesseg.stats.weighted import mean_and_sd
 
 # Added to every dispersion: nearer to the Poisson limit, differences of log gammas lose their digits.
-_LEAST = 1e-6
+_LEAST_DISPERSION = 1e-6
+# The prior expects the variance to exceed the mean by at least this share, so that it does not insist on Poisson.
+_LEAST_EXPECTED_EXCESS = 0.25
 
 
 @dataclass(frozen=True)
 class NegativeBinomial(ColumnFamily, kind="negative_binomial"):
     """Counts with ``variance = rate + dispersion · rate²``. Each segment has its own of both for every column.
 
+    ``P(y) = Γ(y + r) / (Γ(r) y!) · (r / (r + rate)) ** r · (rate / (r + rate)) ** y``, with ``r = 1 / dispersion``
+
     Prefer it to `Poisson` for purchases, visits and the like, whose long tail would otherwise become segments.
 
     Parameters
     ----------
-    columns
-        Whole numbers from zero up.
+    columns : sequence of hashable
+        Columns of whole numbers from zero up.
+
+    References
+    ----------
+    Cameron, A. C. and Trivedi, P. K. (2013). *Regression Analysis of Count Data*, 2nd edition. Cambridge
+    University Press. This is their NB2 model.
+
+    Examples
+    --------
+    >>> visits = np.random.default_rng(0).negative_binomial(2, 1 / 3, 5000)
+    >>> fit = bs.LatentClass([bs.NegativeBinomial(["visits"])]).fit(pd.DataFrame({"visits": visits}), k=1)
+    >>> round(fit.params.rate.item()), round(fit.params.dispersion.item(), 1)
+    (4, 0.5)
     """
 
     def learn(self, study: Study) -> Learned:
@@ -35,46 +52,54 @@ class NegativeBinomial(ColumnFamily, kind="negative_binomial"):
         if not names:
             return None
         mean, sd = mean_and_sd(counts, study.weights)
-        dispersion = np.maximum((sd**2 - mean) / mean**2, np.clip(0.25 / mean, 10 * _LEAST, 1))
-        return NegativeBinomialPart(names, mean, dispersion), Grid(counts)
+        by_moments = (sd**2 - mean) / mean**2
+        least = np.clip(_LEAST_EXPECTED_EXCESS / mean, 10 * _LEAST_DISPERSION, 1)
+        return NegativeBinomialPart(names, mean, np.maximum(by_moments, least)), Grid(counts)
 
 
-class _Block(NamedTuple):
-    value: Array  # the distinct counts of every column, end to end
-    column: Array  # whose each of them is
-    constant: Array  # minus its log factorial
-    given: Matrix  # distinct counts by respondents
-    columns: Matrix  # distinct counts by columns
+class _DistinctCounts(NamedTuple):
+    """The distinct counts of every column, end to end. The log gammas are worked out once for each."""
+
+    value: Array  # (distinct,)
+    column: Array  # (distinct,): the column of each
+    constant: Array  # (distinct,): minus its log factorial
+    given_by: Matrix  # (distinct, respondents)
+    in_column: Matrix  # (distinct, columns)
 
 
 @dataclass(frozen=True, eq=False)
-class NegativeBinomialPart(CountPart, kind="negative_binomial_part"):
-    """Rates are relative to the sample's mean. `dispersion` is the whole sample's, which centres the prior."""
+class NegativeBinomialPart(CountPart[_DistinctCounts], kind="negative_binomial_part"):
+    """``ln P(y) = ln Γ(y + r) - ln Γ(r) - ln y! - r ln(1 + λ / r) - y ln(1 + r / λ)``, with rate λ and size r.
+
+    The parameters are λ relative to the sample's mean, and the dispersion ``1 / r``. The field `dispersion` is
+    the whole sample's, which centres the prior.
+    """
 
     dispersion: Array
 
-    def block(self, answers: Grid, dtype: Any) -> _Block:
+    def block(self, answers: Grid, dtype: DTypeLike) -> _DistinctCounts:
         seen = answers.seen
-        found = [
-            np.unique(row[own], return_inverse=True) for row, own in zip(answers.values, seen, strict=True)
-        ]
-        sizes = np.array([len(distinct) for distinct, _ in found])
-        count, column = (
-            np.concatenate([distinct for distinct, _ in found]),
-            np.repeat(np.arange(len(sizes)), sizes),
-        )
-        which = np.concatenate(
-            [at + first for (_, at), first in zip(found, sizes.cumsum() - sizes, strict=True)]
-        )
-        given = incidence(which, np.nonzero(seen)[1], (len(count), len(answers)), dtype)
-        columns = incidence(np.arange(len(count)), column, (len(count), len(sizes)), float)
-        return _Block(count, column, -NUMPY.gammaln(count + 1), given, columns)
+        values: list[Array] = []
+        positions = []
+        end = 0
+        for row, answered in zip(answers.values, seen, strict=True):
+            distinct, position = np.unique(row[answered], return_inverse=True)
+            values.append(distinct)
+            positions.append(position + end)
+            end += len(distinct)
+        value = np.concatenate(values)
+        column = np.repeat(np.arange(len(values)), [len(distinct) for distinct in values])
+        given_by = incidence(np.concatenate(positions), np.nonzero(seen)[1], (end, len(answers)), dtype)
+        in_column = incidence(np.arange(end), column, (end, len(values)), float)
+        return _DistinctCounts(value, column, -NUMPY.gammaln(value + 1), given_by, in_column)
 
-    def extent(self, block: _Block) -> int:
+    def extent(self, block: _DistinctCounts) -> int:
+        # A distinct count costs several times as much as a respondent, for its gamma functions.
         return 8 * len(block.value)
 
     def priors(self, k: int, strength: float) -> dict[str, Prior]:
-        dims, people = by_segment(k, count=self.names), strength / k
+        dims = by_segment(k, count=self.names)
+        people = strength / k
         # What one respondent tells of the log rate, which is far less than their count when it is dispersed.
         information = self.overall / (1 + self.dispersion * self.overall)
         return {
@@ -82,42 +107,51 @@ class NegativeBinomialPart(CountPart, kind="negative_binomial_part"):
             "dispersion": Gamma(dims, people / 2, people / 2 / self.dispersion, start=self.dispersion / 2),
         }
 
-    def log_density(self, xp: Backend, natural: Params, block: _Block, work: Work) -> Tensor:
+    def log_density(self, xp: Backend, natural: Params, block: _DistinctCounts, work: Work) -> Tensor:
         rate, size = self._rate_and_size(xp, natural)
         constant = -xp.gammaln(size) - size * xp.log1p(rate / size)
-        table = (
+        by_count = (
             xp.gammaln(xp.take(size, block.column) + block.value)
             + xp.take(constant, block.column)
             - xp.take(xp.log1p(size / rate), block.column) * block.value
             + block.constant
         )
-        return xp.dot(xp.cast(table, block.given.dtype), block.given)
+        return xp.dot(xp.cast(by_count, block.given_by.dtype), block.given_by)
 
-    def statistics(self, natural: Params, block: _Block, membership: Array, work: Work) -> Params:
+    def statistics(self, natural: Params, block: _DistinctCounts, membership: Array, work: Work) -> Params:
+        """Weighted sums, of shape (batch, segments, columns), of 1, y, the dispersion's score and its square.
+
+        That score is ``r² (ψ(r) + ln(1 + λ / r) - ψ(r + y) + (y - λ) / (r + λ))``.
+        """
         from scipy.special import digamma
 
         rate, size = self._rate_and_size(NUMPY, natural)
-        people = NUMPY.dot(membership, block.given.T).astype(float)
+        people = NUMPY.dot(membership, block.given_by.T).astype(float)
         constant = (digamma(size) + np.log1p(rate / size)).take(block.column, -1)
-        rate, size = rate.take(block.column, -1), size.take(block.column, -1)
+        rate = rate.take(block.column, -1)
+        size = size.take(block.column, -1)
         score = size**2 * (constant - digamma(size + block.value) + (block.value - rate) / (size + rate))
         terms = {"answered": 1, "events": block.value, "score": score, "score_squares": score**2}
-        return {name: NUMPY.dot(people * term, block.columns) for name, term in terms.items()}
+        return {name: NUMPY.dot(people * term, block.in_column) for name, term in terms.items()}
 
     def update(self, params: Params, statistics: Params, priors: Priors) -> Params:
-        (rate, size), answered = self._rate_and_size(NUMPY, params), statistics["answered"]
-        inflation, dispersion, prior = 1 + rate / size, params["dispersion"], priors["dispersion"]
+        """The M-step: the rates as for Poisson counts with their information deflated, and a Newton step."""
+        rate, size = self._rate_and_size(NUMPY, params)
+        answered = statistics["answered"]
+        inflation = 1 + rate / size  # the variance over the mean
+        relative_rate = priors["relative_rate"].mode(
+            statistics["events"] / inflation, answered * self.overall / inflation
+        )
+
+        dispersion = params["dispersion"]
+        prior = priors["dispersion"]
+        slope = statistics["score"] + prior.gradient(dispersion)
         # Squared scores measure the curvature near the optimum, and overstate it far away.
         curvature = np.minimum(statistics["score_squares"], answered * (rate / inflation) ** 2)
-        step = (statistics["score"] + prior.gradient(dispersion)) / (
-            curvature + prior.events / dispersion**2 + 1e-100
-        )
-        return {
-            "relative_rate": priors["relative_rate"].mode(
-                statistics["events"] / inflation, answered * self.overall / inflation
-            ),
-            "dispersion": dispersion + np.clip(step, -0.8 * dispersion, 4 * dispersion + 1 / (1 + rate)),
-        }
+        step = slope / (curvature + prior.events / dispersion**2 + 1e-100)
+        # At most a factor of 5 either way, but enough to leave zero.
+        step = np.clip(step, -0.8 * dispersion, 4 * dispersion + 1 / (1 + rate))
+        return {"relative_rate": relative_rate, "dispersion": dispersion + step}
 
     def gradient(self, params: Params, statistics: Params) -> Params:
         rate, size = self._rate_and_size(NUMPY, params)
@@ -127,7 +161,7 @@ class NegativeBinomialPart(CountPart, kind="negative_binomial_part"):
     def estimates(self, params: Params) -> list[Estimate]:
         rate, size = self._rate_and_size(NUMPY, params)
         return [
-            Estimate("rate", "count", rate, self.names, bounds=(0, np.inf)),
+            Estimate("rate", "count", rate, self.names, bounds=(0, np.inf), headline=True),
             Estimate("dispersion", "count", 1 / size, self.names, bounds=(0, np.inf)),
         ]
 
@@ -136,4 +170,6 @@ class NegativeBinomialPart(CountPart, kind="negative_binomial_part"):
         return Grid(rng.poisson(rng.gamma(size, rate / size)).astype(float))
 
     def _rate_and_size(self, xp: Backend, params: Params) -> tuple[Tensor, Tensor]:
-        return params["relative_rate"] * self.overall, 1 / (xp.cast(params["dispersion"], float) + _LEAST)
+        """λ and r, each of shape (..., segments, columns)."""
+        dispersion = xp.cast(params["dispersion"], float) + _LEAST_DISPERSION
+        return params["relative_rate"] * self.overall, 1 / dispersion

@@ -1,47 +1,65 @@
 """Ratings: reading them. `ordinal_model.py` has their likelihood, and `styles.py` adds scale use to it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from bayesseg.base import limits
-from bayesseg.base.arrays import Name, canonical
+from bayesseg.base.arrays import Array, Name, canonical
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
+from bayesseg.columns.levels import Levels
 from bayesseg.columns.rating_scales import MOST_POINTS, learn_scales
 from bayesseg.data.answers import Grid
 from bayesseg.data.column import answer_key
 from bayesseg.data.study import Study
+from bayesseg.data.table import Table
 from bayesseg.families.contract import ColumnFamily, Learned
 from bayesseg.families.ordinal_model import OrdinalPart
 from bayesseg.families.styles import ContinuousStyles, StyleClasses
 
+# Beyond this many classes, continuous styles say the same with far fewer parameters.
 _MOST_STYLES = 20
 # Response styles cannot be told from opinions in fewer ratings.
 _FEWEST_FOR_STYLES = 3
+# A scale needs a middle for anyone to prefer its ends.
+_FEWEST_POINTS_FOR_STYLES = 3
 
 
 @dataclass(frozen=True)
 class Ordinal(ColumnFamily, kind="ordinal"):
-    """Ratings, by the adjacent-category logit: ``P(point r) ∝ baseline_r · exp(location · r)``.
+    """Ratings, by the adjacent-category logit.
 
-    The baseline is shared by all segments, and each segment has one location per column.
+    ``P(point r | segment) ∝ baseline[r] · exp(location[segment] · r)``
+
+    Each column has a baseline that all segments share, and a location for each segment.
 
     Parameters
     ----------
-    columns
+    columns : sequence of hashable
         Numbers or labels, on scales of any length. Labels are ordered by the file's value labels, by the
         numbers in them or by their wording. Answers such as "Don't know" are missing.
-    levels
+    levels : sequence, or mapping of column to sequence, optional
         The points from low to high: a list for all columns, or a dict of lists by column.
-    styles
+    styles : int or "continuous"
         Separates how people use the scale, high or low and at its ends or in its middle, from what they think.
         ``"continuous"`` lets everyone differ, and a number from 2 up gives that many classes of style.
+
+    References
+    ----------
+    Agresti, A. (2010). *Analysis of Ordinal Categorical Data*, 2nd edition. Wiley.
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"card": ["Bronze", "Silver", "Silver", "Gold"] * 5})
+    >>> family = bs.Ordinal(["card"], levels=["Bronze", "Silver", "Gold"])
+    >>> round(bs.LatentClass([family]).fit(people, k=1).params.mean_rating.item(), 2)
+    2.0
     """
 
-    levels: Sequence[Any] | Mapping[Name, Sequence[Any]] | None = None
+    levels: Sequence[Hashable] | Mapping[Name, Sequence[Hashable]] | None = None
     styles: int | str = 1
 
     def __post_init__(self) -> None:
@@ -49,25 +67,19 @@ class Ordinal(ColumnFamily, kind="ordinal"):
         if isinstance(self.levels, Mapping):
             if unknown := [name for name in self.levels if name not in self.columns]:
                 raise DataError(f"levels= names {some(unknown)}, which is not among this family's columns.")
-            object.__setattr__(self, "levels", {name: _checked(own) for name, own in self.levels.items()})
+            by_column = {name: _checked_points(points) for name, points in self.levels.items()}
+            object.__setattr__(self, "levels", by_column)
         elif self.levels is not None:
-            object.__setattr__(self, "levels", _checked(self.levels))
-        if (
-            isinstance(self.styles, int | np.integer)
-            and not isinstance(self.styles, bool)
-            and self.styles > 0
-        ):
+            object.__setattr__(self, "levels", _checked_points(self.levels))
+        is_whole = isinstance(self.styles, int | np.integer) and not isinstance(self.styles, bool)
+        if is_whole and int(self.styles) > 0:
             limits.check(int(self.styles), _MOST_STYLES, "Classes of style", 'Use styles="continuous".')
         elif self.styles != "continuous":
             raise DataError(f'styles must be "continuous" or a number of classes, not {self.styles!r}.')
 
     @property
-    def declarations(self) -> dict[Name, str | Sequence[Any]]:
-        stated = (
-            dict.fromkeys(self.columns, self.levels)
-            if isinstance(self.levels, Sequence)
-            else self.levels or {}
-        )
+    def declarations(self) -> dict[Name, str | Sequence[Hashable]]:
+        stated = self._stated_points()
         return {name: stated.get(name, "rating") for name in self.columns}
 
     def narrowed(self, names: Collection[Name]) -> Self | None:
@@ -77,38 +89,50 @@ class Ordinal(ColumnFamily, kind="ordinal"):
         return family
 
     def learn(self, study: Study) -> Learned:
-        table, names = study.people, canonical(self.columns)
-        stated = self.levels if isinstance(self.levels, Mapping) else {}
-        if isinstance(self.levels, Sequence):
-            stated = dict.fromkeys(names, self.levels)
-        items, idle = [], []
-        for scale in learn_scales(table, names, stated):
-            codes = scale.encode(table) if len(scale.labels) > 1 else np.zeros(0, int)
-            counts = np.bincount(codes + 1, table.weights if len(codes) else None, len(scale.labels) + 1)[1:]
-            if np.count_nonzero(counts) > 1:
-                # Half an answer on each point keeps an unused one possible.
-                items.append((scale, codes, (counts + 0.5) / (counts + 0.5).sum()))
-            else:
-                idle.append(scale.column)
-        if idle:
-            table.set_aside(idle)
-        if not items:
+        ratings = self._varying_ratings(study.people)
+        if not ratings:
             return None
-        scales, rows, shares = zip(*sorted(items, key=lambda item: len(item[0].labels)), strict=True)
-        answers, overall = Grid(np.stack(rows)), np.concatenate(shares)
+        ratings.sort(key=lambda rating: len(rating[0].labels))
+        scales, codes, shares = zip(*ratings, strict=True)
+        answers = Grid(np.stack(codes))
+        overall = np.concatenate(shares)
         if self.styles == 1:
             return OrdinalPart(scales, overall), answers
-        if len(scales) < _FEWEST_FOR_STYLES or len(scales[-1].labels) < 3:
+        if len(scales) < _FEWEST_FOR_STYLES or len(scales[-1].labels) < _FEWEST_POINTS_FOR_STYLES:
             raise DataError(
-                "Response styles need at least 3 ratings that vary, on a scale of at least 3 points. "
-                "Put the whole battery in one Ordinal, or leave styles= out."
+                f"Response styles need at least {_FEWEST_FOR_STYLES} ratings that vary, on a scale of at least "
+                f"{_FEWEST_POINTS_FOR_STYLES} points. Put the whole battery in one Ordinal, or leave styles= out."
             )
         if self.styles == "continuous":
             return ContinuousStyles.for_battery(scales, overall, answers), answers
         return StyleClasses(scales, overall, int(self.styles)), answers
 
+    def _stated_points(self) -> Mapping[Name, Sequence[Hashable]]:
+        if isinstance(self.levels, Sequence):
+            return dict.fromkeys(self.columns, self.levels)
+        return self.levels or {}
 
-def _checked(levels: Any) -> tuple[Any, ...]:
+    def _varying_ratings(self, table: Table) -> list[tuple[Levels, Array, Array]]:
+        """The scale, everyone's codes and the share of each point, for each column that varies."""
+        ratings: list[tuple[Levels, Array, Array]] = []
+        idle = []
+        for scale in learn_scales(table, canonical(self.columns), self._stated_points()):
+            if len(scale.labels) < 2:
+                idle.append(scale.column)
+                continue
+            codes = scale.encode(table)
+            counts = np.bincount(codes + 1, table.weights, len(scale.labels) + 1)[1:]
+            if np.count_nonzero(counts) < 2:
+                idle.append(scale.column)
+                continue
+            # Half an answer on each point keeps an unused one possible.
+            ratings.append((scale, codes, (counts + 0.5) / (counts + 0.5).sum()))
+        if idle:
+            table.set_aside(idle)
+        return ratings
+
+
+def _checked_points(levels: Sequence[Hashable]) -> tuple[Hashable, ...]:
     if isinstance(levels, str | set | frozenset) or not hasattr(levels, "__len__"):
         raise DataError(
             f"levels= takes a list of the points from low to high, such as [1, 2, 3], not {levels!r}."

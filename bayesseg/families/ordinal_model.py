@@ -1,180 +1,228 @@
 """The adjacent-category logit of ratings."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.data.answers import Grid
 from bayesseg.families.backend import NUMPY, Backend, Tensor
-from bayesseg.families.coded import CodedPart, Group, by_feature, by_group, grouped, one_hot
+from bayesseg.families.coded import CodedPart, ItemGroup, by_feature, by_group, grouped, one_hot
 from bayesseg.families.contract import Estimate, Params, Priors, draw_from
 from bayesseg.families.priors import Dirichlet, Normal, Prior, by_segment, prior_sd
 
+# Of a location. Further than this, the quadratic behind a Newton step no longer describes the likelihood.
 _LONGEST_STEP = 1.5
 
 
-def scores(points: int) -> Array:
+def point_scores(points: int) -> Array:
     """Equal steps with mean 0 and variance 1, so that an effect means the same on scales of any length."""
     steps = np.arange(points) - (points - 1) / 2
     return steps / steps.std()
 
 
-class Layout(NamedTuple):
-    """Every length of scale side by side as rows, and the items as columns, so that one array holds them all."""
+def point_values(labels: tuple[Hashable, ...]) -> Array:
+    """The points as numbers: their own, or 1, 2, ... if they are words."""
+    worded = any(isinstance(label, str) for label in labels)
+    return np.arange(1.0, len(labels) + 1) if worded else np.array(labels, float)
 
-    score: Array  # of each row
-    feature: Array  # rows by items: which feature each cell is
-    real: Array  # rows by items: 1 where the row is a point of the item's scale
-    row: Array  # of each feature
-    item: Array  # of each feature
+
+class _ScaleGrid(NamedTuple):
+    """Scales of all lengths in one array of shape (rows, items).
+
+    The rows are the points of each length of scale in turn. With scales of 3 and 5 points there are 8, and an
+    item has zeros in the rows of the other length.
+    """
+
+    score: Array  # (rows,)
+    feature: Array  # (rows, items): which feature each cell is
+    used: Array  # (rows, items): 1 where the row is a point of the item's scale
+    row: Array  # (features,): the row of each
+    item: Array  # (features,): the item of each
 
 
 @dataclass(frozen=True, eq=False)
 class OrdinalPart(CodedPart, kind="ordinal_part"):
-    """``P(point | segment, style) ∝ baseline · exp(location · score) · tilt``, here with one style and no tilt.
+    """The adjacent-category logit. For point r of item j, in segment s and response style c,
 
-    Locations sum to zero over the segments, so the baseline is that of a segment in their middle.
+    ``P(r) = tilt[c, r] · odds[s, r, j] / Σ_r tilt[c, r] · odds[s, r, j]``
+
+    ``odds[s, r, j] = baseline[r, j] · exp(location[s, j] · score[r])``
+
+    Here there is one style, whose tilt is 1; `styles.py` adds more. Locations sum to zero over the segments,
+    so the baseline is that of a segment in their middle.
     """
 
     ordered = True
 
-    @cached_property
-    def _groups(self) -> list[Group]:
-        return grouped("baseline", self.items)
-
-    @cached_property
-    def _layout(self) -> Layout:
-        shapes = [group.shape for group in self._groups]
-        firsts = np.cumsum([0, *(points for _, points in shapes)])
-        row = np.concatenate(
-            [np.tile(np.arange(n) + firsts[g], count) for g, (count, n) in enumerate(shapes)]
-        )
-        item = np.repeat(np.arange(len(self.items)), [len(item.labels) for item in self.items])
-        feature, real = np.zeros((firsts[-1], len(self.items)), int), np.zeros((firsts[-1], len(self.items)))
-        feature[row, item], real[row, item] = np.arange(len(row)), 1
-        return Layout(np.concatenate([scores(points) for _, points in shapes]), feature, real, row, item)
-
-    def block(self, answers: Grid, dtype: Any) -> Any:
+    def block(self, answers: Grid, dtype: DTypeLike) -> Array:
         return one_hot(self._groups, answers.values, dtype)
 
     def priors(self, k: int, strength: float) -> dict[str, Prior]:
+        priors: dict[str, Prior] = {}
         overall = by_group(self._groups, self.overall)
-        priors: dict[str, Prior] = {
-            group.name: Dirichlet(
-                self._dims(group, "rating", "point"),
-                strength * overall[group.name],
-                start=overall[group.name],
+        for group in self._groups:
+            shares = overall[group.name]
+            priors[group.name] = Dirichlet(
+                self._dims(group, "rating", "point"), strength * shares, start=shares
             )
-            for group in self._groups
-        }
-        return {
-            **priors,
-            "location": Normal(by_segment(k, rating=self.person_columns), prior_sd(strength), -2),
-        }
+        priors["location"] = Normal(
+            by_segment(k, rating=self.person_columns), prior_sd(strength), zero_sum=-2
+        )
+        return priors
 
     def coefficients(self, xp: Backend, params: Params) -> Tensor:
-        normaliser = xp.log(self._odds(xp, params).sum(axis=-2))
-        return self._logits(xp, params) - xp.take(normaliser, self._layout.item)
+        log_normaliser = xp.log(self._odds(xp, params).sum(axis=-2))
+        return self._logits(xp, params) - xp.take(log_normaliser, self._grid.item)
 
     def update(self, params: Params, statistics: Params, priors: Priors) -> Params:
-        """A Newton step for each location, then proportional fitting of the baselines."""
-        score, pseudo_counts = self._layout.score, self._wide(NUMPY, self._pseudo_counts(priors))
-        observed, tilt = self._wide(NUMPY, statistics["sums"]), self._tilt(NUMPY, params)
-        answered, location = self._answered(statistics, observed), params["location"]
-        baseline, odds = self._wide(NUMPY, self._baseline(NUMPY, params)), self._odds(NUMPY, params)
-        total = tilt @ odds
-        expected, mean = odds * (tilt.mT @ (answered / total)), (tilt * score) @ odds / total
-        # What all locations move by goes into the baseline, whose prior therefore has a say.
-        pull = score @ (pseudo_counts - pseudo_counts.sum(axis=0) * baseline)[:, None] / location.shape[1]
-        slope = score @ (observed - expected) + priors["location"].gradient(location) + pull
-        curvature = score**2 @ expected - (answered * mean**2).sum(axis=-2)
-        curvature += priors["location"].precision + score**2 @ pseudo_counts / location.shape[1] + 1e-9
-        step = np.clip(slope / curvature, -_LONGEST_STEP, _LONGEST_STEP)
-        common = step.mean(axis=1, keepdims=True)
+        """The M-step, as one cycle of conditional steps.
+
+        1. Every location takes a Newton step of its own, with the baselines fixed.
+        2. What the segments' steps have in common moves into the baseline, which leaves every probability as
+           it is and the locations summing to zero.
+        3. The baselines take a step of iterative proportional fitting, with the new locations fixed.
+
+        The shapes in the steps use B for the batch, S for segments, C for styles, R for rows and J for items.
+        """
+        score = self._grid.score  # (R,)
+        observed = self._to_grid(NUMPY, statistics["sums"])  # (B, S, R, J)
+        answered = self._answered(statistics, observed)  # (B, S, C, J)
+        tilt = self._tilt(NUMPY, params)  # (B, 1, C, R)
+        odds = self._odds(NUMPY, params)  # (B, S, R, J)
+        baseline = self._to_grid(NUMPY, self._baseline(NUMPY, params))  # (B, R, J)
+        pseudo_counts = self._to_grid(NUMPY, self._pseudo_counts(priors))  # (R, J)
+        prior_total = pseudo_counts.sum(axis=0)  # (J,)
+        location = params["location"]  # (B, S, J)
+        k = location.shape[1]
+
+        # 1. In a location, the slope is Σ_r score (observed - expected), and the curvature is the number of
+        # answers times the variance of their score. A k-th of each step will move the baseline, so the
+        # baseline's prior adds a k-th of its own slope and curvature.
+        normaliser = tilt @ odds  # (B, S, C, J)
+        expected = _expected_counts(odds, tilt, answered, normaliser)  # (B, S, R, J)
+        mean_score = (tilt * score) @ odds / normaliser  # (B, S, C, J)
+        baseline_slope = score @ (pseudo_counts - prior_total * baseline)[:, None] / k
+        slope = score @ (observed - expected) + priors["location"].gradient(location) + baseline_slope
+        curvature = score**2 @ expected - (answered * mean_score**2).sum(axis=-2)
+        curvature += priors["location"].precision + score**2 @ pseudo_counts / k + 1e-9
+        step = np.clip(slope / curvature, -_LONGEST_STEP, _LONGEST_STEP)  # (B, S, J)
         odds *= np.exp(step[:, :, None] * score[:, None])
+
+        # 2. baseline ← baseline · exp(common · score), and location ← location + step - common.
+        common = step.mean(axis=1, keepdims=True)  # (B, 1, J)
         baseline = baseline * np.exp(common * score[:, None])
         baseline /= baseline.sum(axis=1, keepdims=True)
-        expected = (odds * (tilt.mT @ (answered / (tilt @ odds)))).sum(axis=1)
-        baseline *= (observed.sum(axis=1) + pseudo_counts) / (
-            expected + pseudo_counts.sum(axis=0) * baseline + 1e-200
-        )
-        roots = by_group(self._groups, np.sqrt(self._narrow(baseline)))
-        baselines = {name: priors[name].from_root(root) for name, root in roots.items()}
-        return {**baselines, "location": location + step - common}
+
+        # 3. baseline ← baseline · observed / expected, with both summed over segments and the prior added.
+        expected = _expected_counts(odds, tilt, answered, tilt @ odds).sum(axis=1)  # (B, R, J)
+        baseline *= (observed.sum(axis=1) + pseudo_counts) / (expected + prior_total * baseline + 1e-200)
+        roots = by_group(self._groups, np.sqrt(self._to_features(baseline)))
+        normalised = {name: priors[name].from_root(root) for name, root in roots.items()}
+        return {**normalised, "location": location + step - common}
 
     def gradient(self, params: Params, statistics: Params) -> Params:
-        observed, tilt = self._wide(NUMPY, statistics["sums"]), self._tilt(NUMPY, params)
+        """With ``e = observed - expected``: ``Σ_s e / baseline`` for a baseline, ``Σ_r score · e`` for a location."""
+        observed = self._to_grid(NUMPY, statistics["sums"])
+        tilt = self._tilt(NUMPY, params)
         odds = self._odds(NUMPY, params)
-        excess = observed - odds * (tilt.mT @ (self._answered(statistics, observed) / (tilt @ odds)))
-        baseline = self._narrow(excess.sum(axis=1)) / self._baseline(NUMPY, params)
-        return {**by_group(self._groups, baseline), "location": self._layout.score @ excess}
+        excess = observed - _expected_counts(odds, tilt, self._answered(statistics, observed), tilt @ odds)
+        baseline = self._to_features(excess.sum(axis=1)) / self._baseline(NUMPY, params)
+        return {**by_group(self._groups, baseline), "location": self._grid.score @ excess}
 
     def estimates(self, params: Params) -> list[Estimate]:
-        probability, names = self._probabilities(params), self.person_columns
-        means = [
-            own @ point_values(item.labels)
-            for own, item in zip(self._by_item(probability).values(), self.items, strict=True)
-        ]
-        steps = np.array([np.diff(scores(len(item.labels)))[0] for item in self.items])
+        names = self.person_columns
+        probabilities = self._probabilities(params)
+        by_item = self._by_item(probabilities)
+        means = [by_item[item.column] @ point_values(item.labels) for item in self.items]
+        # The user's location is per point of the scale, and the model's per unit of score.
+        score_per_point = np.array([np.diff(point_scores(len(item.labels)))[0] for item in self.items])
         return [
-            Estimate("mean_rating", "rating", np.stack(means, axis=-1), names),
-            Estimate("location", "rating", params["location"] * steps, names),
-            self._shares("baseline", "point", self._baseline(NUMPY, params)),
-            self._shares("probability", "answer", probability),
+            Estimate("mean_rating", "rating", np.stack(means, axis=-1), names, headline=True),
+            Estimate("location", "rating", params["location"] * score_per_point, names),
+            self._by_level("baseline", "point", self._baseline(NUMPY, params)),
+            self._by_level("probability", "answer", probabilities),
         ]
 
     def answer_probabilities(self, params: Params) -> dict[Name, Array]:
         return self._by_item(self._probabilities(params))
 
     def simulate(self, params: Params, like: Grid, segment: Array, rng: np.random.Generator) -> Grid:
-        layout, tilt = self._layout, self._draw_tilts(params, len(segment), rng)
-        odds, rows = self._odds(NUMPY, params), []
-        for j, real in enumerate(layout.real.T > 0):
-            rows.append(draw_from(odds[:, real, j][segment] * tilt[:, real], rng))
+        tilt = self._draw_tilts(params, len(segment), rng)
+        odds = self._odds(NUMPY, params)
+        rows = []
+        for j, points in enumerate(self._grid.used.T > 0):
+            rows.append(draw_from(odds[:, points, j][segment] * tilt[:, points], rng))
         return Grid(np.array(rows, like.values.dtype))
 
+    @cached_property
+    def _groups(self) -> list[ItemGroup]:
+        return grouped("baseline", self.items)
+
+    @cached_property
+    def _grid(self) -> _ScaleGrid:
+        scores, rows = [], []
+        row_count = 0
+        for group in self._groups:
+            items, points = group.shape
+            scores.append(point_scores(points))
+            rows.append(np.tile(np.arange(points) + row_count, items))
+            row_count += points
+        row = np.concatenate(rows)
+        item = np.repeat(np.arange(len(self.items)), [len(item.labels) for item in self.items])
+        feature = np.zeros((row_count, len(self.items)), int)
+        feature[row, item] = np.arange(len(row))
+        used = np.zeros(feature.shape)
+        used[row, item] = 1
+        return _ScaleGrid(np.concatenate(scores), feature, used, row, item)
+
     def _tilt(self, xp: Backend, params: Params) -> Tensor:
-        """(..., 1, styles, rows): the factor by which each style multiplies the odds of each point."""
-        return np.ones((1, len(self._layout.score)))
+        """The factor by which each style multiplies the odds of each point. It broadcasts to (..., 1, styles, rows)."""
+        return np.ones((1, len(self._grid.score)))
 
     def _draw_tilts(self, params: Params, people: int, rng: np.random.Generator) -> Array:
+        """The tilts of simulated respondents, of shape (people or 1, rows)."""
         return self._tilt(NUMPY, params)
 
     def _answered(self, statistics: Params, observed: Array) -> Array:
-        """Batch by segments by styles by items: how many answers there are."""
+        """The number of answers, of shape (batch, segments, styles, items)."""
         return observed.sum(axis=-2, keepdims=True)
 
     def _probabilities(self, params: Params) -> Array:
+        """The probability of every point of every item, of shape (batch, segments, features)."""
         return np.exp(self.coefficients(NUMPY, params))
 
     def _baseline(self, xp: Backend, params: Params) -> Tensor:
+        """All the baselines side by side, of shape (..., features)."""
         return xp.concat(by_feature(xp, self._groups, params))
 
     def _pseudo_counts(self, priors: Priors) -> Array:
         return np.concatenate([priors[group.name].pseudo_counts.ravel() for group in self._groups])
 
     def _logits(self, xp: Backend, params: Params) -> Tensor:
-        """(..., segments, features), not yet normalised."""
-        layout = self._layout
-        slope = xp.take(params["location"], layout.item) * layout.score[layout.row]
+        """The logarithms of the odds, of shape (..., segments, features)."""
+        grid = self._grid
+        slope = xp.take(params["location"], grid.item) * grid.score[grid.row]
         return xp.log(self._baseline(xp, params))[..., None, :] + slope
 
     def _odds(self, xp: Backend, params: Params) -> Tensor:
-        """(..., segments, rows, items)."""
-        baseline = self._wide(xp, self._baseline(xp, params))[..., None, :, :]
-        return baseline * xp.exp(params["location"][..., None, :] * self._layout.score[:, None])
+        """``baseline · exp(location · score)``, of shape (..., segments, rows, items)."""
+        baseline = self._to_grid(xp, self._baseline(xp, params))[..., None, :, :]
+        return baseline * xp.exp(params["location"][..., None, :] * self._grid.score[:, None])
 
-    def _wide(self, xp: Backend, features: Tensor) -> Tensor:
-        return xp.take(features, self._layout.feature) * self._layout.real
+    def _to_grid(self, xp: Backend, features: Tensor) -> Tensor:
+        """From shape (..., features) to (..., rows, items)."""
+        return xp.take(features, self._grid.feature) * self._grid.used
 
-    def _narrow(self, cells: Array) -> Array:
-        return cells[..., self._layout.row, self._layout.item]
+    def _to_features(self, cells: Array) -> Array:
+        """The inverse of `_to_grid`."""
+        return cells[..., self._grid.row, self._grid.item]
 
 
-def point_values(labels: tuple[Any, ...]) -> Array:
-    """The points as numbers: their own, or 1, 2, ... if they are words."""
-    worded = any(isinstance(label, str) for label in labels)
-    return np.arange(1.0, len(labels) + 1) if worded else np.array(labels, float)
+def _expected_counts(odds: Array, tilt: Array, answered: Array, normaliser: Array) -> Array:
+    """``Σ_c answered[s, c, j] · P(r | s, c, j)``, of shape (batch, segments, rows, items)."""
+    return odds * (tilt.mT @ (answered / normaliser))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import bayesseg as bs
 
@@ -53,12 +54,81 @@ def test_predictive_sampling_reproduces_the_answers(data, variational):
     import pymc as pm
 
     model, options = variational.to_pymc(), {"random_seed": 0, "compile_kwargs": {"mode": "FAST_COMPILE"}}
-    prior = pm.sample_prior_predictive(20, model=model, **options)
-    assert prior.prior_predictive.answers.shape == (1, 20, 300, 4)
     draws = variational.idata.model_posterior.to_dataset().isel(draw=slice(100))
     simulated = pm.sample_posterior_predictive(draws, model=model, progressbar=False, **options)
     means = simulated.posterior_predictive.answers.mean(["chain", "draw", "respondent"])
     np.testing.assert_allclose(means, data.mean(), rtol=0.05)
+
+
+@pytest.fixture(scope="module")
+def constrained():
+    """A fit with locations that sum to zero over segments, a variance near its floor, and gaps."""
+    rng = np.random.default_rng(0)
+    second = rng.random((200, 1)) < 0.4
+    data = pd.DataFrame(rng.binomial(3, np.where(second, 0.8, 0.25), (200, 3)) + 1, columns=list("abc"))
+    data["x"] = rng.binomial(2, np.where(second[:, 0], 0.85, 0.3))
+    data = data.mask(rng.random(data.shape) < 0.05)
+    return data, bs.LatentClass([bs.Ordinal(list("abc")), bs.Gaussian(["x"])])
+
+
+def test_prior_draws_follow_the_prior_that_is_fitted(constrained):
+    import pymc as pm
+
+    data, model = constrained
+    options = {"random_seed": 0, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+    draws = pm.sample_prior_predictive(500, model=model.to_pymc(data, k=2), **options)
+    location = draws.prior.location
+    assert location.dims == ("chain", "draw", "segment", "rating")
+    np.testing.assert_allclose(location.sum("segment"), 0, atol=1e-12)
+    # Half the difference of two independent normals with sd 3.
+    assert stats.kstest(location.sel(segment=1).values.ravel(), stats.norm(0, 3 / 2**0.5).cdf).pvalue > 0.001
+
+    ceiling = 2 * np.pi * data.x.var(ddof=0)
+    gamma = stats.gamma(1.25, scale=4)
+    precision = draws.prior.precision.values.ravel()
+    assert gamma.sf(ceiling) > 0.3 and precision.max() <= ceiling
+    assert stats.kstest(precision, lambda value: gamma.cdf(value) / gamma.cdf(ceiling)).pvalue > 0.001
+
+    # Each draw's answers follow its parameters: their mean is that of the mixture, within its sampling error.
+    prior = draws.prior.to_dataset().isel(chain=0, metric=0)
+    mean = (prior.share * prior["mean"]).sum("segment")
+    variance = (prior.share * (1 / prior.precision + (prior["mean"] - mean) ** 2)).sum("segment")
+    x = (draws.prior_predictive.answers[0, :, :, 0] - data.x.mean()) / data.x.std(ddof=0)
+    z = (x.mean("respondent") - mean) / np.sqrt(variance / data.x.count())
+    assert stats.kstest(z, "norm").pvalue > 0.001
+
+    gaps = data[["x", "a", "b", "c"]].isna().to_numpy()
+    assert (np.isnan(draws.observed_data.answers) == gaps).all()
+    assert (np.isnan(draws.prior_predictive.answers) == gaps).all()
+
+
+def test_the_likelihood_refuses_other_answers_than_its_own(constrained):
+    import pymc as pm
+
+    data, specification = constrained
+    model = specification.to_pymc(data, k=2)
+    answers = model.rvs_to_values[model["answers"]].data
+    shapes = [1, (2, 1), (2, 1), (3, 3), (1, 3)]
+    point = {value.name: np.full(shape, 0.1) for value, shape in zip(model.value_vars, shapes, strict=True)}
+
+    def logp(model):
+        return model.compile_logp(mode="FAST_COMPILE")(point)
+
+    assert logp(pm.observe(model, {"answers": answers.copy()})) == logp(model) > -np.inf
+    for other in (answers[::-1].copy(), np.nan_to_num(answers)):
+        with pytest.raises(bs.DataError, match="cannot be evaluated at others"):
+            logp(pm.observe(model, {"answers": other}))
+
+
+def test_nuts_keeps_to_zero_sums_and_floors(constrained):
+    data, model = constrained
+    fit = model.fit(data, k=2, method="nuts", draws=500, chains=2)
+    draws = fit.idata.posterior
+    np.testing.assert_allclose(draws.location.sum("segment"), 0, atol=1e-9)
+    assert (2 * np.pi) ** -0.5 <= draws.sd.min() < 0.41
+    assert fit.diagnostics.r_hat < 1.05
+    ours, theirs = model.fit(data, k=2, method="vi").summary(), fit.summary()
+    np.testing.assert_array_less((theirs.estimate - ours.estimate).abs(), 0.5 * theirs.se)
 
 
 def test_own_draws_are_relabelled_and_checked(data, variational):
