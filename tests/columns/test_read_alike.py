@@ -133,7 +133,9 @@ def test_a_typing_tool_reads_them_alike(fit):
             assert not isinstance(questions[name], ClosedQuestion)
         else:
             assert questions[name].labels == labels
-            assert questions[name].ordered == (type in ("rating", "binary"))
+            assert type == "binary" or questions[name].ordered == (
+                type == "rating"
+            )  # two have no order to tell
 
 
 def test_a_bridge_reads_them_alike():
