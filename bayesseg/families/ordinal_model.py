@@ -1,6 +1,5 @@
 """The adjacent-category logit of ratings."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from bayesseg.base.arrays import Array, Name
+from bayesseg.columns.point_labels import point_scores
 from bayesseg.data.answers import Grid
 from bayesseg.families.backend import NUMPY, Backend, Tensor
 from bayesseg.families.coded import CodedPart, ItemGroup, by_feature, by_group, grouped, one_hot
@@ -23,12 +23,6 @@ def point_scores(points: int) -> Array:
     """Equal steps with mean 0 and variance 1, so that an effect means the same on scales of any length."""
     steps = np.arange(points) - (points - 1) / 2
     return steps / steps.std()
-
-
-def point_values(labels: tuple[Hashable, ...]) -> Array:
-    """The points as numbers: their own, or 1, 2, ... if they are words."""
-    worded = any(isinstance(label, str) for label in labels)
-    return np.arange(1.0, len(labels) + 1) if worded else np.array(labels, float)
 
 
 class _ScaleGrid(NamedTuple):
@@ -138,7 +132,7 @@ class OrdinalPart(CodedPart, kind="ordinal_part"):
         names = self.person_columns
         probabilities = self._probabilities(params)
         by_item = self._by_item(probabilities)
-        means = [by_item[item.column] @ point_values(item.labels) for item in self.items]
+        means = [by_item[item.column] @ point_scores(item.labels) for item in self.items]
         # The user's location is per point of the scale, and the model's per unit of score.
         score_per_point = np.array([np.diff(point_scores(len(item.labels)))[0] for item in self.items])
         return [

@@ -12,7 +12,7 @@ import pandas as pd
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, SegmentationWarning
-from bayesseg.families.ordinal_model import point_values
+from bayesseg.columns.point_labels import point_scores
 from bayesseg.latent_class.model import problem_of
 from bayesseg.latent_class.problem import Problem
 from bayesseg.selection.association import ALPHA, Association
@@ -119,7 +119,7 @@ def _outcome(candidates: Candidates, people: Array) -> tuple[list[Name], Array]:
     if levels is None:
         return ["mean"], values[:, None]
     if candidates.ordered[-1] and len(levels) > 2:
-        return ["mean"], point_values(levels)[values.astype(int), None]
+        return ["mean"], point_scores(levels)[values.astype(int), None]
     return list(levels), np.eye(len(levels))[values.astype(int)]
 
 
