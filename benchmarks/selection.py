@@ -31,10 +31,19 @@ def _scores(study: Simulated, rivals: bool) -> Iterator[dict[str, Any]]:
         chosen: list[Any] = everything
         if method != "none":
             chosen = bs.select_variables(study.data, study.families(), method=method).selected
-        kept = len(set(chosen) & set(study.relevant))
         rand = truth if set(chosen) == set(study.relevant) else _recovery(study, chosen)
-        dropped = 1 - (len(chosen) - kept) / (len(everything) - len(study.relevant))
-        yield {"method": method, "kept": kept / 8, "dropped": dropped, "rand": rand, "loss": truth - rand}
+        yield {
+            "method": method,
+            "relevant kept": _share_kept(study, chosen, "x"),
+            "masking dropped": 1 - _share_kept(study, chosen, "m"),
+            "copies dropped": 1 - _share_kept(study, chosen, "r"),
+            "rand": rand,
+            "loss": truth - rand,
+        }
+
+
+def _share_kept(study: Simulated, chosen: list[Any], initial: str) -> float:
+    return float(np.mean([name in chosen for name in study.kinds if name.startswith(initial)]))
 
 
 def accuracy(options: argparse.Namespace) -> None:
@@ -47,6 +56,7 @@ def accuracy(options: argparse.Namespace) -> None:
             n,
             kind,
             sizes,
+            copies=tuple(options.copies),
             noise_correlation=noise,
             separation=options.separation,
             gaps=options.gaps,
@@ -54,7 +64,8 @@ def accuracy(options: argparse.Namespace) -> None:
         )
         setting = {"n": n, "sizes": sizes, "noise": noise, "kind": kind}
         rows += [setting | row for row in _scores(study, replicate < options.rivals)]
-    results, measures = pd.DataFrame(rows), ["kept", "dropped", "rand", "loss"]
+    results = pd.DataFrame(rows)
+    measures = ["relevant kept", "masking dropped", "copies dropped", "rand", "loss"]
     print(
         f"{options.replicates} replicates a cell, and {options.rivals} for the forest and for no selection."
     )
@@ -105,16 +116,9 @@ def structure(options: argparse.Namespace) -> None:
             for kind, sizes in itertools.product(KINDS, SIZES)
         ]
         for label, study in studies:
-            found, selected = (
-                bs.preview(study.data, study.families()),
-                bs.select_variables(study.data, study.families()).selected,
-            )
+            found = bs.preview(study.data, study.families())
             verdicts = {name: found.structure == name for name in ("natural", "reproducible", "constructive")}
-            measures = {
-                "p <= 0.05": found.p_value <= 0.05,
-                "selects": bool(selected),
-                "hopkins": found.hopkins,
-            }
+            measures = {"p <= 0.05": found.p_value <= 0.05, "hopkins": found.hopkins}
             rows.append({"data": label, "studies": 1} | verdicts | measures)
     groups = pd.DataFrame(rows).groupby("data")
     print(
@@ -135,6 +139,9 @@ def main() -> None:
         "--rivals", type=int, default=1, help="replicates for the forest and for no selection"
     )
     parser.add_argument("--n", type=int, nargs="+", default=[500, 2000])
+    parser.add_argument(
+        "--copies", type=float, nargs=2, default=[0.7, 0.9], help="their range of correlations"
+    )
     parser.add_argument("--separation", type=float, default=1.0)
     parser.add_argument("--gaps", type=float, default=0.0)
     options = parser.parse_args()

@@ -12,8 +12,6 @@ from bayesseg.base.arrays import Array
 from bayesseg.selection.candidates import Candidates
 from bayesseg.stats.association import sum_by_pair
 
-# A rule of thumb: from about here, two columns may count one thing twice.
-HIGH_CORRELATION = 0.6
 # The level of significance for a whole family of tests.
 ALPHA = 0.05
 # The features' cross-products then take 128 MB.
@@ -79,11 +77,11 @@ class Association:
         squared = ((largest / self.answered) ** 2 - by_chance).clip(0, 1)
         return np.sqrt(squared) * (1 - np.eye(len(widths)))
 
-    def significant(self, n_tests: int) -> Array:
+    def significant(self, n_tests: int, alpha: float = ALPHA) -> Array:
         """Which pairs are related, with a Bonferroni correction for this many tests."""
         from scipy.special import chdtrc
 
-        return chdtrc(self.degrees_of_freedom, self.chi_square) < ALPHA / max(n_tests, 1)
+        return chdtrc(self.degrees_of_freedom, self.chi_square) < alpha / max(n_tests, 1)
 
     def pairs(self, least: float) -> pd.DataFrame:
         """The pairs that correlate significantly and at least this much, strongest first."""

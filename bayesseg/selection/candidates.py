@@ -11,6 +11,7 @@ import pandas as pd
 from bayesseg.base.arrays import Array, Name, canonical
 from bayesseg.latent_class.problem import Problem
 from bayesseg.selection.narrowing import basis_columns
+from bayesseg.stats.agreement import cross_table
 from bayesseg.stats.sampling import systematic_sample
 from bayesseg.stats.weighted import skewness
 
@@ -152,6 +153,12 @@ class Candidates:
         """Column j's `contrasts` at its codes, or at other `codes`: shape (width, respondents), 0 for a gap."""
         with_gap = np.column_stack([self.contrasts[j], np.zeros(self.widths[j])])
         return with_gap[:, self.codes[j] if codes is None else codes]
+
+    def cross_table(self, first: int, second: int) -> Array:
+        """The counts of two columns' codes among those who answered both: shape (first's levels, second's)."""
+        codes = self.codes[[first, second]]
+        codes = codes[:, (codes >= 0).all(axis=0)]
+        return cross_table(codes[0], codes[1], None, (len(self.counts[first]), len(self.counts[second])))
 
     @cached_property
     def null_log_likelihoods(self) -> Array:

@@ -53,6 +53,7 @@ def simulate(
     relevant: int = 8,
     masking: int = 12,
     redundant: int = 6,
+    copies: tuple[float, float] = (0.7, 0.9),
     noise_correlation: float = 0.0,
     separation: float = 1.0,
     gaps: float = 0.0,
@@ -61,7 +62,7 @@ def simulate(
     """Four segments, whose means on each relevant variable have a standard deviation of `separation`.
 
     Every variable is drawn as normal, with variance 1 within a segment, and then given its kind. A redundant
-    one is a relevant one's answer plus noise, correlating at 0.7 to 0.9. Six masking ones share a factor.
+    one is a relevant one's answer plus noise, correlating within `copies`. Six masking ones share a factor.
     """
     rng, cycle = np.random.default_rng(seed), KINDS[kind]
     segment = rng.choice(4, n, p=SIZES[sizes])
@@ -75,7 +76,7 @@ def simulate(
             kinds[f"{letter}{j}"] = cycle[j % len(cycle)]
             columns[f"{letter}{j}"] = _answers(values, cycle[j % len(cycle)], rng)
     for j in range(redundant):
-        source, r = f"x{j % relevant}", rng.uniform(0.7, 0.9)
+        source, r = f"x{j % relevant}", rng.uniform(*copies)
         kinds[f"r{j}"], original = kinds[source], columns[source]
         if kinds[source] in ("nominal", "binary"):
             columns[f"r{j}"] = np.where(rng.random(n) < r, original, rng.permutation(original))

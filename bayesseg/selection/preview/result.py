@@ -17,7 +17,7 @@ from bayesseg.base.wording import counted
 from bayesseg.data.table import TableLike
 from bayesseg.families.contract import Family
 from bayesseg.results.display import Displayed, Summary
-from bayesseg.selection.association import HIGH_CORRELATION, Association
+from bayesseg.selection.association import Association
 from bayesseg.selection.basis import Basis
 from bayesseg.selection.candidates import Candidates
 from bayesseg.selection.preview.advice import SampleSize, recommend
@@ -28,6 +28,8 @@ from bayesseg.selection.style_signs import style_notice, style_signs
 _MOST_RESPONDENTS = 2_000
 # With fewer, a bootstrap sample holds too few different people to divide.
 _FEWEST_RESPONDENTS = 10
+# A rule of thumb: from about here, two columns may count one thing twice.
+_HIGH_CORRELATION = 0.6
 _PAIRS_SHOWN = 3
 _MEANING = {
     "natural": "The data has distinct, well-separated groups.",
@@ -190,7 +192,7 @@ def preview_of(basis: Basis, k: int | Iterable[int], seed: int) -> Preview:
     with threads():
         association = Association(candidates)
         verdict = judge_structure(association, counts, rng)
-        correlated = association.pairs(HIGH_CORRELATION)
+        correlated = association.pairs(_HIGH_CORRELATION)
     size = SampleSize(round(n), len(candidates), verdict.k)
     metric = not any(candidates.labels)
     advice = recommend(basis.problem.model, basis.target, n, metric=metric, natural=verdict.kind == "natural")

@@ -2,6 +2,7 @@
 
 Correlated noise would take over a model of all the columns. So each group of related columns must first
 show segments by itself, against a continuum; the stepwise search then starts from those that do.
+It ends at a core of columns, from which `roles.py` decides what to keep.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,9 +18,11 @@ from bayesseg.base.wording import some
 from bayesseg.selection.association import Association
 from bayesseg.selection.variables.classes import SubsetFit
 from bayesseg.selection.variables.continuum import chain_of_regressions, one_trait
+from bayesseg.selection.variables.options import SelectionOptions
 from bayesseg.selection.variables.regression import Regressions
+from bayesseg.selection.variables.roles import roles_around_core, roles_without_core
 from bayesseg.selection.variables.stepwise import Stepwise
-from bayesseg.selection.variables.verdict import ColumnVerdict, SelectionFindings, redundant
+from bayesseg.selection.variables.verdict import SelectionFindings
 
 # Groups of columns stay apart where the mean squared correlation between them is below these. Both are tried.
 # `benchmarks/selection.py` checks them on studies with correlated noise.
@@ -37,21 +40,23 @@ class _GroupTrial(NamedTuple):
 
 
 def by_bic(
-    association: Association, segment_counts: Sequence[int], rng: np.random.Generator
+    association: Association, options: SelectionOptions, rng: np.random.Generator
 ) -> SelectionFindings:
-    """Keep the columns that need class-specific parameters."""
-    if max(segment_counts) < 2:
+    """Keep the columns that need class-specific parameters, and those that go with them."""
+    if max(options.segment_counts) < 2:
         raise DataError("Selection asks which columns tell segments apart, so k must reach 2 or more.")
-    names = association.candidates.names
-    groups = _related_groups(association)
     with Progress("Selecting variables") as progress:
-        stepwise = Stepwise(Regressions(association), segment_counts, rng, progress)
-        winners = _winners(_trials(stepwise, groups))
+        stepwise = Stepwise(
+            Regressions(association), options.segment_counts, rng, progress, options.max_correlation
+        )
+        winners = _winners(_trials(stepwise, _related_groups(association)))
         fit = _final_fit(stepwise, winners)
-        verdicts = _verdicts(stepwise, fit, groups)
     if fit is None:
-        return SelectionFindings(verdicts, (_nothing_selected(groups, names),), k=1)
-    return SelectionFindings(verdicts, tuple(_cautions(winners, fit, names)), k=fit.k)
+        verdicts = roles_without_core(association, options.max_correlation)
+        selected = [name for name, verdict in verdicts.items() if verdict.role == "relevant"]
+        return SelectionFindings(verdicts, (_no_segments(selected),), k=1)
+    verdicts = roles_around_core(stepwise, fit)
+    return SelectionFindings(verdicts, tuple(_cautions(winners, fit, association.candidates.names)), k=fit.k)
 
 
 def shows_segments(association: Association, segment_counts: Sequence[int], rng: np.random.Generator) -> bool:
@@ -129,17 +134,16 @@ def _final_fit(stepwise: Stepwise, winners: list[_GroupTrial]) -> SubsetFit | No
     return stepwise.run(fit, range(len(stepwise.candidates)))
 
 
-def _nothing_selected(groups: list[frozenset[int]], names: Sequence[Name]) -> Notice:
-    if not groups:
-        text = "Nothing was selected: the columns are no more related than independent noise would be."
+def _no_segments(selected: Sequence[Name]) -> Notice:
+    if not selected:
+        text = "Nothing was selected: no three columns go together more than independent noise would."
         return Notice("nothing_selected", text)
-    widest = max(groups, key=len)
-    related = [names[j] for j in sorted(widest)]
     return Notice(
-        "nothing_selected",
-        f"Nothing was selected. {some(related)} go together, but a continuous trait explains that as well as "
-        "segments do. To divide such a continuum, segment on them without selection.",
-        columns=related,
+        "selected_is_continuum",
+        f"No distinct segments stand out. {some(selected)} go together and were kept, but a continuous trait "
+        "explains that as well as segments do. Any segments on them are slices of one population; "
+        "bayesseg.preview tells how reproducible they are.",
+        columns=selected,
     )
 
 
@@ -158,40 +162,3 @@ def _cautions(winners: list[_GroupTrial], fit: SubsetFit, names: Sequence[Name])
                 "variables. Consider two segmentations, as a single one has to cross them.",
                 columns=separate,
             )
-
-
-def _verdicts(
-    stepwise: Stepwise, fit: SubsetFit | None, groups: list[frozenset[int]]
-) -> dict[Name, ColumnVerdict]:
-    association = stepwise.regressions.association
-    names = stepwise.candidates.names
-    chosen = frozenset[int]() if fit is None else fit.chosen
-    k = 1 if fit is None else fit.k
-    scores = dict.fromkeys(range(len(names)), 0.0)
-    if fit is not None:
-        scores = stepwise.scores_of_chosen(fit) | stepwise.scores_of_others(
-            fit.membership, scores.keys() - chosen
-        )
-    unused_group_of = {j: group for group in groups if chosen.isdisjoint(group) for j in group}
-
-    verdicts = {}
-    for j, name in enumerate(names):
-        fall_in_bic = 2 * (scores[j] - stepwise.score_to_beat(j, chosen, k))
-        regressors = stepwise.rival(j, chosen).regressors
-        if j in chosen:
-            verdicts[name] = ColumnVerdict("relevant", fall_in_bic, "differs between the segments")
-            continue
-        if regressors:
-            verdicts[name] = redundant(association, j, regressors[0], fall_in_bic)
-            continue
-        if j in unused_group_of:
-            nearest = max(sorted(unused_group_of[j]), key=association.correlation[j].__getitem__)
-            reason = f"goes with {names[nearest]!r}, but not with any segments"
-        elif scores[j] > 0:
-            reason = "is borderline: it differs little between the segments"
-        elif chosen:
-            reason = "does not differ between the segments"
-        else:
-            reason = "shows no sign of segments"
-        verdicts[name] = ColumnVerdict("masking", fall_in_bic, reason)
-    return verdicts

@@ -7,7 +7,7 @@ from typing import Self
 from bayesseg.base import limits
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import checked_seed, one_of, proportion, segment_counts, whole_number
-from bayesseg.selection.association import HIGH_CORRELATION
+from bayesseg.selection.variables.duplicates import NEAR_DUPLICATE
 
 # A smaller group is seldom worth serving as a segment.
 SMALLEST_BICLUSTER = 0.05
@@ -34,7 +34,7 @@ class SelectionOptions:
         k: int | Iterable[int],
         seed: int,
         max_variables: int | None,
-        max_correlation: float = HIGH_CORRELATION,
+        max_correlation: float = NEAR_DUPLICATE,
         min_size: float = SMALLEST_BICLUSTER,
     ) -> Self:
         """The user's options, with the defaults that a target brings."""

@@ -41,6 +41,17 @@ class Regressions:
             self._best[j, offered] = self._forward_selection(j, sorted(offered))
         return self._best[j, offered]
 
+    def saturated(self, j: int, regressor: int) -> BestRegression:
+        """Column j with free shares at each level of one regressor, scored by AIC.
+
+        A copy with a few stray answers fits a logit badly, and classes that only follow the original's levels
+        would beat that. They do not beat this.
+        """
+        table = self.association.candidates.cross_table(regressor, j)
+        gain = sum(map(multinomial_log_likelihood, table)) - multinomial_log_likelihood(table.sum(axis=0))
+        n_rows, n_columns = table.shape
+        return BestRegression(gain - (n_rows - 1) * (n_columns - 1), (regressor,))
+
     def _forward_selection(self, j: int, pool: list[int]) -> BestRegression:
         best = BestRegression(0.0, ())
         while pool and len(best.regressors) < _MOST_REGRESSORS:

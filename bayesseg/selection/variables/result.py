@@ -91,7 +91,7 @@ class Selection(Displayed):
     cutoff : float or None
         The score that a relevant column has to pass, where the method has one.
     k : int or None
-        The number of segments that ``"bic"`` found; 1 if there are none.
+        The number of segments that ``"bic"`` found; 1 if none stand out.
     biclusters : tuple of Bicluster
         What ``"bicluster"`` found, the most surprising first.
     held_out : TargetValidation or None
@@ -141,7 +141,7 @@ class Selection(Displayed):
 
     def _describe(self) -> Summary:
         lines = [self.headline]
-        if self.k and self.selected:
+        if self.k is not None and self.k > 1:
             lines[0] += f" The selected ones show {self.k} segments."
         lines += [f"{number}. {bicluster}" for number, bicluster in enumerate(self.biclusters, 1)]
         if self.held_out is not None:

@@ -15,7 +15,7 @@ from bayesseg.base.wording import counted
 from bayesseg.data.table import TableLike
 from bayesseg.families.contract import Family
 from bayesseg.latent_class.problem import Problem
-from bayesseg.selection.association import HIGH_CORRELATION, Association
+from bayesseg.selection.association import Association
 from bayesseg.selection.basis import Basis
 from bayesseg.selection.candidates import Candidates
 from bayesseg.selection.narrowing import basis_columns
@@ -23,6 +23,7 @@ from bayesseg.selection.style_signs import style_notice, style_signs
 from bayesseg.selection.variables.bic import by_bic
 from bayesseg.selection.variables.bicluster import by_biclusters
 from bayesseg.selection.variables.destyling import without_styles
+from bayesseg.selection.variables.duplicates import NEAR_DUPLICATE
 from bayesseg.selection.variables.forest import by_forest
 from bayesseg.selection.variables.options import SMALLEST_BICLUSTER, SelectionOptions
 from bayesseg.selection.variables.result import Selection
@@ -41,7 +42,7 @@ def select_variables(
     target: Family | Name | None = None,
     k: int | Iterable[int] = range(1, 9),
     max_variables: int | None = None,
-    max_correlation: float = HIGH_CORRELATION,
+    max_correlation: float = NEAR_DUPLICATE,
     min_size: float = SMALLEST_BICLUSTER,
     seed: int = 0,
     **reading: Any,
@@ -65,7 +66,8 @@ def select_variables(
     max_variables : int, optional
         For ``"forest"`` and with a target: how many columns to keep at most. With a target the default is 20.
     max_correlation : float
-        For ``"forest"`` and with a target: the correlation from which one column repeats another.
+        The correlation from which one column is a copy of another. For ``"bic"``, a column that is only
+        another plus noise is a copy from 0.1 less. It does not apply to ``"bicluster"``.
     min_size : float
         For ``"bicluster"``: the least share of respondents in one.
     seed : int
@@ -129,7 +131,7 @@ def _by_dependence(problem: Problem, options: SelectionOptions) -> SelectionFind
     if options.method == "forest":
         findings = by_forest(candidates, options, rng)
     else:
-        findings = by_bic(Association(candidates), options.segment_counts, rng)
+        findings = by_bic(Association(candidates), options, rng)
     return replace(findings, notes=(*findings.notes, *style_notice(style_signs(candidates))))
 
 

@@ -1,4 +1,8 @@
-"""Dropping, adding and swapping columns, one at a time, while BIC over all the columns improves."""
+"""Dropping, adding and swapping columns, one at a time, while BIC over all the columns improves.
+
+It ends at a core of columns that are locally independent. Here a column "repeats" others if a regression on
+them explains it better than the classes do, which is far less than `duplicates.py` asks.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,7 +18,7 @@ from bayesseg.selection.variables.regression import BestRegression, Regressions
 
 # A column can only repeat one with which it correlates this much. Without a limit, regressions on many
 # weakly related columns mimic the segments, and relevant columns are lost.
-REPEATS_FROM = 0.4
+_REPEATS_FROM = 0.4
 # It bounds the time of a search that does not settle.
 _MOST_ROUNDS = 6
 
@@ -27,6 +31,8 @@ class Stepwise:
     segment_counts: Sequence[int]
     rng: np.random.Generator
     progress: Progress
+    # Above this correlation a column may be a copy of another. At 1, none is.
+    max_correlation: float = 1.0
 
     @property
     def candidates(self) -> Candidates:
@@ -62,9 +68,14 @@ class Stepwise:
             fit = fit.model.search(self.segment_counts, self.rng, fit)
         return fit if fit.k > 1 else None
 
-    def rival(self, j: int, chosen: Iterable[int]) -> BestRegression:
-        """The regression on chosen columns that would make column j redundant."""
-        return self.regressions.best(j, chosen, REPEATS_FROM)
+    def rival(self, j: int, chosen: frozenset[int]) -> BestRegression:
+        """The regression on chosen columns that would keep column j out of the core."""
+        correlation = self.regressions.association.correlation[j]
+        originals = sorted(i for i in chosen if correlation[i] > self.max_correlation)
+        as_a_copy = [self.regressions.saturated(j, original) for original in originals]
+        return max(
+            [self.regressions.best(j, chosen, _REPEATS_FROM), *as_a_copy], key=lambda rival: rival.score
+        )
 
     def score_to_beat(self, j: int, chosen: frozenset[int], k: int) -> float:
         """Classes can copy a regression on one column exactly, so against one they also pay for their shares."""

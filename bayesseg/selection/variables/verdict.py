@@ -8,6 +8,7 @@ import numpy as np
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.notice import Notice
 from bayesseg.selection.association import Association
+from bayesseg.selection.variables.duplicates import Duplicate, find_duplicates
 from bayesseg.selection.variables.options import SelectionOptions
 from bayesseg.selection.variables.result import Bicluster, TargetValidation
 
@@ -33,11 +34,10 @@ class SelectionFindings:
     held_out: TargetValidation | None = None
 
 
-def redundant(association: Association, j: int, original: int, score: float) -> ColumnVerdict:
-    """The verdict that column j repeats the `original`."""
-    name = association.candidates.names[original]
-    reason = f"repeats {name!r} (r = {association.correlation[j, original]:.2f})"
-    return ColumnVerdict("redundant", score, reason, name)
+def redundant(association: Association, duplicate: Duplicate, score: float) -> ColumnVerdict:
+    return ColumnVerdict(
+        "redundant", score, duplicate.reason, association.candidates.names[duplicate.original]
+    )
 
 
 def verdicts_by_rank(
@@ -49,20 +49,21 @@ def verdicts_by_rank(
     why_passed: str,
     why_failed: str,
 ) -> dict[Name, ColumnVerdict]:
-    """From the best score down, keep up to ``max_variables`` columns that `passed` and repeat none already kept."""
-    correlation = association.correlation
-    repeats = association.significant(len(scores)) & (correlation >= options.max_correlation)
-    kept: list[int] = []
+    """From the best score down, keep up to ``max_variables`` columns that `passed` and duplicate no others."""
+    ranked = [j for j in np.argsort(-scores, kind="stable").tolist() if passed[j]]
+    duplicates = find_duplicates(association, ranked, options.max_correlation)
+    kept = [j for j in ranked if j not in duplicates][: options.max_variables]
+
     verdicts = {}
-    for j in np.argsort(-scores, kind="stable"):
-        if not passed[j]:
-            verdict = ColumnVerdict("masking", scores[j], why_failed)
-        elif repeats[j, kept].any():
-            verdict = redundant(association, j, kept[correlation[j, kept].argmax()], scores[j])
-        elif len(kept) == options.max_variables:
-            verdict = ColumnVerdict("masking", scores[j], f"{why_passed}, but not among the best {len(kept)}")
+    for j, name in enumerate(association.candidates.names):
+        if j in kept:
+            verdicts[name] = ColumnVerdict("relevant", scores[j], why_passed)
+        elif j in duplicates:
+            verdicts[name] = redundant(association, duplicates[j], scores[j])
+        elif passed[j]:
+            verdicts[name] = ColumnVerdict(
+                "masking", scores[j], f"{why_passed}, but not among the best {len(kept)}"
+            )
         else:
-            verdict = ColumnVerdict("relevant", scores[j], why_passed)
-            kept.append(j)
-        verdicts[association.candidates.names[j]] = verdict
+            verdicts[name] = ColumnVerdict("masking", scores[j], why_failed)
     return verdicts

@@ -6,6 +6,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, logsumexp
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import mutual_info_score
 
 import bayesseg as bs
 from bayesseg.latent_class.model import problem_of
@@ -13,6 +14,7 @@ from bayesseg.selection.association import Association
 from bayesseg.selection.candidates import Candidates
 from bayesseg.selection.variables.classes import SubsetModel
 from bayesseg.selection.variables.continuum import one_trait
+from bayesseg.selection.variables.duplicates import correlation_ratio
 from bayesseg.selection.variables.regression import Regressions
 from tests.support.selection_studies import cloud, simulate
 
@@ -73,3 +75,15 @@ def test_the_score_of_classes_is_half_the_fall_in_bic_and_a_gain_leaves_its_colu
 
     expected = log_likelihood(range(8)) - log_likelihood(range(1, 8)) - candidates.null_log_likelihoods[0]
     assert classes.gain(0) == pytest.approx(expected, abs=0.5)
+
+
+def test_the_correlation_ratio_and_the_saturated_rival_match_their_definitions():
+    data = cloud(500, "rating", 0.7, columns=2).data
+    data = data.mask(np.random.default_rng(0).random(data.shape) < 0.1)
+    association = Association(read(data, [bs.Ordinal(list(data))]))
+    both = data.dropna()
+    residuals = both.m1 - both.groupby("m0").m1.transform("mean")
+    adjusted = 1 - (residuals**2).sum() / (len(both) - 5) / both.m1.var()
+    assert correlation_ratio(association, 1, 0) == pytest.approx(np.sqrt(adjusted))
+    gain = len(both) * mutual_info_score(both.m0, both.m1)
+    assert Regressions(association).saturated(1, 0).score == pytest.approx(gain - 16)

@@ -5,34 +5,82 @@ import pytest
 import bayesseg as bs
 from tests.support.selection_studies import cloud, simulate
 
+NEAR = (0.9, 0.95)
+
 
 @pytest.fixture(scope="module")
 def study():
-    return simulate(500, "mixed", masking=8, redundant=3, noise_correlation=0.6, gaps=0.05)
+    return simulate(500, "mixed", masking=8, redundant=3, copies=NEAR, noise_correlation=0.6, gaps=0.05)
 
 
 @pytest.mark.parametrize(("kind", "noise"), [("metric", 0.35), ("categorical", 0.6), ("mixed", 0.0)])
 def test_each_column_gets_its_true_role(kind, noise):
-    study = simulate(600, kind, noise_correlation=noise, gaps=0.05, seed=3)
+    study = simulate(600, kind, copies=NEAR, noise_correlation=noise, gaps=0.05, seed=3)
     selection = bs.select_variables(study.data, list(study.kinds))
     roles = {"x": "relevant", "m": "masking", "r": "redundant"}
     assert selection.table.role.to_dict() == {name: roles[name[0]] for name in study.kinds}
     assert selection.selected == study.relevant
     assert selection.table.repeats.dropna().to_dict() == {f"r{j}": f"x{j}" for j in range(6)}
-    assert ((selection.table.score > 0) == (selection.table.role == "relevant")).all()
+    assert ((selection.table.score > 0) == (selection.table.role != "masking")).all()
     assert selection.k == 4
     assert "repeats 'x0'" in repr(selection)
 
 
+def test_a_loose_copy_stays_unless_the_limit_is_lowered():
+    study = simulate(600, "metric", masking=3, redundant=2, copies=(0.62, 0.62))
+    assert bs.select_variables(study.data).selected == [*study.relevant, "r0", "r1"]
+    assert bs.select_variables(study.data, max_correlation=0.6).selected == study.relevant
+
+
+def test_just_below_the_limit_only_a_column_with_nothing_of_its_own_goes():
+    data = simulate(1000, "metric", masking=0, redundant=1, copies=(0.76, 0.76)).data
+    noise = np.random.default_rng(1).normal(size=1000)
+    data["own"] = data.x1 + 0.5 * data.x2 + noise
+    assert 0.7 < data.own.corr(data.x1) < 0.8
+    table = bs.select_variables(data).table
+    assert list(table.index[table.role != "relevant"]) == ["r0"]
+    assert table.repeats["r0"] == "x0"
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "forest"}, {"target": "x7", "k": 2}])
+def test_recodes_and_totals_give_way_to_their_sources(options):
+    data = simulate(600, "metric", masking=0, redundant=0, gaps=0.03).data
+    data["rating"] = np.digitize(data.pop("x0").fillna(0), [-1.5, -0.5, 0.5, 1.5]) + 1
+    data["top"] = (data.rating >= 4).astype(int)
+    data["total"] = data[["x1", "x2", "x3"]].sum(axis=1, min_count=3)
+    table = bs.select_variables(data, **options).table
+    assert not {"top", "total"} & set(table.index[table.role == "relevant"])
+    assert set(table.index[table.role == "redundant"]) <= {"top", "total"}
+    if not options:
+        assert table.reason["top"] == "is a recode of 'rating'"
+        assert table.repeats["total"] in ("x1", "x2", "x3")
+
+
+@pytest.mark.parametrize("columns", [2, 6])
+def test_columns_that_correlate_highly_through_the_segments_are_no_copies(columns):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(6 * rng.integers(2, size=(400, 1)) + rng.normal(size=(400, columns)))
+    assert data.corr().min(axis=None) > 0.85
+    assert bs.select_variables(data, k=range(1, 5)).selected == list(data)
+
+
 @pytest.mark.parametrize("shape", ["skewed", "rating", "nominal", "count", "mixed"])
-@pytest.mark.parametrize("correlation", [0, 0.5])
-def test_noise_and_a_continuum_give_nothing(shape, correlation):
-    noise = cloud(400, shape, correlation, columns=6)
+def test_noise_gives_nothing(shape):
+    noise = cloud(400, shape, 0, columns=6)
     with pytest.warns(bs.SegmentationWarning, match="Nothing was selected"):
         selection = bs.select_variables(noise.data, noise.families())
     assert (selection.selected, selection.k) == ([], 1)
     with pytest.raises(bs.DataError, match="No variable was selected"):
         _ = selection.model
+
+
+@pytest.mark.parametrize("shape", ["skewed", "rating", "nominal", "count", "mixed"])
+def test_a_continuum_is_kept_apart_from_noise_and_not_called_segments(shape):
+    trait = cloud(400, shape, 0.5, columns=6)
+    data = trait.data.assign(noise=np.random.default_rng(2).normal(size=400))
+    selection = bs.select_variables(data, [*trait.families(), "noise"])
+    assert (set(selection.selected), selection.k) == (set(trait.kinds), 1)
+    assert "selected_is_continuum" in [note.code for note in selection.warnings]
 
 
 def test_amounts_and_overdispersed_counts_are_judged_by_their_segments_not_their_shape():
