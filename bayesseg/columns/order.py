@@ -30,6 +30,8 @@ _STANDARD_ERRORS = 5
 _ROUGH_COLUMN = 1.0
 _ROUGH_BATTERY = 0.4
 _FEWEST_IN_BATTERY = 3
+# Two questions whose codes agree this far beyond chance (Cohen's kappa) are one question asked twice.
+_COPY_KAPPA = 0.5
 # The share of the excess that must be linear to overrule a name. If the other answers vary in one dimension, five
 # codes in an arbitrary order reach it 4% of the time, four codes 11%, and three 30%, which is too often.
 _LINEAR_SHARE = 0.8
@@ -42,14 +44,16 @@ def unordered(table: Table, names: Sequence[Name], frequency: Array | None) -> s
     if len(names) < 2:
         return set()
     rows = _sample(table, names[:_PARTNERS], frequency)
-    bases = [_polynomials(table.column(name).numbers[rows]) for name in names]
+    answers = np.array([table.column(name).numbers[rows] for name in names])
+    bases = [_polynomials(numbers) for numbers in answers]
     owner = np.repeat(np.arange(len(bases[:_PARTNERS])), [len(basis) for basis in bases[:_PARTNERS]])
     excesses = _excesses(bases, bases[:_PARTNERS])
     roughness = {}
     batteries = defaultdict(list)
     for position, (name, excess) in enumerate(zip(names, excesses, strict=True)):
         if len(excess) > 1:
-            roughness[name] = _roughness(excess[:, owner != position])
+            is_copy = _are_copies(answers[position], answers[:_PARTNERS])
+            roughness[name] = _roughness(excess[:, ~is_copy[owner]])
             batteries[len(excess)].append(name)
     nominal = {name for name in roughness if _is_rough(roughness[name], _ROUGH_COLUMN)}
     for battery in batteries.values():
@@ -77,6 +81,18 @@ def follows_battery(table: Table, name: Name, ratings: Sequence[Name], frequency
     (excess,) = _excesses([basis], partners)
     linear = excess[0]
     return _is_significant(linear.sum(), linear.size) and bool(linear.sum() > _LINEAR_SHARE * excess.sum())
+
+
+def _are_copies(numbers: Array, partners: Array) -> Array:
+    """Which partners mostly repeat these very codes, as the column itself does.
+
+    Equal codes go together in every degree, whatever their order, so they would make any column look rough.
+    """
+    answered_both = np.maximum((~np.isnan(numbers) & ~np.isnan(partners)).sum(axis=1), 1)
+    agreement = (numbers == partners).sum(axis=1) / answered_both
+    _, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    by_chance = (counts**2).sum() / counts.sum() ** 2
+    return agreement > by_chance + _COPY_KAPPA * (1 - by_chance)
 
 
 def _excesses(bases: Sequence[Array], partners: Sequence[Array]) -> Iterator[Array]:

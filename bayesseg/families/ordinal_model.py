@@ -19,7 +19,7 @@ from bayesseg.families.priors import Dirichlet, Normal, Prior, by_segment, prior
 _LONGEST_STEP = 1.5
 
 
-def point_scores(points: int) -> Array:
+def standard_scores(points: int) -> Array:
     """Equal steps with mean 0 and variance 1, so that an effect means the same on scales of any length."""
     steps = np.arange(points) - (points - 1) / 2
     return steps / steps.std()
@@ -134,7 +134,7 @@ class OrdinalPart(CodedPart, kind="ordinal_part"):
         by_item = self._by_item(probabilities)
         means = [by_item[item.column] @ point_scores(item.labels) for item in self.items]
         # The user's location is per point of the scale, and the model's per unit of score.
-        score_per_point = np.array([np.diff(point_scores(len(item.labels)))[0] for item in self.items])
+        score_per_point = np.array([np.diff(standard_scores(len(item.labels)))[0] for item in self.items])
         return [
             Estimate("mean_rating", "rating", np.stack(means, axis=-1), names, headline=True),
             Estimate("location", "rating", params["location"] * score_per_point, names),
@@ -163,7 +163,7 @@ class OrdinalPart(CodedPart, kind="ordinal_part"):
         row_count = 0
         for group in self._groups:
             items, points = group.shape
-            scores.append(point_scores(points))
+            scores.append(standard_scores(points))
             rows.append(np.tile(np.arange(points) + row_count, items))
             row_count += points
         row = np.concatenate(rows)

@@ -20,7 +20,7 @@ from bayesseg.data.answers import Grid
 from bayesseg.families import crossed
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
 from bayesseg.families.contract import Estimate, Nuisance, Params, Priors, Work
-from bayesseg.families.ordinal_model import OrdinalPart, point_scores
+from bayesseg.families.ordinal_model import OrdinalPart, standard_scores
 from bayesseg.families.priors import Gamma, Normal, Prior, newton_step, prior_sd
 
 _EFFECTS = ("shift", "extremity")
@@ -37,7 +37,7 @@ _GRID_NODES = ((2.2, 7, 21), (1.5, 5, 11))
 
 def _bends(points: int) -> Array:
     """The squared scores with mean 0 and variance 1: high at both ends of the scale."""
-    squares = point_scores(points) ** 2 - 1
+    squares = standard_scores(points) ** 2 - 1
     return squares / squares.std() if points > 2 else np.zeros(points)
 
 

@@ -207,3 +207,10 @@ def test_a_profile_of_every_column_leaves_out_the_days_of_fieldwork():
     fit = bs.KCentroids(["x"]).fit(data, k=2)
     assert set(bs.profile(fit).table["variable"]) == {"x", "slip"}
     assert set(bs.profile(fit, ["q"]).table["variable"]) == {"q"}
+
+
+def test_a_rating_that_was_asked_twice_is_still_a_rating():
+    rng = np.random.default_rng(0)
+    ratings = pd.DataFrame(np.clip(np.round(rng.normal(3, 1.2, (600, 4))), 1, 5)).add_prefix("q")
+    again = ratings.where(rng.random(ratings.shape) < 0.75, ratings.sample(frac=1, random_state=0).to_numpy())
+    assert set(bs.column_types(ratings.join(again.add_suffix("_again")))["type"]) == {"rating"}
