@@ -79,6 +79,7 @@ nav:
       - architecture.md
   - Reference:
       - api.md
+      - notices.md
   - Benchmarks:
       - Overview: benchmarks.md
       - benchmarks/speed.md
