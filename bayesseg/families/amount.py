@@ -26,6 +26,7 @@ from bayesseg.families.contract import (
     Priors,
 )
 from bayesseg.families.gaussian import DiagonalGaussianPart
+from bayesseg.families.heaps import Tally, heap_floors, tally_of
 from bayesseg.families.metric import rounding_floor
 from bayesseg.families.priors import Dirichlet, Prior, by_segment
 from bayesseg.stats.weighted import mean_and_sd, weighted_mean
@@ -35,8 +36,8 @@ _WIDEST_STEP = np.log(2.5)
 # As a share of the column's variance. A higher floor would leave segments no room to differ.
 _HIGHEST_FLOOR = 0.5
 # An amount is a round one if this many people, and this share of those who spend, give it.
-_FEWEST_ON_HEAP = 5
-_LEAST_SHARE_ON_HEAP = 0.03
+_FEWEST_IF_ROUND = 5
+_LEAST_SHARE_IF_ROUND = 0.03
 # Keeps the mean amount of a wild draw finite, even when it is squared.
 _LARGEST_LOG_AMOUNT = 300
 
@@ -74,10 +75,12 @@ class Amount(ColumnFamily, kind="amount"):
         fitted = amounts if table.fitted is None else amounts[:, table.fitted]
         if flat := [name for name, row in zip(names, fitted, strict=True) if np.ptp(row[row > 0]) == 0]:
             raise DataError(f"Column {some(flat)} has only one amount above zero. Model it with Categorical.")
-        centre, scale = mean_and_sd(_logarithms(amounts), study.weights)
+        logarithms = _logarithms(amounts)
+        centre, scale = mean_and_sd(logarithms, study.weights)
         step = np.array([_log_step(row) for row in fitted])
         floor = np.minimum(rounding_floor(step / scale), _HIGHEST_FLOOR)
-        logs = DiagonalGaussianPart(tuple(names), centre, scale, floor, tied=False)
+        of_heaps = heap_floors([_log_tally(study, name) for name in names], step, logarithms, study.weights)
+        logs = DiagonalGaussianPart(tuple(names), centre, scale, floor, tied=False, heap_floor=of_heaps)
         zeros = weighted_mean(np.where(np.isnan(amounts), np.nan, amounts == 0), study.weights)
         return AmountPart(logs, zeros), Grid(amounts)
 
@@ -92,10 +95,15 @@ def _logarithms(amounts: Array) -> Array:
     return np.log(np.where(amounts > 0, amounts, np.nan))
 
 
+def _log_tally(study: Study, name: Name) -> Tally:
+    values, counts = tally_of(study, name)
+    return Tally(np.log(values[values > 0]), counts[values > 0])
+
+
 def _log_step(amounts: Array) -> float:
     """The rounding on the log scale: the widest span of amounts that a heap of equal ones stands for."""
     values, counts = np.unique(amounts[amounts > 0], return_counts=True)
-    heaps = counts >= max(_FEWEST_ON_HEAP, _LEAST_SHARE_ON_HEAP * counts.sum())
+    heaps = counts >= max(_FEWEST_IF_ROUND, _LEAST_SHARE_IF_ROUND * counts.sum())
     if heaps.sum() < 2:
         return float(np.quantile(np.diff(np.log(values)), 0.25))
     return float(min(np.gradient(np.log(values[heaps])).max(), _WIDEST_STEP))
@@ -200,14 +208,14 @@ class AmountPart(LinearPart[Grid], kind="amount_part"):
         return self.logs.collapsed(_of_logs(params), _of_logs(priors))
 
     def notices(self, params: Params, priors: Priors) -> list[Notice]:
-        on_floor = self.logs.on_floor(_of_logs(params)).any(axis=(0, 1))
-        names = [self.person_columns[j] for j in np.flatnonzero(on_floor)]
+        reached = self.logs.floors_reached(_of_logs(params), _of_logs(priors))
+        names = [self.person_columns[j] for j in np.flatnonzero(reached)]
         if not names:
             return []
         text = (
-            f"In column {some(names)}, a segment sits on one or a few round amounts, so its log_sd is held at the "
-            "width of the rounding. It may be a habit of rounding and no segment. Compare with fewer segments, or "
-            "band the amounts and use Ordinal."
+            f"Column {some(names)} has heaps of identical amounts. So that no segment shrinks onto one, log_sd has "
+            "a floor there, and a segment has reached it. It may be a habit of rounding and no segment. Compare with "
+            "fewer segments, or band the amounts and use Ordinal."
         )
         return [Notice("segment_on_heap", text, columns=names)]
 

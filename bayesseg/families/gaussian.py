@@ -14,6 +14,7 @@ from bayesseg.data.study import Study
 from bayesseg.families.backend import Backend, Tensor
 from bayesseg.families.contract import ColumnFamily, Estimate, Learned, LinearPart, Params, Priors
 from bayesseg.families.gaussian_full import FullGaussianPart
+from bayesseg.families.heaps import heap_floors, tally_of
 from bayesseg.families.metric import SPIKE, MetricPart, rounding_floor
 from bayesseg.families.priors import Gamma, Prior
 from bayesseg.families.wishart import ON_FLOOR
@@ -28,8 +29,8 @@ class Gaussian(ColumnFamily, kind="gaussian"):
 
     ``f(y | segment) = |2π Σ| ** -½ · exp(-(y - μ)' Σ⁻¹ (y - μ) / 2)``
 
-    No variance falls below step² / 2π, where step is the rounding of the column, so a segment cannot
-    gain by sitting on a single value.
+    Variances have floors, so that no segment shrinks onto a single value. One comes from the column's rounding.
+    Unless `prior_strength` is 0, another comes from any heap of identical values, such as the top of a scale.
 
     Parameters
     ----------
@@ -71,9 +72,12 @@ class Gaussian(ColumnFamily, kind="gaussian"):
         centre, scale = mean_and_sd(values, study.weights)
         step = np.array([rounding_step(study.people.column(name)) for name in names])
         floor = rounding_floor(step / scale)
+        correlated = self._correlated and len(names) > 1
+        tallies = [tally_of(study, name) for name in names]
+        of_heaps = heap_floors(tallies, step, values, study.weights, correlated=correlated)
         tied = self.covariance in ("tied", "tied_diagonal")
-        part = FullGaussianPart if self._correlated and len(names) > 1 else DiagonalGaussianPart
-        return part(tuple(names), centre, scale, floor, tied), Grid(values)
+        part = FullGaussianPart if correlated else DiagonalGaussianPart
+        return part(tuple(names), centre, scale, floor, tied, of_heaps), Grid(values)
 
     @property
     def _correlated(self) -> bool:
@@ -97,7 +101,7 @@ class DiagonalGaussianPart(MetricPart[Array], LinearPart[Grid], kind="diagonal_g
         dims, count = self._precision_prior(k, strength, metric=self.names)
         return {
             "mean": self._mean_prior(k, strength),
-            "precision": Gamma(dims, count / 2, count / 2, ceiling=1 / self.floor),
+            "precision": Gamma(dims, count / 2, count / 2, ceiling=1 / self._floor_at(strength)),
         }
 
     def coefficients(self, xp: Backend, params: Params) -> Tensor:
@@ -131,12 +135,17 @@ class DiagonalGaussianPart(MetricPart[Array], LinearPart[Grid], kind="diagonal_g
         sd = np.broadcast_to(self._precision(params), params["mean"].shape) ** -0.5
         return self._in_units(rng.normal(params["mean"][segment], sd[segment]))
 
-    def on_floor(self, params: Params) -> Array:
-        """Whether each variance is at its floor, of shape (batch, segments or 1, columns)."""
-        return self._precision(params) * self.floor > ON_FLOOR
+    def floors_reached(self, params: Params, priors: Priors) -> Array:
+        reached = self._on_floor(params, priors).any(axis=(0, 1))
+        return np.where(reached, 1 / priors["precision"].ceiling, 0)
 
     def collapsed(self, params: Params, priors: Priors) -> Array:
-        return (self.on_floor(params) & (self.floor < SPIKE)).any(axis=(1, 2))
+        narrow = priors["precision"].ceiling > 1 / SPIKE
+        return (self._on_floor(params, priors) & narrow).any(axis=(1, 2))
+
+    def _on_floor(self, params: Params, priors: Priors) -> Array:
+        """Whether each variance is at its floor, of shape (batch, segments or 1, columns)."""
+        return self._precision(params) > ON_FLOOR * priors["precision"].ceiling
 
     def _precision(self, params: Params) -> Tensor:
         """Of shape (..., segments, columns), or (..., 1, columns) if it is tied."""

@@ -74,7 +74,8 @@ class FullGaussianPart(MetricPart[_GaussianBlock], kind="full_gaussian_part"):
 
     def priors(self, k: int, strength: float) -> dict[str, Prior]:
         dims, count = self._precision_prior(k, strength, metric=self.names, other_metric=self.names)
-        return {"mean": self._mean_prior(k, strength), "precision": Wishart(dims, count, self.floor)}
+        precision = Wishart(dims, count, self._floor_at(strength))
+        return {"mean": self._mean_prior(k, strength), "precision": precision}
 
     def natural(self, xp: Backend, params: Params) -> Params:
         """The features' coefficients, the matrix ``[P μ, -P]`` that turns (1, x) into h, and P flattened."""
@@ -179,6 +180,10 @@ class FullGaussianPart(MetricPart[_GaussianBlock], kind="full_gaussian_part"):
             factor = factors[0 if self.tied else s]
             values[segment == s] = values[segment == s] @ factor.T + mean
         return self._in_units(values)
+
+    def floors_reached(self, params: Params, priors: Priors) -> Array:
+        prior = priors["precision"]
+        return np.where(prior.columns_on_floor(params["precision"]), prior.floor, 0)
 
     def collapsed(self, params: Params, priors: Priors) -> Array:
         precision = params["precision"]

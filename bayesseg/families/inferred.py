@@ -15,6 +15,7 @@ from bayesseg.families.amount import Amount
 from bayesseg.families.categorical import Categorical
 from bayesseg.families.contract import Family
 from bayesseg.families.gaussian import Gaussian
+from bayesseg.families.heaps import zeros_stand_apart
 from bayesseg.families.negative_binomial import NegativeBinomial
 from bayesseg.families.ordinal import Ordinal
 from bayesseg.families.poisson import Poisson
@@ -46,14 +47,28 @@ _IGNORED = ("", "ignore", "none", "id", "date", "text", "weight", "metadata", *I
 
 def typed_with_families(study: Study, names: Sequence[Name], *, named: bool) -> list[Variable]:
     """Each column's type, and the family that models such a column."""
-    variables = []
-    for variable in infer_types(study, names, named=named):
-        family = _FAMILY_OF.get(variable.type)
-        guessed_count = variable.type == "count" and variable.name not in study.roles.types
-        if guessed_count and not is_overdispersed(study.people.column(variable.name), study.frequency):
-            family = "Poisson"
-        variables.append(replace(variable, family=family))
-    return variables
+    return [_with_family(study, variable) for variable in infer_types(study, names, named=named)]
+
+
+def _with_family(study: Study, variable: Variable) -> Variable:
+    name = variable.name
+    if variable.type in ("count", "metric") and name not in study.roles.types:
+        column = study.people.column(name)
+        if variable.type == "count" and not is_overdispersed(column, study.frequency):
+            return replace(variable, family="Poisson")
+        # Under a normal the zeros would be a segment of their own, whatever the floor under its variance.
+        if variable.type == "metric" and _is_zero_inflated(study, name):
+            return replace(
+                variable, family="Amount", reason=f"{variable.reason}, with a separate heap of zeros"
+            )
+    return replace(variable, family=_FAMILY_OF.get(variable.type))
+
+
+def _is_zero_inflated(study: Study, name: Name) -> bool:
+    try:
+        return zeros_stand_apart(study, name)
+    except DataError:  # numbers with faults, which their family reports when it reads them
+        return False
 
 
 def note_families(study: Study, variables: Sequence[Variable]) -> None:

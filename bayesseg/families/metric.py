@@ -1,5 +1,6 @@
 """What the Gaussian parts share: standardised columns, a floor under the variances, and means."""
 
+from abc import abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
@@ -7,11 +8,13 @@ import numpy as np
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.notice import Notice
+from bayesseg.base.wording import some
 from bayesseg.data.answers import Grid
 from bayesseg.data.measures import read_measures
 from bayesseg.data.study import Study
 from bayesseg.families.contract import ColumnValues, Estimate, Params, Part, Priors
 from bayesseg.families.priors import Dims, Normal, by_segment, prior_sd
+from bayesseg.families.wishart import ON_FLOOR
 
 # The lowest floor, as a share of a column's variance. It keeps the precisions of unrounded numbers finite.
 LEAST_VARIANCE = 1e-8
@@ -31,7 +34,9 @@ def rounding_floor(step: Array) -> Array:
 class MetricPart[Block](Part[Grid, Block]):
     """Columns of numbers, modelled as ``x = (value - centre) / scale``.
 
-    `floor` is each column's least variance, in those units. `tied` segments share their variances.
+    `floor` is the least variance that each column's rounding allows, in those units. `heap_floor` is the least that
+    its heaps allow (`heaps.py`), which belongs to the prior: maximum likelihood goes without it, as in other
+    programs. `tied` segments share their variances.
     """
 
     assumes_shape = True
@@ -41,6 +46,7 @@ class MetricPart[Block](Part[Grid, Block]):
     scale: Array
     floor: Array
     tied: bool
+    heap_floor: Array | None = None
 
     @property
     def person_columns(self) -> tuple[Name, ...]:
@@ -52,14 +58,32 @@ class MetricPart[Block](Part[Grid, Block]):
     def decode(self, answers: Grid) -> dict[Name, ColumnValues]:
         return dict(zip(self.names, answers.values, strict=True))
 
+    @abstractmethod
+    def floors_reached(self, params: Params, priors: Priors) -> Array:
+        """For each column, its floor if that holds up a segment's variance at this mode, and otherwise 0."""
+
     def notices(self, params: Params, priors: Priors) -> list[Notice]:
-        if not np.any(self.collapsed(params, priors)):
+        if np.any(self.collapsed(params, priors)):
+            text = (
+                "A segment has shrunk onto a few identical or aligned values of the Gaussian columns. "
+                "Use fewer segments, a prior_strength above 0, or another family for columns with a spike."
+            )
+            return [Notice("collapsed_variance", text, severity="serious", columns=self.names)]
+        on_heap_floor = ON_FLOOR * self.floors_reached(params, priors) > self.floor
+        names = [self.names[j] for j in np.flatnonzero(on_heap_floor)]
+        if not names:
             return []
         text = (
-            "A segment has shrunk onto a few identical or aligned values of the Gaussian columns. "
-            "Use fewer segments, a prior_strength above 0, or another family for columns with a spike."
+            f"Column {some(names)} has a heap of identical values. So that no segment shrinks onto it, sd has a "
+            "floor there, and a segment has reached it. Check that this segment differs in more than the heap. "
+            "Ordinal suits scores with few values, and Amount a heap of zeros."
         )
-        return [Notice("collapsed_variance", text, severity="serious", columns=self.names)]
+        return [Notice("segment_on_heap", text, columns=names)]
+
+    def _floor_at(self, strength: float) -> Array:
+        if self.heap_floor is None or not strength:
+            return self.floor
+        return np.maximum(self.floor, self.heap_floor)
 
     def _standardised(self, answers: Grid) -> Array:
         """x, of shape (columns, respondents), with 0 in the gaps."""

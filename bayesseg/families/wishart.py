@@ -111,6 +111,12 @@ class Wishart(Prior):
         """For each matrix, whether the covariance touches the floor in some direction."""
         return np.linalg.eigvalsh(value * self._floor_units)[..., -1] > ON_FLOOR
 
+    def columns_on_floor(self, value: Array) -> Array:
+        """For each column, whether it is the main one in a direction in which any of the matrices is on the floor."""
+        eigenvalues, vectors = np.linalg.eigh(value * self._floor_units)
+        main_column = np.abs(vectors).argmax(axis=-2)
+        return np.isin(np.arange(self._order), main_column[eigenvalues > ON_FLOOR])
+
     def variable(self, pm: ModuleType, name: str, dims: tuple[str, ...]) -> Tensor:
         if not self.pseudo_count:
             transform = pm.distributions.transforms.CholeskyCovTransform(self._order)

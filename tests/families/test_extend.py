@@ -118,7 +118,8 @@ def test_the_generic_step_keeps_to_floors_and_zero_sums(family, part, monkeypatc
     assert generic.converged
     assert generic.log_likelihood == pytest.approx(closed.log_likelihood, abs=1e-5)
     if family is bs.Gaussian:
-        assert generic.params.sd[1, 0] == pytest.approx((2 * np.pi) ** -0.5)
+        assert generic.params.sd[1, 0] == pytest.approx(closed.params.sd[1, 0])
+        assert any(getattr(notice, "code", None) == "segment_on_heap" for notice in generic.warnings)
 
 
 @pytest.mark.parametrize("name", ["binomial", "student"])

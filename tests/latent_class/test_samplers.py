@@ -8,6 +8,8 @@ from scipy import stats
 import bayesseg as bs
 
 MODEL = bs.LatentClass([bs.Categorical(list("abc")), bs.Gaussian(["x"])])
+# The floor for a Gaussian column of a few whole numbers.
+LEAST_SD = 0.55
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +85,7 @@ def test_prior_draws_follow_the_prior_that_is_fitted(constrained):
     # Half the difference of two independent normals with sd 3.
     assert stats.kstest(location.sel(segment=1).values.ravel(), stats.norm(0, 3 / 2**0.5).cdf).pvalue > 0.001
 
-    ceiling = 2 * np.pi * data.x.var(ddof=0)
+    ceiling = data.x.var(ddof=0) / LEAST_SD**2
     gamma = stats.gamma(1.25, scale=4)
     precision = draws.prior.precision.values.ravel()
     assert gamma.sf(ceiling) > 0.3 and precision.max() <= ceiling
@@ -125,7 +127,7 @@ def test_nuts_keeps_to_zero_sums_and_floors(constrained):
     fit = model.fit(data, k=2, method="nuts", draws=500, chains=2)
     draws = fit.idata.posterior
     np.testing.assert_allclose(draws.location.sum("segment"), 0, atol=1e-9)
-    assert (2 * np.pi) ** -0.5 <= draws.sd.min() < 0.41
+    assert LEAST_SD <= draws.sd.min() < 1.03 * LEAST_SD
     assert fit.diagnostics.r_hat < 1.05
     ours, theirs = model.fit(data, k=2, method="vi").summary(), fit.summary()
     np.testing.assert_array_less((theirs.estimate - ours.estimate).abs(), 0.5 * theirs.se)
