@@ -112,6 +112,18 @@ def heap_floors(
     return np.minimum(floors, _MOST_OF_UNEXPLAINED / precision)
 
 
+def residual_heap_floor(tally: Tally, step: float, x: Array, y: Array, weights: Array | None) -> float:
+    """As `heap_floors`, for the residual variance of the outcome `y` on predictors `x` of shape (predictors, rows)."""
+    least_sd = heap_floor(tally, step)
+    if not least_sd:
+        return 0.0
+    values = np.vstack([x, y])
+    centre, scale = mean_and_sd(values, weights)
+    weights = np.ones(len(y)) if weights is None else weights
+    inverse = _inverse_correlation((values - centre[:, None]) / scale[:, None], weights)
+    return float(min((least_sd / scale[-1]) ** 2, _MOST_OF_UNEXPLAINED / inverse[-1, -1]))
+
+
 def heap_floor(tally: Tally, step: float) -> float:
     """The least standard deviation of a segment in a column that is rounded to `step`; 0 if it has no heap."""
     return max(_floor_of_widest_heap(tally, step), _floor_of_few_values(tally, step))

@@ -20,6 +20,8 @@ from bayesseg.data.measures import rounding_step, usable_measures
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.families.contract import Family, Learned
+from bayesseg.families.heaps import Tally, residual_heap_floor, tally_of
+from bayesseg.families.metric import rounding_floor
 from bayesseg.families.regression_model import (
     LinearRegression,
     LogisticRegression,
@@ -29,8 +31,6 @@ from bayesseg.families.regression_model import (
 )
 from bayesseg.stats.weighted import mean_and_sd
 
-# The floor of a standardised residual variance, for an outcome whose rounding sets none above it.
-_LEAST_VARIANCE = 1e-8
 # A standard deviation below this share of the mean is floating-point error.
 _NO_VARIATION = 1e-13
 # With fewer repeats than this, an outcome may be the same in all of each respondent's rows by chance.
@@ -141,9 +141,13 @@ class Regression(Family, kind="regression"):
         centre, scale = _standardisation(study, answers, terms, self.outcome)
         part = replace(part, centre=centre, scale=scale)
         if isinstance(part, LinearRegression):
-            # At this variance the density at the mean, times the rounding step, is a probability of 1.
-            floor = (rounding_step(table.column(self.outcome)) / scale[-1]) ** 2 / (2 * np.pi)
-            part = replace(part, floor=max(floor, _LEAST_VARIANCE))
+            column = table.column(self.outcome)
+            step = rounding_step(column)
+            # An outcome in the respondents' table counts each row by its frequency.
+            tally = Tally(*column.tally) if source.repeated else tally_of(study, self.outcome)
+            weights = None if study.weights is None else study.weights[answers.person]
+            of_heaps = residual_heap_floor(tally, step, answers.design["x"].T, answers.answer[:, 0], weights)
+            part = replace(part, floor=float(rounding_floor(step / scale[-1])), heap_floor=of_heaps)
         return part, answers
 
     def _source(self, study: Study) -> RegressionSource:

@@ -232,12 +232,14 @@ class LinearRegression(RegressionPart, kind="linear_regression_part"):
         score in β = τ Σ_t r_t e_t x_t
         score in τ = Σ_t r_t (1 / τ - e_t²) / 2
 
-    `floor` is the least residual variance, in standardised units.
+    `floor` is the least residual variance that the outcome's rounding allows, in standardised units. Given a
+    prior, `heap_floor` also holds (`heaps.py`).
     """
 
     assumes_shape = True
 
     floor: float
+    heap_floor: float = 0.0
 
     @property
     def _outcome_scaling(self) -> tuple[float, float]:
@@ -251,7 +253,8 @@ class LinearRegression(RegressionPart, kind="linear_regression_part"):
 
     def priors(self, k: int, strength: float) -> dict[str, Prior]:
         count = strength / k / 2
-        precision = Gamma(by_segment(k), count, count * _RESIDUAL_SHARE, np.array(1 / self.floor))
+        floor = max(self.floor, self.heap_floor) if strength else self.floor
+        precision = Gamma(by_segment(k), count, count * _RESIDUAL_SHARE, np.array(1 / floor))
         return {**super().priors(k, strength), "residual_precision": precision}
 
     def log_density(self, xp: Backend, natural: Params, block: _RegressionBlock, work: Work) -> Tensor:

@@ -177,3 +177,12 @@ def test_rounding_alone_makes_no_heap(draw, n):
     rng = np.random.default_rng(0)
     tallies = (Tally(*np.unique(draw(rng, n).round(1), return_counts=True)) for _ in range(50))
     assert sum(heap_floor(tally, 0.1) > 0 for tally in tallies) <= 2
+
+
+def test_no_regression_segment_is_a_spike_on_the_outcomes_ceiling():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=800)
+    data = pd.DataFrame({"x": x, "y": np.minimum(rng.normal(90 + 6 * x, 10), 100).round(1)})
+    fit = bs.LatentClass([bs.Regression("y", ["x"])]).fit(data, k=2)
+    assert (data["y"] == 100).mean() > 0.15
+    assert fit.params["residual_sd"].min() > 0.4 * data["y"].std()

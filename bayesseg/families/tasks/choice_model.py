@@ -175,7 +175,14 @@ class ChoicePart(LogitPart[Any], kind="choice_part"):
 
     def utility_estimates(self, coefficients: Array) -> Estimate:
         values, variables, levels = effects(self.attributes.terms, self.units.partworths(coefficients))
-        return Estimate("partworth", "attribute", values, [self.labelled(name) for name in variables], levels)
+        return Estimate(
+            "partworth",
+            "attribute",
+            values,
+            [self.labelled(name) for name in variables],
+            levels,
+            headline=True,
+        )
 
     # Simulating and checking.
 

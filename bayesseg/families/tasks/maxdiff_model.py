@@ -280,7 +280,9 @@ class MaxDiffPart(LogitPart[_MaxDiffBlock], kind="maxdiff_part"):
 
     def utility_estimates(self, coefficients: Array) -> Estimate:
         variables = [self.labelled(self.items.column)] * len(self.items.labels)
-        return Estimate("utility", "item", self._reported(coefficients), variables, self.items.labels)
+        return Estimate(
+            "utility", "item", self._reported(coefficients), variables, self.items.labels, headline=True
+        )
 
     # Simulating and checking.
 
