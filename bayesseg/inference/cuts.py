@@ -169,7 +169,8 @@ class Cuts:
 
     def _descendants(self, source: Mixture, mode: Params, grown: list[tuple[Array, list[int]]]) -> Array:
         """An M-step that is only a Newton step needs to begin nearby, so each segment begins as its parent."""
-        membership, parents = (np.array(each) for each in zip(*grown, strict=True))
+        membership = np.array([table for table, _ in grown])
+        parents = np.array([segments for _, segments in grown])
         copies = source.permute(select(mode, [0] * len(grown)), parents)
         return self._starts(self.mixture.nearest_valid(copies), membership)
 

@@ -1,28 +1,42 @@
-"""One pass over the data for a whole batch of parameters."""
+"""The E-step, and other passes over the data for a whole batch of parameters.
+
+For each entry of the batch and each pattern i, with the weight w, a pass works out::
+
+    the density       ln f(y_i | s) = Σ_parts ln f_part(y_i | s), by local independence
+    the likelihood    L_i = Σ_s P(s | covariates_i) f(y_i | s)
+    the membership    r_si = P(s | covariates_i) f(y_i | s) / L_i
+
+The E-step then gives ``Σ_i w_i ln L_i``, and each component's sufficient statistics ``Σ_i w_i r_si t(y_i)``.
+
+The whole array r, of shape (batch, segments, patterns), is never held. It is cut into *tiles*, each a few
+entries of the batch by one block of patterns, which are small enough to stay in the processor's cache. `visit`
+goes through them on several threads, and adds up what they give.
+"""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.threads import in_parallel
 from bayesseg.families.backend import NUMPY
 from bayesseg.families.contract import Component, Params, Part, Work
 from bayesseg.inference.mixture import Mixture, batch_size, select
-from bayesseg.inference.patterns import Patterns
+from bayesseg.inference.patterns import Patterns, Sums
 from bayesseg.structure.contract import LatentStructure
 
-# Entries of a batch by segments by respondents array, such that a few of them stay in cache.
-_TILE = 150_000
-# The work is cut the same way for any number of threads, so that sums are added in the same order.
-_LANES = 16
+# The numbers in one of a tile's arrays, such that a few of those arrays stay in cache.
+_TILE_SIZE = 150_000
+# The work is cut into the same jobs for any number of threads, so that sums are added in the same order.
+_MOST_JOBS = 16
 
 
 class Evaluated[Kind: Component](NamedTuple):
-    """A component with what it needs on one tile."""
+    """A component with what it needs on one tile: its natural parameters, its block, and room for working."""
 
     component: Kind
     natural: Params
@@ -32,9 +46,13 @@ class Evaluated[Kind: Component](NamedTuple):
 
 @dataclass
 class Tile:
-    """Some `entries` of the batch against one block of patterns, at `span`.
+    """Some entries of the batch against one block of patterns.
 
-    Its arrays have the shape (entries, segments, patterns).
+    Attributes
+    ----------
+    entries, span : slice
+        Where it lies in the batch, and among the patterns.
+    weight : ndarray, shape (patterns,)
     """
 
     entries: slice
@@ -44,12 +62,12 @@ class Tile:
     parts: list[Evaluated[Part]]
 
     def prior(self) -> Array:
-        """The probability of each segment before the answers. One column may serve all patterns."""
+        """``P(s | covariates)``, of shape (entries, segments, patterns), or (entries, segments, 1) for all."""
         structure, natural, block, work = self.structure
         return np.exp(structure.log_prior(NUMPY, natural, block, work))
 
     def log_density(self) -> Array:
-        """``ln f(answers | segment)``: the sum over the families."""
+        """``ln f(y | s)``, the sum over the families, of shape (entries, segments, patterns)."""
         total, *others = (
             part.log_density(NUMPY, natural, block, work) for part, natural, block, work in self.parts
         )
@@ -58,21 +76,9 @@ class Tile:
         return total
 
     def posterior(self) -> tuple[Array, Array]:
-        """Membership probabilities, and the log-likelihoods, of shape (entries, patterns)."""
+        """The memberships r, of shape (entries, segments, patterns), and ``ln L``, of shape (entries, patterns)."""
         structure, natural, block, work = self.structure
         return structure.posterior(NUMPY, natural, block, self.log_density(), work)
-
-    def under(self, mixture: Mixture, params: Params) -> "Tile":
-        """The same block of patterns under other parameters, which may be those of another k."""
-        blocks = [self.structure.block, *(part.block for part in self.parts)]
-        terms: list[Evaluated[Any]] = [
-            Evaluated(component, component.natural(NUMPY, values), block, Work())
-            for component, values, block in zip(
-                mixture.components, mixture.split(params), blocks, strict=True
-            )
-        ]
-        structure, *parts = terms
-        return Tile(slice(0, batch_size(params)), self.span, self.weight, structure, parts)
 
     def statistics(self, membership: Array) -> list[Params]:
         """Each component's sums over the block, given weighted memberships. `posterior` must come first."""
@@ -82,54 +88,82 @@ class Tile:
             for component, natural, block, work in terms
         ]
 
+    def under(self, mixture: Mixture, params: Params) -> "Tile":
+        """The same block of patterns under other parameters, which may be those of another k."""
+        blocks = [self.structure.block, *(part.block for part in self.parts)]
+        terms = _evaluated(mixture, _natural(mixture, params, np.float64), blocks, updating=False)
+        return Tile(slice(0, batch_size(params)), self.span, self.weight, *terms)
+
+
+class _Tiling(NamedTuple):
+    """How a pass is cut up.
+
+    Attributes
+    ----------
+    chunks
+        The entries of the batch that share a tile.
+    jobs
+        What a thread takes at a time: the numbers of some blocks, and of some chunks.
+    """
+
+    chunks: list[slice]
+    jobs: list[tuple[range, range]]
+
+    @classmethod
+    def of(cls, batch: int, blocks: int, size_per_entry: int) -> "_Tiling":
+        """`size_per_entry` is how many numbers one entry of the batch works through on one block."""
+        tiles = max(1, round(batch * size_per_entry / _TILE_SIZE))
+        if blocks == 1 and tiles > 1:
+            # Threads can only share out the batch, and an even number of chunks shares out better.
+            tiles += tiles % 2
+        chunks = [slice(entries.start, entries.stop) for entries in _cut(batch, tiles)]
+        block_groups = _cut(blocks, min(_MOST_JOBS, batch * size_per_entry * blocks // _TILE_SIZE))
+        enough_jobs = len(block_groups) >= _MOST_JOBS / 2
+        chunk_groups = _cut(len(chunks), 1 if enough_jobs else _MOST_JOBS // len(block_groups))
+        return cls(chunks, list(itertools.product(block_groups, chunk_groups)))
+
 
 def visit(
     mixture: Mixture,
     params: Params,
     sample: Patterns,
-    action: Callable[[Tile], dict[Any, Array] | None],
-    dtype: Any = np.float64,
+    action: Callable[[Tile], Sums | None],
+    dtype: DTypeLike = np.float64,
     updating: bool = False,
-) -> dict[Any, Array]:
-    """Run `action` on every tile. What it returns, with the tile's entries first, is added up over blocks."""
-    batch, spans = batch_size(params), sample.spans
-    natural = [
-        {name: value.astype(dtype, copy=False) for name, value in part.natural(NUMPY, own).items()}
-        for part, own in zip(mixture.components, mixture.split(params), strict=True)
-    ]
-    first = sample.blocks(0, dtype)
-    extent = max(
-        spans[0].stop, 1, *(part.extent(block) for part, block in zip(mixture.components, first, strict=True))
-    )
-    tiles = max(1, round(batch * mixture.k * extent / _TILE))
-    chunks = _cut(batch, tiles + (tiles % 2 if tiles > 1 and len(spans) == 1 else 0))
-    lanes = _cut(len(spans), min(_LANES, batch * mixture.k * extent * len(spans) // _TILE))
-    groups = _cut(len(chunks), _LANES // len(lanes) if len(lanes) < 8 else 1)
+) -> Sums:
+    """Run `action` on every tile of the patterns at hand.
 
-    def run(job: tuple[slice, slice]) -> dict[int, dict[Any, Array]]:
-        sums: dict[int, dict[Any, Array]] = {}
-        for number in range(len(spans))[job[0]]:
-            blocks = sample.blocks(number, dtype) if number else first
-            for chunk in range(len(chunks))[job[1]]:
-                own = natural if len(chunks) == 1 else [select(each, chunks[chunk]) for each in natural]
-                terms: list[Evaluated[Any]] = [
-                    Evaluated(*each, Work(updating))
-                    for each in zip(mixture.components, own, blocks, strict=True)
-                ]
-                structure, *parts = terms
-                tile = Tile(chunks[chunk], spans[number], sample.weight[spans[number]], structure, parts)
-                _add(sums.setdefault(chunk, {}), action(tile) or {})
-        return sums
+    The arrays that it returns have the tile's entries on their first axis. They are added up over the blocks, and
+    joined along that axis. With `updating`, the components prepare statistics for an M-step.
+    """
+    spans = sample.spans
+    natural = _natural(mixture, params, dtype)
+    first_blocks = sample.blocks(0, dtype)
+    extents = [part.extent(block) for part, block in zip(mixture.components, first_blocks, strict=True)]
+    chunks, jobs = _Tiling.of(batch_size(params), len(spans), mixture.k * max(spans[0].stop, 1, *extents))
 
-    totals: list[dict[Any, Array]] = [{} for _ in chunks]
-    for sums in in_parallel(run, list(itertools.product(lanes, groups))):
-        for chunk, values in sums.items():
-            _add(totals[chunk], values)
-    return (
-        totals[0]
-        if len(totals) == 1
-        else {key: np.concatenate([t[key] for t in totals]) for key in totals[0]}
-    )
+    def run(job: tuple[range, range]) -> dict[int, Sums]:
+        block_numbers, chunk_numbers = job
+        by_chunk: dict[int, Sums] = {chunk: {} for chunk in chunk_numbers}
+        for number in block_numbers:
+            span = spans[number]
+            blocks = sample.blocks(number, dtype) if number else first_blocks
+            for chunk in chunk_numbers:
+                entries = chunks[chunk]
+                values = natural if len(chunks) == 1 else [select(whole, entries) for whole in natural]
+                tile = Tile(
+                    entries, span, sample.weight[span], *_evaluated(mixture, values, blocks, updating)
+                )
+                _add(by_chunk[chunk], action(tile) or {})
+        return by_chunk
+
+    totals: list[Sums] = [{} for _ in chunks]
+    for by_chunk in in_parallel(run, jobs):
+        for chunk, sums in by_chunk.items():
+            _add(totals[chunk], sums)
+    if len(totals) == 1:
+        return totals[0]
+    return {key: np.concatenate([sums[key] for sums in totals]) for key in totals[0]}
 
 
 def e_step(
@@ -138,57 +172,74 @@ def e_step(
     sample: Patterns,
     *,
     weights: Array | None = None,
-    dtype: Any = np.float64,
+    dtype: DTypeLike = np.float64,
     updating: bool = True,
     membership: Callable[[Tile], Array] | None = None,
 ) -> tuple[Array, list[Params]]:
-    """The E-step: each entry's log-likelihood, and each part's statistics.
+    """The E-step, over everyone.
 
-    `weights` gives every entry its own weight for each pattern, as for bootstrap replicates.
-    `membership` supplies weighted memberships in place of the posterior ones.
+    Parameters
+    ----------
+    weights : ndarray, shape (batch, patterns), optional
+        Each entry's own weights, as for bootstrap replicates.
+    updating : bool
+        Whether the statistics must serve an M-step. Those for a gradient alone may be cheaper.
+    membership : callable, optional
+        Gives a tile's weighted memberships ``w r``, in place of the posterior ones.
+
+    Returns
+    -------
+    log_likelihood : ndarray, shape (batch,)
+    statistics : list of Params
+        Those of each of the mixture's components.
     """
 
-    def action(tile: Tile) -> dict[Any, Array]:
+    def action(tile: Tile) -> Sums:
         weight = tile.weight if weights is None else weights[tile.entries, tile.span]
-        posterior, log_likelihood = tile.posterior()
-        posterior *= weight.astype(dtype)[..., None, :]
-        statistics = tile.statistics(posterior if membership is None else membership(tile).astype(dtype))
-        sums = {(i, name): value for i, own in enumerate(statistics) for name, value in own.items()}
-        return {**sums, None: np.vecdot(log_likelihood.astype(float, copy=False), weight)}
+        weighted, log_likelihood = tile.posterior()
+        if membership is None:
+            weighted *= weight.astype(dtype)[..., None, :]
+        else:
+            weighted = membership(tile).astype(dtype)
+        sums: Sums = {"log_likelihood": np.vecdot(log_likelihood.astype(float, copy=False), weight)}
+        for component, statistics in enumerate(tile.statistics(weighted)):
+            for name, value in statistics.items():
+                sums[component, name] = value
+        return sums
 
-    totals = sample.total(lambda part: visit(mixture, params, part, action, dtype, updating))
-    log_likelihood = totals.pop(None)
+    totals = sample.total(lambda patterns: visit(mixture, params, patterns, action, dtype, updating))
+    log_likelihood = totals.pop("log_likelihood")
     statistics: list[Params] = [{} for _ in mixture.components]
-    for (i, name), value in totals.items():
-        statistics[i][name] = value
+    for (component, name), value in totals.items():
+        statistics[component][name] = value
     return log_likelihood, statistics
 
 
 def pointwise(mixture: Mixture, params: Params, sample: Patterns) -> Array:
-    """Entries by patterns: unweighted log-likelihoods."""
-    values = np.empty((batch_size(params), len(sample)))
+    """The unweighted log-likelihoods ``ln L``, of shape (batch, patterns)."""
+    log_likelihoods = np.empty((batch_size(params), len(sample)))
 
     def action(tile: Tile) -> None:
-        values[tile.entries, tile.span] = tile.posterior()[1]
+        _, log_likelihoods[tile.entries, tile.span] = tile.posterior()
 
     visit(mixture, params, sample, action)
-    return values
+    return log_likelihoods
 
 
 def memberships(mixture: Mixture, params: Params, sample: Patterns) -> tuple[Array, Array]:
-    """Entries by segments by patterns: posterior probabilities. Also what `pointwise` gives."""
-    values = np.empty((batch_size(params), mixture.k, len(sample)))
-    log_likelihoods = np.empty((len(values), len(sample)))
+    """The posterior probabilities r, of shape (batch, segments, patterns), and what `pointwise` gives."""
+    probabilities = np.empty((batch_size(params), mixture.k, len(sample)))
+    log_likelihoods = np.empty((batch_size(params), len(sample)))
 
     def action(tile: Tile) -> None:
-        values[tile.entries, :, tile.span], log_likelihoods[tile.entries, tile.span] = tile.posterior()
+        probabilities[tile.entries, :, tile.span], log_likelihoods[tile.entries, tile.span] = tile.posterior()
 
     visit(mixture, params, sample, action)
-    return values, log_likelihoods
+    return probabilities, log_likelihoods
 
 
 def prior_memberships(mixture: Mixture, params: Params, sample: Patterns) -> Array:
-    """The probabilities before any answer is seen, of shape (entries, segments, patterns)."""
+    """The probabilities before any answer is seen, of shape (batch, segments, patterns)."""
     priors = np.empty((batch_size(params), mixture.k, len(sample)))
 
     def action(tile: Tile) -> None:
@@ -199,44 +250,77 @@ def prior_memberships(mixture: Mixture, params: Params, sample: Patterns) -> Arr
 
 
 def segment_sizes(mixture: Mixture, params: Params, sample: Patterns) -> Array:
-    """Entries by segments: the weighted mean of the prior probabilities."""
+    """``Σ_i w_i P(s | covariates_i) / Σ_i w_i``, of shape (batch, segments)."""
 
-    def action(tile: Tile) -> dict[Any, Array]:
-        prior, weight = tile.prior(), tile.weight
-        return {"size": prior[..., 0] * weight.sum() if prior.shape[-1] == 1 else prior @ weight}
+    def action(tile: Tile) -> Sums:
+        prior = tile.prior()
+        if prior.shape[-1] == 1:
+            return {"size": prior[..., 0] * tile.weight.sum()}
+        return {"size": prior @ tile.weight}
 
     if not mixture.structure.has_covariates:  # anyone's prior will do
         sample = sample.subset(np.arange(1)).with_weight(np.ones(1))
-    sizes = sample.total(lambda part: visit(mixture, params, part, action))["size"]
+    sizes = sample.total(lambda patterns: visit(mixture, params, patterns, action))["size"]
     return sizes / sizes.sum(axis=1, keepdims=True)
 
 
 def classified(mixture: Mixture, mode: Params, sample: Patterns, into: Array | None = None) -> Array:
-    """The log-likelihood, the total entropy of the memberships, and the expected number misclassified.
+    """The weighted totals of ``ln L``, of the entropy ``-Σ_s r_s ln r_s``, and of the error ``1 - max_s r_s``.
 
-    The memberships of the patterns at hand are written `into` an array of patterns by segments.
+    Parameters
+    ----------
+    mode : Params
+        A batch of one.
+    into : ndarray, shape (patterns, segments), optional
+        Receives the memberships of the patterns at hand.
     """
 
-    def action(tile: Tile, into: Array | None) -> dict[Any, Array]:
-        (membership,), (log_likelihood,) = tile.posterior()
-        if into is not None:
-            into[tile.span] = membership.T
-        entropy = -(membership * np.log(membership)).sum(axis=0)
-        return {"sums": (np.array([log_likelihood, entropy, 1 - membership.max(axis=0)]) @ tile.weight)[None]}
+    def totals(patterns: Patterns, into: Array | None) -> Sums:
+        def action(tile: Tile) -> Sums:
+            (membership,), (log_likelihood,) = tile.posterior()
+            if into is not None:
+                into[tile.span] = membership.T
+            # A structure may rule a segment out with an exact zero.
+            entropy = -(membership * np.log(np.maximum(membership, 1e-300))).sum(axis=0)
+            error = 1 - membership.max(axis=0)
+            return {"totals": (np.array([log_likelihood, entropy, error]) @ tile.weight)[None]}
 
-    if sample.local is sample:
-        return visit(mixture, mode, sample, lambda tile: action(tile, into))["sums"][0]
-    visit(mixture, mode, sample.local, lambda tile: action(tile, into))
-    return sample.total(lambda part: visit(mixture, mode, part, lambda tile: action(tile, None)))["sums"][0]
+        return visit(mixture, mode, patterns, action)
+
+    sums = totals(sample.local, into)
+    if sample.local is not sample:
+        sums = sample.total(lambda patterns: totals(patterns, None))
+    return sums["totals"][0]
 
 
-def _cut(length: int, pieces: int) -> list[slice]:
+def _natural(mixture: Mixture, params: Params, dtype: DTypeLike) -> list[Params]:
+    """Each component's natural parameters, in the precision of the pass."""
+    return [
+        {name: value.astype(dtype, copy=False) for name, value in component.natural(NUMPY, values).items()}
+        for component, values in zip(mixture.components, mixture.split(params), strict=True)
+    ]
+
+
+def _evaluated(
+    mixture: Mixture, natural: Sequence[Params], blocks: Sequence[Any], updating: bool
+) -> tuple[Evaluated[LatentStructure], list[Evaluated[Part]]]:
+    terms: list[Evaluated[Any]] = [
+        Evaluated(component, values, block, Work(updating))
+        for component, values, block in zip(mixture.components, natural, blocks, strict=True)
+    ]
+    structure, *parts = terms
+    return structure, parts
+
+
+def _cut(length: int, pieces: int) -> list[range]:
+    """``range(length)`` in nearly equal pieces, of which there is at least one and none is empty."""
     pieces = min(max(pieces, 1), length)
-    return [slice(length * i // pieces, length * (i + 1) // pieces) for i in range(pieces)]
+    return [range(length * i // pieces, length * (i + 1) // pieces) for i in range(pieces)]
 
 
-def _add(total: dict[Any, Array], values: dict[Any, Array]) -> None:
-    for key, value in values.items():
+def _add(total: Sums, sums: Sums) -> None:
+    """Add in place, in double precision."""
+    for key, value in sums.items():
         if key in total:
             total[key] += value
         else:

@@ -19,7 +19,9 @@ from bayesseg.structure.contract import LatentStructure
 class Mixture(Saved, kind="mixture"):
     """A finite mixture, ``L_i = Σ_s P(s | covariates_i) Π_parts f(answers_i | s)``, without parameter values.
 
-    Values are passed in as `Params`: a dict of arrays, each with a leading batch axis.
+    Values are passed in as `Params`: a dict of arrays, each with a leading batch axis. They can also be laid out
+    as an array of shape (batch, coordinates), in either of the two systems of `families/priors.py`: *root*
+    coordinates for EM, and *free* ones for curvature and posteriors.
 
     Attributes
     ----------
@@ -45,12 +47,14 @@ class Mixture(Saved, kind="mixture"):
 
     @cached_property
     def component_priors(self) -> list[dict[str, Prior]]:
+        """Each component's priors, under its own names."""
         return [component.priors(self.k, self.strength) for component in self.components]
 
     @cached_property
     def suffixes(self) -> list[str]:
         """What each part's names end in: nothing, or ``__2`` and so on where two parts share a name."""
-        suffixes, seen = [], Counter[str]()
+        suffixes = []
+        seen = Counter[str]()
         for priors in self.component_priors:
             names = {*priors, *(dim for prior in priors.values() for dim in prior.dims)} - {SEGMENT}
             number = 1 + max((seen[name] for name in names), default=0)
@@ -61,28 +65,32 @@ class Mixture(Saved, kind="mixture"):
 
     @cached_property
     def priors(self) -> dict[str, Prior]:
+        """Every parameter's prior, which also gives its shape."""
         return self.join(self.component_priors)
 
     @cached_property
     def dims(self) -> dict[str, Dims]:
         """Each parameter's dimensions and their labels, named apart from those of other parts."""
-        return {
-            name + suffix: {
-                dim if dim == SEGMENT else dim + suffix: labels for dim, labels in prior.dims.items()
-            }
-            for priors, suffix in zip(self.component_priors, self.suffixes, strict=True)
-            for name, prior in priors.items()
-        }
+        dims: dict[str, Dims] = {}
+        for priors, suffix in zip(self.component_priors, self.suffixes, strict=True):
+            for name, prior in priors.items():
+                dims[name + suffix] = {
+                    dim if dim == SEGMENT else dim + suffix: labels for dim, labels in prior.dims.items()
+                }
+        return dims
 
     @cached_property
     def n_parameters(self) -> int:
+        """The number of free parameters."""
         return sum(prior.size for prior in self.priors.values())
 
     @cached_property
     def has_one_mode(self) -> bool:
         """One segment has no rival optima, unless a family has classes of its own."""
-        nuisances = (part.nuisance(own) for part, own, _ in self.by_part(self.neutral(1)))
-        return self.k == 1 and all(each is None or each.order is None for each in nuisances)
+        if self.k > 1:
+            return False
+        nuisances = (part.nuisance(values) for part, values, _ in self.by_part(self.neutral(1)))
+        return all(nuisance is None or nuisance.order is None for nuisance in nuisances)
 
     @cached_property
     def guided(self) -> "Mixture":
@@ -109,35 +117,42 @@ class Mixture(Saved, kind="mixture"):
         return self.split(params)[self.components.index(self.structure)]
 
     def join(self, pieces: Sequence[Params]) -> Params:
+        """The inverse of `split`."""
         pairs = zip(pieces, self.suffixes, self.component_priors, strict=True)
         return {name + suffix: piece[name] for piece, suffix, priors in pairs for name in priors}
 
     def log_prior(self, params: Params) -> Array | float:
+        """``ln p(θ)`` up to a constant, of shape (batch,). It is 0 for maximum likelihood."""
         if not self.strength:
             return 0.0
         return sum(prior.log_density(params[name]) for name, prior in self.priors.items())
 
     def m_step(self, params: Params, statistics: Sequence[Params]) -> Params:
-        """The parameters that maximise, or at least raise, the expected complete-data log posterior."""
+        """The M-step: the parameters that maximise, or at least raise, the expected complete-data log posterior."""
         steps = zip(self.components, self.split(params), statistics, self.component_priors, strict=True)
-        return self.join([part.update(own, sums, priors) for part, own, sums, priors in steps])
+        return self.join([component.update(old, sums, priors) for component, old, sums, priors in steps])
 
     def gradient(self, params: Params, statistics: Sequence[Params]) -> Params:
-        """Of the log-likelihood."""
+        """The log-likelihood's gradient. By Fisher's identity, it follows from the E-step's statistics."""
         steps = zip(self.components, self.split(params), statistics, strict=True)
-        return self.join([part.gradient(own, sums) for part, own, sums in steps])
+        return self.join([component.gradient(values, sums) for component, values, sums in steps])
 
     def collapsed(self, params: Params) -> Array:
-        found = np.zeros(batch_size(params), bool)
-        for part, own, priors in self.by_part(params):
-            found |= part.collapsed(own, priors)
-        return found
+        """Whether a segment has shrunk onto a spike of the likelihood, of shape (batch,)."""
+        collapsed = np.zeros(batch_size(params), bool)
+        for part, values, priors in self.by_part(params):
+            collapsed |= part.collapsed(values, priors)
+        return collapsed
 
     def neutral(self, batch: int) -> Params:
+        """Values from which to take a first step, at which all segments are alike."""
         return {name: prior.neutral(batch) for name, prior in self.priors.items()}
 
     def permute(self, params: Params, order: Array) -> Params:
-        """Renumber the segments: segment s of entry b becomes what ``order[b, s]`` was."""
+        """Renumber the segments: segment s of entry b becomes what ``order[b, s]`` was.
+
+        An `order` may also repeat segments or leave some out. The result then needs `nearest_valid`.
+        """
         entries = np.arange(len(order))[:, None]
         by_segment = {name for name, prior in self.priors.items() if SEGMENT in prior.dims}
         return {
@@ -145,10 +160,12 @@ class Mixture(Saved, kind="mixture"):
         }
 
     def to_root(self, params: Params) -> Array:
+        """The values in root coordinates, of shape (batch, coordinates)."""
         roots = [prior.to_root(params[name]) for name, prior in self.priors.items()]
         return np.concatenate([root.reshape(len(root), -1) for root in roots], axis=1)
 
     def from_root(self, root: Array) -> Params:
+        """The valid values nearest to each row of root coordinates."""
         return {
             name: prior.from_root(root[:, at].reshape(len(root), *prior.shape))
             for name, prior, at in self._root_layout
@@ -159,15 +176,17 @@ class Mixture(Saved, kind="mixture"):
         return self.from_root(self.to_root(params))
 
     def unconstrain(self, params: Params) -> Array:
-        return np.concatenate(
-            [prior.unconstrain(params[name]) for name, prior in self.priors.items()], axis=1
-        )
+        """The values in free coordinates, of shape (batch, n_parameters)."""
+        pieces = [prior.unconstrain(params[name]) for name, prior in self.priors.items()]
+        return np.concatenate(pieces, axis=1)
 
     def constrain(self, free: Array) -> Params:
+        """The inverse of `unconstrain`."""
         return {name: prior.constrain(free[:, at]) for name, prior, at in self.free_layout}
 
     @cached_property
     def free_layout(self) -> list[tuple[str, Prior, slice]]:
+        """Each parameter's name, prior, and place among the free coordinates."""
         return list(self._layout(lambda prior: prior.size))
 
     @cached_property
@@ -175,12 +194,15 @@ class Mixture(Saved, kind="mixture"):
         return list(self._layout(lambda prior: math.prod(prior.shape)))
 
     def _layout(self, length: Callable[[Prior], int]) -> Iterator[tuple[str, Prior, slice]]:
-        end = 0
+        start = 0
         for name, prior in self.priors.items():
-            yield name, prior, slice(end, end := end + length(prior))
+            end = start + length(prior)
+            yield name, prior, slice(start, end)
+            start = end
 
 
 def batch_size(params: Params) -> int:
+    """The number of entries in the batch."""
     return len(next(iter(params.values())))
 
 

@@ -17,10 +17,12 @@ class Partitioned(Patterns):
 
     Attributes
     ----------
-    partitions
-        Delayed samples, with their weights as the user gave them.
-    totals
+    partitions : sequence of dask.delayed.Delayed
+        Each gives `Patterns`, with their weights as the user gave them.
+    totals : ndarray, shape (3,)
         Over all of them: the respondents, their weights, and their squared weights.
+    ignores_weights : bool
+        Whether the partitions' survey weights are dropped on each pass.
     """
 
     partitions: Sequence[Any]
@@ -38,6 +40,7 @@ class Partitioned(Patterns):
 
     @cached_property
     def local(self) -> Patterns:
+        """The pilot sample."""
         return Patterns(
             self.structure,
             self.covariates,
@@ -55,20 +58,25 @@ class Partitioned(Patterns):
     def total(self, work: Callable[[Patterns], Sums]) -> Sums:
         import dask
 
-        rescale, plain = float(self.totals[0] / self.totals[1]), self.ignores_weights
+        count, weight, _ = self.totals
+        # Read here, so that the workers are not sent `self` and its pilot sample.
+        scale = float(count / weight)
+        ignores_weights = self.ignores_weights
 
-        def run(part: Patterns) -> Sums:
-            # A fresh copy, so that the blocks built for this pass are not kept with the partition.
-            part = replace(part, weight=part.weight * rescale, square=part.square * rescale**2, _cache={})
-            return work(part.unweighted() if plain else part) if len(part) else {}
+        def run(partition: Patterns) -> Sums:
+            if not len(partition):
+                return {}
+            # A copy, so the blocks built for this pass are not kept with the partition.
+            partition = partition.rescaled(scale)
+            return work(partition.unweighted() if ignores_weights else partition)
 
-        return reduced([dask.delayed(run)(part) for part in self.partitions], _added)
+        return reduced([dask.delayed(run)(partition) for partition in self.partitions], _added)
 
 
 def _added(pieces: list[Sums]) -> Sums:
+    """The sums of several partitions. An empty partition has none."""
     pieces = [piece for piece in pieces if piece]
-    return (
-        {key: sum(piece[key] for piece in pieces[1:]) + value for key, value in pieces[0].items()}
-        if pieces
-        else {}
-    )
+    if not pieces:
+        return {}
+    first, *others = pieces
+    return {key: sum(piece[key] for piece in others) + value for key, value in first.items()}

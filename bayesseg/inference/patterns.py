@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bayesseg.base.arrays import Array, distinct_rows
 from bayesseg.data.answers import Answers, Ragged
@@ -15,11 +16,25 @@ from bayesseg.stats.sampling import systematic_sample
 from bayesseg.stats.weighted import design_effect
 from bayesseg.structure.contract import LatentStructure
 
+# Totals over patterns, under keys of the caller's choosing.
 type Sums = dict[Any, Array]
 
+# A block holds about this many patterns, or fewer if their answers take more than this many bytes. With fewer
+# than the least, the time would go on calls and not on arithmetic.
 _BLOCK_ROWS = 2048
 _BLOCK_BYTES = 8 * 2**20
+_LEAST_BLOCK_ROWS = 64
+# The memory in which blocks are kept between passes.
 _CACHE_BYTES = 256 * 2**20
+
+
+class _BlockCache:
+    """The blocks that have been built, by their number and precision."""
+
+    def __init__(self) -> None:
+        self.blocks: dict[tuple[int, np.dtype], list[Any]] = {}
+        self.nbytes = 0
+        self.latest_itemsize = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +43,16 @@ class Patterns:
 
     Attributes
     ----------
-    structure, covariates
-        The latent structure, and what it encodes of each pattern.
-    parts, answers
-        Each family's part, and what it encodes.
-    weight, count, square
-        Per pattern: the summed weights, the number of respondents, and the summed squared survey weights.
-        All are 0 for those who are only scored.
-    pattern
+    structure : LatentStructure
+    covariates : Answers
+        What the structure encodes of each pattern.
+    parts : tuple of Part
+    answers : tuple of Answers
+        What each part encodes of each pattern.
+    weight, count, square : ndarray, shape (patterns,)
+        The summed weights, the number of respondents, and the summed squared survey weights. All are 0 for
+        those who are only scored.
+    pattern : ndarray of int, shape (respondents,)
         Each respondent's pattern.
     """
 
@@ -47,7 +64,7 @@ class Patterns:
     count: Array
     square: Array
     pattern: Array
-    _cache: dict[Any, Any] = field(default_factory=dict)
+    _cache: _BlockCache = field(default_factory=_BlockCache)
 
     @classmethod
     def merged(
@@ -62,22 +79,36 @@ class Patterns:
     ) -> Self:
         """Merge equal respondents and sort by content, so that the order of rows cannot matter.
 
-        `count` is each respondent's frequency. `survey` weights are `rescaled` to average 1.
+        Those who gave no answer get no weight.
+
+        Parameters
+        ----------
+        survey, count : ndarray, shape (respondents,), optional
+            Each respondent's survey weight, and frequency.
+        rescaled : bool
+            Whether the survey weights are scaled to average 1.
         """
         n = len(covariates)
-        first, group = distinct_rows([each.fingerprint() for each in (covariates, *answers)], n)
+        first, group = distinct_rows([encoded.fingerprint() for encoded in (covariates, *answers)], n)
         pattern: Array = group.astype(np.int32 if n < 2**31 else np.intp, copy=False)
-        merged = tuple(each.take(first) for each in answers)
-        answered = np.any([each.count() > 0 for each in merged], axis=0)
-        encoded = structure, covariates.take(first), tuple(parts), merged
-        if survey is not None:
-            count = (survey > 0) * (1.0 if count is None else count)
-        counts = np.bincount(pattern, count) * answered.astype(float)
+        distinct = tuple(encoded.take(first) for encoded in answers)
+        answered = np.any([encoded.count() > 0 for encoded in distinct], axis=0)
+
+        def by_pattern(values: Array | None) -> Array:
+            return np.where(answered, np.bincount(pattern, values), 0.0)
+
         if survey is None:
-            return cls(*encoded, counts, counts, counts, pattern)
-        weight, square = (np.bincount(pattern, count * survey**power) * answered for power in (1, 2))
-        rescale = counts.sum() / max(weight.sum(), 1e-300) if rescaled else 1.0
-        return cls(*encoded, weight * rescale, counts, square * rescale**2, pattern)
+            counts = weight = square = by_pattern(count)
+        else:
+            count = np.where(survey > 0, 1.0 if count is None else count, 0.0)
+            counts = by_pattern(count)
+            weight = by_pattern(count * survey)
+            square = by_pattern(count * survey**2)
+            if rescaled:
+                scale = counts.sum() / max(weight.sum(), 1e-300)
+                weight *= scale
+                square *= scale**2
+        return cls(structure, covariates.take(first), tuple(parts), distinct, weight, counts, square, pattern)
 
     def __len__(self) -> int:
         return len(self.weight)
@@ -89,11 +120,12 @@ class Patterns:
 
     @cached_property
     def design_effect(self) -> float:
-        """Kish's: 1 without survey weights."""
+        """Kish's design effect, ``n Σ w² / (Σ w)²``. It is 1 without survey weights."""
         return design_effect(self.n, self.n, self.square.sum())
 
     @property
     def is_weighted(self) -> bool:
+        """Whether the survey weights differ by more than rounding."""
         return self.design_effect > 1 + 1e-9
 
     @property
@@ -106,6 +138,7 @@ class Patterns:
         return work(self)
 
     def unweighted(self) -> Self:
+        """The same respondents, without their survey weights."""
         return replace(self, weight=self.count, square=self.count)
 
     def with_weight(self, weight: Array) -> Self:
@@ -113,10 +146,15 @@ class Patterns:
         return replace(self, weight=weight, count=weight, square=weight)
 
     def with_answers(self, answers: Sequence[Answers]) -> Self:
-        return replace(self, answers=tuple(answers), _cache={})
+        """The same patterns and weights, with other answers."""
+        return replace(self, answers=tuple(answers), _cache=_BlockCache())
+
+    def rescaled(self, scale: float) -> Self:
+        """A copy with the survey weights multiplied by `scale`, which shares no blocks with this one."""
+        return replace(self, weight=self.weight * scale, square=self.square * scale**2, _cache=_BlockCache())
 
     def systematic(self, size: int) -> Array:
-        """Patterns in proportion to their weight. They are in random order, so even spacing will do."""
+        """The rows of `size` patterns, drawn in proportion to their weight. Their order is as good as random."""
         return systematic_sample(self.weight, size)
 
     def thinned(self, size: int) -> "Patterns":
@@ -126,43 +164,62 @@ class Patterns:
 
     def subset(self, rows: Array) -> "Patterns":
         """Some of the patterns, each as one respondent."""
-        answers = tuple(each.take(rows) for each in self.answers)
-        weights = self.weight[rows], self.count[rows], self.square[rows]
         return Patterns(
-            self.structure, self.covariates.take(rows), self.parts, answers, *weights, np.arange(len(rows))
+            self.structure,
+            self.covariates.take(rows),
+            self.parts,
+            tuple(encoded.take(rows) for encoded in self.answers),
+            self.weight[rows],
+            self.count[rows],
+            self.square[rows],
+            pattern=np.arange(len(rows)),
         )
 
     @cached_property
     def spans(self) -> list[slice]:
         """The patterns of each block."""
-        bytes_each = sum(each.nbytes for each in (self.covariates, *self.answers)) / max(len(self), 1)
-        rows = np.clip(_BLOCK_BYTES // max(bytes_each, 1), 64, _BLOCK_ROWS)
-        edges = np.linspace(0, len(self), max(1, round(len(self) / rows)) + 1).astype(int).tolist()
+        nbytes = sum(encoded.nbytes for encoded in (self.covariates, *self.answers))
+        bytes_per_pattern = max(nbytes / max(len(self), 1), 1)
+        rows = np.clip(_BLOCK_BYTES // bytes_per_pattern, _LEAST_BLOCK_ROWS, _BLOCK_ROWS)
+        n_blocks = max(1, round(len(self) / rows))
+        edges = np.linspace(0, len(self), n_blocks + 1).astype(int).tolist()
         return [slice(start, end) for start, end in itertools.pairwise(edges)]
 
-    def blocks(self, number: int, dtype: Any) -> list[Any]:
+    def blocks(self, number: int, dtype: DTypeLike) -> list[Any]:
         """Each component's block. They are kept within a memory budget, past which they are built on demand."""
-        if self._cache.get("dtype") != dtype and self._cache.get("bytes", 0) > self._budget / 3:
-            self._cache.clear()
-        self._cache["dtype"] = dtype
-        if (blocks := self._cache.get((number, dtype))) is None:
-            blocks = self.expand(self.spans[number], dtype)
-            if (used := self._cache.get("bytes", 0) + _nbytes(blocks)) < self._budget:
-                self._cache.update({(number, dtype): blocks, "bytes": used})
+        cache = self._cache
+        dtype = np.dtype(dtype)
+        # Double precision takes twice the room of single, so both fit only if single takes under a third.
+        if cache.latest_itemsize != dtype.itemsize and cache.nbytes > self._cache_budget / 3:
+            cache.blocks.clear()
+            cache.nbytes = 0
+        cache.latest_itemsize = dtype.itemsize
+        blocks = cache.blocks.get((number, dtype))
+        if blocks is None:
+            blocks = self.expand(self.spans[number], dtype.type)
+            nbytes = cache.nbytes + _nbytes(blocks)
+            if nbytes < self._cache_budget:
+                cache.blocks[number, dtype] = blocks
+                cache.nbytes = nbytes
         return blocks
 
-    def expand(self, span: slice, dtype: Any) -> list[Any]:
+    def expand(self, span: slice, dtype: DTypeLike) -> list[Any]:
+        """Build each component's block for the patterns in `span`: the arrays that its density works on."""
         whole = span == slice(0, len(self))
         pairs = zip((self.structure, *self.parts), (self.covariates, *self.answers), strict=True)
-        return [part.block(each if whole else each.take(span), dtype) for part, each in pairs]
+        return [component.block(data if whole else data.take(span), dtype) for component, data in pairs]
 
     @cached_property
-    def _budget(self) -> int:
+    def _cache_budget(self) -> int:
         # Blocks of tasks are slow to build, and hardly larger than the tasks.
-        return _CACHE_BYTES + 2 * sum(each.nbytes for each in self.answers if isinstance(each, Ragged))
+        task_bytes = sum(encoded.nbytes for encoded in self.answers if isinstance(encoded, Ragged))
+        return _CACHE_BYTES + 2 * task_bytes
 
 
 def _nbytes(block: Any) -> int:
+    """The memory of the arrays in a block, however they are nested."""
     if isinstance(block, tuple | list):
         return sum(map(_nbytes, block))
-    return 3 * block.data.nbytes if hasattr(block, "indptr") else getattr(block, "nbytes", 0)
+    if hasattr(block, "indptr"):  # a SciPy sparse matrix, with its indices
+        return 3 * block.data.nbytes
+    return getattr(block, "nbytes", 0)

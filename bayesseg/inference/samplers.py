@@ -1,4 +1,14 @@
-"""NUTS and ADVI on the PyMC model, in coordinates that make its posterior nearly a standard normal."""
+"""NUTS and ADVI on the PyMC model, in coordinates that make its posterior nearly a standard normal.
+
+A *frame* is a centre c and a scale S, such that PyMC's unconstrained values are ``c + S z``. The samplers work on z.
+
+References
+----------
+Hoffman, M. D. and Gelman, A. (2014). The No-U-Turn sampler. *Journal of Machine Learning Research*, 15.
+
+Kucukelbir, A., Tran, D., Ranganath, R., Gelman, A. and Blei, D. M. (2017). Automatic differentiation variational
+inference. *Journal of Machine Learning Research*, 18.
+"""
 
 from collections.abc import Collection
 from typing import Any
@@ -7,6 +17,7 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+import xarray as xr
 from pymc.initial_point import make_initial_point_fn
 from pytensor.compile.mode import Mode
 from pytensor.graph.replace import graph_replace
@@ -21,49 +32,73 @@ from bayesseg.inference.normal import BlockNormal
 # For graphs that run once, where compiling would cost more than it saves.
 _UNCOMPILED = Mode(linker="py", optimizer=None)
 _WHITENED = "whitened"
+# The steps and the learning rate of each stage. Falling rates average out the noise of the gradient.
 _ADVI_STAGES = ((3000, 0.01), (2000, 0.002), (2000, 0.0004))
+# NUTS has little to adapt in a frame that fits the posterior. In a rough one it must learn the correlations.
+_TAILORED_TUNING: dict[str, Any] = {"tune": 150}
+_ROUGH_TUNING: dict[str, Any] = {"tune": 500, "adaptation": "low_rank"}
 
 
-def frame_of_normal(model: Any, mixture: Mixture, normal: BlockNormal) -> tuple[Array, Array]:
-    """The normal's mean, and a square root of its covariance, in PyMC's own unconstrained coordinates."""
-    steps = STEP * normal.offsets(np.eye(len(normal.mean)))
-    points = _unconstrained(
-        model, mixture.constrain(normal.mean + np.concatenate([0 * steps[:1], steps, -steps]))
-    )
+def frame_of_normal(model: pm.Model, mixture: Mixture, normal: BlockNormal) -> tuple[Array, Array]:
+    """The frame of the variational normal: its mean, and a square root of its covariance.
+
+    PyMC's unconstrained coordinates are not the engine's free ones, so the columns of that square root are
+    carried over by central differences.
+
+    Returns
+    -------
+    centre : ndarray, shape (parameters,)
+    scale : ndarray, shape (parameters, parameters)
+    """
+    size = len(normal.mean)
+    steps = STEP * normal.offsets(np.eye(size))
+    free = normal.mean + np.concatenate([np.zeros((1, size)), steps, -steps])
+    points = _unconstrained(model, mixture.constrain(free))
     return points[0], slopes(points[1:]).T
 
 
 def frame_of_mode(
-    model: Any, initvals: dict[str, Array], replaced: Collection[str], n: float
+    model: pm.Model, initvals: dict[str, Array], replaced: Collection[str], n: float
 ) -> tuple[Array, Array]:
-    """The mode and a rough scale, for when the normal does not describe the model.
+    """A frame for when the normal does not describe the model: the mode, and a rough scale for each coordinate.
 
-    A parameter whose new prior rules out the mode starts from that prior's own centre.
+    A parameter whose `replaced` prior rules out the mode starts from that prior's own centre.
     """
+
+    def is_possible(name: str, value: Array) -> bool:
+        if model[name] not in model.free_RVs:
+            return False
+        return name not in replaced or pm.logp(model[name], value).sum().eval() != -np.inf
+
     with pytensor.config.change_flags(mode=_UNCOMPILED), np.errstate(all="ignore"):
-        possible = {
-            name: value
-            for name, value in initvals.items()
-            if model[name] in model.free_RVs
-            and (name not in replaced or pm.logp(model[name], value).sum().eval() != -np.inf)
+        possible: dict[Any, Any] = {
+            name: value for name, value in initvals.items() if is_possible(name, value)
         }
         point = make_initial_point_fn(model=model, overrides=possible, jitter_rvs=set())(0)
     centre = np.concatenate([point[value.name].ravel() for value in model.value_vars])
+    # Standard errors fall as 1 / √n.
     return centre, np.full(len(centre), min(0.2, 3 / n**0.5))
 
 
-def whitened(model: Any, centre: Array, scale: Array) -> Any:
-    """The same posterior over one vector z, with ``centre + scale z`` as the model's free values."""
+def whitened(model: pm.Model, centre: Array, scale: Array) -> pm.Model:
+    """The same posterior over one vector z. The model's variables become deterministic functions of it.
+
+    `scale` is a matrix, or a vector that stands for a diagonal one.
+    """
     with pytensor.config.change_flags(mode=_UNCOMPILED):
         point = make_initial_point_fn(model=model, jitter_rvs=set())(0)
     named = [*model.free_RVs, *model.deterministics]
     graphs = [model.logp(), *model.replace_rvs_by_values(named)]
     with pm.Model(coords=model.coords) as wrapper:
         z = pm.Flat(_WHITENED, shape=len(centre))
-        free, end, replacements = centre + (pt.dot(scale, z) if scale.ndim == 2 else scale * z), 0, {}
+        unconstrained = centre + (pt.dot(scale, z) if scale.ndim == 2 else scale * z)
+        replacements = {}
+        start = 0
         for value in model.value_vars:
-            start, end = end, end + point[value.name].size
-            replacements[value] = value.type.filter_variable(free[start:end].reshape(point[value.name].shape))
+            like = point[value.name]
+            piece = unconstrained[start : start + like.size].reshape(like.shape)
+            replacements[value] = value.type.filter_variable(piece)
+            start += like.size
         density, *values = graph_replace(graphs, replacements, strict=False)
         pm.Potential("density", density)
         for variable, value in zip(named, values, strict=True):
@@ -71,8 +106,8 @@ def whitened(model: Any, centre: Array, scale: Array) -> Any:
     return wrapper
 
 
-def nuts(model: Any, draws: int, chains: int, seed: int, tailored: bool) -> Any:
-    """Draws of a `whitened` model. If it is `tailored` to the posterior, there is little left to adapt."""
+def nuts(model: pm.Model, draws: int, chains: int, seed: int, tailored: bool) -> xr.DataTree:
+    """Draws of a `whitened` model by nutpie's NUTS. A frame that is `tailored` to the posterior needs less tuning."""
     import nutpie
 
     with Progress("Compiling", chains * draws, slow=True) as progress:
@@ -86,7 +121,6 @@ def nuts(model: Any, draws: int, chains: int, seed: int, tailored: bool) -> Any:
             progress.advance(now - done, "Sampling")
             done = now
 
-        options = {"tune": 150} if tailored else {"tune": 500, "adaptation": "low_rank"}
         trace = nutpie.sample(
             compiled,
             draws=draws,
@@ -95,7 +129,7 @@ def nuts(model: Any, draws: int, chains: int, seed: int, tailored: bool) -> Any:
             save_warmup=False,
             progress_bar=False,
             progress_callback=report,
-            **options,
+            **(_TAILORED_TUNING if tailored else _ROUGH_TUNING),
         )
     if trace.posterior.sizes["draw"] < draws:
         # nutpie swallows Ctrl-C and returns the draws so far.
@@ -103,9 +137,10 @@ def nuts(model: Any, draws: int, chains: int, seed: int, tailored: bool) -> Any:
     return _without_z(trace)
 
 
-def advi(model: Any, draws: int, seed: int) -> tuple[Any, Array]:
+def advi(model: pm.Model, draws: int, seed: int) -> tuple[xr.DataTree, Array]:
     """Draws from PyMC's full-rank ADVI on a `whitened` model, and the loss at each step of its last stage."""
-    size, rate = model[_WHITENED].type.shape[0], pytensor.shared(0.0)
+    (size,) = model[_WHITENED].type.shape
+    rate = pytensor.shared(0.0)
     # Each step jiggles every entry of the factor, so a wide one needs smaller steps.
     caution = min(1.0, 5 / size**0.5)
     with model, Progress("ADVI", len(_ADVI_STAGES), slow=True) as progress:
@@ -119,17 +154,19 @@ def advi(model: Any, draws: int, seed: int) -> tuple[Any, Array]:
         return _without_z(inference.approx.sample(draws, random_seed=seed)), losses
 
 
-def _unconstrained(model: Any, params: Params) -> Array:
+def _unconstrained(model: pm.Model, params: Params) -> Array:
+    """A batch of parameters in PyMC's unconstrained coordinates, of shape (batch, coordinates)."""
     pieces = []
     for value in model.value_vars:
         variable = model.values_to_rvs[value]
-        transform, batch = model.rvs_to_transforms[variable], params[variable.name]
+        transform = model.rvs_to_transforms[variable]
+        batch = params[variable.name]
         if transform is not None:
             batch = transform.forward(pt.as_tensor(batch), *variable.owner.inputs).eval(mode=_UNCOMPILED)
         pieces.append(batch.reshape(len(batch), -1))
     return np.concatenate(pieces, axis=1)
 
 
-def _without_z(trace: Any) -> Any:
+def _without_z(trace: xr.DataTree) -> xr.DataTree:
     trace["posterior"] = trace.posterior.to_dataset().drop_vars(_WHITENED)
     return trace

@@ -13,15 +13,28 @@ from bayesseg.inference.patterns import Patterns
 def simulate(
     mixture: Mixture, params: Params, sample: Patterns, rows: Array, rng: np.random.Generator, *, gaps: bool
 ) -> tuple[list[Answers], Array]:
-    """Each part's answers, and the segments, of new people with the covariates and designs of `rows`.
+    """Draw new people: a segment from ``P(s | covariates)``, and then each part's answers given that segment.
 
-    `params` is a batch of one. With `gaps`, they skip what the patterns in `rows` skipped.
+    Parameters
+    ----------
+    params : Params
+        A batch of one.
+    rows : ndarray of int, shape (people,)
+        The patterns whose covariates, questions and tasks the new people get.
+    gaps : bool
+        Whether they also skip what those patterns skipped.
+
+    Returns
+    -------
+    answers : list of Answers
+        Those of each part.
+    segment : ndarray of int, shape (people,)
     """
     (prior,) = prior_memberships(mixture, params, sample)
     segment = draw_from(prior.T[rows], rng)
     answers = []
-    for (part, own, _), given in zip(mixture.by_part(select(params, 0)), sample.answers, strict=True):
+    for (part, values, _), given in zip(mixture.by_part(select(params, 0)), sample.answers, strict=True):
         like = given.take(rows)
-        new = part.simulate(own, like, segment, rng)
-        answers.append(new.with_gaps_of(like) if gaps else new)
+        simulated = part.simulate(values, like, segment, rng)
+        answers.append(simulated.with_gaps_of(like) if gaps else simulated)
     return answers, segment

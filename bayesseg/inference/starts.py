@@ -226,7 +226,7 @@ class _Multistart:
 
     def _move(self, count: int) -> None:
         optima = self.optima
-        unexplored = [each for each in optima.ranked if not each.explored and np.isfinite(each.objective)]
+        unexplored = [end for end in optima.ranked if not end.explored and np.isfinite(end.objective)]
         if not unexplored:
             return
         parent = unexplored[0]
@@ -254,7 +254,7 @@ def _finalists(screened: LocalOptima, sample: Patterns) -> LocalOptima:
     """If the screening sample leaves the best optimum in doubt, its leaders climbed on everyone."""
     mixture, screen = screened.mixture, screened.sample
     margin = _SCREENING_MARGIN * mixture.n_parameters * screen.n / len(screen)
-    leaders = [each for each in screened.ranked if each.objective > screened.best.objective - margin]
+    leaders = [end for end in screened.ranked if end.objective > screened.best.objective - margin]
     if len(leaders) < 2:
         return screened
     leaders = leaders[:_MOST_FINALISTS]

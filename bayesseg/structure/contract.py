@@ -20,10 +20,18 @@ class LatentStructure[Data: Answers, Block](Component[Data, Block]):
 
     What it encodes of each respondent, here called their covariates, is anything that is given and not
     modelled. So a structure with known classes encodes the known segment, rules out the others in
-    `log_prior`, and keeps the user's `numbering`. One with groups encodes the group. One with transitions
-    replaces `posterior` by the forward-backward recursion, leaving its expected moves in `work` for
-    `statistics`. A family with parameters for each person integrates them out of its own density, and
-    needs nothing from here.
+    `log_prior`, and keeps the user's `numbering`. One with shares by group encodes the group. A family with
+    parameters for each person integrates them out of its own density, and needs nothing from here.
+
+    Notes
+    -----
+    The engine relies on three things.
+
+    - Respondents are independent. They are merged into patterns, reordered, and cut into blocks.
+    - `log_prior` gives probabilities that sum to one over the segments. Sizes and simulations come from it.
+    - `statistics` goes by the memberships that it is handed, which for a start are not those of `posterior`.
+
+    A search over k also takes each model to contain the one before, by way of a copied segment.
     """
 
     @property
