@@ -152,7 +152,8 @@ class Bootstrap:
         )
         objective = raced.objective.copy()
         # A segment that shrinks onto a few values has a high likelihood, and is no solution.
-        objective[count:][mixture.collapsed(mixture.from_root(raced.root[count:]))] = -np.inf
+        is_spike = mixture.collapsed(mixture.from_root(raced.root))
+        objective[count:][is_spike[count:]] = -np.inf
         by_owner = np.lexsort((-objective, owner))
         winner = by_owner[np.searchsorted(owner[by_owner], np.arange(count))]
         final = squarem(
@@ -219,10 +220,7 @@ class Bootstrap:
     def _optima(self) -> Array:
         """The fit's own optimum and then its rivals, in root coordinates."""
         own = self.mixture.to_root(self.mode)
-        rivals = self.rivals.reshape(-1, own.shape[1])
-        if len(rivals):
-            rivals = rivals[~self.mixture.collapsed(self.mixture.from_root(rivals))]
-        return np.concatenate([own, rivals])
+        return np.concatenate([own, self.rivals.reshape(-1, own.shape[1])])
 
     @cached_property
     def _heights(self) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """Judging a number of segments by refitting: cross-validation and the parametric bootstrap."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from bayesseg.base.arrays import Array
 from bayesseg.base.progress import Progress
 from bayesseg.families.contract import Params
 from bayesseg.inference.e_step import pointwise
-from bayesseg.inference.em import squarem
+from bayesseg.inference.em import rough_tolerance, squarem
 from bayesseg.inference.log_posterior import LogPosterior
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns
@@ -44,15 +45,16 @@ def cross_validated(
 
     All folds climb at once, from the full data's mode and from fresh starts.
     """
-    weights, gain = (1 - folds) * sample.weight.astype(np.float32), max(2e-3, 5e-7 * sample.n)
-    best = squarem(
-        mixture, sample, mixture.to_root(mode).repeat(FOLDS, 0), gain=gain, dtype=np.float32, weights=weights
+    weights = (1 - folds) * sample.weight.astype(np.float32)
+    climb = partial(
+        squarem, mixture, sample, gain=rough_tolerance(sample.n), dtype=np.float32, weights=weights
     )
-    for _ in range(_FRESH_STARTS * (not mixture.has_one_mode)):
-        starts = random_starts(mixture, sample, FOLDS, rng)
-        fresh = squarem(mixture, sample, starts, gain=gain, dtype=np.float32, weights=weights)
+    best = climb(mixture.to_root(mode).repeat(FOLDS, 0))
+    for _ in range(0 if mixture.has_one_mode else _FRESH_STARTS):
+        fresh = climb(random_starts(mixture, sample, FOLDS, rng))
         better = (fresh.objective > best.objective) & ~mixture.collapsed(mixture.from_root(fresh.root))
-        best.root[better], best.objective[better] = fresh.root[better], fresh.objective[better]
+        best.root[better] = fresh.root[better]
+        best.objective[better] = fresh.objective[better]
     return (folds * pointwise(mixture, mixture.from_root(best.root), sample)).sum(axis=0)
 
 

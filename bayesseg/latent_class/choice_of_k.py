@@ -8,7 +8,7 @@ search is that further segments do not come back in other samples.
 `benchmarks/choosing_k.py` checks both halves, on simulated and on real studies.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -29,8 +29,31 @@ class ChoiceOfK(NamedTuple):
     reason: str
 
 
-def automatic_choice(table: pd.DataFrame, eligible: Sequence[int], errors: Mapping[int, float]) -> ChoiceOfK:
-    """Choose among the `eligible` rows of a search's `table`. `errors` are those of its ``weakest_segment``."""
+def automatic_choice(
+    table: pd.DataFrame,
+    eligible: Sequence[int],
+    errors: Mapping[int, float],
+    shape_only: Collection[int] = (),
+) -> ChoiceOfK:
+    """Choose among the `eligible` rows of a search's `table`. `errors` are those of its ``weakest_segment``.
+
+    At the k in `shape_only`, segments only bend the shape of a family. Such a gain is no noise, and it replicates,
+    so neither test holds it back, and the stricter BIC sets a limit.
+    """
+    choice = _by_aic3_or_replication(table, eligible, errors)
+    by_bic = int(table.loc[eligible, "bic"].idxmin()) if choice.k in shape_only else choice.k
+    if by_bic < choice.k:
+        return ChoiceOfK(
+            by_bic,
+            "bic",
+            f"More segments than {by_bic} would only describe the shape of the distributions (BIC).",
+        )
+    return choice
+
+
+def _by_aic3_or_replication(
+    table: pd.DataFrame, eligible: Sequence[int], errors: Mapping[int, float]
+) -> ChoiceOfK:
     least = int(table.loc[eligible, CRITERION].idxmin())
     if _levels_off(table, least):
         if least == 1:

@@ -99,7 +99,8 @@ class LatentClass(ModelSpecification, kind="latent_class"):
             intervals from those refits. The others draw from the model's own posterior: ``"vi"`` fits a normal
             approximation in a moment, and ``"nuts"`` and ``"advi"`` compile the PyMC model and run on it.
         starts : int, optional
-            The number of random starts. By default they are added until the best optimum repeats.
+            The number of random starts. By default, starts of several kinds are added until the best
+            optimum repeats.
         seed : int
             The same data and seed give the same fit, whatever the order of rows and columns.
         draws : int, optional

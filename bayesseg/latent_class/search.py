@@ -47,7 +47,10 @@ def search_problem(
     eligible = _eligible(fits, min_size)
     notices: list[Notice] = []
     if criterion == "auto":
-        choice = automatic_choice(table, eligible, errors)
+        shape_only = [
+            k for k, fit in fits.items() if any(notice.code == "shape_only" for notice in fit.warnings)
+        ]
+        choice = automatic_choice(table, eligible, errors, shape_only)
         shortlist = _automatic_shortlist(table, eligible, errors, choice.k)
     elif held_out is None:
         loss = table.loc[eligible, criterion]

@@ -69,7 +69,7 @@ def test_noise_has_one_segment(spread):
 
 
 def test_a_best_k_at_the_top_of_the_range_says_so(survey):
-    search = bs.LatentClass(ITEMS).search(survey, k=[1, 2], starts=4)
+    search = bs.LatentClass(ITEMS).search(survey, k=[1, 2], starts=4, criterion="bic")
     assert "still falling" in said(search.best) and 2 in search.shortlist
 
 
