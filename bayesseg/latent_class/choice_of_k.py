@@ -5,7 +5,7 @@ unit per parameter, as it would from noise. AIC3 finds that cliff, where BIC sto
 people differ in ever more ways, so the gain only dwindles and every criterion runs on. What then ends the
 search is that further segments do not come back in other samples.
 
-`benchmarks/choosing_k.py` checks both halves, on simulated and on real studies.
+`benchmarks/automatic_k.py` checks both halves, on simulated and on real studies.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from bayesseg.results.replication import REPLICATES_FROM
+from bayesseg.latent_class.resampling import CHOSEN_FROM
 
 CRITERION = "aic3"
 # The gain per parameter must fall by this factor after the chosen k: with two larger k in view, and with one.
@@ -89,7 +89,7 @@ def replicating_counts(table: pd.DataFrame, counts: Sequence[int], errors: Mappi
 
     The margin of one standard error keeps the largest of several k from passing by luck.
     """
-    return [k for k in counts if table.loc[k, "weakest_segment"] - errors[k] >= REPLICATES_FROM]
+    return [k for k in counts if table.loc[k, "weakest_segment"] - errors[k] >= CHOSEN_FROM]
 
 
 def _levels_off(table: pd.DataFrame, k: int) -> bool:

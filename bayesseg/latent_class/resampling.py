@@ -10,9 +10,12 @@ from bayesseg.inference.mixture import select
 from bayesseg.inference.posterior import Posterior, draws_to_average
 from bayesseg.results.replication import REPLICATES_FROM, Refits
 
+# The overlap that the default choice of k asks for. Our refits search less hard than a full fit does, and so
+# come out about 0.04 kinder than refits made by hand (`benchmarks/automatic_k.py real`).
+CHOSEN_FROM = REPLICATES_FROM + 0.05
 # Replication is measured on the first of these numbers of refits that settles it.
 _ROUNDS = (12, 24, 48, 96)
-# It is settled when the weakest segment's mean overlap lies this many standard errors from the threshold.
+# It is settled when the weakest segment's mean overlap lies this many standard errors from `CHOSEN_FROM`.
 # Segments that seem to replicate are the ones that get used, so they have at least the second round.
 _CLEAR = 2.5
 # Overlaps collapse now and then, which a few refits may not show. So their sd is taken to be at least this.
@@ -44,7 +47,7 @@ def measure_replication(bootstrap: Bootstrap, rng: np.random.Generator) -> tuple
         refitted = bootstrap.labels(replicates.draws)
         refits = Refits.of(labels, refitted, bootstrap.compared.weight, bootstrap.mixture.k)
         overlap, error = weakest_overlap(refits)
-        distance = (overlap - REPLICATES_FROM) / error
+        distance = (overlap - CHOSEN_FROM) / error
         if distance < -_CLEAR or (distance > _CLEAR and total > _ROUNDS[0]):
             break
     return replicates, refits
