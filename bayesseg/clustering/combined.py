@@ -11,7 +11,9 @@ from bayesseg.base.arrays import Array, Name, distinct_rows
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import whole_number
 from bayesseg.clustering.aligned import aligned_labels, rows_in
+from bayesseg.clustering.combined_refitter import CombinedRefitter
 from bayesseg.clustering.consensus import Consensus, coassociation
+from bayesseg.clustering.refitting import RefittedFit
 from bayesseg.clustering.variables import exact_weights
 from bayesseg.data.study import Study
 from bayesseg.results.display import Summary
@@ -20,7 +22,7 @@ from bayesseg.results.segmentation import Segmentation, respondents_of, without_
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CombinedFit(Segmentation, kind="combined_fit"):
+class CombinedFit(RefittedFit, kind="combined_fit"):
     """The result of `Ensemble.combine`. New respondents are scored by every source, which then vote.
 
     Attributes
@@ -56,6 +58,9 @@ class CombinedFit(Segmentation, kind="combined_fit"):
             solutions.append(score_study(source, source_study).argmax(axis=1))
             study.notes.extend(source_study.notes)
         return coassociation(np.array(solutions), _sizes(self.sources), self.votes)
+
+    def _refitter(self) -> CombinedRefitter:
+        return CombinedRefitter.of(self.sources, self.k)
 
     def _with_invalid_tasks(self, policy: str) -> Self:
         return replace(self, sources=tuple(with_invalid_tasks(source, policy) for source in self.sources))

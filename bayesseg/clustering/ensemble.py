@@ -101,7 +101,7 @@ class Ensemble(DistanceMethod[EnsembleFit], kind="ensemble"):
         How far apart two respondents are.
     standardize : bool
         Whether each column gets unit variance.
-    types, categorical, id, weights, frequency, missing
+    types, categorical, id, weights, frequency, strata, clusters, missing
         As for `KCentroids`.
 
     References

@@ -12,8 +12,10 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.notice import Notice, issue
 from bayesseg.base.wording import counted
 from bayesseg.clustering import quality
+from bayesseg.clustering.distance_refitter import DistanceRefitter
 from bayesseg.clustering.lloyd import nearest_labels
 from bayesseg.clustering.points import Points
+from bayesseg.clustering.refitting import RefittedFit, by_pattern
 from bayesseg.clustering.sample import DistanceSample, without_answers
 from bayesseg.clustering.space import FeatureSpace
 from bayesseg.clustering.specification import DistanceSpecification
@@ -21,7 +23,6 @@ from bayesseg.clustering.variables import fitted_variables
 from bayesseg.data.study import Study
 from bayesseg.data.table import TableLike
 from bayesseg.results.display import Summary
-from bayesseg.results.segmentation import Segmentation
 
 # Ordering segments `by_size` can move respondents who tie, and so is repeated. This stops a cycle.
 MOST_REORDERINGS = 10
@@ -33,7 +34,7 @@ _TINY = 1e-300
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class DistanceFit(Segmentation):
+class DistanceFit(RefittedFit):
     """Segments of respondents who lie near each other.
 
     Attributes
@@ -62,7 +63,6 @@ class DistanceFit(Segmentation):
     centres: Array
     distance_sum: float
     n_respondents: float
-    seed: int = 0
     starts: int | None = None
     spread: Array
     within: Array
@@ -164,6 +164,10 @@ class DistanceFit(Segmentation):
         """The membership of those who gave some answer, shape (points, segments)."""
         return np.eye(self.k)[nearest_labels(points, self.centres)]
 
+    def _refitter(self) -> DistanceRefitter:
+        sample = DistanceSample.in_space(self._respondents.keeping(), self.space)
+        return DistanceRefitter(self.model, sample, self.k)
+
     def _score(self, study: Study) -> Array:
         points = self._points(study)
         n_silent = int(np.count_nonzero(~points.presence.any(axis=1)))
@@ -258,7 +262,7 @@ def distance_fit[Fit: DistanceFit](
 def pattern_labels(fit: DistanceFit, sample: DistanceSample) -> Array:
     """The position of the segment of each pattern of the `sample` that was fitted."""
     assert fit.probabilities is not None
-    return sample.by_pattern(fit.probabilities.argmax(axis=1))
+    return by_pattern(fit.probabilities.argmax(axis=1), sample.pattern)
 
 
 def by_size(labels: Array, weights: Array, k: int) -> Array:

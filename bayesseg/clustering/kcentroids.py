@@ -110,6 +110,9 @@ class KCentroids(DistanceMethod[KCentroidsFit], kind="kcentroids"):
         Columns whose numbers are codes for unordered groups.
     id, weights, frequency : str, optional
         The columns that hold the respondents' ids, their survey weights, and how many each row stands for.
+    strata, clusters : str, optional
+        The columns of the survey's design. Refits resample whole clusters within strata, and tests allow for
+        clusters.
     missing : sequence or mapping
         The codes that mean no answer, for all columns or by column.
 

@@ -1,6 +1,6 @@
 """What the distance-based methods share: checking, encoding once, fitting and searching."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -39,7 +39,7 @@ _SHAPE_ONLY = Notice(
 
 
 @dataclass(frozen=True)
-class DistanceMethod[Fit: DistanceFit](DistanceSpecification, ABC):
+class DistanceMethod[Fit: DistanceFit](DistanceSpecification):
     """A method that groups respondents by how far apart their answers are."""
 
     # The members of its results that a search tabulates.
@@ -60,12 +60,6 @@ class DistanceMethod[Fit: DistanceFit](DistanceSpecification, ABC):
         self, sample: DistanceSample, ks: Sequence[int], starts: int | None, seed: int
     ) -> Iterator[Fit]:
         """One fit for each k, with only the warnings that are particular to the method."""
-
-    @abstractmethod
-    def partitions(
-        self, sample: DistanceSample, ks: Sequence[int], seeds: Array, weights: Array | None, starts: int
-    ) -> Iterable[Array]:
-        """See `Prepared.partitions`."""
 
     def prepare(self, data: TableLike | None, *, tasks: TaskTables | None = None) -> "Prepared[Fit]":
         """The data encoded once, for many fits."""
@@ -160,10 +154,12 @@ class DistanceMethod[Fit: DistanceFit](DistanceSpecification, ABC):
         fits = dict(zip(ks, prepared.fits(ks, starts, seed), strict=True))
         table = self._search_table(prepared.sample, list(fits.values()))
         best, shortlist = _choose_by_silhouette(table["silhouette"])
+        reason = _reason(best, len(ks))
         notices = []
         if 1 in fits and prepared.is_shape_only(fits[best]):
             best = 1
             shortlist = [1]
+            reason = "The columns are no more related than chance would have them, so there is one segment."
             notices.append(_SHAPE_ONLY)
         if ks != wanted:
             text = f"The search stopped at k={ks[-1]}: the answers allow no more segments."
@@ -173,7 +169,7 @@ class DistanceMethod[Fit: DistanceFit](DistanceSpecification, ABC):
             notices.append(Notice("best_at_largest_k", text))
         warnings = (*fits[best].warnings, *notices)
         issue(warnings)
-        return Search(fits, table, "silhouette", best, shortlist, warnings)
+        return Search(fits, table, "silhouette", best, shortlist, warnings, reason)
 
     def _search_table(self, sample: DistanceSample, fits: Sequence[Fit]) -> pd.DataFrame:
         # Each fit's own silhouette would take a pass over all the distances, and one pass serves them all.
@@ -183,6 +179,12 @@ class DistanceMethod[Fit: DistanceFit](DistanceSpecification, ABC):
             for name in self._measures
         }
         return pd.DataFrame(columns, pd.Index([fit.k for fit in fits], name="k"))
+
+
+def _reason(best: int, n_tried: int) -> str:
+    if n_tried == 1:
+        return f"No other number of segments than {best} was tried."
+    return f"People are nearest to their own segment, against the next, with {best} segments (the silhouette)."
 
 
 def _choose_by_silhouette(silhouettes: pd.Series) -> tuple[int, list[int]]:

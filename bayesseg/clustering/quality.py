@@ -1,10 +1,11 @@
 """How well segments are separated, and whether the answers hold any segments to find."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from bayesseg.base.arrays import Array
+from bayesseg.clustering.design_effect import mean_design_effect
 from bayesseg.clustering.points import MATRIX_ROWS
 from bayesseg.clustering.sample import DistanceSample
 from bayesseg.stats.association import burt_table, pairwise_chi_square, wilson_hilferty
@@ -18,6 +19,8 @@ _NORMAL_99 = 2.326
 _ROWS_AT_ONCE = 128
 # A segment whose other members weigh less than this share of one person has none, but for rounding.
 _ALONE = 1e-9
+# The design effect of all pairs of columns is judged on this many random contrasts, so many at a time.
+_CONTRASTS, _CONTRASTS_AT_ONCE = 400, 20
 _TINY = 1e-300
 
 
@@ -97,6 +100,7 @@ def columns_are_related(sample: DistanceSample) -> bool:
     """Whether the answers differ from column-shuffled ones, at the 1% level.
 
     The statistic is the sum of Pearson's chi-square over all pairs of columns, with numbers in thirds.
+    Under clusters it is divided by its mean design effect.
     """
     categories = [
         ranks.astype(np.int16) if axis.is_one_hot else _in_thirds(ranks, sample.counts)
@@ -110,7 +114,34 @@ def columns_are_related(sample: DistanceSample) -> bool:
     statistics, dfs = pairwise_chi_square(burt_table(np.array(categories), sizes, sample.counts), sizes)
     pairs = np.triu_indices(len(categories), 1)
     df = dfs[pairs].sum()
-    return bool(df > 0 and wilson_hilferty(statistics[pairs].sum(), df) > _NORMAL_99)
+    statistic = statistics[pairs].sum()
+    if df > 0 and sample.study.roles.clusters is not None:
+        design = sample.study.design(sample.pattern, len(sample)).unweighted()
+        statistic /= mean_design_effect(design, _random_contrasts(categories, sample.counts, np.triu(dfs, 1)))
+    return bool(df > 0 and wilson_hilferty(statistic, df) > _NORMAL_99)
+
+
+def _random_contrasts(categories: Sequence[Array], counts: Array, dfs: Array) -> Iterator[Array]:
+    """Scores of shape (contrasts, patterns), whose design effect is on average that of all the pairs' tables.
+
+    Each is the product of random scorings of two columns, which are drawn in proportion to their table's `dfs`.
+    """
+    rng = np.random.default_rng(0)
+    odds = dfs.ravel() / dfs.sum()
+    for _ in range(_CONTRASTS // _CONTRASTS_AT_ONCE):
+        first, second = np.unravel_index(rng.choice(dfs.size, _CONTRASTS_AT_ONCE, p=odds), dfs.shape)
+        left = [_random_scoring(categories[column], counts, rng) for column in first]
+        right = [_random_scoring(categories[column], counts, rng) for column in second]
+        yield np.multiply(left, right)
+
+
+def _random_scoring(codes: Array, counts: Array, rng: np.random.Generator) -> Array:
+    """A random number for each category, with mean 0 and variance 1 over the answers; 0 for a gap."""
+    shares = np.bincount(codes + 1, counts)[1:]
+    shares /= shares.sum()
+    values = rng.normal(size=len(shares)) / np.sqrt(np.maximum(shares, _TINY))
+    values -= shares @ values
+    return np.append(values / max(np.sqrt(shares @ values**2), _TINY), 0)[codes]
 
 
 def _in_thirds(ranks: Array, counts: Array) -> Array:

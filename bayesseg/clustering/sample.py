@@ -1,7 +1,7 @@
 """A study encoded once for any number of fits: its distinct answer patterns, in an order set by content."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -95,7 +95,8 @@ class DistanceSample:
         if n_silent:
             study.people.note(without_answers(n_silent))
         pattern = np.full(len(study), -1)
-        pattern[rows], distinct = pd.factorize(fingerprint(ranks, len(study))[rows], sort=True)
+        keys = [_label_free(axis, rank, weights) for axis, rank in zip(space.axes, ranks, strict=True)]
+        pattern[rows], distinct = pd.factorize(fingerprint(keys, len(study))[rows], sort=True)
         representative = np.empty(len(distinct), np.intp)
         representative[pattern[rows]] = rows
         return cls(
@@ -111,21 +112,32 @@ class DistanceSample:
     def __len__(self) -> int:
         return len(self.weights)
 
+    def take(self, rows: Array, weights: Array) -> Self:
+        """Some of the patterns, with new `weights`, for a refit. They stand for no particular respondents."""
+        counts = self.counts[rows] * weights / self.weights[rows]
+        points = self.points.take(rows)
+        return replace(
+            self, points=points, weights=weights, counts=counts, pattern=rows[:0], ranks=self.ranks[:, rows]
+        )
+
     def by_respondent(self, per_pattern: Array, otherwise: float) -> Array:
         """Each respondent's entry of `per_pattern`, and `otherwise` for those who are not fitted."""
         return np.append(per_pattern, per_pattern.dtype.type(otherwise))[self.pattern]
-
-    def by_pattern(self, per_respondent: Array) -> Array:
-        """Each pattern's entry of `per_respondent`, in which the respondents of one pattern agree."""
-        per_pattern = np.empty(len(self) + 1, per_respondent.dtype)
-        per_pattern[self.pattern] = per_respondent
-        return per_pattern[:-1]
 
 
 def without_answers(n_respondents: int) -> Notice:
     """The notice of respondents who cannot be placed."""
     text = "Without any answer, and given the segments' shares: "
     return Notice("without_answers", text, Count(n_respondents, "respondent"), ".", severity="info")
+
+
+def _label_free(axis: ColumnAxis, rank: Array, weights: Array) -> Array:
+    """Unordered answers numbered from the commonest down, so that renaming them cannot move a random start."""
+    if not axis.is_one_hot and rank.max() > 1:
+        return rank
+    totals = np.bincount(rank + 1, weights)[1:]
+    place = np.argsort(-totals, kind="stable").argsort()
+    return np.append(place, -1).astype(rank.dtype)[rank]
 
 
 def _ranked(variable: Variable, answers: Array, is_fitted: Array) -> tuple[Array, Array]:

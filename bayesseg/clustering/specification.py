@@ -1,14 +1,16 @@
 """The options that the specifications of this folder share."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
 from bayesseg.base import limits
-from bayesseg.base.arrays import Name
+from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
 from bayesseg.base.record import Saved
+from bayesseg.clustering.sample import DistanceSample
 from bayesseg.data.roles import Missing, Roles, Types
 
 
@@ -59,10 +61,16 @@ class ClusteringSpecification(Saved):
 
 
 @dataclass(frozen=True)
-class DistanceSpecification(ClusteringSpecification):
+class DistanceSpecification(ClusteringSpecification, ABC):
     """Those options, and the columns over which distances are taken."""
 
     columns: Sequence[Name]
 
     def __post_init__(self) -> None:
         self._freeze("columns")
+
+    @abstractmethod
+    def partitions(
+        self, sample: DistanceSample, ks: Sequence[int], seeds: Array, weights: Array | None, starts: int
+    ) -> Iterable[Array]:
+        """See `Prepared.partitions`."""

@@ -122,7 +122,7 @@ class ChaidPredictor(Saved, kind="chaid_predictor"):
 
 @dataclass(frozen=True, eq=False)
 class ChaidCases:
-    """The distinct combinations of categories, target and weight, in an order set by their content.
+    """The distinct combinations of categories, target, weight and cluster, in an order set by their content.
 
     Attributes
     ----------
@@ -139,6 +139,7 @@ class ChaidCases:
         The weight of each of them.
     pattern : ndarray of int, shape (respondents,)
         Each respondent's case, or -1 if they are not fitted.
+    cluster : ndarray of int, shape (cases,), or None if the survey has none
     """
 
     study: Study
@@ -151,6 +152,7 @@ class ChaidCases:
     counts: Array
     survey_weights: Array | None
     pattern: Array
+    cluster: Array | None
 
     @property
     def metric(self) -> bool:
@@ -182,7 +184,9 @@ class ChaidCases:
             survey_weights = exact_weights(study.survey_weights, len(study))[rows]
         ranks = values if classes else np.unique(values, return_inverse=True)[1]
         sums_round = classes is None or weights is not None
-        case, representative = _distinct([*codes, ranks], survey_weights, sort=drawn or sums_round)
+        _, cluster = study.strata_and_clusters
+        keys = [*codes, ranks] if cluster is None else [*codes, ranks, cluster[rows]]
+        case, representative = _distinct(keys, survey_weights, sort=drawn or sums_round or cluster is not None)
         pattern = case
         if len(case) < len(study):
             pattern = np.full(len(study), -1)
@@ -206,6 +210,7 @@ class ChaidCases:
             counts=np.bincount(case, frequency).astype(float),
             survey_weights=None if survey_weights is None else survey_weights[representative],
             pattern=pattern,
+            cluster=None if cluster is None else cluster[rows][representative],
         )
 
 

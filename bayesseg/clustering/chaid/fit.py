@@ -14,12 +14,12 @@ from bayesseg.base.notice import Notice, issue
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import counted, some
 from bayesseg.clustering.chaid.cases import ChaidPredictor, Label
-from bayesseg.clustering.chaid.significance import COUNT, TARGET, WEIGHT, HomogeneityTest
+from bayesseg.clustering.chaid.significance import COUNT, TARGET, WEIGHT, HomogeneityTest, deflated
+from bayesseg.clustering.refitting import RefittedFit, Refitter
 from bayesseg.data.column import answer_key
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table, TableLike
 from bayesseg.results.display import Summary
-from bayesseg.results.segmentation import Segmentation
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,14 @@ class ChaidSplit(Saved, kind="chaid_split"):
     """A node's split, with its log p-value before the adjustment and Bonferroni's multiplier.
 
     `route` is the child for each category of the predictor, and -1 for one that the node never saw.
+    `design_effect` is that of the survey's clusters on the test.
     """
 
     predictor: ChaidPredictor
     route: tuple[int, ...]
     log_p: float
     multiplier: float
+    design_effect: float = 1.0
 
     @property
     def groups(self) -> dict[int, list[int]]:
@@ -52,6 +54,8 @@ class _TreeSpecification(Protocol):
 
     def _cross_validate(self, study: Study, seed: int) -> tuple[float, float, float]: ...
 
+    def _refitter(self, study: Study) -> Refitter: ...
+
 
 class _LazyProbabilities:
     """Lets the field `probabilities` be given as each respondent's segment, and reads it as a matrix.
@@ -68,7 +72,7 @@ class _LazyProbabilities:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ChaidFit(Segmentation, kind="chaid_fit"):
+class ChaidFit(RefittedFit, kind="chaid_fit"):
     """The result of `Chaid.fit`. Nodes are numbered from 0, depth first.
 
     Attributes
@@ -84,7 +88,7 @@ class ChaidFit(Segmentation, kind="chaid_fit"):
     tallies : ndarray, shape (nodes, sums)
         Every node's sums, from which `nodes` is made. A numeric target is summed as ``(value - origin) / unit``.
     seed : int
-        That of the cross-validation.
+        That of the cross-validation and the refits.
 
     Examples
     --------
@@ -103,7 +107,6 @@ class ChaidFit(Segmentation, kind="chaid_fit"):
     splits: dict[int, ChaidSplit]
     leaves: tuple[int, ...]
     tallies: Array
-    seed: int
     # Skill, accuracy and baseline accuracy; None if they are left until someone asks.
     validation: tuple[float, float, float] | None = None
     probabilities = _LazyProbabilities()
@@ -235,6 +238,20 @@ class ChaidFit(Segmentation, kind="chaid_fit"):
             return given
         return np.eye(self.k).take(given, axis=0)
 
+    @property
+    def _assigned(self) -> Array:
+        given = vars(self)["_given_probabilities"]
+        return given if given.ndim == 1 else given.argmax(axis=1)
+
+    def _refitter(self) -> Refitter:
+        study = self._respondents
+        if absent := [name for name in self.model.predictors if name not in study.frame.columns]:
+            raise DataError(
+                f"This tree was saved without the predictors that it does not split on ({some(absent)}), so it "
+                "cannot be refitted. Read its replication before saving it, and the file keeps that."
+            )
+        return self.model._refitter(study)
+
     def _score(self, study: Study) -> Array:
         """Where a node never saw someone's answer, they are shared among its children by size."""
         table = study.people
@@ -304,7 +321,8 @@ class ChaidFit(Segmentation, kind="chaid_fit"):
         """Each inner node's predictor, groups and test."""
         rows = {}
         for node, split in sorted(self.splits.items()):
-            test = HomogeneityTest.of(self.tallies[list(split.groups), None], metric=self.classes is None)
+            children = deflated(self.tallies[list(split.groups), None], split.design_effect)
+            test = HomogeneityTest.of(children, metric=self.classes is None)
             rows[node] = [
                 split.predictor.variable.name,
                 [split.predictor.categories(codes) for codes in split.groups.values()],
@@ -316,7 +334,10 @@ class ChaidFit(Segmentation, kind="chaid_fit"):
             ]
         statistic = "chi_square" if self.classes else "f"
         names = ["column", "groups", statistic, "df", "p", "bonferroni_multiplier", "p_bonferroni"]
-        return pd.DataFrame(list(rows.values()), list(rows), names)
+        table = pd.DataFrame(list(rows.values()), list(rows), names)
+        if self.roles.clusters is not None:
+            table["design_effect"] = [self.splits[node].design_effect for node in rows]
+        return table
 
     def _outcomes(self, nodes: list[int], index: pd.Index) -> pd.DataFrame:
         """These nodes' shares of the target's categories, or their means."""

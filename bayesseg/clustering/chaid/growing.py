@@ -14,9 +14,10 @@ import numpy as np
 
 from bayesseg.base.arrays import Array, distinct_rows
 from bayesseg.clustering.chaid.cases import ChaidCases, ChaidPredictor
+from bayesseg.clustering.chaid.clusters import design_effects
 from bayesseg.clustering.chaid.merging import CategoryMerger
 from bayesseg.clustering.chaid.pieces import FoldPieces
-from bayesseg.clustering.chaid.significance import COUNT, WEIGHT, HomogeneityTest, bonferroni_multiplier
+from bayesseg.clustering.chaid.significance import COUNT, WEIGHT, HomogeneityTest, bonferroni_multiplier, deflated
 
 # Counting by cell stops paying at about this many bins for each piece, beyond a number that is always cheap.
 _BINS_PER_PIECE, _CHEAP_BINS = 8, 2**16
@@ -37,6 +38,8 @@ class GrownSplit(NamedTuple):
         Each category's child, or -1 if the node never saw it.
     log_p, multiplier : float
         The log p-value before the adjustment, and Bonferroni's multiplier.
+    design_effect : float
+        What the test's effective sizes were divided by.
     child_tallies : ndarray, shape (children, sums)
     largest_child : int
     """
@@ -45,6 +48,7 @@ class GrownSplit(NamedTuple):
     route: Array
     log_p: float
     multiplier: float
+    design_effect: float
     child_tallies: Array
     largest_child: int
 
@@ -89,12 +93,16 @@ class _TreeCells(NamedTuple):
 
 @dataclass(frozen=True)
 class TreeGrower:
-    """The rules of splitting, with the options of `Chaid`."""
+    """The rules of splitting, with the options of `Chaid`.
+
+    Every test takes the `design_effect`, unless the cases have clusters, from which each then gets its own.
+    """
 
     merger: CategoryMerger
     max_depth: int
     min_parent: int
     bonferroni: bool
+    design_effect: float = 1.0
 
     def grow(self, cases: ChaidCases, counts: Array, n_folds: int = 1, seed: int = 0) -> GrownTrees:
         """One tree for cases with these `counts`, and one more for each fold if there are several."""
@@ -110,7 +118,7 @@ class TreeGrower:
             if not len(parents):
                 break
             n_nodes = first_of_level + len(levels[-1])
-            new_splits = self._splits(cases, _tables(pieces, cells, parents, n_nodes), parents, n_nodes)
+            new_splits = self._splits(pieces, cells, parents, n_nodes)
             if not new_splits:
                 break
             splits |= new_splits
@@ -128,19 +136,24 @@ class TreeGrower:
         return GrownTrees(tallies, splits, leaf, held_out, cells.node[tree, np.arange(n_cells)], tree)
 
     def _splits(
-        self, cases: ChaidCases, by_predictor: Sequence[Array], parents: Array, first_child: int
+        self, pieces: FoldPieces, cells: _TreeCells, parents: Array, first_child: int
     ) -> dict[int, GrownSplit]:
         """The split of each parent that has a significant one, on the predictor with the least adjusted p-value.
 
-        `by_predictor` holds the `_tables`. The children are numbered from `first_child`.
+        The children are numbered from `first_child`.
         """
-        tables = _stacked_with_missing_last(by_predictor, cases.predictors)
+        cases = pieces.cases
+        tables = _stacked_with_missing_last(_tables(pieces, cells, parents, first_child), cases.predictors)
         ordered = np.repeat([predictor.ordered for predictor in cases.predictors], len(parents))
         groups = np.full(tables.shape[:2], -1)
         log_p = np.full(len(tables), np.inf)
         contenders = self._contenders(cases, tables)
+        effects = np.full(len(tables), self.design_effect)
+        if cases.cluster is not None:
+            effects[contenders] = _cluster_effects(pieces, cells, parents, contenders)
         if len(contenders):
-            groups[contenders], log_p[contenders] = self.merger.merge(tables[contenders], ordered[contenders])
+            tested = deflated(tables[contenders], effects[contenders, None])
+            groups[contenders], log_p[contenders] = self.merger.merge(tested, ordered[contenders])
         multipliers = self._multipliers(groups, log_p, ordered)
         adjusted = (log_p + np.log(multipliers)).reshape(len(cases.predictors), len(parents))
         best_predictor = adjusted.argmin(axis=0).tolist()
@@ -156,6 +169,7 @@ class TreeGrower:
                 route=_route(cases.predictors[predictor], group, first_child),
                 log_p=float(log_p[table]),
                 multiplier=float(multipliers[table]),
+                design_effect=float(effects[table]),
                 child_tallies=child_tallies,
                 largest_child=first_child + int(child_tallies[:, WEIGHT].argmax()),
             )
@@ -202,6 +216,19 @@ def _tables(pieces: FoldPieces, cells: _TreeCells, parents: Array, n_nodes: int)
     parent_or_spare = np.where(parent < 0, n_parents, parent)
     by_tree = [pieces.by_category(tree[cells.of_piece], n_parents + 1) for tree in parent_or_spare]
     return [np.sum(tallies, axis=0)[:n_parents] for tallies in zip(*by_tree, strict=True)]
+
+
+def _cluster_effects(pieces: FoldPieces, cells: _TreeCells, parents: Array, tables: Array) -> Array:
+    """The design effects of these `tables`, which are numbered by predictor and then by parent."""
+    predictor, position = np.divmod(tables, len(parents))
+    effects = np.empty(len(tables))
+    for parent in np.unique(position):
+        in_parent = ((cells.node == parents[parent]) & cells.in_training).any(axis=0)
+        # With clusters, the pieces are the cases.
+        case = np.flatnonzero(in_parent[cells.of_piece] & (pieces.counts > 0))
+        of_parent = position == parent
+        effects[of_parent] = design_effects(pieces.cases, case, pieces.counts[case], predictor[of_parent])
+    return effects
 
 
 def _by_node(by_cell: Array, node: Array, n_nodes: int) -> Array:

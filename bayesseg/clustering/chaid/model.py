@@ -36,6 +36,9 @@ _OVERFIT_PER_LEAF = 50.0
 _CLEAR_SKILL = 0.1
 # Weights are divided by the survey weights to give counts, which are rounded so that whole ones stay whole.
 _COUNT_DECIMALS = 4
+# A resample has the sample's chance differences and as many again of its own. Tests that ignored this would
+# split it on noise far more often than they would a new sample. Under clusters, each test measures it.
+_RESAMPLE_DESIGN_EFFECT = 2.0
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class Chaid(ClusteringSpecification, kind="chaid"):
         A number with more values than this is cut at its quantiles.
     folds : int
         The number of folds in the cross-validation.
-    types, categorical, id, weights, frequency, missing
+    types, categorical, id, weights, frequency, strata, clusters, missing
         As for `KCentroids`. The first two apply to the target as well.
 
     References
@@ -116,7 +119,7 @@ class Chaid(ClusteringSpecification, kind="chaid"):
         tasks : DataFrame or mapping of DataFrame, optional
             Long tables, from which any column that `data` lacks is read. It must be constant for a respondent.
         seed : int
-            Deals out the folds of the cross-validation. It does not change the tree.
+            Deals out the folds of the cross-validation, and draws the resamples of the refits. It does not change the tree.
 
         Returns
         -------
@@ -145,6 +148,9 @@ class Chaid(ClusteringSpecification, kind="chaid"):
 
     def _study(self, data: TableLike | None, tasks: TaskTables | None) -> Study:
         return Study.assemble(data, tasks, self.roles, per_person=[self.target, *self.predictors])
+
+    def _refitter(self, study: Study) -> "PreparedChaid":
+        return self.encode(study.keeping(), drawn=True)
 
     def _cross_validate(self, study: Study, seed: int) -> tuple[float, float, float]:
         """Skill, accuracy and baseline accuracy, each on respondents whom the predicting tree never saw."""
@@ -182,11 +188,12 @@ class PreparedChaid:
             trees = self.grower.grow(cases, cases.counts)
         tallies, splits, leaf_of_case = _numbered_depth_first(trees, cases)
         unsplit = [node for node in range(len(tallies)) if node not in splits]
-        leaves = sorted(unsplit, key=lambda node: -tallies[node, WEIGHT])
+        # Leaves of one size go by their outcome, since the order of the nodes follows the categories' names.
+        leaves = sorted(unsplit, key=lambda node: (-tallies[node, WEIGHT], *tallies[node]))
         limits.check(len(leaves), _MOST_LEAVES, "Leaves of the tree", "Lower max_depth, or raise min_child.")
         segment_of_node = np.zeros(len(tallies), np.int16)
         segment_of_node[leaves] = np.arange(len(leaves))
-        validation, skill_notices = self._judge_skill(tallies, leaves, seed)
+        validation, skill_notices = self._judge_skill(tallies, splits, leaves, seed)
         used = {self.model.target, *(predictor.variable.name for predictor in cases.predictors)}
         fit = ChaidFit(
             roles=self.study.roles,
@@ -223,21 +230,23 @@ class PreparedChaid:
         else:
             survey_weights = 1 if cases.survey_weights is None else cases.survey_weights
             counts = np.round(weights / survey_weights, _COUNT_DECIMALS)
-        labels = []
-        with threads():
-            for run_counts in counts:
-                leaf = self.grower.grow(cases, run_counts).leaf
-                labels.append(np.unique(leaf, return_inverse=True)[1])
-        return [np.broadcast_to(labels, (len(seeds), len(cases.counts)))]
+        return [np.broadcast_to(_leaves(self.grower, cases, counts), (len(seeds), len(cases.counts)))]
+
+    def labels(self, times: Array, compared: Array, rng: np.random.Generator) -> Array:
+        """See `Refitter.labels`."""
+        grower = replace(self.grower, design_effect=_RESAMPLE_DESIGN_EFFECT)
+        counts = np.round(times * self.cases.counts, _COUNT_DECIMALS)
+        return _leaves(grower, self.cases, counts)[:, compared]
 
     def _judge_skill(
-        self, tallies: Array, leaves: list[int], seed: int
+        self, tallies: Array, splits: dict[int, ChaidSplit], leaves: list[int], seed: int
     ) -> tuple[tuple[float, float, float] | None, list[Notice]]:
         """The cross-validation, if it took one to tell, and a notice if the tree has no skill."""
         if len(leaves) == 1:
             text = "No predictor gives a significant split into large enough nodes, so the tree has no skill."
             return None, [Notice("no_split", text)]
         size = effective_size(tallies[0, WEIGHT], tallies[0, SQUARED_WEIGHT])
+        size /= np.mean([split.design_effect for split in splits.values()])
         roots = np.zeros(len(leaves), np.intp)
         apparent_skill, _, _ = performance(
             tallies, tallies[leaves], np.array(leaves), roots, self.cases.metric
@@ -256,6 +265,12 @@ class PreparedChaid:
         return validation, [Notice("no_skill", text, severity="serious")]
 
 
+def _leaves(grower: TreeGrower, cases: ChaidCases, counts: Array) -> Array:
+    """For each row of `counts`, every case's leaf, numbered from 0: shape (runs, cases)."""
+    with threads():
+        return np.array([np.unique(grower.grow(cases, run).leaf, return_inverse=True)[1] for run in counts])
+
+
 def _numbered_depth_first(trees: GrownTrees, cases: ChaidCases) -> tuple[Array, dict[int, ChaidSplit], Array]:
     """The tallies, the splits and each case's leaf of a single tree, with its nodes numbered depth first."""
     order = []
@@ -272,5 +287,5 @@ def _numbered_depth_first(trees: GrownTrees, cases: ChaidCases) -> tuple[Array, 
     for node, split in trees.splits.items():
         route = tuple(number[split.route].tolist())
         predictor = cases.predictors[split.predictor]
-        splits[int(number[node])] = ChaidSplit(predictor, route, split.log_p, split.multiplier)
+        splits[int(number[node])] = ChaidSplit(predictor, route, split.log_p, split.multiplier, split.design_effect)
     return trees.tallies[order], splits, number[trees.leaf]

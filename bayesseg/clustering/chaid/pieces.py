@@ -46,10 +46,13 @@ class FoldPieces:
 
     @classmethod
     def deal(cls, cases: ChaidCases, counts: Array, n_folds: int, seed: int) -> Self:
-        """Every respondent gets a fold at random. Every case keeps a piece, even with a count of 0."""
+        """Every respondent, or cluster, gets a fold at random. Every case keeps a piece, even with a count of 0."""
         if n_folds == 1:
             return cls(cases, slice(None), np.zeros(len(counts), np.intp), counts)
         rng = np.random.default_rng(seed)
+        if cases.cluster is not None:
+            fold_of_cluster = rng.permutation(cases.cluster.max() + 1) % n_folds
+            return cls(cases, slice(None), fold_of_cluster[cases.cluster], counts)
         single = np.flatnonzero(counts <= 1)
         several = np.flatnonzero(counts > 1)
         # A fractional count is dealt as whole respondents, who then count a little less each.

@@ -3,6 +3,7 @@
 A *tally* is the sums of some respondents. Its last axis holds `COUNT`, `WEIGHT`, `SQUARED_WEIGHT`, and then the
 `TARGET`'s weighted sums: one for each class or, for a metric target, those of the value and of its square.
 A group counts as its effective sample size, so that unequal survey weights do not produce splits.
+The design effect of clusters lowers that size further.
 """
 
 import math
@@ -83,6 +84,13 @@ class HomogeneityTest:
     def __getitem__(self, tables: tuple[Array, ...]) -> "HomogeneityTest":
         residual_df = None if self.residual_df is None else self.residual_df[tables]
         return HomogeneityTest(self.statistic[tables], self.df[tables], residual_df)
+
+
+def deflated(tallies: Array, design_effect: Array | float) -> Array:
+    """Tallies whose effective sizes are divided by `design_effect`, which broadcasts against their other axes."""
+    tallies = tallies.copy()
+    tallies[..., SQUARED_WEIGHT] *= design_effect
+    return tallies
 
 
 def _chi_square_log_p(statistic: Array, df: Array) -> Array:
