@@ -117,31 +117,26 @@ class SegmentationWarning(UserWarning):
         return self.args[0]
 
 
-def issue(notices: Iterable[str]) -> None:
+def issue(notices: Iterable[Notice]) -> None:
     """Raise each notice once, as a warning that points at the user's own line."""
     for notice in dict.fromkeys(notices):
-        warnings.warn(SegmentationWarning(_temporary(notice)), skip_file_prefixes=(_PACKAGE,))
+        warnings.warn(SegmentationWarning(notice), skip_file_prefixes=(_PACKAGE,))
 
 
-def impersonal(notices: Iterable[str]) -> tuple[Notice, ...]:
+def impersonal(notices: Iterable[Notice]) -> tuple[Notice, ...]:
     """The notices without the respondents and answers that they name."""
-    return tuple(_temporary(notice).impersonal() for notice in notices)
-
-
-def _temporary(text: str) -> Notice:
-    return text if isinstance(text, Notice) else Notice("unconverted", text)
+    return tuple(notice.impersonal() for notice in notices)
 
 
 class MergedNotices:
     """Notices about the pieces of one table, as notices about the whole: their counts are added up."""
 
-    def __init__(self, notices: Iterable[str] = ()) -> None:
+    def __init__(self, notices: Iterable[Notice] = ()) -> None:
         self._merged: dict[Hashable, Notice] = {}
         for notice in notices:
             self.add(notice)
 
-    def add(self, notice: str) -> None:
-        notice = _temporary(notice)
+    def add(self, notice: Notice) -> None:
         key = _without_numbers(notice)
         if key in self._merged:
             earlier = self._merged[key]
@@ -152,9 +147,9 @@ class MergedNotices:
     def __iter__(self) -> Iterator[Notice]:
         return iter(self._merged.values())
 
-    def besides(self, notices: Iterable[str], sampled: int) -> Iterator[Notice]:
+    def besides(self, notices: Iterable[Notice], sampled: int) -> Iterator[Notice]:
         """Of `notices` about a sample of the table, those that these do not already give in full."""
-        for notice in map(_temporary, notices):
+        for notice in notices:
             if _without_numbers(notice) in self._merged:
                 continue
             if notice.counts:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesseg.base.shortening import shortened
 
+# In characters: enough to recognise a value, without a whole verbatim answer in a message.
 _LONGEST_VALUE = 60
 
 

@@ -15,8 +15,9 @@ from bayesseg.base.wording import some
 from bayesseg.clustering.points import Points
 from bayesseg.clustering.space import ColumnAxis, FeatureSpace
 from bayesseg.clustering.variables import exact_weights, learn_variables
-from bayesseg.columns.variable import Variable
+from bayesseg.columns.variable import CLOSED, Variable
 from bayesseg.data.study import Study
+from bayesseg.data.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ class DistanceSample:
         with Problems() as problems:
             for variable in variables:
                 column = variable.read(table)
-                rank, values = _ranked(variable, column, is_fitted)
+                rank, values = _ranked(study.people, variable, column, is_fitted)
                 if len(values) < 2:
                     constant.append(variable.name)
                     continue
@@ -79,7 +80,7 @@ class DistanceSample:
         weights = exact_weights(study.weights, len(study))
         answers = space.read(study.people)
         ranks = [
-            _ranked(axis.variable, column, weights > 0)[0]
+            _ranked(study.people, axis.variable, column, weights > 0)[0]
             for axis, column in zip(space.axes, answers, strict=True)
         ]
         return cls._of_patterns(study, space, weights, answers, ranks)
@@ -140,8 +141,13 @@ def _label_free(axis: ColumnAxis, rank: Array, weights: Array) -> Array:
     return np.append(place, -1).astype(rank.dtype)[rank]
 
 
-def _ranked(variable: Variable, answers: Array, is_fitted: Array) -> tuple[Array, Array]:
+def _ranked(table: Table, variable: Variable, answers: Array, is_fitted: Array) -> tuple[Array, Array]:
     """Each row's position among the fitted rows' distinct answers, or -1; and those answers, ascending."""
+    column = table.column(variable.name)
+    if variable.type in CLOSED and variable.levels is None and column.is_numeric and is_fitted.all():
+        # The column has listed its few numbers already, which saves a pass over the rows.
+        values, rank = np.unique(np.array(column.distinct.values, float), return_inverse=True)
+        return column.distinct.by_row(rank.astype(np.min_scalar_type(-len(values) - 1)), -1), values
     usable = is_fitted if variable.levels is None else is_fitted & (answers >= 0)
     rank, values = pd.factorize(np.where(usable, answers, np.nan), sort=True)
     return rank.astype(np.min_scalar_type(-len(values) - 1)), values
