@@ -42,6 +42,8 @@ in_reading = partial(option, group="Reading files")
 Id = Annotated[str | None, in_columns("The respondents' id.", "COLUMN")]
 Weights = Annotated[str | None, in_columns("Survey weights.", "COLUMN")]
 Frequency = Annotated[str | None, in_columns("How many respondents each row stands for.", "COLUMN")]
+Strata = Annotated[str | None, in_columns("The strata that the sample was drawn within.", "COLUMN")]
+Clusters = Annotated[str | None, in_columns("The sampling units, such as households or schools.", "COLUMN")]
 Types = Annotated[
     list[str] | None, in_columns("nominal, rating, count, amount, metric, or ignore.", "COLUMN=FAMILY")
 ]

@@ -25,6 +25,8 @@ def check(
     id: arguments.Id = None,
     weights: arguments.Weights = None,
     frequency: arguments.Frequency = None,
+    strata: arguments.Strata = None,
+    clusters: arguments.Clusters = None,
     type: arguments.Types = None,
     missing: arguments.Missing = None,
     levels: arguments.Levels = None,
@@ -64,7 +66,7 @@ def check(
         if columns or inputs.file_holds_tasks:
             targets = [target] if target else []
             named = arguments.names([*(columns or ()), *targets], person_columns or opened.columns)
-        answered = [name for name in person_columns if name not in (id, weights, frequency)]
+        answered = [name for name in person_columns if name not in (id, weights, frequency, strata, clusters)]
         specified = specify(
             opened.data,
             named,
@@ -72,6 +74,8 @@ def check(
             id=opened.id_or_likely(id),
             weights=weights,
             frequency=frequency,
+            strata=strata,
+            clusters=clusters,
             asked=asked,
             categorical=arguments.names(categorical, opened.columns),
             missing=arguments.missing_codes(missing, opened.columns, answered),

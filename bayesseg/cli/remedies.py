@@ -14,7 +14,7 @@ _OPTIONS = (
     "partial invalid_tasks sheet header decimal separator encoding design answers picks best none answer "
     "anchor anchoring convention scales method prior_strength criterion starts target select max_variables "
     "min_size draws chains distance center trim standardize linkage alpha max_depth min_parent min_child exhaustive "
-    "include exclude new_tasks profile"
+    "include exclude new_tasks profile strata clusters"
 )
 _RENAMED = {"types": "--type", "include": "--typing-include", "exclude": "--typing-exclude"}
 # Remedies that are not written as a keyword.

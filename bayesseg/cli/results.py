@@ -2,12 +2,15 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
-from bayesseg.base.arrays import Array, Name
 from bayesseg.base.shortening import shortened
 from bayesseg.cli.printing import show
-from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
+from bayesseg.latent_class.fit import LatentClassFit
+from bayesseg.reporting.headlines import estimate_table, headline_rows
+from bayesseg.reporting.reliability import Reliability, grade
+from bayesseg.reporting.wording import answer_text
 from bayesseg.results.display import Displayed, Summary, summary_of
 from bayesseg.results.segmentation import Segmentation
 
@@ -22,8 +25,6 @@ _CRITERIA = (
     "classification_error",
     "unweighted_log_likelihood",
 )
-# Each variable is shown by the first of these that it has.
-_SHOWN = ("mean_rating", "mean_amount", "mean", "rate", "probability", "utility", "partworth")
 # In characters. A table of figures cuts longer names, so that its rows fit a terminal.
 _LONGEST_NAME = 60
 # The table of types gives names whole, to be typed as options, and pads them only this far.
@@ -42,9 +43,11 @@ def print_fit(fit: Segmentation) -> None:
         print_types(fit.types)
     search = fit.search
     if search is not None and len(search) > 1:
-        others = [name for name in _CRITERIA if name != search.criterion]
+        # Replication decides where AIC3 does not level off, so the two are seen together.
+        kept = "aic3" if search.criterion == "weakest_segment" else search.criterion
+        others = [name for name in _CRITERIA if name != kept]
         show(Summary(summary_of(search).heading, search.table.drop(columns=others, errors="ignore")))
-    print_result(fit)
+    show(_with_reliability(fit))
     if isinstance(fit, LatentClassFit):
         print_table(_estimates(fit))
         return
@@ -69,18 +72,29 @@ def print_table(table: pd.DataFrame) -> None:
     show(table.to_string(float_format="{:,.2f}".format))
 
 
+def _with_reliability(fit: Segmentation) -> Summary:
+    """The fit's summary, with each segment's replication, and the expected accuracy."""
+    summary = replace(summary_of(fit), warnings=())
+    reliability = Reliability.of(fit)
+    if summary.table is None or reliability.overlaps is None:
+        return summary
+    replication = [f"{overlap:.2f} {grade(overlap):6}" for overlap in reliability.overlaps]
+    heading = "\n".join([summary.heading, " ".join(reliability.in_words())])
+    return Summary(heading, summary.table.assign(replication=replication))
+
+
 def _estimates(fit: LatentClassFit) -> pd.DataFrame:
     """The estimates that say most about each segment, side by side, in the order of the variables."""
-    by_segment = [item for item in fitted_mixture(fit).estimates().items if item.values.ndim == 3]
-    estimates = {item.parameter: item for item in by_segment}
-    rows: dict[Name, dict[tuple[str, str], Array]] = {variable.name: {} for variable in fit.variables}
-    for estimate in (estimates[parameter] for parameter in _SHOWN if parameter in estimates):
-        done = {name for name in rows if rows[name]}
-        entries = zip(estimate.variables, estimate.levels or (), estimate.values[0].T, strict=True)
-        for name, level, values in entries:
-            if name not in done:
-                label = estimate.parameter.replace("_", " ") if level is None else str(level)
-                rows.setdefault(name, {})[str(name), label] = values
-    flat = {key: values for of_variable in rows.values() for key, values in of_variable.items()}
-    index = pd.MultiIndex.from_tuples(flat, names=[None, None])
-    return pd.DataFrame(list(flat.values()), index, fit.segments)
+    rows = headline_rows(fit, estimate_table(fit), utilities=True)
+    # Each quantity has a row for every segment in turn.
+    quantities = rows.iloc[:: fit.k]
+    labels = [
+        parameter.replace("_", " ") if pd.isna(level) else answer_text(level)
+        for parameter, level in zip(quantities.parameter, quantities.level, strict=True)
+    ]
+    index = pd.MultiIndex.from_arrays([list(map(str, quantities.variable)), labels])
+    table = pd.DataFrame(rows.estimate.to_numpy().reshape(-1, fit.k), index, fit.segments)
+    place = {variable.name: position for position, variable in enumerate(fit.variables)}
+    return table.iloc[
+        np.argsort([place.get(name, len(place)) for name in quantities.variable], kind="stable")
+    ]

@@ -14,7 +14,7 @@ _selecting = bound(option, group="Selecting variables")
 _latent = bound(option, group="Latent class")
 _distances = bound(option, group="K-centroids, hierarchical and ensemble")
 _tree = bound(option, group="CHAID")
-_METHODS = "Latent class by em (default), vi, advi or nuts; or kcentroids, hierarchical, ensemble or chaid."
+_METHODS = "Latent class by bootstrap (default), em, vi, advi or nuts; or kcentroids, hierarchical, ensemble or chaid."
 
 
 def segment(
@@ -29,7 +29,7 @@ def segment(
     columns: Annotated[
         list[str] | None, option("What to segment on. Default: all answers.", "COLUMNS")
     ] = None,
-    method: Annotated[str, option(_METHODS, "NAME")] = "em",
+    method: Annotated[str, option(_METHODS, "NAME")] = "bootstrap",
     k: Annotated[
         str | None, option("The numbers of segments to try. Default: 1-8.", "RANGE", "--k", "-k")
     ] = None,
@@ -56,6 +56,8 @@ def segment(
     id: arguments.Id = None,
     weights: arguments.Weights = None,
     frequency: arguments.Frequency = None,
+    strata: arguments.Strata = None,
+    clusters: arguments.Clusters = None,
     type: arguments.Types = None,
     missing: arguments.Missing = None,
     levels: arguments.Levels = None,
@@ -73,11 +75,11 @@ def segment(
     covariates: Annotated[list[str] | None, _latent("What predicts membership.", "COLUMNS")] = None,
     styles: Annotated[str, _latent("Response styles of ratings: a number, or 'continuous'.", "STYLES")] = "1",
     criterion: Annotated[
-        str | None, _latent("Chooses k: bic (default), aic3, icl, loo, cv, ...", "NAME")
+        str | None, _latent("Chooses k: auto (default), bic, aic3, icl, loo, cv, ...", "NAME")
     ] = None,
     min_size: Annotated[float | None, _latent("The least share of a segment, such as 0.05.", "SHARE")] = None,
     prior_strength: Annotated[float, _latent("0 is plain maximum likelihood. Default: 1.", "NUMBER")] = 1.0,
-    draws: Annotated[int | None, _latent("Posterior draws of vi, advi and nuts.", "N")] = None,
+    draws: Annotated[int | None, _latent("Refits of bootstrap, or draws of vi, advi and nuts.", "N")] = None,
     chains: Annotated[int | None, _latent("Chains of nuts.", "N")] = None,
     distance: Annotated[
         str | None, _distances("euclidean (default), manhattan, gower or jaccard.", "NAME")

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _AS_GIVEN = (
     "method target starts seed weights frequency asked max_variables criterion min_size prior_strength draws "
     "chains distance center trim linkage standardize alpha max_depth min_parent min_child answer convention "
-    "anchor anchoring scales invalid_tasks"
+    "anchor anchoring scales invalid_tasks strata clusters"
 )
 
 
@@ -131,9 +131,8 @@ def _model_options(given: SimpleNamespace, opened: OpenedFiles, tasks_only: bool
     targets = [given.target] if given.target else []
     # The columns that a pattern in --type or --levels may match.
     modelled = [*basis, *targets] if basis else opened.person_columns
-    answers = [
-        name for name in opened.person_columns if name not in (given.id, given.weights, given.frequency)
-    ]
+    reserved = given.id, given.weights, given.frequency, given.strata, given.clusters
+    answers = [name for name in opened.person_columns if name not in reserved]
     return {name: getattr(given, name) for name in _AS_GIVEN.split()} | {
         "id": opened.id_or_likely(given.id),
         "columns": basis,

@@ -34,7 +34,9 @@ class _RefittedSource:
     def labels(self, times: Array, weights: Array, compared: Array, rng: np.random.Generator) -> Array:
         """As `Refitter.labels`, over the patterns of the consensus, which have these `weights`."""
         n_patterns = int(self.refitter.pattern.max()) + 1
-        resampled = np.array([np.bincount(self.pattern + 1, run * weights, n_patterns + 1)[1:] for run in times])
+        resampled = np.array(
+            [np.bincount(self.pattern + 1, run * weights, n_patterns + 1)[1:] for run in times]
+        )
         totals = np.bincount(self.pattern + 1, weights, n_patterns + 1)[1:]
         is_fitted = self.pattern[compared] >= 0
         wanted, position = np.unique(self.pattern[compared[is_fitted]], return_inverse=True)

@@ -12,7 +12,7 @@ from bayesseg.stats.sampling import priority_sample
 # A refit is the best of this many random starts, and is never started from the fit, which would flatter it.
 _STARTS = 10
 # Past this many patterns, a refit takes a sample of so many. The fit's own starts and trees see no more.
-_MOST_PATTERNS = 10_000
+MOST_PATTERNS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,17 +31,19 @@ class DistanceRefitter:
         if self.k == 1:
             return np.zeros((len(times), len(compared)), int)
         weights = times * self.sample.weights
-        if len(self.sample) <= _MOST_PATTERNS:
+        if len(self.sample) <= MOST_PATTERNS:
             return self._partitions(self.sample, weights, rng)[:, compared]
         return np.array([self._from_subsample(run_weights, compared, rng) for run_weights in weights])
 
     def _from_subsample(self, weights: Array, compared: Array, rng: np.random.Generator) -> Array:
         """One refit to a sample of its own. The `compared` patterns go along without a weight, to be placed."""
         shuffled = rng.permutation(len(weights))
-        drawn, factors = priority_sample(weights[shuffled], _MOST_PATTERNS)
+        drawn, factors = priority_sample(weights[shuffled], MOST_PATTERNS)
         drawn = shuffled[drawn]
         rows = np.concatenate([compared, drawn])
-        subsample = self.sample.take(rows, np.concatenate([np.zeros(len(compared)), weights[drawn] * factors]))
+        subsample = self.sample.take(
+            rows, np.concatenate([np.zeros(len(compared)), weights[drawn] * factors])
+        )
         return self._partitions(subsample, subsample.weights[None], rng)[0, : len(compared)]
 
     def _partitions(self, sample: DistanceSample, weights: Array, rng: np.random.Generator) -> Array:

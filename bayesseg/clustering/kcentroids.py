@@ -11,6 +11,7 @@ from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, issue
 from bayesseg.base.options import one_of, proportion
+from bayesseg.clustering.distance_refitter import MOST_PATTERNS
 from bayesseg.clustering.fit import MOST_REORDERINGS, DistanceFit, by_size, distance_fit
 from bayesseg.clustering.lloyd import Lloyd, nearest, nearest_labels
 from bayesseg.clustering.medoids import MedoidSearch
@@ -191,19 +192,24 @@ class KCentroids(DistanceMethod[KCentroidsFit], kind="kcentroids"):
     ) -> Iterator[Array]:
         lloyd = Lloyd(sample.points, self.center, self.trim)
         centroid_search = CentroidSearch(lloyd, sample.weights)
-        medoid_search = MedoidSearch(lloyd, sample.weights)
         weights = np.broadcast_to(sample.weights if weights is None else weights, (len(seeds), len(sample)))
         for k in ks:
             if self.center == "medoid":
                 centres = np.empty((len(seeds), k, sample.points.n_features))
                 for run, seed in enumerate(seeds):
-                    medoids, _ = medoid_search.best(k, starts, seed, weights[run])
-                    centres[run] = medoid_search.centres(medoids, weights[run])
+                    # Only those who are in a resample can be its medoids. If they are too few, some repeat.
+                    medoid_search = MedoidSearch(lloyd, weights[run])
+                    n_medoids = min(k, np.count_nonzero(weights[run]))
+                    medoids, _ = medoid_search.best(n_medoids, starts, seed, weights[run])
+                    centres[run] = medoid_search.centres(np.resize(medoids, k), weights[run])
             else:
                 centres = centroid_search.best_of_each(k, seeds, weights, starts)
                 centres = centroid_search.finish(centres, weights)
             labels, _ = nearest(sample.points, centres)
             yield labels
+
+    def _is_cheap_to_refit(self, sample: DistanceSample, starts: int | None) -> bool:
+        return self.center == "mean" and starts is None and len(sample) <= MOST_PATTERNS
 
     def _search_notices(self, sample: DistanceSample, objectives: Array) -> Iterator[Notice]:
         if self.center == "medoid" and len(sample) > MATRIX_ROWS:

@@ -39,7 +39,9 @@ class LatentRefitter:
             rows, factors = priority_sample(weights, _MOST_PATTERNS)
             resample = self._sample.subset(rows).with_weight(weights[rows] * factors)
             starts = [mixture.to_root(self.fitted.mode), random_starts(mixture, resample, _FRESH_STARTS, rng)]
-            ends = squarem(mixture, resample, np.concatenate(starts), gain=_GAIN, cycles=100, dtype=np.float32)
+            ends = squarem(
+                mixture, resample, np.concatenate(starts), gain=_GAIN, cycles=100, dtype=np.float32
+            )
             # A segment that shrinks onto a few values has a high likelihood, and is no solution.
             objective = np.where(mixture.collapsed(mixture.from_root(ends.root)), -np.inf, ends.objective)
             best = mixture.from_root(ends.root[[objective.argmax()]])

@@ -128,6 +128,8 @@ class DistanceMethod[Fit: DistanceFit](DistanceSpecification):
         Search
             Its table has ``within_ss`` and ``distance_sum`` for an elbow, ``silhouette``,
             ``calinski_harabasz`` and ``smallest_size``; for an ensemble, also ``reproducibility``.
+            For k-means with the default `starts`, on up to 10,000 distinct patterns of answers, it has each
+            fit's replication too: ``agreement`` and ``weakest_segment``.
 
         References
         ----------
@@ -153,6 +155,9 @@ class DistanceMethod[Fit: DistanceFit](DistanceSpecification):
         ks = [count for count in wanted if count <= prepared.largest_k] or wanted[:1]
         fits = dict(zip(ks, prepared.fits(ks, starts, seed), strict=True))
         table = self._search_table(prepared.sample, list(fits.values()))
+        if self._is_cheap_to_refit(prepared.sample, starts):
+            table["agreement"] = [fit.replication.agreement for fit in fits.values()]
+            table["weakest_segment"] = [fit.replication.segments.min() for fit in fits.values()]
         best, shortlist = _choose_by_silhouette(table["silhouette"])
         reason = _reason(best, len(ks))
         notices = []
@@ -171,6 +176,10 @@ class DistanceMethod[Fit: DistanceFit](DistanceSpecification):
         issue(warnings)
         return Search(fits, table, "silhouette", best, shortlist, warnings, reason)
 
+    def _is_cheap_to_refit(self, sample: DistanceSample, starts: int | None) -> bool:
+        """Whether the replication of every fit costs no more than the search that made them."""
+        return False
+
     def _search_table(self, sample: DistanceSample, fits: Sequence[Fit]) -> pd.DataFrame:
         # Each fit's own silhouette would take a pass over all the distances, and one pass serves them all.
         silhouettes = quality.silhouettes(sample, [pattern_labels(fit, sample) for fit in fits])
@@ -184,7 +193,9 @@ class DistanceMethod[Fit: DistanceFit](DistanceSpecification):
 def _reason(best: int, n_tried: int) -> str:
     if n_tried == 1:
         return f"No other number of segments than {best} was tried."
-    return f"People are nearest to their own segment, against the next, with {best} segments (the silhouette)."
+    return (
+        f"People are nearest to their own segment, against the next, with {best} segments (the silhouette)."
+    )
 
 
 def _choose_by_silhouette(silhouettes: pd.Series) -> tuple[int, list[int]]:

@@ -105,7 +105,10 @@ class Code:
 
 @dataclass(frozen=True)
 class Card:
-    """A segment in brief. Each of the `groups` is a heading and its marks."""
+    """A segment in brief. Each of the `groups` is a heading and its marks.
+
+    `is_weak` marks a segment that does not replicate.
+    """
 
     title: str
     colour: str
@@ -114,6 +117,7 @@ class Card:
     remarks: Sequence[str]
     groups: Sequence[tuple[str, Sequence[Mark]]]
     certainty: str
+    is_weak: bool = False
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,12 @@ from bayesseg.base.options import listed
 from bayesseg.clustering.combined import CombinedFit
 from bayesseg.clustering.ensemble import EnsembleFit
 from bayesseg.clustering.fit import DistanceFit
+from bayesseg.latent_class.fit import fitted_mixture
 from bayesseg.reporting.lines import Line
-from bayesseg.reporting.parameters import answer_lines, parameter_table
+from bayesseg.reporting.parameters import PROB, answer_lines, has_intervals, parameter_table
 from bayesseg.reporting.portrait import Portrait
 from bayesseg.reporting.ranking import RankedNotices
+from bayesseg.reporting.reliability import Reliability
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.tastes import Tastes, task_tables
 from bayesseg.results.segmentation import Segmentation
@@ -74,23 +76,38 @@ class ReportFindings:
         return None if latent is None or latent.study is None else latent.residuals()
 
     @cached_property
+    def reliability(self) -> Reliability:
+        return Reliability.of(self.subject.fit)
+
+    @cached_property
     def size_bounds(self) -> Array:
-        """Lower and upper bounds, of shape (segments, 2); NaN where there are none, as for a merged segment."""
+        """Those of ``size_interval``, of shape (segments, 2); NaN where there are none.
+
+        A merged segment's come from the sums of its parts' draws.
+        """
         subject = self.subject
-        if self.parameters is None or subject.is_rescored:
+        if subject.latent is None or subject.is_rescored or not has_intervals(subject.latent):
             return np.full((subject.fit.k, 2), np.nan)
-        bounds = self.parameters.loc[self.parameters.parameter == "share", ["lower", "upper"]].to_numpy()
-        is_unmerged = subject.joining.sum(axis=0) == 1
-        return np.where(is_unmerged[:, None], subject.joining.T @ bounds, np.nan)
+        posterior = fitted_mixture(subject.latent).posterior()
+        return posterior.interval(posterior.shares @ subject.joining, subject.fit.shares, PROB).T
+
+    @cached_property
+    def confusion(self) -> Array | None:
+        """The expected share of the fitted respondents in each true segment (rows) and each assigned one."""
+        subject = self.subject
+        if subject.latent is None or self.reliability.accuracy is None:
+            return None
+        return subject.joining.T @ fitted_mixture(subject.latent).confusion() @ subject.joining
 
     @cached_property
     def certainty(self) -> Certainty | None:
         subject = self.subject
+        if self.confusion is not None:
+            assigned = self.confusion.sum(axis=0)
+            right = self.confusion.diagonal() / np.where(assigned > 0, assigned, np.nan)
+            return Certainty("Rightly placed", "Of those placed here, {} are expected to belong.", right)
         if not subject.has_people or subject.fit.k == 1:
             return None
-        if subject.latent is not None:
-            sentence = "Members belong here with a probability of {} on average."
-            return Certainty("Average probability", sentence, subject.average(subject.membership.max(axis=1)))
         if is_consensus(subject.source):
             sentence = "The pooled solutions agree {} on its members."
             return Certainty("Agreement", sentence, subject.average(subject.membership.max(axis=1)))
@@ -104,10 +121,8 @@ class ReportFindings:
         notices = [*subject.fit.warnings]
         if subject.search is not None and subject.search.best_k == subject.source.k:
             notices += subject.search.warnings
-        if subject.latent is not None and self.tastes:
-            # The scores' intervals come from these draws.
-            for posterior in subject.latent.solution.posteriors.values():
-                notices += posterior.warnings
+        # The report states replication itself, of the segments as they are named and merged.
+        notices = [notice for notice in notices if notice.code != "weak_segments"]
         if self.portrait is not None:
             notices += self.portrait.profile.warnings
         return RankedNotices.of(notices if personal else impersonal(notices))

@@ -10,18 +10,13 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.wording import decimals
 from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
 from bayesseg.reporting.colours import FULL_SHADE
+from bayesseg.reporting.headlines import estimate_table, headline_rows
 from bayesseg.reporting.lines import NOTABLE_EFFECT, Line, percentage_sd
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import answer_text
 
 # The probability of every interval in a report or plot.
 PROB = 0.95
-# Standard errors take two passes over the respondents for each parameter: some 20 seconds at this product.
-_MOST_WORK = 2e7
-# Inverting the Hessian takes time as the cube of this.
-_MOST_PARAMETERS = 2500
-# A variable is shown by the first of these that it has.
-_TELLING = ("mean_rating", "mean_amount", "mean", "rate", "probability")
 
 
 class _Quantity(NamedTuple):
@@ -36,22 +31,16 @@ class _Quantity(NamedTuple):
     extent: float
 
 
-def affords_errors(fit: LatentClassFit) -> bool:
-    """Whether the fit has what intervals need, and they come in reasonable time."""
-    if fit.method != "em":
-        return True
-    if fit.study is None:
-        return False
-    return fit.n_parameters <= _MOST_PARAMETERS and fit.n_parameters * len(fit.study) <= _MOST_WORK
+def has_intervals(fit: LatentClassFit) -> bool:
+    """Whether the fit has draws, or the respondents to make them from."""
+    return fitted_mixture(fit).has_posterior
 
 
 def parameter_table(fit: LatentClassFit) -> pd.DataFrame:
-    """``fit.summary()``, with NaN for errors that it cannot afford."""
-    if affords_errors(fit):
+    """``fit.summary()``, which has NaN for errors that it cannot have, without the notice that says so."""
+    if has_intervals(fit):
         return fit.summary(PROB)
-    estimates = fitted_mixture(fit).estimates()
-    table = estimates.table(fit.names)
-    return table.assign(estimate=estimates.flat()[0], se=np.nan, lower=np.nan, upper=np.nan)
+    return estimate_table(fit).assign(se=np.nan, lower=np.nan, upper=np.nan)
 
 
 def effect_lines(subject: Subject, table: pd.DataFrame, parameter: str) -> list[Line]:
@@ -78,10 +67,9 @@ def effect_lines(subject: Subject, table: pd.DataFrame, parameter: str) -> list[
 
 def answer_lines(subject: Subject, table: pd.DataFrame) -> list[Line]:
     """The means and percentages that the model itself gives, for when there are no respondents to profile."""
-    shown_by: dict[Name, str] = {}
-    for parameter in reversed(_TELLING):
-        shown_by |= dict.fromkeys(table.variable[table.parameter == parameter], parameter)
-    rows = table[table.variable.map(shown_by) == table.parameter]
+    assert subject.latent is not None
+    rows = headline_rows(subject.latent, table, utilities=False)
+    rows = rows[rows.parameter != "coefficient"]  # these are among the `effect_lines`
     fitted_sd = table[table.parameter == "sd"].groupby("variable", sort=False).estimate.mean()
     return [_answer_line(subject, quantity, fitted_sd) for quantity in _quantities(subject, rows)]
 
@@ -127,7 +115,7 @@ def _rough_sd(quantity: _Quantity, total: float, fitted_sd: pd.Series) -> float:
             return quantity.extent / 3.5
         case _:
             # An exponential's.
-            return total
+            return abs(total)
 
 
 def _quantities(subject: Subject, rows: pd.DataFrame) -> Iterator[_Quantity]:

@@ -12,7 +12,7 @@ from bayesseg.families.tasks.logit import HasLevels, LogitPart
 from bayesseg.latent_class.choices.intervals import Intervals
 from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.reporting.lines import NOTABLE_EFFECT, Line
-from bayesseg.reporting.parameters import PROB, affords_errors
+from bayesseg.reporting.parameters import PROB, has_intervals
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import answer_text, decimals_of
 
@@ -37,7 +37,7 @@ class Tastes:
         """`table` and `kind` are as in ``fit.scores``."""
         fit = subject.require(LatentClassFit, "LatentClass with Choice or MaxDiff")
         part = fit.preferences(table).part
-        prob = PROB if not subject.is_merged and affords_errors(fit) else None
+        prob = PROB if has_intervals(fit) else None
         scores = _lines(subject, fit.scores(kind, prob=prob, table=part.table), are_shares=False)
         if not isinstance(part, HasLevels):
             return cls(part.table, sorted(scores, key=lambda line: -line.total), [])
@@ -60,6 +60,8 @@ def _lines(subject: Subject, scores: pd.DataFrame | Intervals, *, are_shares: bo
     totals = values[0, :, -1]
     pooling = subject.source.shares[:, None] * subject.joining
     values = np.where(subject.withheld, np.nan, values[..., :-1] @ (pooling / pooling.sum(axis=0)))
+    # The ends of intervals do not pool, so only a segment that was not merged keeps its own.
+    values[1:, :, subject.joining.sum(axis=0) > 1] = np.nan
     on_axis = np.append(values[np.isfinite(values)], 0)
     sd = np.nan_to_num(values[0] - totals.mean()).std() * _SD_FACTOR
 

@@ -30,6 +30,7 @@ _HEADINGS = {
     "calinski_harabasz": "Calinski-Harabasz",
     "log_likelihood": "Log-likelihood",
     "n_parameters": "Parameters",
+    "weakest_segment": "Weakest replication",
     "smallest_size": "Smallest segment",
 }
 

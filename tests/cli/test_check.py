@@ -34,3 +34,9 @@ def test_segment_selects_first_when_asked(run):
     assert "left out as redundant: repeats 'x0'" in done.out
     assert "Selected 8 of 12 variables" in done.err
     assert len(pd.read_csv("found/membership.csv")) == 400
+
+
+def test_the_code_keeps_a_surveys_design(run, people):
+    people.assign(wave=people.index % 2, street=people.index // 6).to_csv("people.csv", index=False)
+    out = run("check people.csv -k 2 --strata wave --clusters street").out
+    assert "strata='wave', clusters='street'" in out

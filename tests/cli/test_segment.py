@@ -16,7 +16,7 @@ QUICK = "--k 2 --starts 4 --no-report"
 def test_demo(run):
     shown = run("demo --out demo").out
     assert Path(shown.strip().rpartition(": ")[2]).samefile("demo/report.html")
-    assert "Best by bic: k = 4" in shown and "Single-origin beans" in shown
+    assert "k = 4. Shortlist" in shown and "Single-origin beans" in shown
     assert bs.load("demo/model.nc").k == 4
 
 
@@ -100,7 +100,8 @@ def test_tasks_alone_or_with_people(run, people):
         "people.csv --profile wealth",
         "people.csv --name Savers",
         "people.csv --distance gower",
-        "people.csv --draws 100",
+        "people.csv --method em --draws 100",
+        "people.csv --clusters street",
         "people.csv --target brand",
         "people.csv --max-variables 3",
         "people.csv --select-by lasso",
@@ -245,3 +246,28 @@ def test_a_run_imports_only_what_it_needs(people, tmp_path):
     line = ["segment", tmp_path / "people.csv", *QUICK.split(), "--out", tmp_path]
     done = subprocess.run([sys.executable, "-c", code, *line], capture_output=True, text=True)
     assert not done.returncode and done.stdout.endswith("set()\n")
+
+
+@pytest.mark.parametrize("method", ["bootstrap", "kcentroids"])
+def test_it_prints_why_this_k_and_how_far_to_rely_on_it(run, people, method):
+    chosen = "" if method == "bootstrap" else f"--method {method}"
+    shown = run(
+        f"segment people.csv --columns origin_matters:spend {chosen} --k 2-3 --starts 4 --no-report --out ."
+    ).out
+    columns = list(people.loc[:, "origin_matters":"spend"])
+    fit = bs.segment(pd.read_csv("people.csv"), columns, method=method, k=[2, 3], starts=4)
+    assert fit.search.reason in shown
+    assert f"Expected accuracy is {fit.expected_accuracy:.0%}" in shown
+    printed = re.findall(r"(\d\.\d\d) (?:stable|fair|weak)", shown)
+    assert printed == [f"{overlap:.2f}" for overlap in fit.replication.segments]
+    assert bs.load("model.nc").expected_accuracy == pytest.approx(fit.expected_accuracy)
+
+
+@pytest.mark.parametrize("options", [QUICK, "--method chaid --target brand --no-report"])
+def test_a_surveys_design_is_used_and_saved(run, people, options):
+    people.assign(wave=people.index % 2, street=people.index // 6).to_csv("people.csv", index=False)
+    run(f"segment people.csv {options} --strata wave --clusters street --out a")
+    run("segment a/study.toml --out b")
+    fit = bs.load("b/model.nc")
+    assert (fit.roles.strata, fit.roles.clusters) == ("wave", "street")
+    assert not {"wave", "street"} & set(fit.columns)

@@ -73,3 +73,12 @@ def test_typed_options_win_but_the_study_is_never_overwritten(run, people):
 def test_a_faulty_study_gets_one_message(run, text, message):
     Path("own.toml").write_text(text)
     assert message in run("segment own.toml", 1).err
+
+
+def test_a_study_of_the_first_release_runs_by_its_own_method(run, people):
+    Path("study.toml").write_text(
+        "# A study saved by bayesseg 0.1.0. To repeat it: bayesseg segment THIS_FILE --out DIR\n"
+        'file = "people.csv"\ncolumns = ["channel:spend"]\nmethod = "em"\nk = "1-2"\nseed = 0\nreport = false\n'
+    )
+    run("segment study.toml --out .")
+    assert bs.load("model.nc").method == "em"

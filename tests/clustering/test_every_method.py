@@ -226,3 +226,8 @@ def test_an_empty_segment_is_reported():
     notice = KCentroids(["a", "b"]).fit(data, k=3).warnings[-1]
     assert notice.code == "empty_segment"
     assert "only 2 segments" in notice
+
+
+def test_the_names_of_nominal_answers_never_matter(fit, data):
+    renamed = data.assign(shop=data["shop"].map({"mall": "z", "net": "a", "stall": "m"}))
+    same(fit(renamed), fit(data))

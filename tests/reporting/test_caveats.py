@@ -40,7 +40,8 @@ def test_warnings_are_ranked_and_notes_stand_apart(kmeans, written):
 def test_notes_alone_are_no_warnings(kmeans, written):
     page, sheets = written(replace(kmeans, warnings=(NOTE,)))
     assert "raised no warnings" in page
-    assert not {"Warnings", "Caveats"} & set(sheets)
+    assert "Warnings" not in sheets
+    assert "warning" not in str(sheets.get("Caveats"))
 
 
 @pytest.mark.parametrize("code", ["shape_only", "another"])

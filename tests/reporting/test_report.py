@@ -35,7 +35,14 @@ def test_the_whole_study(fit, written, awkward, tmp_path):
         "Checks",
         "Method",
     ]
-    for phrase in ("Income", "Supermarket", "Short queue", "compared by BIC", "<u>Coffee</u>", *awkward):
+    for phrase in (
+        "Income",
+        "Supermarket",
+        "Short queue",
+        "segments were compared",
+        "<u>Coffee</u>",
+        *awkward,
+    ):
         assert phrase in words(page)
     assert not re.search("<script|<u>|<i>odd|<b></h3>", page)
     assert not re.search(r'(src|href)="(?!data:|#)|url\(', page)
@@ -128,7 +135,7 @@ def test_a_loaded_fit_takes_its_people_through_data(fit, people, maxdiff, writte
     with pytest.raises(bs.DataError, match="data="):
         written(loaded, profile=["income"])
     page, sheets = written(loaded, profile=["income"], data=people, tasks=maxdiff)
-    assert "compared by BIC" in page
+    assert fit.search.reason in page
     expected = bs.profile(fit, ["income"]).table.estimate
     np.testing.assert_allclose(row(sheets["Profiles"], "Income")[:8:2], expected, rtol=0.01)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
 
 EQUAL, UNEQUAL = (0.25, 0.25, 0.25, 0.25), (0.60, 0.25, 0.10, 0.05)
 
@@ -40,3 +41,17 @@ def customers(n: int, seed: int = 0) -> pd.DataFrame:
     odds = 0.2 * frame["age"] - 0.1 * frame["income"] * frame["gender"] + 0.5 * (frame["region"] % 3 == 0)
     frame["bought"] = (odds + 0.2 * frame["visits"] + rng.logistic(size=n) > 1.5).astype(int)
     return frame.assign(**{name: f"{name} " + frame[name].astype("str") for name in nominal})
+
+
+def stepped_customers(n: int, seed: int = 0) -> pd.DataFrame:
+    """The same predictors, where buying follows a tree of three leaves: by age, and among the young by gender."""
+    frame = customers(n, seed)
+    among_the_young = np.where(frame["gender"] == "gender 0", 0.15, 0.4)
+    chance = np.where(frame["age"] > 2, 0.6, among_the_young)
+    return frame.assign(bought=(np.random.default_rng([seed, 1]).random(n) < chance).astype(int))
+
+
+def agreement(first: Sequence[int], second: Sequence[int]) -> float:
+    """The share on whom two labellings agree, once their groups are matched one to one."""
+    table = pd.crosstab(np.asarray(first), np.asarray(second)).to_numpy()
+    return table[linear_sum_assignment(table, maximize=True)].sum() / table.sum()

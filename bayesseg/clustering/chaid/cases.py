@@ -186,7 +186,9 @@ class ChaidCases:
         sums_round = classes is None or weights is not None
         _, cluster = study.strata_and_clusters
         keys = [*codes, ranks] if cluster is None else [*codes, ranks, cluster[rows]]
-        case, representative = _distinct(keys, survey_weights, sort=drawn or sums_round or cluster is not None)
+        case, representative = _distinct(
+            keys, survey_weights, sort=drawn or sums_round or cluster is not None
+        )
         pattern = case
         if len(case) < len(study):
             pattern = np.full(len(study), -1)

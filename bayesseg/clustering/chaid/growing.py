@@ -17,7 +17,13 @@ from bayesseg.clustering.chaid.cases import ChaidCases, ChaidPredictor
 from bayesseg.clustering.chaid.clusters import design_effects
 from bayesseg.clustering.chaid.merging import CategoryMerger
 from bayesseg.clustering.chaid.pieces import FoldPieces
-from bayesseg.clustering.chaid.significance import COUNT, WEIGHT, HomogeneityTest, bonferroni_multiplier, deflated
+from bayesseg.clustering.chaid.significance import (
+    COUNT,
+    WEIGHT,
+    HomogeneityTest,
+    bonferroni_multiplier,
+    deflated,
+)
 
 # Counting by cell stops paying at about this many bins for each piece, beyond a number that is always cheap.
 _BINS_PER_PIECE, _CHEAP_BINS = 8, 2**16

@@ -119,7 +119,7 @@ class Chaid(ClusteringSpecification, kind="chaid"):
         tasks : DataFrame or mapping of DataFrame, optional
             Long tables, from which any column that `data` lacks is read. It must be constant for a respondent.
         seed : int
-            Deals out the folds of the cross-validation, and draws the resamples of the refits. It does not change the tree.
+            Deals out the folds of the cross-validation, and draws the refits' resamples. It does not change the tree.
 
         Returns
         -------
@@ -287,5 +287,7 @@ def _numbered_depth_first(trees: GrownTrees, cases: ChaidCases) -> tuple[Array, 
     for node, split in trees.splits.items():
         route = tuple(number[split.route].tolist())
         predictor = cases.predictors[split.predictor]
-        splits[int(number[node])] = ChaidSplit(predictor, route, split.log_p, split.multiplier, split.design_effect)
+        splits[int(number[node])] = ChaidSplit(
+            predictor, route, split.log_p, split.multiplier, split.design_effect
+        )
     return trees.tallies[order], splits, number[trees.leaf]

@@ -17,6 +17,7 @@ from bayesseg.base.wording import some
 from bayesseg.reporting.colours import INK, MUTED, RULE, segment_colour
 from bayesseg.reporting.plot.canvas import chart, require, styled
 from bayesseg.reporting.wording import heading_of
+from bayesseg.results.replication import REPLICATES_FROM
 from bayesseg.results.search import Search
 from bayesseg.results.segmentation import Segmentation
 
@@ -42,12 +43,15 @@ def criteria(
 ) -> Figure:
     """Criteria against the number of segments, each in a panel.
 
+    A dashed line marks the replication that every segment should reach.
+
     Parameters
     ----------
     search : Search or Segmentation
         A search, or a fit that carries one.
     names : str or iterable of str, optional
-        Columns of the search's table. By default its criterion, and for distance methods the elbow too.
+        Columns of the search's table. By default the one that decided, the weakest segment's replication
+        where the table has it, and for distance methods the elbow.
     k : int, optional
         The solution to ring; by default the search's choice.
 
@@ -63,15 +67,22 @@ def criteria(
     """
     search = search_of(search)
     table = search.table
-    names = listed(names) or [name for name in (search.criterion, "within_ss") if name in table]
+    # Replication decides where AIC3 does not level off, so the two are seen together.
+    fit_measure = "aic3" if search.criterion == "weakest_segment" else search.criterion
+    usual = dict.fromkeys([search.criterion, fit_measure, "weakest_segment", "within_ss"])
+    names = listed(names) or [name for name in usual if name in table]
     if unknown := [name for name in names if name not in table]:
         raise DataError(f"The search has no column {some(unknown)}. It has {some(table.columns, 20)}.")
     k = search.best_k if k is None else k
-    figure, panels = _grid(len(names), 2, (5.6, 2.9) if len(names) == 1 else (3.2, 2.7))
+    figure, panels = _grid(
+        len(names), 3 if len(names) == 3 else 2, (5.6, 2.9) if len(names) == 1 else (3.2, 2.7)
+    )
     for axes, name in zip(panels, names, strict=True):
         axes.plot(table.index, table[name], "o-", color=INK, linewidth=1.6, markersize=4.5)
         if k in table.index:
             axes.plot(k, table[name][k], "o", color=segment_colour(0), markersize=14, fillstyle="none", mew=2)
+        if name == "weakest_segment":
+            axes.axhline(REPLICATES_FROM, color=MUTED, linestyle="--", linewidth=1)
         axes.set(xlabel="Segments", ylabel=heading_of(name))
         axes.margins(0.06, 0.1)
         axes.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))

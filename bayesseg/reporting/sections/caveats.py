@@ -1,6 +1,6 @@
 """What a client should bear in mind, in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from bayesseg.base.wording import counted, listing
 from bayesseg.reporting.findings import ReportFindings
@@ -8,12 +8,8 @@ from bayesseg.reporting.subject import Subject
 
 # Below this, a percentage has a 95% margin of up to 14 points or more.
 _SMALL_BASE = 50
-# More small segments than this are counted, and not named.
+# More small or weak segments than this are counted, and not named.
 _MOST_NAMED = 4
-# Two questions are said to overlap from this correlation within segments, so that it matters, and at this
-# level after Bonferroni's correction, so that it is no accident.
-_OVERLAP_CORRELATION = 0.4
-_OVERLAP_ALPHA = 0.01
 _UNSETTLED = "The estimation did not settle, so the figures may be unreliable."
 # The warnings that change how the segments should be read, by their code, and what they mean to a client.
 PLAIN_WORDS = {
@@ -37,7 +33,7 @@ def doubts(findings: ReportFindings) -> list[str]:
             sentences.append(PLAIN_WORDS[notice.code])
         elif notice.severity == "serious":
             sentences.append(subject.question.explained(notice))
-    return list(dict.fromkeys(sentences))
+    return list(dict.fromkeys([*sentences, *_weak_segments(findings)]))
 
 
 def lesser_caveats(findings: ReportFindings) -> Iterator[str]:
@@ -60,7 +56,7 @@ def _top_of_range(subject: Subject) -> Iterator[str]:
         return
     if subject.source.k == search.best_k == search.table.index[-1]:
         yield (
-            f"{search.best_k} was the most segments tried, and more might fit better still. "
+            f"{search.best_k} was the most segments tried, and more might do as well. "
             "Judge the number by how useful the segments are."
         )
 
@@ -72,21 +68,27 @@ def _small_bases(subject: Subject) -> Iterator[str]:
     if len(small) == 1:
         yield f"{small[0]} has fewer than {_SMALL_BASE} respondents, so its figures are rough."
     elif small:
-        who = listing(small) if len(small) <= _MOST_NAMED else f"{len(small)} segments"
-        yield f"{who} have fewer than {_SMALL_BASE} respondents, so their figures are rough."
+        yield f"{_named(small)} have fewer than {_SMALL_BASE} respondents, so their figures are rough."
+
+
+def _weak_segments(findings: ReportFindings) -> Iterator[str]:
+    weak = [findings.subject.titles[s] for s in findings.reliability.weak]
+    if len(weak) == 1:
+        yield f"{weak[0]} does not come back well in other samples, so do not build on it alone."
+    elif weak:
+        yield f"{_named(weak)} do not come back well in other samples. Fewer segments may be safer."
+
+
+def _named(titles: Sequence[str]) -> str:
+    return listing(titles) if len(titles) <= _MOST_NAMED else f"{len(titles)} segments"
 
 
 def _overlapping_questions(findings: ReportFindings) -> Iterator[str]:
-    """The worst breach of local independence, if there is one that matters."""
-    pairs = findings.residuals
-    if pairs is None:
-        return
-    is_large = pairs.correlation.abs() > _OVERLAP_CORRELATION
-    is_significant = pairs.p_value * len(pairs) < _OVERLAP_ALPHA
-    overlapping = pairs[is_large & is_significant]
-    if len(overlapping):
-        first, second = map(findings.subject.question, overlapping.iloc[0][["first", "second"]])
-        yield (
-            f"Some questions overlap, such as “{first}” and “{second}”. "
-            "What they share counts more than once in forming the segments."
-        )
+    """The fit's own warning of a breach of local independence, in the words of the questionnaire."""
+    for notice in findings.notices(personal=False).warnings:
+        if notice.code == "overlapping_questions":
+            questions = listing([f"“{findings.subject.question(name)}”" for name in notice.columns[:2]])
+            yield (
+                f"Some questions overlap, such as {questions}. "
+                "What they share counts more than once in forming the segments."
+            )

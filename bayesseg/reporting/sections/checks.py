@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Array
 from bayesseg.clustering.chaid.fit import ChaidFit
 from bayesseg.clustering.combined import CombinedFit
 from bayesseg.clustering.ensemble import EnsembleFit
@@ -23,11 +24,12 @@ from bayesseg.reporting.document import (
     Section,
 )
 from bayesseg.reporting.findings import ReportFindings
+from bayesseg.reporting.reliability import STABLE_FROM, Reliability
 from bayesseg.reporting.sections.tables import segment_columns
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import heading_of, number
+from bayesseg.results.replication import REPLICATES_FROM
 from bayesseg.results.segmentation import Segmentation
-from bayesseg.stats.classification_error import expected_confusion
 from bayesseg.stats.probabilities import normalised
 
 # More outlines than this hide each other.
@@ -52,16 +54,43 @@ _STATISTICS = {
 def checks(findings: ReportFindings, personal: bool) -> Section:
     """`personal` says whether individuals may be shown."""
     subject = findings.subject
-    blocks: list[Block] = []
+    blocks: list[Block] = [*_reliability_table(findings.reliability)]
     if subject.has_people and 1 < subject.fit.k <= _MOST_DRAWN:
         blocks += _pictures(subject, personal)
-        if subject.latent is not None:
-            blocks.append(_confusion(subject))
+    if findings.confusion is not None and subject.fit.k <= _MOST_DRAWN:
+        blocks.append(_confusion(subject, findings.confusion))
     blocks += _statistics_table(findings)
     if findings.residuals is not None:
         blocks += _residuals(subject, findings.residuals)
     blocks += _notices(findings, personal)
     return Section("checks", "Checks", blocks)
+
+
+def _reliability_table(reliability: Reliability) -> Iterator[ReportTable]:
+    replication = reliability.replication
+    if replication is None:
+        return
+    rows = []
+    if reliability.accuracy is not None:
+        meaning = "The share expected to be in the segment that this method would give them in a huge sample"
+        if reliability.is_latent:
+            meaning = "The share expected to be in their true segment, allowing for error in the segments"
+        rows.append(ReportRow("Expected accuracy", [Cell(100 * reliability.accuracy, 0, "%"), Cell(meaning)]))
+    shares = [("Agreement", replication.agreement, "The share whom a refit keeps in their segment")]
+    if np.isfinite(replication.between_samples):
+        meaning = "The share on whom two independent studies of this size would agree"
+        shares.append(("Between two samples", replication.between_samples, meaning))
+    rows += [ReportRow(name, [Cell(100 * share, 0, "%"), Cell(meaning)]) for name, share, meaning in shares]
+    meaning = (
+        f"The least replication: below {REPLICATES_FROM} a segment is weak, and from {STABLE_FROM} stable"
+    )
+    rows.append(ReportRow("Weakest segment", [Cell(replication.segments.min(), 2), Cell(meaning)]))
+    note = (
+        f"The analysis was repeated on {replication.refits} resamples of the respondents. A segment's replication "
+        "is its mean overlap with its match in those refits: the people in both, over the people in either."
+    )
+    columns = [ColumnHead("Value"), ColumnHead("Meaning")]
+    yield ReportTable("How well the segments come back", "Measure", columns, rows, note, "Replication")
 
 
 def _notices(findings: ReportFindings, personal: bool) -> Iterator[Block]:
@@ -89,15 +118,20 @@ def _pictures(subject: Subject, personal: bool) -> Iterator[Picture]:
             lambda: draw_separation(subject, points=personal),
         )
     if subject.latent is not None:
+        caption = "Each segment's members, by the probability that they belong to it."
+        if subject.latent.method == "em":
+            caption += (
+                " These take the segments as exactly known, so they are surer than the expected accuracy."
+            )
         yield Picture(
             "How sure each assignment is",
-            "Each segment's members, by the probability that they belong to it.",
+            caption,
             lambda: plot.membership(subject.fit, subject.data, tasks=subject.tasks),
         )
 
 
-def _confusion(subject: Subject) -> ReportTable:
-    confusion = normalised(expected_confusion(subject.membership, subject.labels, subject.members.weights))
+def _confusion(subject: Subject, shares: Array) -> ReportTable:
+    confusion = normalised(shares)
     rows = []
     for s in np.flatnonzero(~subject.withheld):
         # The power deepens small shares, which are the errors.
@@ -143,9 +177,9 @@ def _statistics(fit: Segmentation) -> Iterator[tuple[str, float]]:
 
 def _convergence(fit: LatentClassFit) -> Iterator[ReportRow]:
     if fit.k > 1:
-        meaning = f"How many of the {number(fit.starts, 0)} random starts reached this solution"
+        meaning = f"How many of the {number(fit.starts, 0)} starts reached this solution"
         yield ReportRow("Repeats", [Cell(fit.best_found), Cell(meaning)])
-    if fit.method not in ("em", "vi", "advi"):
+    if fit.method in ("nuts", "draws"):
         worst = fit.diagnostics
         yield ReportRow("R-hat", [Cell(worst.r_hat, 3), Cell("The worst; near 1 when the chains agree")])
         yield ReportRow("Effective draws", [Cell(worst.ess_bulk), Cell("The fewest, over the parameters")])

@@ -7,24 +7,34 @@ from bayesseg.base.arrays import Array
 from bayesseg.base.wording import counted, listing
 from bayesseg.clustering.chaid.fit import ChaidFit
 from bayesseg.clustering.hierarchical import HierarchicalFit
+from bayesseg.inference.criteria import CRITERIA
 from bayesseg.reporting import plot
 from bayesseg.reporting.document import Block, Cell, ColumnHead, Picture, ReportRow, ReportTable, Section
 from bayesseg.reporting.sections.tables import plain_cell
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import decimals_of, heading_of, percent
+from bayesseg.results.replication import REPLICATES_FROM
 from bayesseg.results.search import Search
 
-_MEANING = {
-    "silhouette": "the silhouette, which is higher when people are close to their own segment and far from the next",
-    "loo": "how well they predict each respondent when that one is left out, preferring fewer segments in a near tie",
-    "cv": "how well they predict respondents who were held out, preferring fewer segments in a near tie",
-}
-# The columns of a search's table that the page shows beside the criterion. The workbook has them all.
+# The columns of a search's table that the page shows after the one that decided. The workbook has them all.
 _ON_PAGE = (
-    *("n_parameters", "entropy", "classification_error", "calinski_harabasz", "reproducibility"),
+    *("aic3", "weakest_segment", "agreement", "n_parameters", "calinski_harabasz", "reproducibility"),
     *("smallest_segment", "smallest_size"),
 )
-_SHARES = ("classification_error", "smallest_segment", "smallest_size")
+_SHARES = ("agreement", "classification_error", "smallest_segment", "smallest_size")
+# How to read the columns that need it.
+_KEYS = {
+    **{name: f"{heading_of(name)} weighs fit against complexity, and lower is better." for name in CRITERIA},
+    "loo": "The leave-one-out score is higher when respondents who are left out are predicted better.",
+    "cv": "The cross-validated score is higher when respondents who are held out are predicted better.",
+    "silhouette": "The silhouette is higher when people are close to their own segment and far from the next.",
+    "weakest_segment": (
+        f"A segment's replication is its overlap with its match in refits to other samples; {REPLICATES_FROM} or "
+        "more is wanted."
+    ),
+    "agreement": "Agreement is the share whom a refit keeps in their segment.",
+    "classification_error": "Classification error is the textbook figure, which takes the segments as exact.",
+}
 # A larger tree is too small to read at the width of a page, and the segments' rules say the same.
 _MOST_LEAVES = 30
 
@@ -47,7 +57,7 @@ def why_this_number(subject: Subject) -> Section:
         blocks += [
             " ".join(_search_words(search, source.k)),
             Picture(
-                "Fit against the number of segments",
+                "The evidence at each number of segments",
                 "The ring marks the solution in this report.",
                 lambda: plot.criteria(search, k=source.k),
             ),
@@ -67,10 +77,8 @@ def _search_words(search: Search[Any], k: int) -> Iterator[str]:
     tried = sorted(search.table.index)
     is_range = len(tried) > 2 and tried == list(range(tried[0], tried[-1] + 1))
     span = f"{tried[0]} to {tried[-1]}" if is_range else listing(tried)
-    name = heading_of(search.criterion)
-    meaning = _MEANING.get(search.criterion, f"{name}, which weighs fit against complexity (lower is better)")
-    yield f"Solutions with {span} segments were compared by {meaning}."
-    yield f"That favours {counted(search.best_k, 'segment')}."
+    yield f"Solutions with {span} segments were compared."
+    yield search.reason or f"{heading_of(search.criterion)} favours {counted(search.best_k, 'segment')}."
     if k != search.best_k:
         yield f"The analyst chose {k} instead."
     if others := [count for count in search.shortlist if count not in (k, search.best_k)]:
@@ -81,14 +89,10 @@ def _search_words(search: Search[Any], k: int) -> Iterator[str]:
 def _search_tables(search: Search[Any], k: int) -> Iterator[ReportTable]:
     """A brief table for the page, and the whole one for the workbook."""
     table = search.table
-    brief = [search.criterion, *(name for name in _ON_PAGE if name in table)]
-    note = ""
-    if "entropy" in table:
-        note = (
-            "Entropy is 1 when everyone's segment is certain. "
-            "Classification error is the share expected to be placed in the wrong segment."
-        )
+    brief = [name for name in dict.fromkeys([search.criterion, *_ON_PAGE]) if name in table]
     for names, sheet in ((brief, None), (list(table.columns), "Search")):
+        explained = [name for name in names if name in brief or name not in CRITERIA]
+        note = " ".join(_KEYS[name] for name in explained if name in _KEYS)
         columns = [_search_cells(name, table[name].to_numpy()) for name in names]
         rows = [
             ReportRow(str(count), cells, tone="chosen" if count == k else "")
@@ -105,6 +109,8 @@ def _search_cells(name: str, values: Array) -> list[Cell]:
         return list(map(plain_cell, values))
     if name in _SHARES:
         return [Cell(100 * value, 1, "%") for value in values]
+    if name == "weakest_segment":
+        return [Cell(float(value), 2) for value in values]
     digits = 0 if values.dtype.kind != "f" else min(decimals_of(values), 3)
     return [Cell(float(value), digits) for value in values]
 

@@ -20,8 +20,9 @@ from bayesseg.reporting.document import (
 )
 from bayesseg.reporting.findings import ReportFindings
 from bayesseg.reporting.lines import Line
-from bayesseg.reporting.parameters import effect_lines
+from bayesseg.reporting.parameters import PROB, effect_lines
 from bayesseg.reporting.portrait import Mark, verdict
+from bayesseg.reporting.reliability import grade
 from bayesseg.reporting.rules import leaf_rules
 from bayesseg.reporting.sections.caveats import doubts, lesser_caveats
 from bayesseg.reporting.tastes import Tastes
@@ -30,9 +31,6 @@ from bayesseg.reporting.wording import percent
 # What a card has room for: marks on the questions that made the segments, and under each other heading.
 _BASIS_MARKS = 4
 _OTHER_MARKS = 3
-# The expected accuracy from which membership is called clear, or fairly clear. The figure is given with the word.
-_CLEAR = 0.85
-_FAIRLY_CLEAR = 0.7
 
 
 def overview(findings: ReportFindings) -> Section:
@@ -60,36 +58,30 @@ def _lead(findings: ReportFindings) -> Iterator[str]:
         f"The {who} fall into {len(shares)} segments. The largest holds {percent(shares.max())} of them, "
         f"and the smallest {percent(shares.min())}."
     )
-    if subject.latent is not None and findings.certainty is not None:
-        accuracy = np.average(subject.membership.max(axis=1), weights=subject.members.weights)
-        yield (
-            f"Membership is {_clarity(accuracy)}: "
-            f"the model expects to place {percent(accuracy)} of people correctly."
-        )
+    yield from findings.reliability.in_words()
     if subject.fit.roles.weights is not None and not subject.is_rescored:
         yield "Shares and averages are weighted, and counts of respondents are not."
-
-
-def _clarity(accuracy: float) -> str:
-    if accuracy >= _CLEAR:
-        return "clear"
-    return "fairly clear" if accuracy >= _FAIRLY_CLEAR else "often uncertain"
 
 
 def _card(findings: ReportFindings, s: int, rules: Sequence[str]) -> Card:
     subject = findings.subject
     heading = subject.titles[s], subject.colours[s], subject.shares[s], _size_in_words(findings, s)
+    is_weak = s in findings.reliability.weak
     if subject.withheld[s]:
         remark = f"With fewer than {subject.min_base} respondents, it is too small to describe."
-        return Card(*heading, [remark], groups=[], certainty="")
+        return Card(*heading, [remark], groups=[], certainty="", is_weak=is_weak)
     groups = [(title, marks) for title, marks in _groups(findings, s) if marks]
     remarks = list(rules)
     if not groups and findings.portrait is not None and subject.fit.k > 1:
         remarks.append("It is close to the average on every question.")
-    certainty = ""
+    return Card(*heading, remarks, groups, " ".join(_certainty_in_words(findings, s)), is_weak)
+
+
+def _certainty_in_words(findings: ReportFindings, s: int) -> Iterator[str]:
     if findings.certainty is not None and np.isfinite(findings.certainty.values[s]):
-        certainty = findings.certainty.sentence.format(percent(findings.certainty.values[s]))
-    return Card(*heading, remarks, groups, certainty)
+        yield findings.certainty.sentence.format(percent(findings.certainty.values[s]))
+    if (overlaps := findings.reliability.overlaps) is not None:
+        yield f"Replication: {overlaps[s]:.2f} ({grade(overlaps[s])})."
 
 
 def _size_in_words(findings: ReportFindings, s: int) -> str:
@@ -97,7 +89,7 @@ def _size_in_words(findings: ReportFindings, s: int) -> str:
     facts = [] if counts is None else [counted(counts[s], "respondent")]
     lower, upper = findings.size_bounds[s]
     if upper > lower:
-        facts.append(f"likely share {percent(lower)} to {percent(upper)}")
+        facts.append(f"{PROB:.0%} interval {percent(lower)} to {percent(upper)}")
     return " · ".join(facts)
 
 
@@ -167,13 +159,18 @@ def _size_table(findings: ReportFindings, note: str) -> ReportTable:
     subject = findings.subject
     columns = {"Share": [Cell(100 * share, 1, "%") for share in subject.shares]}
     if np.isfinite(findings.size_bounds).any():
-        for title, ends in zip(("Lower (95%)", "Upper (95%)"), findings.size_bounds.T, strict=True):
+        for title, ends in zip(
+            (f"Lower ({PROB:.0%})", f"Upper ({PROB:.0%})"), findings.size_bounds.T, strict=True
+        ):
             columns[title] = [Cell(100 * end, 1, "%") for end in ends]
     if subject.counts is not None:
         columns["Respondents"] = [Cell(count) for count in subject.counts]
     if findings.certainty is not None:
         values = np.where(subject.withheld, np.nan, findings.certainty.values)
         columns[findings.certainty.heading] = [Cell(100 * value, 0, "%") for value in values]
+    if (overlaps := findings.reliability.overlaps) is not None:
+        columns["Replication"] = [Cell(overlap, 2) for overlap in overlaps]
+        columns["Verdict"] = [Cell(grade(overlap)) for overlap in overlaps]
     rows = [ReportRow(title, cells) for title, *cells in zip(subject.titles, *columns.values(), strict=True)]
     headings = [ColumnHead(title) for title in columns]
     return ReportTable("Segment sizes", "Segment", headings, rows, note, "Sizes", on_page=False)

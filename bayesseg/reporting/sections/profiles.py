@@ -9,7 +9,7 @@ from bayesseg.clustering.fit import DistanceFit
 from bayesseg.reporting.document import Block, Cell, ColumnHead, ReportRow, ReportTable, Section
 from bayesseg.reporting.findings import ReportFindings
 from bayesseg.reporting.lines import Line
-from bayesseg.reporting.parameters import effect_lines
+from bayesseg.reporting.parameters import PROB, effect_lines
 from bayesseg.reporting.portrait import Portrait
 from bayesseg.reporting.sections.tables import line_rows, plain_cell, segment_columns, source_columns
 from bayesseg.reporting.subject import Subject
@@ -129,7 +129,7 @@ def _parameters(subject: Subject, table: pd.DataFrame, estimates: Sequence[Line]
     for parameter, (title, note) in _EFFECTS.items():
         if lines := effect_lines(subject, table, parameter):
             if table.se.notna().any():
-                note += " Shaded effects have a 95% interval that excludes zero."
+                note += f" Shaded effects have a {PROB:.0%} interval that excludes zero."
             yield ReportTable(title, "Predictor", columns, line_rows(lines, total=False), note)
     yield _every_parameter(subject, table)
 
@@ -153,7 +153,9 @@ def _every_parameter(subject: Subject, table: pd.DataFrame) -> ReportTable:
         ]
         rows.append(ReportRow(parameter, cells))
     note = (
-        "Intervals are 95%." if "se" in figures else "For standard errors, use the summary() of the full fit."
+        f"Intervals are {PROB:.0%}."
+        if "se" in figures
+        else "For standard errors, use the summary() of the full fit."
     )
     if subject.is_merged:
         note += " The segments are those before merging."

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 import bayesseg
 from bayesseg.base.arrays import Name
 from bayesseg.base.wording import counted
@@ -15,9 +13,10 @@ from bayesseg.clustering.kcentroids import KCentroidsFit
 from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
 from bayesseg.reporting.document import Block, Cell, Code, ColumnHead, ReportRow, ReportTable, Section
 from bayesseg.reporting.findings import ReportFindings
+from bayesseg.reporting.parameters import PROB, has_intervals
+from bayesseg.reporting.reproduction import code_for
 from bayesseg.reporting.subject import ModelFit, Subject
-from bayesseg.results.code import literal, long_call
-from bayesseg.results.segmentation import Merged, Segmentation
+from bayesseg.results.segmentation import Segmentation
 from bayesseg.stats.weighted import effective_size
 
 _METHODS: dict[type[Segmentation], str] = {
@@ -29,6 +28,7 @@ _METHODS: dict[type[Segmentation], str] = {
 }
 _ESTIMATION = {
     "em": "EM, from random starts",
+    "bootstrap": "EM, with memberships averaged over refits to resampled respondents",
     "vi": "Variational Bayes",
     "advi": "Variational Bayes (ADVI)",
     "nuts": "Markov chains (NUTS)",
@@ -51,7 +51,7 @@ def settings(findings: ReportFindings) -> Section:
         columns = [ColumnHead("Use"), ColumnHead("Question")]
         blocks.append(ReportTable("Columns", "Column", columns, rows, sheet="Columns", folded=True))
     if isinstance(subject.source, ModelFit):
-        code = "\n".join(["import bayesseg as bs", "", *_statements(subject.fit, subject.source)])
+        code = code_for(subject.fit, subject.source, subject.search)
         blocks.append(Code("To get these segments again from the same data", code, "Code"))
     return Section("method", "Method", blocks)
 
@@ -70,6 +70,13 @@ def _facts(subject: Subject) -> Iterator[tuple[str, str]]:
     yield "Survey weights", str(roles.weights)
     if roles.frequency is not None:
         yield "Frequencies", str(roles.frequency)
+    if roles.strata is not None:
+        yield "Strata", str(roles.strata)
+    if roles.clusters is not None:
+        yield "Clusters", str(roles.clusters)
+    if subject.latent is not None and has_intervals(subject.latent):
+        draws = "posterior draws" if fitted_mixture(subject.latent).is_sampled else "refits"
+        yield "Intervals", f"{PROB:.0%}, from {len(fitted_mixture(subject.latent).posterior()):,} {draws}"
     if isinstance(subject.source, ModelFit):
         yield "Random seed", str(subject.source.seed)
     yield "Software", f"bayesseg {bayesseg.__version__}"
@@ -90,42 +97,3 @@ def _uses(findings: ReportFindings) -> dict[Name, str]:
     for variable in subject.fit.variables:
         uses.setdefault(variable.name, f"Left out ({variable.type})")
     return uses
-
-
-def _statements(fit: Segmentation, source: ModelFit) -> Iterator[str]:
-    """Python that makes `fit` from ``data``, and ``tasks`` if it has any. `source` is `fit` before any merging."""
-    if isinstance(fit, Merged):
-        yield from _statements(fit.source, source)
-        merged = fit.joining.sum(axis=0).argmax()
-        joined = [fit.source.names[s] for s in np.flatnonzero(fit.joining[:, merged])]
-        yield f"fit = fit.merge({literal(joined)})"
-        names = fit.source.merge(joined).names
-    else:
-        yield f"model = {long_call(source.model)}"
-        yield f"fit = model.fit({', '.join(_fit_arguments(source))})"
-        names = tuple(range(1, fit.k + 1))
-    if renamed := {old: new for old, new in zip(names, fit.names, strict=True) if old != new}:
-        yield f"fit = fit.rename({literal(renamed)})"
-
-
-def _fit_arguments(fit: ModelFit) -> Iterator[str]:
-    if fit.study is None or fit.study.given:
-        yield "data"
-    if fit.task_columns:
-        yield "tasks=tasks"
-    if not isinstance(fit, ChaidFit):
-        yield f"k={fit.k}"
-        if isinstance(fit, LatentClassFit):
-            yield from _sampler_arguments(fit)
-        if fit.starts is not None:
-            yield f"starts={fit.starts}"
-    yield f"seed={fit.seed}"
-
-
-def _sampler_arguments(fit: LatentClassFit) -> Iterator[str]:
-    if fit.method in ("vi", "advi", "nuts"):
-        posterior = fitted_mixture(fit).posterior()
-        yield f"method={fit.method!r}"
-        yield f"draws={len(posterior) // posterior.chains}"
-        if fit.method == "nuts":
-            yield f"chains={posterior.chains}"

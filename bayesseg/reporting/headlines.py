@@ -1,0 +1,31 @@
+"""The one parameter by which each variable of a latent-class model is shown."""
+
+import numpy as np
+import pandas as pd
+
+from bayesseg.families.tasks.logit import LogitPart
+from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
+
+
+def headline_rows(fit: LatentClassFit, table: pd.DataFrame, *, utilities: bool) -> pd.DataFrame:
+    """The rows of a `table` like ``fit.summary()`` that hold each family's headline estimates.
+
+    `utilities` says whether those of choices and MaxDiff are wanted too.
+    """
+    fitted = fitted_mixture(fit)
+    headlines = set()
+    for part in fitted.mixture.parts:
+        if isinstance(part, LogitPart) and not utilities:
+            continue
+        for estimate in part.headlines(fitted.mixture.of_part(part, fitted.mode)):
+            # The table puts the source before a name that two parts share.
+            with_source = [f"{estimate.source}: {name}" for name in estimate.variables]
+            headlines |= {(estimate.parameter, name) for name in (*estimate.variables, *with_source)}
+    is_headline = [row in headlines for row in zip(table.parameter, table.variable, strict=True)]
+    return table[table.segment.notna() & np.array(is_headline)]
+
+
+def estimate_table(fit: LatentClassFit) -> pd.DataFrame:
+    """The rows of ``fit.summary()`` with only their estimates, which need no draws."""
+    estimates = fitted_mixture(fit).estimates()
+    return estimates.table(fit.names).assign(estimate=estimates.flat()[0])

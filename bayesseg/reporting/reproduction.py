@@ -1,0 +1,89 @@
+"""The Python that fits the same segments again."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bayesseg.clustering.chaid.fit import ChaidFit
+from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
+from bayesseg.reporting.subject import ModelFit
+from bayesseg.results.code import literal, long_call
+from bayesseg.results.search import Search
+from bayesseg.results.segmentation import Merged, Segmentation
+
+
+def code_for(fit: Segmentation, source: ModelFit, search: Search[Any] | None) -> str:
+    """Python that makes `fit` from ``data``, and ``tasks`` if it has any. `source` is `fit` before any merging."""
+    lines = ["import bayesseg as bs", "", f"model = {long_call(source.model)}"]
+    return "\n".join([*lines, *_fitting(source, search), *_editing(fit)])
+
+
+def _fitting(fit: ModelFit, search: Search[Any] | None) -> Iterator[str]:
+    arguments = []
+    if fit.study is None or fit.study.given:
+        arguments.append("data")
+    if fit.task_columns:
+        arguments.append("tasks=tasks")
+    if isinstance(fit, ChaidFit):
+        yield f"fit = model.fit({', '.join([*arguments, f'seed={fit.seed}'])})"
+    elif not isinstance(fit, LatentClassFit):
+        arguments += [f"k={fit.k}", *_starts_and_seed(fit.starts, fit.seed)]
+        yield f"fit = model.fit({', '.join(arguments)})"
+    elif search is None or not _came_from(fit, search):
+        arguments += [f"k={fit.k}", *_method(fit), *_starts_and_seed(_requested_starts(fit, None), fit.seed)]
+        yield f"fit = model.fit({', '.join(arguments)})"
+    else:
+        # Each fit of a search also starts from the one before, so it can be a better optimum than `fit` finds.
+        arguments.append(f"k={literal(search.table.index.tolist())}")
+        if search.criterion != "weakest_segment":
+            arguments.append(f"criterion={search.criterion!r}")
+        arguments += [*_method(fit), *_starts_and_seed(_requested_starts(fit, search), fit.seed)]
+        yield f"search = model.search({', '.join(arguments)})"
+        yield f"fit = search[{fit.k}]"
+
+
+def _came_from(fit: LatentClassFit, search: Search[Any]) -> bool:
+    """Whether the fit is one of several in this search, and not one that was fitted beside it."""
+    likelihoods = search.table.get("log_likelihood", {})
+    return len(likelihoods) > 1 and bool(likelihoods.get(fit.k) == fit.log_likelihood)
+
+
+def _requested_starts(fit: LatentClassFit, search: Search[Any] | None) -> int | None:
+    """A fit records how many starts were run. Their number differs between the fits of a search only by default."""
+    if search is None:
+        return fit.starts
+    # One segment needs only one start.
+    counts = search.table["starts"].drop(1, errors="ignore")
+    return int(counts.iloc[0]) if counts.nunique() == 1 else None
+
+
+def _starts_and_seed(starts: int | None, seed: int) -> Iterator[str]:
+    if starts is not None:
+        yield f"starts={starts}"
+    yield f"seed={seed}"
+
+
+def _method(fit: LatentClassFit) -> Iterator[str]:
+    """The analyst's own draws cannot be made again, so the code gives the mode that they were matched to."""
+    if fit.method in ("em", "draws"):
+        return
+    posterior = fitted_mixture(fit).posterior()
+    yield f"method={fit.method!r}"
+    yield f"draws={len(posterior) // posterior.chains}"
+    if fit.method == "nuts":
+        yield f"chains={posterior.chains}"
+
+
+def _editing(fit: Segmentation) -> Iterator[str]:
+    """The merges and the names, in the order in which they were made."""
+    if isinstance(fit, Merged):
+        yield from _editing(fit.source)
+        merged = fit.joining.sum(axis=0).argmax()
+        joined = [fit.source.names[s] for s in np.flatnonzero(fit.joining[:, merged])]
+        yield f"fit = fit.merge({literal(joined)})"
+        names = fit.source.merge(joined).names
+    else:
+        names = tuple(range(1, fit.k + 1))
+    if renamed := {old: new for old, new in zip(names, fit.names, strict=True) if old != new}:
+        yield f"fit = fit.rename({literal(renamed)})"
