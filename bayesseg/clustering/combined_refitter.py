@@ -91,7 +91,7 @@ class CombinedRefitter:
             distinct, vote = distinct_rows(solutions, len(compared))
             weights = np.bincount(vote, (run * self.weights)[compared])
             consensus = Consensus.of(solutions[:, distinct], solutions.max(axis=1) + 1, weights)
-            labels.append(consensus.labels(min(self.k, np.count_nonzero(weights)))[vote])
+            labels.append(consensus.labels(min(self.k, int(np.count_nonzero(weights))))[vote])
         return np.array(labels)
 
 

@@ -199,7 +199,7 @@ class KCentroids(DistanceMethod[KCentroidsFit], kind="kcentroids"):
                 for run, seed in enumerate(seeds):
                     # Only those who are in a resample can be its medoids. If they are too few, some repeat.
                     medoid_search = MedoidSearch(lloyd, weights[run])
-                    n_medoids = min(k, np.count_nonzero(weights[run]))
+                    n_medoids = min(k, int(np.count_nonzero(weights[run])))
                     medoids, _ = medoid_search.best(n_medoids, starts, seed, weights[run])
                     centres[run] = medoid_search.centres(np.resize(medoids, k), weights[run])
             else:

@@ -141,7 +141,7 @@ def _random_scoring(codes: Array, counts: Array, rng: np.random.Generator) -> Ar
     shares /= shares.sum()
     values = rng.normal(size=len(shares)) / np.sqrt(np.maximum(shares, _TINY))
     values -= shares @ values
-    return np.append(values / max(np.sqrt(shares @ values**2), _TINY), 0)[codes]
+    return np.append(values / np.maximum(np.sqrt(shares @ values**2), _TINY), 0)[codes]
 
 
 def _in_thirds(ranks: Array, counts: Array) -> Array:

@@ -14,7 +14,7 @@ from bayesseg.results.replication import Refits
 from bayesseg.results.segmentation import Segmentation
 from bayesseg.stats.sampling import priority_sample
 
-# The standard error of a doubtful segment's mean overlap is about 0.04 with the first, and 0.06 with the second.
+# If a segment's overlap has an sd of 0.2, these give its mean a standard error of 0.04 and 0.06.
 _REFITS, _FEWER_REFITS = 24, 12
 # Past this many patterns there are fewer refits.
 _MANY_PATTERNS = 2_000

@@ -48,7 +48,7 @@ def test_a_blank_is_not_ticked_in_a_nominal_box(data, options):
     boxes = data.assign(x=np.where(data["x"] > 3, 1, np.nan))
     fit = KCentroids(["a", "x"], **options).fit(boxes, k=1)
     assert fit.centroids.loc[1, "x"] == pytest.approx((data["x"] > 3).mean())
-    assert fit.types.loc["x", "type"] == "ticks"
+    assert fit.types.loc["x", "type"] == ("nominal" if options else "ticks")
 
 
 @pytest.mark.parametrize("declared", ["binary", "nominal", "ticks", "rating", "discrete", "count", "metric"])
