@@ -1,6 +1,6 @@
 """What the distance-based methods share: checking, encoding once, fitting and searching."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -39,7 +39,7 @@ _SHAPE_ONLY = Notice(
 
 
 @dataclass(frozen=True)
-class DistanceMethod[Fit: DistanceFit](DistanceSpecification, ABC):
+class DistanceMethod[Fit: DistanceFit](DistanceSpecification):
     """A method that groups respondents by how far apart their answers are."""
 
     # The members of its results that a search tabulates.
@@ -60,12 +60,6 @@ class DistanceMethod[Fit: DistanceFit](DistanceSpecification, ABC):
         self, sample: DistanceSample, ks: Sequence[int], starts: int | None, seed: int
     ) -> Iterator[Fit]:
         """One fit for each k, with only the warnings that are particular to the method."""
-
-    @abstractmethod
-    def partitions(
-        self, sample: DistanceSample, ks: Sequence[int], seeds: Array, weights: Array | None, starts: int
-    ) -> Iterable[Array]:
-        """See `Prepared.partitions`."""
 
     def prepare(self, data: TableLike | None, *, tasks: TaskTables | None = None) -> "Prepared[Fit]":
         """The data encoded once, for many fits."""
@@ -134,6 +128,8 @@ class DistanceMethod[Fit: DistanceFit](DistanceSpecification, ABC):
         Search
             Its table has ``within_ss`` and ``distance_sum`` for an elbow, ``silhouette``,
             ``calinski_harabasz`` and ``smallest_size``; for an ensemble, also ``reproducibility``.
+            For k-means with the default `starts`, on up to 10,000 distinct patterns of answers, it has each
+            fit's replication too: ``agreement`` and ``weakest_segment``.
 
         References
         ----------
@@ -159,11 +155,16 @@ class DistanceMethod[Fit: DistanceFit](DistanceSpecification, ABC):
         ks = [count for count in wanted if count <= prepared.largest_k] or wanted[:1]
         fits = dict(zip(ks, prepared.fits(ks, starts, seed), strict=True))
         table = self._search_table(prepared.sample, list(fits.values()))
+        if self._is_cheap_to_refit(prepared.sample, starts):
+            table["agreement"] = [fit.replication.agreement for fit in fits.values()]
+            table["weakest_segment"] = [fit.replication.segments.min() for fit in fits.values()]
         best, shortlist = _choose_by_silhouette(table["silhouette"])
+        reason = _reason(best, len(ks))
         notices = []
         if 1 in fits and prepared.is_shape_only(fits[best]):
             best = 1
             shortlist = [1]
+            reason = "The columns are no more related than chance would have them, so there is one segment."
             notices.append(_SHAPE_ONLY)
         if ks != wanted:
             text = f"The search stopped at k={ks[-1]}: the answers allow no more segments."
@@ -173,7 +174,11 @@ class DistanceMethod[Fit: DistanceFit](DistanceSpecification, ABC):
             notices.append(Notice("best_at_largest_k", text))
         warnings = (*fits[best].warnings, *notices)
         issue(warnings)
-        return Search(fits, table, "silhouette", best, shortlist, warnings)
+        return Search(fits, table, "silhouette", best, shortlist, warnings, reason)
+
+    def _is_cheap_to_refit(self, sample: DistanceSample, starts: int | None) -> bool:
+        """Whether the replication of every fit costs no more than the search that made them."""
+        return False
 
     def _search_table(self, sample: DistanceSample, fits: Sequence[Fit]) -> pd.DataFrame:
         # Each fit's own silhouette would take a pass over all the distances, and one pass serves them all.
@@ -183,6 +188,14 @@ class DistanceMethod[Fit: DistanceFit](DistanceSpecification, ABC):
             for name in self._measures
         }
         return pd.DataFrame(columns, pd.Index([fit.k for fit in fits], name="k"))
+
+
+def _reason(best: int, n_tried: int) -> str:
+    if n_tried == 1:
+        return f"No other number of segments than {best} was tried."
+    return (
+        f"People are nearest to their own segment, against the next, with {best} segments (the silhouette)."
+    )
 
 
 def _choose_by_silhouette(silhouettes: pd.Series) -> tuple[int, list[int]]:
