@@ -48,7 +48,7 @@ def fit_after(
     if options.method in SAMPLERS:
         require_prior(problem.model.prior_strength)
     optimum, modes = _optimum(problem, k, options, smaller, futile_below)
-    fit = _labelled(problem, optimum, modes, options.seed)
+    fit = replace(_labelled(problem, optimum, modes, options.seed), requested_starts=options.starts)
     if options.method in SAMPLERS:
         posterior = sampled(fit.solution, problem, options, fitted_mixture(fit).rng(Stream.POSTERIOR))
         fit = with_posterior(fit, problem.sample, options.method, posterior)

@@ -78,6 +78,8 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
         The expected share of respondents whose likeliest segment is not their own, at the mode.
     starts, best_found : int
         How many random starts were run, and how many reached this optimum.
+    requested_starts : int or None
+        `starts` as it was given to ``fit`` or ``search``.
     converged : bool
     identified : bool
         False where there are more parameters than the answers can identify.
@@ -107,6 +109,7 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
     best_found: int
     converged: bool
     identified: bool
+    requested_starts: int | None = None
 
     @property
     def columns(self) -> tuple[Name, ...]:

@@ -31,14 +31,14 @@ def _fitting(fit: ModelFit, search: Search[Any] | None) -> Iterator[str]:
         arguments += [f"k={fit.k}", *_starts_and_seed(fit.starts, fit.seed)]
         yield f"fit = model.fit({', '.join(arguments)})"
     elif search is None or not _came_from(fit, search):
-        arguments += [f"k={fit.k}", *_method(fit), *_starts_and_seed(_requested_starts(fit, None), fit.seed)]
+        arguments += [f"k={fit.k}", *_method(fit), *_starts_and_seed(fit.requested_starts, fit.seed)]
         yield f"fit = model.fit({', '.join(arguments)})"
     else:
         # Each fit of a search also starts from the one before, so it can be a better optimum than `fit` finds.
         arguments.append(f"k={literal(search.table.index.tolist())}")
         if search.criterion != "weakest_segment":
             arguments.append(f"criterion={search.criterion!r}")
-        arguments += [*_method(fit), *_starts_and_seed(_requested_starts(fit, search), fit.seed)]
+        arguments += [*_method(fit), *_starts_and_seed(fit.requested_starts, fit.seed)]
         yield f"search = model.search({', '.join(arguments)})"
         yield f"fit = search[{fit.k}]"
 
@@ -47,15 +47,6 @@ def _came_from(fit: LatentClassFit, search: Search[Any]) -> bool:
     """Whether the fit is one of several in this search, and not one that was fitted beside it."""
     likelihoods = search.table.get("log_likelihood", {})
     return len(likelihoods) > 1 and bool(likelihoods.get(fit.k) == fit.log_likelihood)
-
-
-def _requested_starts(fit: LatentClassFit, search: Search[Any] | None) -> int | None:
-    """A fit records how many starts were run. Their number differs between the fits of a search only by default."""
-    if search is None:
-        return fit.starts
-    # One segment needs only one start.
-    counts = search.table["starts"].drop(1, errors="ignore")
-    return int(counts.iloc[0]) if counts.nunique() == 1 else None
 
 
 def _starts_and_seed(starts: int | None, seed: int) -> Iterator[str]:

@@ -85,7 +85,7 @@ def test_only_the_fit_that_is_shown_is_bootstrapped(people, ratings, written):
     assert shown == {"AIC3", "Weakest replication"}
 
 
-@pytest.mark.parametrize("options", [{"k": [1, 5, 6], "starts": 1, "draws": 120}, {"k": [2, 3, 4]}])
+@pytest.mark.parametrize("options", [{"k": [1, 5, 6], "starts": 1, "draws": 120}, {"k": [2, 3, 4]}, {"k": [5]}])
 def test_the_code_gives_a_searchs_own_fit(people, ratings, written, options):
     fit = bs.segment(people, ratings, seed=2, **options).search[options["k"][-1]]
     _, sheets = written(fit)
