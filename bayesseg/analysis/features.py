@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
@@ -99,7 +100,7 @@ class Features:
     def __len__(self) -> int:
         return len(self.owner)
 
-    @property
+    @cached_property
     def spans(self) -> list[slice]:
         """The features of each variable."""
         edges = np.searchsorted(self.owner, np.arange(len(self.variables) + 1))

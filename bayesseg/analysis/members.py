@@ -21,6 +21,7 @@ from bayesseg.results.segmentation import Segmentation, latent_model, unmerged, 
 from bayesseg.stats.classification_error import ml_shares
 from bayesseg.stats.probabilities import normalised
 from bayesseg.stats.sampling import evenly_spaced
+from bayesseg.stats.survey_design import SurveyDesign
 
 # The estimates' uncertainty moves averages smoothly, so this many people show how far.
 _PERTURBED_ROWS = 2000
@@ -138,6 +139,21 @@ class Members:
     def squares(self) -> Array:
         """What each row adds to the variance of a weighted sum: survey weights squared, frequencies not."""
         return self.weights if self.study.survey_weights is None else self.weights * self.study.survey_weights
+
+    @cached_property
+    def design(self) -> SurveyDesign | None:
+        """The survey's design over these people, if they have the fit's strata or clusters."""
+        roles = self.study.roles
+
+        def if_present(name: Name | None) -> Name | None:
+            if name is None or name in self.study.frame.columns:
+                return name
+            text = f"The data lacks the fit's design column {name!r}, so the errors do not allow for it."
+            self.notes.append(Notice("absent_design", text, columns=[name]))
+            return None
+
+        roles = replace(roles, strata=if_present(roles.strata), clusters=if_present(roles.clusters))
+        return replace(self.study, roles=roles).design() if roles.design else None
 
     @cached_property
     def prior(self) -> Array:

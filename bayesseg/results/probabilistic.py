@@ -1,5 +1,7 @@
 """What a result can offer beyond its memberships when they are posterior probabilities of latent segments."""
 
+import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,26 +12,60 @@ from bayesseg.data.study import Study
 
 
 @dataclass(frozen=True)
-class Perturbed:
-    """Probabilities as moves by respondents by segments: at the estimates, after small moves, and their opposites.
+class Perturbed(ABC):
+    """Some respondents' probabilities as the result gives them, and then at other likely parameters.
 
-    `averaged` says whether the result's own memberships are already averaged over this uncertainty.
+    Attributes
+    ----------
+    posterior, prior : ndarray, shape (1 + moves, respondents, segments)
+        The first entry is the result's own.
+    averaged : bool
+        Whether that is already the average over the parameters' uncertainty.
     """
 
     posterior: Array
     prior: Array
-    step: float
     averaged: bool
 
+    @abstractmethod
     def errors(self, statistic: Array) -> Array:
-        """From a statistic at every move, deviations whose summed squares are its variance (the delta method)."""
+        """From a statistic at every entry, deviations whose summed squares are its variance."""
+
+    def averaging_shift(self, statistic: Array) -> Array:
+        """What averaging over the uncertainty would still add to a statistic's first entry."""
+        return np.zeros_like(statistic[0]) if self.averaged else self._mean_change(statistic)
+
+    @abstractmethod
+    def _mean_change(self, statistic: Array) -> Array:
+        """The statistic's expectation, less its first entry."""
+
+
+@dataclass(frozen=True)
+class PerturbedByDraws(Perturbed):
+    """The moves are draws of the parameters: the bootstrap's or a sampler's."""
+
+    def errors(self, statistic: Array) -> Array:
+        draws = statistic[1:]
+        return (draws - draws.mean(axis=0)) / math.sqrt(max(len(draws) - 1, 1))
+
+    def _mean_change(self, statistic: Array) -> Array:
+        return statistic[1:].mean(axis=0) - statistic[0]
+
+
+@dataclass(frozen=True)
+class PerturbedBySteps(Perturbed):
+    """The moves are `step` standard errors along independent directions, and then their opposites.
+
+    Central differences give the variance to first order (the delta method), and the mean to second order.
+    """
+
+    step: float
+
+    def errors(self, statistic: Array) -> Array:
         up, down = np.split(statistic[1:], 2)
         return (up - down) / (2 * self.step)
 
-    def averaging_shift(self, statistic: Array) -> Array:
-        """What averaging over the uncertainty would still add to a statistic, to second order."""
-        if self.averaged:
-            return np.zeros_like(statistic[0])
+    def _mean_change(self, statistic: Array) -> Array:
         return (statistic[1:] - statistic[0]).sum(axis=0) / (2 * self.step**2)
 
 
@@ -52,7 +88,7 @@ class Probabilistic(Protocol):
         """The columns that the prior depends on. The result's other columns are evidence."""
 
     def prior_membership(self, study: Study) -> Array:
-        """Respondents by segments, or one row for all: the probabilities before any answer is seen."""
+        """The probabilities before any answer is seen, of shape (respondents, segments), or one row for all."""
 
     def perturbed(self, study: Study, rows: Array) -> Perturbed | None:
         """How the estimates' uncertainty moves the probabilities of these rows; None if it is too costly."""

@@ -10,6 +10,7 @@ from bayesseg.analysis.profile.result import profile
 from bayesseg.analysis.profile.significance import holm
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import Study
+from bayesseg.results.segmentation import without_respondents
 from tests.support.known_segments import ITEMS, SHARES, draw, fit_in_order, survey
 from tests.support.outcomes import MEANS, people_with_outcomes
 
@@ -100,18 +101,31 @@ def test_bch_follows_its_formula(people):
     assert found.tests.method.tolist() == ["bch", "membership"]
 
 
-def test_a_fit_at_the_mode_is_softened_as_its_posterior_would_be(people, fit):
-    frame, p = people[0], fit.membership.to_numpy()
-    averaged = fit.model.fit(frame, k=3, starts=6, method="vi").membership.to_numpy()
-    plain, exact = (np.linalg.solve(p.T @ truth, p.T @ frame.number) for truth in (p, averaged))
-    found = profile(fit, "number").table.estimate
-    assert np.ptp(plain) < np.ptp(found)
-    assert np.ptp(found) == pytest.approx(np.ptp(exact), rel=0.02)
+def test_memberships_are_averaged_over_the_bootstrap_exactly_once(people, fit):
+    frame, at_mode = people[0], fit.membership.to_numpy()
+    averaged_fit = fit.model.fit(frame, k=3, starts=6, method="bootstrap")
+    averaged = averaged_fit.membership.to_numpy()
+    never = np.linalg.lstsq(at_mode, frame.number)[0]
+    once = np.linalg.solve(at_mode.T @ averaged, at_mode.T @ frame.number)
+    assert np.ptp(never) < 0.99 * np.ptp(once)
+    after_em, after_bootstrap = profile(fit, "number").table, profile(averaged_fit, "number").table
+    np.testing.assert_allclose(after_em.estimate, once)
+    np.testing.assert_allclose(after_bootstrap.estimate, np.linalg.lstsq(averaged, frame.number)[0])
+    np.testing.assert_allclose(after_bootstrap.se, after_em.se, rtol=0.02)
 
 
 def test_errors_of_the_models_own_columns_are_those_of_its_parameters(fit):
-    own = fit.summary(errors="classical").query("variable == 'q4' and level == 1")
+    own = fit.summary().query("variable == 'q4' and level == 1")
     np.testing.assert_allclose(profile(fit, "q4").table.se[-3:], 100 * own.se, rtol=0.1)
+
+
+def test_a_fit_with_neither_draws_nor_respondents_goes_by_its_hessian(people):
+    fit, _ = fit_in_order(*people)
+    found = profile(without_respondents(fit), ["number", "q4"], people[0]).table
+    assert not fit.solution.posteriors
+    own = fit.summary(errors="classical").query("variable == 'q4' and level == 1")
+    np.testing.assert_allclose(found.se[-3:], 100 * own.se, rtol=0.1)
+    np.testing.assert_allclose(found.estimate[:3], profile(fit, "number").table.estimate, atol=0.02)
 
 
 def test_the_truth_is_recovered_with_covariates_and_after_merging():
@@ -161,11 +175,12 @@ def test_data_is_matched_by_id(people, fit):
 
 @pytest.mark.parametrize("respondents", [True, False])
 def test_a_loaded_fit_gives_the_same(people, fit, tmp_path, respondents):
+    expected = profile(fit, ["number", "q1"])
     fit.save(tmp_path / "fit.nc", respondents=respondents)
     loaded = bs.load(tmp_path / "fit.nc")
     with pytest.raises(bs.DataError, match="data="):
         profile(loaded, "number")
-    assert_same(profile(loaded, ["number", "q1"], people[0][::-1]), profile(fit, ["number", "q1"]), 1e-6)
+    assert_same(profile(loaded, ["number", "q1"], people[0][::-1]), expected, 1e-6)
 
 
 def test_words_letters_and_marks(people, fit):

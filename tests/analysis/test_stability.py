@@ -4,6 +4,7 @@ import pytest
 
 import bayesseg as bs
 from bayesseg.analysis.stability.peaks import density_peaks
+from bayesseg.analysis.stability.refittable import _LatentClassRuns
 from bayesseg.analysis.stability.result import stability
 from bayesseg.clustering import Chaid, Ensemble, Hierarchical, KCentroids
 from tests.support.clustering_studies import customers, study
@@ -77,6 +78,22 @@ def test_row_order_and_weightless_rows_never_matter(method):
     ]
     pd.testing.assert_frame_equal(tables[0], tables[1])
     pd.testing.assert_frame_equal(tables[0], tables[2], atol=1e-3)
+
+
+def test_samples_are_whole_clusters_within_strata(triangle, monkeypatch):
+    people = triangle.assign(cluster=np.arange(240) // 20, stratum=np.arange(240) // 80)
+    drawn, partitions = [], _LatentClassRuns.partitions
+
+    def recording(self, ks, seeds, weights, starts):
+        drawn.extend([] if weights is None else weights[:, self.pattern])
+        return partitions(self, ks, seeds, weights, starts)
+
+    monkeypatch.setattr(_LatentClassRuns, "partitions", recording)
+    stability(bs.LatentClass(COLUMNS, strata="stratum", clusters="cluster"), people, k=2, runs=2, samples=6)
+    weights = np.reshape(drawn, (6, 3, 4, 20))
+    assert not np.ptp(weights, axis=3).any()
+    assert np.ptp(weights, axis=0).any()
+    np.testing.assert_allclose(weights.sum(axis=(2, 3)), 80)
 
 
 def test_choice_tasks():

@@ -5,21 +5,32 @@ answer, the mean of y in segment s is the ratio ``μ_s = Σ w b_s a y / Σ w b_s
 the weighted sum of the influence values ``b_s (a y - μ_s a)`` over the denominator.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayesseg.analysis.features import Features
 from bayesseg.analysis.members import Members
-from bayesseg.analysis.profile.bch import regression_on
+from bayesseg.analysis.profile.assignment import ProportionalAssignment
+from bayesseg.analysis.profile.design_based import under_design
 from bayesseg.base.arrays import Array
-from bayesseg.results.probabilistic import Perturbed
 
 _TINY = 1e-300
 # What rounding alone can leave of a quantity near 1.
 ROUNDING = 1e-9
+
+
+class FeatureSums(NamedTuple):
+    """``Σ w p a y`` by feature and segment, ``Σ w p a`` by variable and segment, and the moments over everyone."""
+
+    values: Array
+    answered: Array
+    total: Array
+    sd: Array
+    total_by_squares: Array
 
 
 @dataclass(frozen=True)
@@ -32,7 +43,10 @@ class SegmentMeans:
         NaN for a segment in which nobody answered.
     covariance : ndarray, shape (features, segments, segments)
     unit_covariance : ndarray, shape (features, segments, segments)
-        The covariance that a feature of variance 1 would have if the segments did not differ.
+        The covariance that a feature of variance 1 would have if the segments did not differ, and there were
+        no strata or clusters.
+    design_effect : ndarray, shape (features, segments)
+        What strata and clusters multiply each variance by.
     base : ndarray, shape (features, segments)
         The weighted number of people who answered.
     total, sd : ndarray, shape (features,)
@@ -44,10 +58,35 @@ class SegmentMeans:
     mean: Array
     covariance: Array
     unit_covariance: Array
+    design_effect: Array
     base: Array
     total: Array
     sd: Array
     total_by_squares: Array
+
+    @classmethod
+    def of(
+        cls,
+        sums: FeatureSums,
+        *,
+        mean: Array,
+        covariance: Array,
+        unit_covariance: Array,
+        design_effect: Array,
+        base: Array,
+    ) -> Self:
+        # Fewer than one effective answer is none: a mean of it would be the other segments' noise.
+        has_answer = np.diagonal(unit_covariance, axis1=1, axis2=2) <= 1 + ROUNDING
+        return cls(
+            mean=np.where(has_answer & (base > ROUNDING), mean, np.nan),
+            covariance=covariance,
+            unit_covariance=unit_covariance,
+            design_effect=design_effect,
+            base=np.maximum(base, 0),
+            total=sums.total,
+            sd=sums.sd,
+            total_by_squares=sums.total_by_squares,
+        )
 
     @classmethod
     def stacked(cls, parts: Sequence[Self], order: Array) -> Self:
@@ -61,34 +100,56 @@ class SegmentMeans:
         return 1 / np.maximum(np.diagonal(self.unit_covariance, axis1=1, axis2=2), _TINY)
 
 
-class _FeatureSums(NamedTuple):
-    """``Σ w p a y`` by feature and segment, ``Σ w p a`` by variable and segment, and the moments over everyone."""
+@dataclass(frozen=True)
+class _Ratios:
+    """The estimates whose errors are wanted.
 
-    values: Array
-    answered: Array
-    total: Array
-    sd: Array
-    total_by_squares: Array
+    Attributes
+    ----------
+    membership : ndarray, shape (people, segments)
+    mixing : ndarray, shape (segments, merged segments)
+        The segment weights are ``membership @ mixing``.
+    mean : ndarray, shape (features, merged segments)
+        0 where there is none.
+    explained : tuple of ndarray, or None
+        For BCH, the coefficients on the memberships of ``a y``, by feature, and of a, by variable. It regresses
+        on the memberships, so only what they leave unexplained is noise.
+    """
 
+    features: Features
+    membership: Array
+    mixing: Array
+    mean: Array
+    explained: tuple[Array, Array] | None
 
-class _BchCoefficients(NamedTuple):
-    """The coefficients on the memberships of ``a y``, by feature, and of a, by variable."""
+    def blocks(self, width: int) -> Iterator[tuple[slice, Array, Array, Array]]:
+        """A few people at a time: their rows, their segment weights, and the noise in ``a y`` and in a."""
+        for rows, values, answered in self.features.blocks(width):
+            membership = self.membership[rows].T
+            if self.explained is not None:
+                values -= self.explained[0] @ membership
+                answered -= self.explained[1] @ membership
+            yield rows, self.mixing.T @ membership, values, answered
 
-    values: Array
-    answered: Array
+    def influences(self, position: int) -> Iterator[tuple[slice, Array]]:
+        """``b_s (a y - μ_s a)`` for the features of one variable, in blocks of shape (features, segments, rows)."""
+        span = self.features.spans[position]
+        explained = self.explained and (self.explained[0][span], self.explained[1][[position]])
+        one = _Ratios(
+            self.features.only([position]), self.membership, self.mixing, self.mean[span], explained
+        )
+        for rows, segment_weights, values, answered in one.blocks(one.mean.size):
+            yield rows, segment_weights * (values[:, None, :] - one.mean[:, :, None] * answered)
 
 
 def segment_means(
-    members: Members, features: Features, bch: Array | None, moves: tuple[Array, Perturbed] | None
+    members: Members, assignment: ProportionalAssignment, features: Features, bch: Array | None
 ) -> SegmentMeans:
-    """Means weighted by membership or, given the `bch` matrix, by the BCH weights.
-
-    `moves` are some rows and their perturbed probabilities, through which the model's own uncertainty enters.
-    """
+    """Means weighted by membership or, given the `bch` matrix, by the BCH weights."""
     joining = members.joining
-    membership = members.membership(by_answers=bch is not None)
+    membership = assignment.membership
     mixing = np.eye(len(joining)) if bch is None else bch
-    sums = _sums(members, features, membership)
+    sums = feature_sums(members, features, membership)
     value_sums = sums.values @ mixing
     answered_sums = sums.answered @ mixing
     base = (answered_sums @ joining)[features.owner]
@@ -96,25 +157,28 @@ def segment_means(
     mean = value_sums @ joining / divisor
 
     sizes = np.maximum(members.weights @ membership @ mixing, _TINY)
-    coefficients = None if bch is None else _BchCoefficients(value_sums / sizes, answered_sums / sizes)
-    covariance, unit_covariance = _sampling_covariance(
-        members, features, membership, mixing @ joining, np.nan_to_num(mean), coefficients
-    )
-    if moves is not None:
-        errors = _model_errors(members, features, moves, np.nan_to_num(mean), coefficients, sizes)
-        covariance += errors.mT @ errors
+    explained = None if bch is None else (value_sums / sizes, answered_sums / sizes)
+    ratios = _Ratios(features, membership, mixing @ joining, np.nan_to_num(mean), explained)
+    covariance, unit_covariance = _sampling_covariance(ratios, members.squares)
+    design_effect = np.ones_like(mean)
+    if members.design is not None:
+        for position, span in enumerate(features.spans):
+            covariance[span], design_effect[span] = under_design(
+                members.design, partial(ratios.influences, position), members.squares, covariance[span]
+            )
+    errors = _model_errors(ratios, assignment, joining, sizes)
     divisors = divisor[:, :, None] * divisor[:, None, :]
-    covariance /= divisors
-    unit_covariance /= divisors
-    # Fewer than one effective answer is none: a mean of it would be the other segments' noise.
-    has_answer = np.diagonal(unit_covariance, axis1=1, axis2=2) <= 1 + ROUNDING
-    mean[~has_answer] = np.nan
-    return SegmentMeans(
-        mean, covariance, unit_covariance, np.maximum(base, 0), sums.total, sums.sd, sums.total_by_squares
+    return SegmentMeans.of(
+        sums,
+        mean=mean,
+        covariance=(covariance + errors.mT @ errors) / divisors,
+        unit_covariance=unit_covariance / divisors,
+        design_effect=design_effect,
+        base=base,
     )
 
 
-def _sums(members: Members, features: Features, membership: Array) -> _FeatureSums:
+def feature_sums(members: Members, features: Features, membership: Array) -> FeatureSums:
     k = membership.shape[1]
     weights = members.weights
     is_number = ~features.is_level
@@ -133,40 +197,31 @@ def _sums(members: Members, features: Features, membership: Array) -> _FeatureSu
     total = value_sums[:, :k].sum(axis=1) / everyone
     sd = np.sqrt(np.maximum(square_sums / everyone - total**2, 0))
     total_by_squares = value_sums[:, k] / np.maximum(answered_sums[:, k], _TINY)[features.owner]
-    return _FeatureSums(value_sums[:, :k], answered_sums[:, :k], total, sd, total_by_squares)
+    return FeatureSums(value_sums[:, :k], answered_sums[:, :k], total, sd, total_by_squares)
 
 
-def _sampling_covariance(
-    members: Members,
-    features: Features,
-    membership: Array,
-    mixing: Array,
-    mean: Array,
-    coefficients: _BchCoefficients | None,
-) -> tuple[Array, Array]:
+def _sampling_covariance(ratios: _Ratios, squares: Array) -> tuple[Array, Array]:
     """``Σ w² b_s b_t (v - μ_s a)(v - μ_t a)`` with v = a y; and ``Σ w² b_s b_t a``.
 
-    The product is multiplied out, so that its three sums are matrix products. The segment weights b are
-    ``membership @ mixing``. Both results have the shape (features, segments, segments).
+    The product is multiplied out, so that its three sums are matrix products. Both results have the shape
+    (features, segments, segments).
     """
-    k = mixing.shape[1]
+    features = ratios.features
+    k = ratios.mixing.shape[1]
     first, second = np.triu_indices(k)
     value_squares, cross_products = np.zeros((2, len(features), len(first)))
     answered_squares, unit = np.zeros((2, len(features.variables), len(first)))
-    for rows, values, answered in features.blocks(len(first)):
-        segment_weights = mixing.T @ membership[rows].T
+    for rows, segment_weights, values, answered in ratios.blocks(len(first)):
         pairs = segment_weights[first] * segment_weights[second]
-        if coefficients is None:
+        if ratios.explained is None:
             # Rubin's rules: the variance if the segments were known, and that of imputing them.
             pairs = np.where((first == second)[:, None], 2 * segment_weights[first], 0) - pairs
-        pairs = (pairs * members.squares[rows]).T
+        pairs = (pairs * squares[rows]).T
         unit += answered @ pairs
-        if coefficients is None:
+        if ratios.explained is None:
             cross_products += values @ pairs
         else:
-            # BCH regresses on the memberships, so only what they leave unexplained is noise.
-            values -= coefficients.values @ membership[rows].T
-            answered -= coefficients.answered @ membership[rows].T
+            unit += ratios.explained[1] @ (ratios.membership[rows].T @ pairs)
             if np.abs(answered).max() > ROUNDING:
                 cross_products += (values * answered[features.owner]) @ pairs
         value_squares += np.square(values, out=values) @ pairs
@@ -174,8 +229,8 @@ def _sampling_covariance(
 
     pair = np.empty((k, k), int)
     pair[first, second] = pair[second, first] = np.arange(len(first))
-    mean_s = mean[:, :, None]
-    mean_t = mean[:, None, :]
+    mean_s = ratios.mean[:, :, None]
+    mean_t = ratios.mean[:, None, :]
     covariance = (
         value_squares[:, pair]
         - (mean_t + mean_s) * cross_products[:, pair]
@@ -184,28 +239,17 @@ def _sampling_covariance(
     return covariance, unit[features.owner][:, pair]
 
 
-def _model_errors(
-    members: Members,
-    features: Features,
-    moves: tuple[Array, Perturbed],
-    mean: Array,
-    coefficients: _BchCoefficients | None,
-    sizes: Array,
-) -> Array:
-    """How each segment's sum of influence values changes with the model's estimates.
+def _model_errors(ratios: _Ratios, assignment: ProportionalAssignment, joining: Array, sizes: Array) -> Array:
+    """How each segment's sum of influence values changes with the errors in the memberships.
 
     The shape is (features, moves, segments), and the products over the moves add up to a covariance.
     """
-    rows, perturbed = moves
-    weights = members.weights[rows] * (members.weights.sum() / members.weights[rows].sum())
-    moved = members.moved_membership(perturbed, weights, by_answers=coefficients is not None)
-    change = perturbed.errors(moved)
-    if coefficients is None:
-        values, answered = features.at(rows)
-        effect = (change @ members.joining).mT * weights
+    if ratios.explained is None:
+        values, answered = ratios.features.at(assignment.rows)
+        effect = (assignment.errors @ joining).mT * assignment.row_weights
     else:
-        values, answered = coefficients
-        effect = (members.joining.T * sizes) @ (regression_on(moved[0], weights) @ change)
+        values, answered = ratios.explained
+        effect = (joining.T * sizes) @ (assignment.regression() @ assignment.errors)
     value_errors = np.tensordot(values, effect, (1, 2))
     answered_errors = np.tensordot(answered, effect, (1, 2))
-    return value_errors - mean[:, None, :] * answered_errors[features.owner]
+    return value_errors - ratios.mean[:, None, :] * answered_errors[ratios.features.owner]

@@ -28,6 +28,7 @@ from bayesseg.results.segmentation import Segmentation
 
 _METHODS = {
     "bch": "corrected for classification error (BCH)",
+    "direct": "corrected as far as they do not follow the model's answers (BCH with direct effects)",
     "membership": "weighted by membership",
     "labels": "by assigned segment",
 }
@@ -45,7 +46,8 @@ class Profile(Displayed):
         A row for each ``variable``, ``level`` (None for a mean) and ``segment``, with its ``estimate``, ``se``,
         ``lower``, ``upper``, the ``total`` over everyone, the ``index`` (100 is the total), the weighted
         ``base``, the letters of the segments it is significantly ``above``, whether the estimate was
-        ``clipped`` to the possible range, the ``method`` and the ``question``.
+        ``clipped`` to the possible range, the ``question``, and the ``method``: ``"bch"``, ``"direct"`` (BCH
+        with direct effects of the model's answers), ``"membership"`` or ``"labels"``.
     tests : pandas.DataFrame
         By variable: whether the segments differ at all. ``in_model`` marks those that made the segments,
         whose tests describe but prove nothing.
@@ -137,8 +139,9 @@ def profile(
         The tasks of such other people, if the model has any.
     method : {"auto", "membership"}
         ``"auto"`` corrects variables outside a latent-class model for classification error, by the three-step
-        BCH method, and weights the model's own by membership. ``"membership"`` weights all of them so, which
-        shrinks the differences.
+        BCH method, and weights the model's own by membership. Of a column that follows the model's answers
+        within segments, such as a recode or a total, it corrects only the part that does not.
+        ``"membership"`` weights all of them by membership, which shrinks the differences.
     alpha : float
         The level of the letters and marks; the intervals have probability ``1 - alpha``.
     missing : iterable or mapping, optional
@@ -179,10 +182,11 @@ def profile(
     comparisons = len(features) * fit.k**2
     limits.check(comparisons, _MOST_COMPARISONS, "Rows times segments squared", "Name fewer columns.")
     in_model = np.array([variable.name in fit.columns for variable in variables])
+    to_correct = ~in_model & (method == "auto")
     with threads():
-        means, methods = estimate_means(members, features, to_correct=~in_model & (method == "auto"))
+        means, methods = estimate_means(members, features, to_correct, lambda: _model_columns(fit, members))
 
-    tests = ProfileTests(features, means)
+    tests = ProfileTests(features, means, members.design)
     about = _about(members, variables, methods)
     tables = ProfileTables(tests, about, fit.segments, alpha)
     table = tables.estimates()
@@ -219,7 +223,7 @@ def read_members(
     roles = members.study.roles
     frame = members.frame
     if columns is None:
-        bookkeeping = (*roles.reserved, *frame.attrs.get("metadata", ()))
+        bookkeeping = (*roles.reserved, roles.clusters, *frame.attrs.get("metadata", ()))
         names = [name for name in frame.columns if name not in bookkeeping]
     else:
         names = list(dict.fromkeys(listed(columns)))
@@ -240,6 +244,15 @@ def read_members(
         if variable.levels is not None and variable.name in members.absent:
             values[i] = np.where(members.absent[variable.name], -1, values[i])
     return variables, values, study.notes
+
+
+def _model_columns(fit: Segmentation, members: Members) -> Features:
+    """The columns that the fit reads from the respondents' table, read as it reads them."""
+    names = [name for name in fit.columns if name in members.study.frame.columns]
+    study = study_of(members.study.frame, members.study.roles, names, (), ())
+    study.people.given = members.study.given or None
+    variables = describe(study, names, members.variables, named=False)
+    return Features(variables, read_variables(variables, study.people))
 
 
 def _about(members: Members, variables: Sequence[Variable], methods: list[str]) -> pd.DataFrame:

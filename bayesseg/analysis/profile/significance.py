@@ -10,6 +10,7 @@ from scipy import special
 from bayesseg.analysis.features import Features
 from bayesseg.analysis.profile.means import ROUNDING, SegmentMeans
 from bayesseg.base.arrays import Array
+from bayesseg.stats.survey_design import SurveyDesign
 
 # A variance needs two answers.
 _LEAST_BASE = 2
@@ -58,10 +59,19 @@ class OverallTests(NamedTuple):
 
 @dataclass(frozen=True)
 class ProfileTests:
-    """With sure labels and no weights, these are Welch's tests for means and Pearson's for percentages."""
+    """With sure labels and no weights, these are Welch's tests for means and Pearson's for percentages.
+
+    Under a `design` of strata or clusters they are the adjusted Wald test and Rao and Scott's, and nothing has
+    more degrees of freedom than the design.
+    """
 
     features: Features
     means: SegmentMeans
+    design: SurveyDesign | None
+
+    @cached_property
+    def design_df(self) -> float:
+        return np.inf if self.design is None else max(self.design.degrees_of_freedom, 1)
 
     @cached_property
     def testable(self) -> Array:
@@ -75,8 +85,12 @@ class ProfileTests:
 
     @cached_property
     def covariance(self) -> Array:
-        """That of `means` with Bessel's correction for numbers, and 0 for a segment that cannot be tested."""
-        factor = np.where(self.features.is_level[:, None], self.testable, np.sqrt(1 + 1 / self.df))
+        """That of `means` with Bessel's correction for numbers, and 0 for a segment that cannot be tested.
+
+        A design's variance has that correction already.
+        """
+        needs_bessel = ~self.features.is_level[:, None] & (self.design is None)
+        factor = np.where(needs_bessel, np.sqrt(1 + 1 / self.df), self.testable)
         return np.nan_to_num(self.means.covariance * factor[:, :, None] * factor[:, None, :])
 
     @cached_property
@@ -93,10 +107,13 @@ class ProfileTests:
         """Student's; for a percentage, widened where Wilson's reaches further, as it does near 0 and 100."""
         mean = self.means.mean
         is_level = self.features.is_level[:, None]
-        quantile = special.stdtrit(np.where(is_level, np.inf, self.df), 1 - alpha / 2)
+        df = np.minimum(np.where(is_level, np.inf, self.df), self.design_df)
+        quantile = special.stdtrit(df, 1 - alpha / 2)
         lower = mean - quantile * self.se
         upper = mean + quantile * self.se
-        wilson_lower, wilson_upper = _wilson_interval(mean.clip(0, 1), self.means.effective_base, quantile)
+        # Where few have a level, a design effect below 1 is not to be trusted.
+        base = self.means.effective_base / np.maximum(self.means.design_effect, 1)
+        wilson_lower, wilson_upper = _wilson_interval(mean.clip(0, 1), base, quantile)
         lower = np.where(is_level, np.minimum(lower, wilson_lower), lower)
         upper = np.where(is_level, np.maximum(upper, wilson_upper), upper)
         return lower.clip(0, 1), upper.clip(0, 1)
@@ -123,7 +140,7 @@ class ProfileTests:
         variance = np.maximum(np.vecdot(contrast @ self.covariance, contrast), _LEAST_VARIANCE)
         # A percentage of 0 has no variance of its own, so the test's is at least that of a common percentage.
         test_variance = np.where(is_level, np.maximum(variance, self._pooled_variance(contrast)), variance)
-        df = np.where(is_level, _NORMAL_DF, self._satterthwaite_df(contrast))
+        df = np.minimum(np.where(is_level, _NORMAL_DF, self._satterthwaite_df(contrast)), self.design_df)
         p = 2 * special.stdtr(df, -np.abs(difference) / np.sqrt(test_variance))
         se = np.where(usable, np.sqrt(variance), np.nan)
         return SegmentContrasts(difference, se, df, p, self._adjusted(p))
@@ -166,6 +183,9 @@ class ProfileTests:
 
         G holds the differences from the first segment, of shape (levels, segments - 1). U is their covariance
         for a feature of variance 1, and S that of one person's indicators.
+
+        Under a design, X² is divided by the mean design effect of the differences, and referred to an F
+        distribution (Rao and Scott 1984; Thomas and Rao 1987).
         """
         means = self.means
         contrast = _against_first(len(segments))
@@ -180,10 +200,22 @@ class ProfileTests:
         df = len(contrast) * (int((total > 0).sum()) - 1)
         if df <= 0:
             return statistic, df, np.nan
-        return statistic, df, special.chdtrc(df, max(statistic, 0))
+        if self.design is None:
+            return statistic, df, special.chdtrc(df, max(statistic, 0))
+        covariances = contrast @ self.covariance[np.ix_(levels, segments, segments)] @ contrast.T
+        by_design = np.sum(covariances * precision, axis=(1, 2))
+        if_independent = len(contrast) * np.diag(level_covariance)
+        importance = np.divide(1, by_squares, out=np.zeros(len(levels)), where=by_squares > 0)
+        mean_design_effect = importance @ by_design / (importance @ if_independent)
+        statistic /= max(mean_design_effect, _SINGULAR)
+        return statistic, df, special.fdtrc(df, df * self.design_df, max(statistic, 0) / df)
 
     def _welch_test(self, feature: int, segments: Array) -> tuple[float, float, float]:
-        """Welch's (1951) analysis of variance, from the Wald statistic of equal means."""
+        """Welch's (1951) analysis of variance, from the Wald statistic of equal means.
+
+        Where a design has fewer degrees of freedom d, it is the adjusted Wald test (Korn and Graubard 1990):
+        ``F = W (d - k + 2) / (d (k - 1))``, on ``k - 1`` and ``d - k + 2`` degrees of freedom.
+        """
         k = len(segments)
         contrast = _against_first(k)
         covariance = self.covariance[feature][np.ix_(segments, segments)]
@@ -193,7 +225,13 @@ class ProfileTests:
         precision = 1 / np.diag(covariance)
         imbalance = np.sum((1 - precision / precision.sum()) ** 2 / self.df[feature, segments]) / (k**2 - 1)
         statistic = wald / (k - 1) / (1 + 2 * (k - 2) * imbalance)
-        return statistic, k - 1, special.fdtrc(k - 1, 1 / (3 * imbalance), max(statistic, 0))
+        denominator_df = 1 / (3 * imbalance)
+        if self.design_df - k + 2 < denominator_df:
+            denominator_df = self.design_df - k + 2
+            if denominator_df < 1:
+                return np.nan, k - 1, np.nan
+            statistic = wald / (k - 1) * denominator_df / self.design_df
+        return statistic, k - 1, special.fdtrc(k - 1, denominator_df, max(statistic, 0))
 
 
 def _wilson_interval(share: Array, n: Array, z: Array) -> tuple[Array, Array]:
