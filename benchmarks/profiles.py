@@ -49,7 +49,7 @@ def six_answers(n: int, rng: np.random.Generator) -> Study:
 SETTINGS = {
     "true": Setting(outcomes.people_with_outcomes, 1, ALL),
     "weights": Setting(outcomes.people_with_outcomes, 0.4, SOME, ("bootstrap",), {"weights": "weight"}),
-    "six-answers": Setting(six_answers, 0.2, ["number", "owns"], ("bootstrap",)),
+    "six-answers": Setting(six_answers, 0.5, ["number", "owns"], ("bootstrap",)),
     "varied": Setting(outcomes.varied_people, 0.6, SOME, model_is_true=False),
     "clusters": Setting(
         outcomes.clustered_people, 1, SOME, roles={"strata": "stratum", "clusters": "cluster"}
