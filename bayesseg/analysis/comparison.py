@@ -10,7 +10,7 @@ import pandas as pd
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
-from bayesseg.clustering.aligned import aligned_labels
+from bayesseg.results.aligned import aligned_labels
 from bayesseg.results.display import Displayed, Summary
 from bayesseg.results.segmentation import Segmentation, respondents_of
 from bayesseg.stats.agreement import adjusted_rand, cross_table, match_labels

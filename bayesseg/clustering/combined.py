@@ -10,15 +10,21 @@ from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name, distinct_rows
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import whole_number
+<<<<<<< ours
 from bayesseg.clustering.aligned import aligned_labels, rows_in
 from bayesseg.clustering.combined_refitter import CombinedRefitter
 from bayesseg.clustering.consensus import Consensus, coassociation
 from bayesseg.clustering.refitting import RefittedFit
 from bayesseg.clustering.variables import exact_weights
+=======
+from bayesseg.clustering.consensus import Consensus, coassociation
+>>>>>>> theirs
 from bayesseg.data.study import Study
+from bayesseg.results.aligned import aligned_labels, rows_in
 from bayesseg.results.display import Summary
 from bayesseg.results.scorer import score_study, with_invalid_tasks
 from bayesseg.results.segmentation import Segmentation, respondents_of, without_respondents
+from bayesseg.stats.weighted import exact_weights
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

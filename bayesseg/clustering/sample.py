@@ -14,10 +14,17 @@ from bayesseg.base.notice import Count, Notice
 from bayesseg.base.wording import some
 from bayesseg.clustering.points import Points
 from bayesseg.clustering.space import ColumnAxis, FeatureSpace
+<<<<<<< ours
 from bayesseg.clustering.variables import exact_weights, learn_variables
 from bayesseg.columns.variable import CLOSED, Variable
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
+=======
+from bayesseg.clustering.variables import learn_variables
+from bayesseg.columns.variable import Variable
+from bayesseg.data.study import Study
+from bayesseg.stats.weighted import exact_weights
+>>>>>>> theirs
 
 
 @dataclass(frozen=True, eq=False)

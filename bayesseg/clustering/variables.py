@@ -3,9 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from bayesseg.base.arrays import Array, Name
+from bayesseg.base.arrays import Name
 from bayesseg.base.errors import Problems
 from bayesseg.columns.codebook import describe
 from bayesseg.columns.infer import SCALE_POINTS
@@ -13,9 +11,6 @@ from bayesseg.columns.variable import Variable
 from bayesseg.data.measures import is_serial, usable_measures
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
-
-# Multiples of this add up without rounding to 2^25, or 33 million, in the 53 bits of a float.
-_WEIGHT_STEP = 2.0**-28
 
 
 def learn_variables(study: Study, names: Sequence[Name]) -> list[Variable]:
@@ -41,6 +36,7 @@ def fitted_variables(study: Study, used: Collection[Name]) -> tuple[Variable, ..
     )
 
 
+<<<<<<< ours
 def exact_weights(weights: Array | None, n: int) -> Array:
     """Weights on a grid on which sums are exact, so that the order of the rows cannot break a tie."""
     if weights is None:
@@ -48,6 +44,26 @@ def exact_weights(weights: Array | None, n: int) -> Array:
     steps = np.round(weights / _WEIGHT_STEP)
     steps[(steps == 0) & (weights > 0)] = 1
     return steps * _WEIGHT_STEP
+=======
+def _declared_nominal(table: Table, variables: Sequence[Variable]) -> dict[Name, Variable]:
+    """The columns that the user calls nominal, as `Categorical` reads them.
+
+    They have no order, and one answer among blanks is a tick.
+    """
+    declared = {
+        variable.name: replace(variable, ordered=False)
+        for variable in variables
+        if table.roles.type_of(variable.name) == "nominal"
+    }
+    one_answer = [name for name, variable in declared.items() if len(variable.labels) == 1]
+    if one_answer:
+        # A lone label counts as a tick only beside other boxes.
+        other_boxes = [variable.name for variable in variables if variable.type == "ticks"]
+        ticks = learn_ticks(table, [*one_answer, *other_boxes])
+        for name in ticks.keys() & one_answer:
+            declared[name] = replace(declared[name], type="ticks", levels=ticks[name])
+    return declared
+>>>>>>> theirs
 
 
 def _as_checked_numbers(table: Table, variable: Variable) -> Variable:

@@ -5,6 +5,8 @@ import numpy as np
 from bayesseg.base.arrays import Array
 
 _TINY = 1e-300
+# Multiples of this add up without rounding to 2^25, or 33 million, in the 53 bits of a float.
+_WEIGHT_STEP = 2.0**-28
 
 
 def weighted_mean(values: Array, weights: Array | None) -> Array:
@@ -121,6 +123,15 @@ def design_effect(n_respondents: float, sum_of_weights: float, sum_of_squares: f
         The factor on the variance of a mean. It is 1 for equal weights.
     """
     return float(sum_of_squares * n_respondents / sum_of_weights**2)
+
+
+def exact_weights(weights: Array | None, n: int) -> Array:
+    """Weights on a grid on which sums are exact, so that the order of the rows cannot break a tie."""
+    if weights is None:
+        return np.ones(n)
+    steps = np.round(weights / _WEIGHT_STEP)
+    steps[(steps == 0) & (weights > 0)] = 1
+    return steps * _WEIGHT_STEP
 
 
 def _shares_and_filled(values: Array, weights: Array | None) -> tuple[Array, Array]:

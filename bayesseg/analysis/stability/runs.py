@@ -7,10 +7,10 @@ import numpy as np
 
 from bayesseg.analysis.stability.refittable import Refittable
 from bayesseg.base.arrays import Array
-from bayesseg.clustering.variables import exact_weights
 from bayesseg.results.segmentation import Segmentation
 from bayesseg.stats.sampling import priority_sample
 from bayesseg.stats.survey_design import SurveyDesign
+from bayesseg.stats.weighted import exact_weights
 
 # Agreement is a mean, which this many patterns give to within half a percent.
 _COMPARED_PATTERNS = 20_000

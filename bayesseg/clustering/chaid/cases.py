@@ -13,12 +13,13 @@ from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
-from bayesseg.clustering.variables import exact_weights, learn_variables
+from bayesseg.clustering.variables import learn_variables
 from bayesseg.columns.infer import SCALE_POINTS
 from bayesseg.columns.levels import plain_label
 from bayesseg.columns.variable import Variable
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
+from bayesseg.stats.weighted import exact_weights
 
 type Label = str | float
 
