@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -29,89 +29,98 @@ class Estimates:
     @classmethod
     def of(cls, mixture: Mixture, params: Params, shares: Array, order: Sequence[Name] = ()) -> Self:
         """`shares` are the segment sizes of each batch entry. Variables follow `order`, where it names them."""
-        found: dict[str, list[Estimate]] = {
-            "share": [Estimate("share", "", shares[..., None], [None], None, (0, 1))]
-        }
-        for part, own in zip(mixture.components, mixture.split(params), strict=True):
-            for estimate in part.estimates(own):
-                found.setdefault(estimate.parameter, []).append(estimate)
+        sizes = Estimate("share", "", shares[..., None], [None], None, (0, 1))
+        by_parameter = {"share": [sizes]}
+        for component, values in zip(mixture.components, mixture.split(params), strict=True):
+            for estimate in component.estimates(values):
+                by_parameter.setdefault(estimate.parameter, []).append(estimate)
         rank = {name: i for i, name in enumerate(order)}
-        return cls(tuple(_joined(pieces, rank) for pieces in found.values()))
+        return cls(tuple(_joined(pieces, rank) for pieces in by_parameter.values()))
 
     def mean(self) -> Self:
-        """Over the batch, as a batch of one."""
-        return type(self)(
-            tuple(replace(item, values=item.values.mean(0, keepdims=True)) for item in self.items)
-        )
+        """The mean over the batch, as a batch of one."""
+        means = (replace(item, values=item.values.mean(axis=0, keepdims=True)) for item in self.items)
+        return type(self)(tuple(means))
 
     def flat(self) -> Array:
-        """Batch by the rows of `table`."""
-        return np.concatenate(
-            [item.values.swapaxes(1, -1).reshape(len(item.values), -1) for item in self.items], 1
-        )
+        """All values, as shape (batch, rows of `table`)."""
+        columns = [item.values.swapaxes(1, -1).reshape(len(item.values), -1) for item in self.items]
+        return np.concatenate(columns, axis=1)
 
     def bounds(self) -> Array:
-        return np.repeat(
-            [item.bounds for item in self.items], [item.values[0].size for item in self.items], axis=0
-        ).T
+        """The least and the greatest that each value can be, as shape (2, rows of `table`)."""
+        sizes = [item.values[0].size for item in self.items]
+        return np.repeat([item.bounds for item in self.items], sizes, axis=0).T
 
     def table(self, segments: Sequence[Name]) -> pd.DataFrame:
         """One row per value, with the columns that say what it is."""
-        rows = [
-            (item.parameter, variable, level, segment)
-            for item in self.items
-            for variable, level in zip(item.variables, item.levels or (), strict=True)
-            for segment in (segments if item.values.ndim == 3 else [None])
-        ]
-        return pd.DataFrame(
-            rows, columns=["parameter", "variable", "level", "segment"], dtype=object
-        ).infer_objects()
+        rows: list[tuple[object, ...]] = []
+        for item in self.items:
+            owners = segments if _is_by_segment(item) else [None]
+            for variable, level in zip(item.variables, item.levels or (), strict=True):
+                rows += [(item.parameter, variable, level, segment) for segment in owners]
+        table = pd.DataFrame(rows, columns=["parameter", "variable", "level", "segment"], dtype=object)
+        return table.infer_objects()
 
     def dataset(self, segments: Sequence[Name], leading: dict[str, int]) -> "xr.Dataset":
         """The batch axis becomes the `leading` dimensions, of which a single point has none."""
         import xarray as xr
 
-        variables: dict[str, Any] = {}
-        coords: dict[str, Any] = {
-            "segment": coordinate(segments),
-            **{dim: range(n) for dim, n in leading.items()},
-        }
+        variables = {}
+        coords: dict[str, Sequence[Name]] = {"segment": coordinate(segments)}
+        coords |= {dim: range(size) for dim, size in leading.items()}
         for item in self.items:
-            values, dims = item.values, [*leading, *(["segment"] if item.values.ndim == 3 else [])]
+            dims = list(leading)
+            shape = list(leading.values())
+            if _is_by_segment(item):
+                dims.append("segment")
+                shape.append(item.values.shape[1])
             if item.dim:
                 labels = _entry_labels(item)
-                dim = item.dim if coords.get(item.dim, labels) == labels else f"{item.parameter}_{item.dim}"
+                # Two parameters share a dimension only if they have the same entries along it.
+                is_free = coords.get(item.dim, labels) == labels
+                dim = item.dim if is_free else f"{item.parameter}_{item.dim}"
                 coords[dim] = labels
                 dims.append(dim)
-            shape = (*leading.values(), *values.shape[1 : None if item.dim else -1])
-            variables[item.parameter] = (dims, values.reshape(shape).copy())
+                shape.append(len(labels))
+            variables[item.parameter] = (dims, item.values.reshape(shape).copy())
         return xr.Dataset(variables, coords)
 
 
 def standard_errors(
     mixture: Mixture, mode: Params, covariance: Array, sample: Patterns, order: Sequence[Name]
 ) -> Array:
-    """Of the flattened estimates, by the delta method from the `covariance` of the free coordinates."""
+    """The standard errors of `Estimates.flat` by the delta method: ``sqrt(diag(J' V J))``.
+
+    V is the `covariance` of the free coordinates. The Jacobian J, of shape (coordinates, estimates), comes
+    from central differences.
+    """
     free = mixture.unconstrain(mode)[0]
 
     def flat(points: Array) -> Array:
         params = mixture.constrain(points)
         return Estimates.of(mixture, params, segment_sizes(mixture, params, sample), order).flat()
 
-    jacobian = np.concatenate(
-        [slopes(flat(around(free, rows))) for rows in batches(len(free), 2 * len(free))]
-    )
+    pieces = [slopes(flat(around(free, rows))) for rows in batches(len(free), 2 * len(free))]
+    jacobian = np.concatenate(pieces)
     return np.sqrt(np.maximum((jacobian * (covariance @ jacobian)).sum(axis=0), 0))
 
 
+def _is_by_segment(item: Estimate) -> bool:
+    """Whether its values have the shape (batch, segments, entries), and not (batch, entries)."""
+    return item.values.ndim == 3
+
+
 def _joined(pieces: list[Estimate], rank: dict[Name, int]) -> Estimate:
+    """One parameter from several parts. A variable that is in two of them is named with its source."""
     uses = Counter(name for piece in pieces for name in set(piece.variables))
-    variables = [
-        f"{piece.source}: {name}" if uses[name] > 1 and piece.source is not None else name
-        for piece in pieces
-        for name in piece.variables
-    ]
-    levels = [level for piece in pieces for level in piece.levels or [None] * len(piece.variables)]
+    variables: list[Name] = []
+    levels: list[object] = []
+    for piece in pieces:
+        for name in piece.variables:
+            is_ambiguous = uses[name] > 1 and piece.source is not None
+            variables.append(f"{piece.source}: {name}" if is_ambiguous else name)
+        levels += piece.levels or [None] * len(piece.variables)
     order = sorted(range(len(variables)), key=lambda i: rank.get(variables[i], math.inf))
     values = np.concatenate([piece.values for piece in pieces], axis=-1)[..., order]
     return replace(
@@ -119,7 +128,7 @@ def _joined(pieces: list[Estimate], rank: dict[Name, int]) -> Estimate:
     )
 
 
-def _entry_labels(item: Estimate) -> list[Any]:
+def _entry_labels(item: Estimate) -> list[Name]:
     """``variable: level``, or just whichever of the two tells the entries apart."""
     pairs = list(zip(item.variables, item.levels or (), strict=True))
     if set(item.variables) == {item.dim} and None not in (item.levels or ()):

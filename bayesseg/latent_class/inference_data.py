@@ -1,14 +1,14 @@
 """A posterior in ArviZ's terms: the DataTree of draws, and leave-one-out results."""
 
 import math
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 from xarray.core import indexing
 
-from bayesseg.base.arrays import Array, coordinate
+from bayesseg.base.arrays import Array, Name, coordinate
 from bayesseg.families.priors import SEGMENT
 from bayesseg.inference.e_step import pointwise
 from bayesseg.inference.loo import LooUnits, good_pareto_k
@@ -18,8 +18,11 @@ from bayesseg.inference.posterior import Posterior
 from bayesseg.latent_class.bayesian import MODEL_GROUP
 from bayesseg.latent_class.estimates import Estimates
 
-# A log-likelihood with more entries than this is computed only when, and as far as, it is read.
-_EAGER = 20_000_000
+if TYPE_CHECKING:
+    from arviz_stats.utils import ELPDDataLOO
+
+# A log-likelihood with more entries than this (160 MB) is computed only when, and as far as, it is read.
+_MOST_LOADED = 20_000_000
 
 
 def data_tree(
@@ -27,7 +30,7 @@ def data_tree(
     posterior: Posterior,
     model_posterior: Posterior | None,
     estimates: Estimates,
-    segments: Any,
+    segments: Sequence[Name],
     fitted: tuple[Patterns, LooUnits] | None,
 ) -> xr.DataTree:
     """`estimates` are those of `posterior`, and `fitted` the respondents, if the fit has them.
@@ -37,8 +40,11 @@ def data_tree(
     leading = _leading(posterior)
     labelled = estimates.dataset(segments, leading)
     for name, (dims, values) in posterior.extras.items():
-        own = [dim if dim == SEGMENT or dim not in labelled.dims else f"{name}_{dim}" for dim in dims]
-        labelled[name if name not in labelled else f"model_{name}"] = _by_chain(leading, own, values)
+        # The user's own PyMC variables get other names where theirs are taken.
+        taken = set(labelled.dims) - {SEGMENT}
+        renamed = [f"{name}_{dim}" if dim in taken else dim for dim in dims]
+        variable = f"model_{name}" if name in labelled else name
+        labelled[variable] = _by_chain(leading, renamed, values)
     groups = {"posterior": labelled}
     if model_posterior is not None:
         groups |= _model_groups(mixture, model_posterior, fitted)
@@ -53,7 +59,7 @@ def _model_groups(
     standardised = {
         name: _by_chain(leading, mixture.dims[name], values) for name, values in posterior.draws.items()
     }
-    labels = {dim: coordinate(each) for dims in mixture.dims.values() for dim, each in dims.items()}
+    labels = {dim: coordinate(entries) for dims in mixture.dims.values() for dim, entries in dims.items()}
     groups = {MODEL_GROUP: xr.Dataset(standardised, coords | labels)}
     if posterior.statistics:
         statistics = {name: (tuple(leading), values) for name, values in posterior.statistics.items()}
@@ -63,11 +69,12 @@ def _model_groups(
         terms = _LogLikelihood(mixture, posterior, sample, units)
         variable = xr.Variable((*leading, "respondent"), indexing.LazilyIndexedArray(terms))
         group = xr.Dataset({"answers": variable}, {**coords, "respondent": coordinate(units.labels)})
-        groups["log_likelihood"] = group.load() if math.prod(terms.shape) <= _EAGER else group
+        groups["log_likelihood"] = group.load() if math.prod(terms.shape) <= _MOST_LOADED else group
     return groups
 
 
 def _leading(posterior: Posterior) -> dict[str, int]:
+    """The dimensions into which the batch axis is split."""
     return {"chain": posterior.chains, "draw": len(posterior) // posterior.chains}
 
 
@@ -75,7 +82,7 @@ def _by_chain(leading: dict[str, int], dims: Iterable[str], values: Array) -> tu
     return (*leading, *dims), values.reshape(*leading.values(), *values.shape[1:]).copy()
 
 
-def loo_result(terms: Array, units: LooUnits, draws: int) -> Any:
+def loo_result(terms: Array, units: LooUnits, draws: int) -> "ELPDDataLOO":
     """ArviZ's result, from what `leave_one_out` gives."""
     from arviz_stats.utils import ELPDDataLOO
 
@@ -96,25 +103,22 @@ def loo_result(terms: Array, units: LooUnits, draws: int) -> Any:
 
 
 class _LogLikelihood(xr.backends.BackendArray):
-    """Chains by draws by respondents, computed on demand."""
+    """The weighted log-likelihoods, of shape (chains, draws, respondents), computed on demand."""
 
     def __init__(self, mixture: Mixture, posterior: Posterior, sample: Patterns, units: LooUnits) -> None:
-        self._mixture, self._draws, self._sample, self._units = (
-            mixture,
-            posterior.likelihood_draws,
-            sample,
-            units,
-        )
-        self.shape = posterior.chains, len(posterior) // posterior.chains, len(units.patterns)
+        self._mixture = mixture
+        self._draws = posterior.likelihood_draws
+        self._sample = sample
+        self._units = units
+        self.shape = *_leading(posterior).values(), len(units.patterns)
         self.dtype = np.dtype(float)
 
-    def __getitem__(self, key: Any) -> Array:
-        return indexing.explicit_indexing_adapter(
-            key, self.shape, indexing.IndexingSupport.OUTER, self._compute
-        )
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Array:
+        support = indexing.IndexingSupport.OUTER
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._compute)
 
-    def _compute(self, key: tuple[Any, ...]) -> Array:
-        chain, draw, unit = (np.arange(size)[part] for size, part in zip(self.shape, key, strict=True))
+    def _compute(self, key: tuple[int | slice | Array, ...]) -> Array:
+        chain, draw, unit = (np.arange(size)[index] for size, index in zip(self.shape, key, strict=True))
         entries = np.add.outer(chain * self.shape[1], draw)
         if not (entries.size and unit.size):
             return np.empty(entries.shape + unit.shape)

@@ -1,17 +1,19 @@
 """Encoding respondents that lie in partitions, with levels and scaling that all of them share."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import MergedNotices, Notice
 from bayesseg.data.partitions import Partitions, Piece, reduced
+from bayesseg.data.roles import Roles
 from bayesseg.data.study import Study
+from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.inference.partitioned import Partitioned
 from bayesseg.inference.patterns import Patterns
 from bayesseg.latent_class.problem import Problem, encoded
@@ -21,7 +23,17 @@ from bayesseg.latent_class.specification import ModelSpecification
 _HELD_BYTES = 2**30
 
 
-def partitioned_problem(model: ModelSpecification, data: Any, tasks: Any) -> Problem:
+class _Tally(NamedTuple):
+    """What is added up over the partitions. `totals` are the respondents, their weights and the squared weights."""
+
+    totals: Array
+    nbytes: int
+    notices: list[Notice]
+
+
+def partitioned_problem(
+    model: ModelSpecification, data: TableLike | None, tasks: TaskTables | None
+) -> Problem:
     """A problem whose study is the pilot sample, and whose sums go over all the partitions."""
     import dask
 
@@ -34,38 +46,50 @@ def partitioned_problem(model: ModelSpecification, data: Any, tasks: Any) -> Pro
         source.refuse_repeated_ids()
     people, task_tables = source.pilot()
     pilot = Problem.read(model, people, task_tables or None)
-    structure, parts = pilot.sample.structure, pilot.sample.parts
-    roles = source.roles
-    nobody = replace(pilot.sample.subset(np.arange(0)), answers=())
 
-    def encode(piece: Piece) -> tuple[Patterns, Array, list[Notice]]:
-        study = Study.assemble(piece[0], piece[1] or None, roles, per_person=model.columns, scoring=True)
-        if not len(study):
-            return nobody, np.zeros(4), []
-        survey, frequency = (study.given_weights(name) for name in (roles.weights, roles.frequency))
-        sample = encoded(structure, parts, study, survey, frequency, rescaled=False)
-        size = sum(each.nbytes for each in (sample.covariates, *sample.answers)) + 3 * sample.weight.nbytes
-        totals = np.array([sample.count.sum(), sample.weight.sum(), sample.square.sum(), size])
-        return replace(sample, pattern=np.empty(0, int)), totals, study.notes
-
-    pieces = source.map(encode)
-    if on_cluster := _has_cluster():
+    pieces = source.map(_encoder(model, source.roles, pilot.sample))
+    on_cluster = _has_cluster()
+    if on_cluster:
         pieces = list(dask.persist(*pieces))
-    totals, notes = reduced(
-        [each[1:] for each in pieces],
-        lambda pieces: (
-            sum(piece[0] for piece in pieces),
-            list(MergedNotices(m for piece in pieces for m in piece[1])),
-        ),
-    )
-    samples = [each[0] for each in pieces]
-    if on_cluster or totals[3] < _HELD_BYTES:
+    tally = reduced([piece[1] for piece in pieces], _added)
+    samples = [piece[0] for piece in pieces]
+    if on_cluster or tally.nbytes < _HELD_BYTES:
         samples = list(dask.persist(*samples))
-    pilot.study.notes[:] = [*MergedNotices(notes).besides(pilot.study.notes, len(pilot.study)), *notes]
-    own = {field.name: getattr(pilot.sample, field.name) for field in dataclasses.fields(Patterns)}
-    return Problem(
-        model, pilot.study, Partitioned(**own, partitions=samples, totals=totals[:3]), pilot.variables, source
-    )
+
+    of_pilot_only = MergedNotices(tally.notices).besides(pilot.study.notes, len(pilot.study))
+    pilot.study.notes[:] = [*of_pilot_only, *tally.notices]
+    pilot_fields = {field.name: getattr(pilot.sample, field.name) for field in dataclasses.fields(Patterns)}
+    sample = Partitioned(**pilot_fields, partitions=samples, totals=tally.totals)
+    return Problem(model, pilot.study, sample, pilot.variables, source)
+
+
+def _encoder(
+    model: ModelSpecification, roles: Roles, pilot: Patterns
+) -> Callable[[Piece], tuple[Patterns, _Tally]]:
+    """What encodes one partition. It is sent to the workers, so it holds none of the pilot's answers."""
+    structure, parts = pilot.structure, pilot.parts
+    nobody = replace(pilot.subset(np.arange(0)), answers=())
+
+    def encode(piece: Piece) -> tuple[Patterns, _Tally]:
+        people, tasks = piece
+        study = Study.assemble(people, tasks or None, roles, per_person=model.columns, scoring=True)
+        if not len(study):
+            return nobody, _Tally(np.zeros(3), 0, [])
+        survey_weights = study.given_weights(roles.weights)
+        frequency = study.given_weights(roles.frequency)
+        sample = encoded(structure, parts, study, survey_weights, frequency, rescaled=False)
+        weights = sample.count, sample.weight, sample.square
+        nbytes = sum(array.nbytes for array in (sample.covariates, *sample.answers, *weights))
+        totals = np.array([array.sum() for array in weights])
+        return replace(sample, pattern=np.empty(0, int)), _Tally(totals, nbytes, study.notes)
+
+    return encode
+
+
+def _added(tallies: list[_Tally]) -> _Tally:
+    notices = MergedNotices(notice for tally in tallies for notice in tally.notices)
+    totals = np.sum([tally.totals for tally in tallies], axis=0)
+    return _Tally(totals, sum(tally.nbytes for tally in tallies), list(notices))
 
 
 def _has_cluster() -> bool:
@@ -78,12 +102,14 @@ def _has_cluster() -> bool:
     return True
 
 
-def _mentioned(value: Any) -> Iterator[Any]:
+def _mentioned(value: object) -> Iterator[Name]:
     """Everything in a specification that could be a column's name."""
-    if dataclasses.is_dataclass(value):
-        value = [getattr(value, field.name) for field in dataclasses.fields(value)]
-    if isinstance(value, list | tuple | dict):
-        for item in [*value, *(value.values() if isinstance(value, dict) else ())]:
-            yield from _mentioned(item)
-    elif isinstance(value, str | int):
+    if isinstance(value, str | int):
         yield value
+    elif isinstance(value, dict):
+        yield from _mentioned(list(value.items()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _mentioned(item)
+    elif dataclasses.is_dataclass(value):
+        yield from _mentioned([getattr(value, field.name) for field in dataclasses.fields(value)])

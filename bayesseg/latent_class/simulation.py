@@ -1,12 +1,13 @@
 """New respondents from a fit, as tables like the user's."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from bayesseg.base.arrays import Name
-from bayesseg.data.study import ONLY_TABLE
+from bayesseg.base.arrays import Array, Name
+from bayesseg.data.answers import Answers
+from bayesseg.data.study import ONLY_TABLE, Study
 from bayesseg.families.contract import Params
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.simulation import simulate
@@ -15,29 +16,49 @@ from bayesseg.latent_class.problem import Problem
 
 def simulate_tables(
     problem: Problem, mixture: Mixture, params: Params, n: int, segments: pd.Index, rng: np.random.Generator
-) -> tuple[pd.DataFrame, Any]:
-    """People who take the covariates and designs of respondents drawn in proportion to their weight."""
-    study, sample, roles = problem.study, problem.sample, problem.study.roles
-    people = rng.choice(len(study), n, p=problem.weights / problem.weights.sum())
-    answers, segment = simulate(mixture, params, sample, sample.pattern[people], rng, gaps=False)
-    ids = np.arange(1, n + 1)
-    columns: dict[Name, Any] = {
-        name: study.frame[name].array.take(people) for name in mixture.structure.person_columns
-    }
-    tables: dict[str, pd.DataFrame] = {}
-    for part, own in zip(mixture.parts, answers, strict=True):
-        columns |= part.decode(own)
-        for name, (frame, person) in part.decode_tasks(own, study).items():
-            frame.insert(0, roles.id, ids[person])
-            tables[name] = pd.concat([tables[name], frame] if name in tables else [frame], ignore_index=True)
-    # Predictors, and columns that the fit set aside, come along, so that the same model can be fitted to the result.
-    needed = (
-        *problem.model.columns,
-        *roles.design,
-        *(name for part in mixture.parts for name in part.person_columns),
+) -> tuple[pd.DataFrame, pd.DataFrame | dict[str, pd.DataFrame] | None]:
+    """The data and the tasks of `n` new people.
+
+    Each takes the covariates and the task designs of a donor: a respondent drawn in proportion to their weight.
+    """
+    study = problem.study
+    donors = rng.choice(len(study), n, p=problem.weights / problem.weights.sum())
+    answers, segment = simulate(
+        mixture, params, problem.sample, problem.sample.pattern[donors], rng, gaps=False
     )
-    idle = {name: study.frame[name].array.take(people) for name in needed if name not in columns}
-    reserved = {name: ids if name == roles.id else np.ones(n) for name in roles.reserved}
-    data = pd.DataFrame({**reserved, **dict.fromkeys(problem.model.columns), **idle, **columns})
+    ids = np.arange(1, n + 1)
+    data = _people(problem, mixture, answers, donors, ids)
     data["true_segment" if "segment" in data.columns else "segment"] = segments[segment]
-    return data, tables.get(ONLY_TABLE) if set(tables) <= {ONLY_TABLE} else tables
+    tables = _task_tables(study, mixture, answers, ids)
+    if set(tables) <= {ONLY_TABLE}:
+        return data, tables.get(ONLY_TABLE)
+    return data, tables
+
+
+def _people(
+    problem: Problem, mixture: Mixture, answers: Sequence[Answers], donors: Array, ids: Array
+) -> pd.DataFrame:
+    """Predictors, and columns that the fit set aside, come from the donors, so that the same model fits the result."""
+    frame, roles = problem.study.frame, problem.study.roles
+    columns: dict[Name, object] = {
+        name: frame[name].array.take(donors) for name in mixture.structure.person_columns
+    }
+    for part, simulated in zip(mixture.parts, answers, strict=True):
+        columns |= part.decode(simulated)
+    read = [name for part in mixture.parts for name in part.person_columns]
+    needed = (*problem.model.columns, *roles.design, *read)
+    copied = {name: frame[name].array.take(donors) for name in needed if name not in columns}
+    reserved = {name: ids if name == roles.id else np.ones(len(ids)) for name in roles.reserved}
+    in_order = dict.fromkeys(problem.model.columns)
+    return pd.DataFrame({**reserved, **in_order, **copied, **columns})
+
+
+def _task_tables(
+    study: Study, mixture: Mixture, answers: Sequence[Answers], ids: Array
+) -> dict[str, pd.DataFrame]:
+    pieces: dict[str, list[pd.DataFrame]] = {}
+    for part, simulated in zip(mixture.parts, answers, strict=True):
+        for name, (rows, person) in part.decode_tasks(simulated, study).items():
+            rows.insert(0, study.roles.id, ids[person])
+            pieces.setdefault(name, []).append(rows)
+    return {name: pd.concat(frames, ignore_index=True) for name, frames in pieces.items()}

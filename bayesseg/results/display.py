@@ -6,16 +6,42 @@ from html import escape
 
 import pandas as pd
 
+from bayesseg.base.notice import Notice, Severity
+
+# How a notice's line begins, with the gravest first.
+_MARKS: dict[Severity, str] = {"serious": "! Serious: ", "warning": "! ", "info": "Note: "}
+# As many as pandas prints of any table.
+_MOST_ROWS = 60
+
 
 @dataclass(frozen=True)
 class Summary:
+    """A heading, then a table, then the notices ranked by severity."""
+
     heading: str
     table: pd.DataFrame | None = None
-    warnings: Sequence[str] = ()
+    warnings: Sequence[Notice] = ()
 
     def __str__(self) -> str:
-        table = [] if self.table is None else [self.table.to_string(float_format=_number, max_rows=60)]
-        return "\n".join([self.heading, *table, *(f"! {message}" for message in self.warnings)])
+        lines = [self.heading]
+        if self.table is not None:
+            lines.append(self.table.to_string(float_format=_number, max_rows=_MOST_ROWS))
+        return "\n".join([*lines, *self._notice_lines()])
+
+    def html(self) -> str:
+        heading = escape(self.heading).replace("\n", "<br>")
+        table = "" if self.table is None else self.table.to_html(float_format=_number, max_rows=_MOST_ROWS)
+        notices = "".join(f"<li>{escape(line)}</li>" for line in self._notice_lines())
+        # The classes keep notebooks from typesetting a label such as $x$.
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{heading}</p>{table}<ul>{notices}</ul></div>'
+
+    def _notice_lines(self) -> list[str]:
+        """Each notice once. Those of one severity stay in their order."""
+        notices = dict.fromkeys(self.warnings)
+        lines = []
+        for severity, mark in _MARKS.items():
+            lines += [mark + notice for notice in notices if notice.severity == severity]
+        return lines
 
 
 class Displayed:
@@ -28,12 +54,7 @@ class Displayed:
         return str(self._describe())
 
     def _repr_html_(self) -> str:
-        summary = self._describe()
-        table = "" if summary.table is None else summary.table.to_html(float_format=_number, max_rows=60)
-        heading = escape(summary.heading).replace("\n", "<br>")
-        notes = "".join(f"<li>{escape(message)}</li>" for message in summary.warnings)
-        # The classes keep notebooks from typesetting a label such as $x$.
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{heading}</p>{table}<ul>{notes}</ul></div>'
+        return self._describe().html()
 
 
 def summary_of(result: Displayed) -> Summary:

@@ -11,12 +11,16 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
 from bayesseg.base.notice import issue
 from bayesseg.base.record import Saved
 from bayesseg.data.partitions import Partitions, Piece, is_partitioned
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import Study
+from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.results.display import Displayed
+
+type NewData = TableLike | tuple[TableLike | None, TaskTables | None] | None
 
 
 class Scorer(Saved, Displayed, ABC):
@@ -45,18 +49,35 @@ class Scorer(Saved, Displayed, ABC):
         """The segments' names, as the index that results carry."""
         return pd.Index(self.names, name="segment", tupleize_cols=False)
 
-    def predict_proba(self, data: Any = None, *, tasks: Any = None, partial: bool = False) -> pd.DataFrame:
+    def predict_proba(
+        self, data: NewData = None, *, tasks: TaskTables | None = None, partial: bool = False
+    ) -> pd.DataFrame:
         """Membership probabilities of new respondents.
 
         Parameters
         ----------
-        data, tasks
-            As for the fit. Columns are found by name, and others are ignored. Dask DataFrames and Parquet
-            paths give a lazy result. `data` may also be the pair ``(data, tasks)``, as `simulate` gives it.
-        partial
+        data : DataFrame, Arrow table or path, optional
+            One row per respondent. Columns are found by name, and others are ignored. It may also be the
+            pair ``(data, tasks)``, as `simulate` gives it.
+        tasks : DataFrame, Arrow table, path, or a dict of them, optional
+            Their choices or MaxDiff tasks, as for the fit.
+        partial : bool
             Score on what is there, when columns or task tables are absent.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Respondents by segments. Dask DataFrames and Parquet paths give a lazy Dask DataFrame.
+
+        Examples
+        --------
+        >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(bs.datasets.coffee(300), k=2, starts=5)
+        >>> fit.predict_proba(bs.datasets.coffee(50, seed=1)).shape
+        (50, 2)
         """
-        if isinstance(data, tuple) and len(data) == 2 and tasks is None:
+        if isinstance(data, tuple):
+            if len(data) != 2 or tasks is not None:
+                raise DataError("Give one table as data, or the pair (data, tasks) without tasks=.")
             data, tasks = data
         if is_partitioned(data, tasks):
             names = (*self.columns, *self.task_columns)
@@ -66,12 +87,31 @@ class Scorer(Saved, Displayed, ABC):
         issue(study.notes)
         return pd.DataFrame(probabilities, study.index, self.segments, copy=False)
 
-    def predict(self, data: Any = None, *, tasks: Any = None, partial: bool = False) -> pd.Series:
-        """The likeliest segment of new respondents. See `predict_proba`."""
+    def predict(
+        self, data: NewData = None, *, tasks: TaskTables | None = None, partial: bool = False
+    ) -> pd.Series:
+        """The likeliest segment of new respondents.
+
+        Parameters
+        ----------
+        data, tasks, partial
+            As for `predict_proba`.
+
+        Returns
+        -------
+        pandas.Series
+            A segment's name for each respondent. It is lazy where `predict_proba` is.
+
+        Examples
+        --------
+        >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(bs.datasets.coffee(300), k=2, starts=5)
+        >>> set(fit.predict(bs.datasets.coffee(50, seed=1))) == {1, 2}
+        True
+        """
         return likeliest(self.predict_proba(data, tasks=tasks, partial=partial))
 
     @abstractmethod
-    def _read(self, data: Any, tasks: Any, *, partial: bool = False) -> Study:
+    def _read(self, data: TableLike | None, tasks: TaskTables | None, *, partial: bool = False) -> Study:
         """New respondents as a study to score."""
 
     @abstractmethod
@@ -100,7 +140,9 @@ class Scorer(Saved, Displayed, ABC):
         return dask.dataframe.from_delayed(partitions.map(score), meta=meta, verify_meta=False)
 
 
-def read_study(scorer: Scorer, data: Any, tasks: Any = None, *, partial: bool = False) -> Study:
+def read_study(
+    scorer: Scorer, data: TableLike | None, tasks: TaskTables | None = None, *, partial: bool = False
+) -> Study:
     """New respondents as a study to score. With neither data nor tasks, a segmentation gives its own."""
     return scorer._read(data, tasks, partial=partial)
 
@@ -119,6 +161,5 @@ def likeliest(membership: Any) -> pd.Series:
     """Each row's likeliest segment; lazily, if the memberships are a Dask DataFrame."""
     if not isinstance(membership, pd.DataFrame):
         return membership.map_partitions(likeliest, meta=likeliest(membership._meta))
-    return pd.Series(
-        membership.columns[membership.to_numpy().argmax(axis=1)], membership.index, name="segment"
-    )
+    positions = membership.to_numpy().argmax(axis=1)
+    return pd.Series(membership.columns[positions], membership.index, name="segment")

@@ -1,6 +1,6 @@
 """Fits at several numbers of segments, and the choice among them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -37,20 +37,34 @@ class _Searched(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Search[Fit: _Searched](Saved, Displayed, kind="search"):
-    """The result of a search over k. ``search[k]`` is the fit with k segments.
+    """The result of a search over k. ``search[k]`` is the fit with k segments, and iterating gives each k.
 
     Attributes
     ----------
-    table
+    table : pandas.DataFrame
         One row per k, with columns named as the fits' members are.
-    best_k, criterion
-        The choice, and the column it went by.
-    reason
+    best_k : int
+        The choice.
+    criterion : str
+        The column of `table` that decided it.
+    reason : str
         Why this k, in one sentence.
-    method
-        How ``search[k]`` is fitted. Those in `fits` may still lack a costly last step, such as the bootstrap.
-    shortlist
+    shortlist : list of int
         The values of k that are worth a look, in ascending order.
+    warnings : tuple of Notice
+        What to know about the choice and the chosen fit. Each of the other fits has its own.
+    method : str
+        How ``search[k]`` is fitted.
+    fits : mapping of int to Segmentation
+        The fits by k. They may still lack a costly last step of `method`, such as the bootstrap, which
+        ``search[k]`` takes.
+
+    Examples
+    --------
+    >>> model = bs.LatentClass(["channel", "brand", "cups"])
+    >>> search = model.search(bs.datasets.coffee(300), k=[1, 2], criterion="bic", starts=5)
+    >>> list(search), search.best_k, search[1].k
+    ([1, 2], 2, 1)
     """
 
     fits: Mapping[int, Fit]
@@ -67,15 +81,26 @@ class Search[Fit: _Searched](Saved, Displayed, kind="search"):
 
     @property
     def best(self) -> Fit:
-        """The chosen fit."""
+        """The chosen fit, ``search[search.best_k]``.
+
+        Returns
+        -------
+        Segmentation
+
+        Examples
+        --------
+        >>> model = bs.LatentClass(["channel", "brand", "cups"])
+        >>> search = model.search(bs.datasets.coffee(300), k=[1, 2], criterion="bic", starts=5)
+        >>> search.best.k
+        2
+        """
         return self[self.best_k]
 
     def __getitem__(self, k: int) -> Fit:
+        if not self.fits:
+            raise KeyError(f"The search has no fit with k={k!r}. A saved fit keeps only its search's table.")
         if k not in self.fits:
-            held = (
-                f"It has {some(self.fits, 20)}" if self.fits else "A saved fit keeps only its search's table"
-            )
-            raise KeyError(f"The search has no fit with k={k!r}. {held}.")
+            raise KeyError(f"The search has no fit with k={k!r}. It has {some(self.fits, 20)}.")
         if k not in self._linked:
             # Each fit knows its search, so that its report can say why this k. A copy of the search, since a
             # cycle would keep large data alive.
@@ -93,7 +118,22 @@ class Search[Fit: _Searched](Saved, Displayed, kind="search"):
         return len(self.fits)
 
     def save(self, path: str | PathLike[str], respondents: bool = True) -> None:
-        """Write the table and every fit to one file. See `Segmentation.save`."""
+        """Write the table and every fit to one file, which `bayesseg.load` opens.
+
+        Parameters
+        ----------
+        path : str or path
+        respondents : bool
+            As for `Segmentation.save`.
+
+        Examples
+        --------
+        >>> model = bs.LatentClass(["channel", "brand", "cups"])
+        >>> search = model.search(bs.datasets.coffee(300), k=[1, 2], criterion="bic", starts=5)
+        >>> search.save("search.nc")
+        >>> bs.load("search.nc").best_k
+        2
+        """
         from bayesseg.results.storage import write
 
         write(self._to_save(respondents), path)
@@ -101,10 +141,11 @@ class Search[Fit: _Searched](Saved, Displayed, kind="search"):
     def _to_save(self, respondents: bool) -> Self:
         """A copy with only what `save` writes. Fits of the same respondents share one copy of them."""
         fits = {}
-        studies: dict[Any, Any] = {}
+        studies: dict[Hashable, Study | None] = {}
         for k, fit in self.fits.items():
             # Without respondents, a step that was left for later could not be taken.
-            saved = (fit if respondents else fit._completed(self.method))._to_save(respondents)
+            complete = fit if respondents else fit._completed(self.method)
+            saved = complete._to_save(respondents)
             key = id(fit.study), fit.columns, fit.task_columns
             fits[k] = replace(saved, study=studies.setdefault(key, saved.study))
         warnings = self.warnings if respondents else impersonal(self.warnings)

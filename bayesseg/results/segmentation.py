@@ -19,6 +19,7 @@ from bayesseg.columns.variable import Variable, type_table
 from bayesseg.data.partitions import Partitions
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import Study
+from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.results.assignments import assignments
 from bayesseg.results.display import Summary
 from bayesseg.results.probabilistic import Probabilistic
@@ -31,20 +32,34 @@ from bayesseg.results.search import Search
 class Segmentation(Scorer):
     """Segments, each respondent's membership of them, and a rule for new respondents.
 
+    Every method's result is one. It does not change: `rename` and `merge` give copies.
+
     Attributes
     ----------
-    names
+    names : tuple of hashable
         The segments' names: 1, 2, ... from the largest down, until renamed.
-    warnings
-        What the user should know about this result.
-    study, probabilities
-        The input and the memberships as an array; None if saved without respondents.
-    partitions
-        In their place, where the respondents lie if they were fitted in partitions.
-    search
+    shares : numpy.ndarray, shape (segments,)
+        The `sizes` as an array.
+    warnings : tuple of Notice
+        What to know about this result. Printing it lists them, the gravest first.
+    search : Search or None
         The search that it came from, if any.
-    variables
+    variables : tuple of Variable
         What each column was taken to hold, which `types` shows.
+    roles : Roles
+        The columns of ids, weights and the survey's design, and the codes for no answer.
+    study : Study or None
+        The input. None if it was saved without respondents, or fitted in partitions.
+    probabilities : numpy.ndarray, shape (respondents, segments), or None
+        The `membership` as an array. None where `study` is.
+    partitions : Partitions or None
+        Where the respondents lie, if they were fitted in partitions.
+
+    Examples
+    --------
+    >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(bs.datasets.coffee(300), k=2, starts=5)
+    >>> isinstance(fit, bs.Segmentation), fit.k, fit.names
+    (True, 2, (1, 2))
     """
 
     roles: Roles
@@ -63,22 +78,69 @@ class Segmentation(Scorer):
 
     @property
     def sizes(self) -> pd.Series:
-        """Each segment's weighted share."""
+        """Each segment's weighted share of the respondents.
+
+        Returns
+        -------
+        pandas.Series
+            By segment. It sums to 1.
+
+        Examples
+        --------
+        >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(bs.datasets.coffee(300), k=2, starts=5)
+        >>> print(fit.sizes.sum().round(6), fit.sizes[1] > fit.sizes[2])
+        1.0 True
+        """
         return pd.Series(self.shares, self.segments, name="size", copy=True)
 
     @property
     def types(self) -> pd.DataFrame:
-        """Each column's ``type``, the ``family`` that modelled it, and the ``reason``, where that is known."""
+        """What each column was taken to hold.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By column: its ``type``, the ``family`` that modelled it, and the ``reason``.
+
+        Examples
+        --------
+        >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(bs.datasets.coffee(300), k=2, starts=5)
+        >>> fit.types.loc["channel", "family"]
+        'Categorical'
+        """
         return type_table([variable for variable in self.variables if variable.reason])
 
     @property
     def replication(self) -> Replication:
-        """How well the segments come back when the method is refitted to resampled respondents."""
+        """How well the segments come back when the method is refitted to resampled respondents.
+
+        Returns
+        -------
+        Replication
+            The refits' ``agreement`` with this result, and the Jaccard overlap of each of its ``segments``.
+
+        Examples
+        --------
+        >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(bs.datasets.coffee(300), k=2, starts=5)
+        >>> 0.5 < fit.replication.agreement <= 1
+        True
+        """
         return Replication.of(self._refits(), self.segments)
 
     @property
     def expected_accuracy(self) -> float:
-        """The share of respondents expected to be in the right segment, allowing for error in the segments."""
+        """The share of respondents expected to be in the right segment, allowing for error in the segments.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(bs.datasets.coffee(300), k=2, starts=5)
+        >>> 0.5 < fit.expected_accuracy <= 1
+        True
+        """
         return self._accuracy(np.eye(self.k))
 
     @property
@@ -97,17 +159,41 @@ class Segmentation(Scorer):
 
     @property
     def membership(self) -> pd.DataFrame:
-        """Every respondent's probability of belonging to each segment, in input order."""
+        """Every respondent's probability of belonging to each segment.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Respondents, in the order of the input, by segments. It is lazy after a fit in partitions.
+
+        Examples
+        --------
+        >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(bs.datasets.coffee(300), k=2, starts=5)
+        >>> fit.membership.shape
+        (300, 2)
+        """
         if self.partitions is not None:
             return self._lazy_membership(self.partitions)
         return pd.DataFrame(self.probabilities, self._respondents.index, self.segments, copy=True)
 
     @property
     def labels(self) -> pd.Series:
-        """Every respondent's likeliest segment."""
+        """Every respondent's likeliest segment.
+
+        Returns
+        -------
+        pandas.Series
+            A segment's name for each row of `membership`.
+
+        Examples
+        --------
+        >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(bs.datasets.coffee(300), k=2, starts=5)
+        >>> fit.labels.value_counts().index.tolist()
+        [1, 2]
+        """
         return likeliest(self.membership)
 
-    def _read(self, data: Any, tasks: Any, *, partial: bool = False) -> Study:
+    def _read(self, data: TableLike | None, tasks: TaskTables | None, *, partial: bool = False) -> Study:
         """New respondents as a study to score; the fitted ones if there are neither data nor tasks."""
         if data is None and tasks is None:
             return self._respondents.keeping()
@@ -115,22 +201,57 @@ class Segmentation(Scorer):
         return Study.assemble(data, tasks, roles, per_person=self.columns, scoring=True, partial=partial)
 
     def typical(self, n: int = 5) -> pd.DataFrame:
-        """The input rows of the `n` surest members of each segment, after `segment` and `probability`."""
+        """The surest members of each segment.
+
+        Parameters
+        ----------
+        n : int
+            How many of each.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Their ``segment`` and ``probability``, followed by their rows of the input.
+
+        Examples
+        --------
+        >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(bs.datasets.coffee(300), k=2, starts=5)
+        >>> fit.typical(2)["segment"].tolist()
+        [1, 1, 2, 2]
+        """
         if not isinstance(n, Integral):
             raise DataError(f"n must be a whole number, not {n!r}.")
         membership = self.membership.to_numpy()
-        segment, probability = membership.argmax(axis=1), membership.max(axis=1)
+        segment = membership.argmax(axis=1)
+        probability = membership.max(axis=1)
         order = np.lexsort((-self._typicality(), -probability, segment))
         rows = np.concatenate([order[segment[order] == s][: max(n, 0)] for s in range(self.k)])
         people = self._respondents.frame.iloc[rows]
         people = people.drop(columns=[name for name in people.index.names if name in people.columns])
-        people = people.rename(columns=lambda c: f"{c} (input)" if c in ("segment", "probability") else c)
+        people = people.rename(columns={name: f"{name} (input)" for name in ("segment", "probability")})
         people.insert(0, "probability", probability[rows])
         people.insert(0, "segment", self.segments[segment[rows]])
         return people
 
     def rename(self, mapping: Mapping[Name, Name]) -> Self:
-        """A copy in which the segments in `mapping` have new names."""
+        """Give segments names.
+
+        Parameters
+        ----------
+        mapping : dict or Series
+            New names, as text or whole numbers, by present name. The other segments keep theirs.
+
+        Returns
+        -------
+        Segmentation
+            A copy of the same class.
+
+        Examples
+        --------
+        >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(bs.datasets.coffee(300), k=2, starts=5)
+        >>> fit.rename({1: "Mainstream"}).names
+        ('Mainstream', 2)
+        """
         if not isinstance(mapping, Mapping | pd.Series):
             raise DataError('rename takes a dict of new names by segment, such as {1: "Loyal"}.')
         self._positions(mapping.keys())
@@ -142,18 +263,40 @@ class Segmentation(Scorer):
         return replace(self, names=names)
 
     def merge(self, segments: Sequence[Name]) -> "Segmentation":
-        """A segmentation in which these segments are one. Numbered segments are numbered anew by size."""
+        """Join segments into one, by adding up their memberships. Nothing is refitted.
+
+        Parameters
+        ----------
+        segments : list of hashable
+            The names of two or more.
+
+        Returns
+        -------
+        Segmentation
+            It has the members that all methods share. Numbered segments are numbered anew by size, and
+            names are joined with " + ".
+
+        Examples
+        --------
+        >>> model = bs.LatentClass(["channel", "brand", "cups"])
+        >>> fit = model.fit(bs.datasets.coffee(300), k=3, starts=5)
+        >>> fit.merge([2, 3]).names
+        (1, 2)
+        """
         joined = sorted(set(self._positions(listed(segments))))
         if len(joined) < 2:
             raise DataError("merge needs at least two different segments.")
         groups = [joined, *([s] for s in range(self.k) if s not in joined)]
         groups.sort(key=lambda group: -self.shares[group].sum())
         joining = np.array([[s in group for group in groups] for s in range(self.k)], float)
-        given = [[self.names[s] for s in group if self.names[s] != s + 1] for group in groups]
+        names: list[Name] = []
+        for number, group in enumerate(groups, 1):
+            given = [str(self.names[s]) for s in group if self.names[s] != s + 1]
+            names.append(" + ".join(given) or number)
         return Merged(
             roles=self.roles,
             shares=self.shares @ joining,
-            names=tuple(" + ".join(map(str, names)) or s for s, names in enumerate(given, 1)),
+            names=tuple(names),
             warnings=self.warnings,
             study=self.study,
             probabilities=None if self.probabilities is None else self.probabilities @ joining,
@@ -188,16 +331,33 @@ class Segmentation(Scorer):
         return None
 
     def _without_respondents(self) -> Self:
-        roles, kept, search = self._scoring_roles, impersonal(self.warnings), self._bare_search()
         return replace(
-            self, roles=roles, study=None, probabilities=None, partitions=None, warnings=kept, search=search
+            self,
+            roles=self._scoring_roles,
+            study=None,
+            probabilities=None,
+            partitions=None,
+            warnings=impersonal(self.warnings),
+            search=self._bare_search(),
         )
 
     def save(self, path: str | PathLike[str], respondents: bool = True) -> None:
         """Write a netCDF file that `bayesseg.load` opens.
 
-        It holds the respondents' answers in the model's own columns, or with ``respondents=False`` no
-        row of data. An existing file is replaced only once the new one is whole.
+        Parameters
+        ----------
+        path : str or path
+            An existing file is replaced only once the new one is whole.
+        respondents : bool
+            Whether to keep their answers in the model's own columns, and their memberships. Without them
+            the file holds no row of data, and still predicts.
+
+        Examples
+        --------
+        >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(bs.datasets.coffee(300), k=2, starts=5)
+        >>> fit.save("segments.nc")
+        >>> bs.load("segments.nc").sizes.equals(fit.sizes)
+        True
         """
         from bayesseg.results.storage import write
 
@@ -206,9 +366,9 @@ class Segmentation(Scorer):
     def write(
         self,
         path: str | PathLike[str],
-        data: Any = None,
+        data: TableLike | None = None,
         *,
-        tasks: Any = None,
+        tasks: TaskTables | None = None,
         partial: bool = False,
         overwrite: bool = False,
     ) -> None:
@@ -216,20 +376,29 @@ class Segmentation(Scorer):
 
         Parameters
         ----------
-        path
+        path : str or path
             A ``.csv``, ``.tsv``, ``.xlsx``, ``.sav`` or ``.parquet`` file. In SPSS, value labels and question
             texts are kept, and named segments become value labels.
         data, tasks, partial
             New respondents to score, as for `predict_proba`. By default, those that were fitted.
-        overwrite
+        overwrite : bool
             Whether an existing file may be replaced. It may well be the survey itself.
+
+        Examples
+        --------
+        >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(bs.datasets.coffee(300), k=2, starts=5)
+        >>> fit.write("segmented.csv")
+        >>> list(pd.read_csv("segmented.csv").columns[-3:])
+        ['segment', 'probability_1', 'probability_2']
         """
         from bayesseg.data.files import write
 
         if not overwrite and Path(path).expanduser().exists():
             raise DataError(f"{str(path)!r} exists. Choose a new name, or pass overwrite=True.")
-        fitted = data is None and tasks is None
-        membership = self.membership if fitted else self.predict_proba(data, tasks=tasks, partial=partial)
+        if data is None and tasks is None:
+            membership = self.membership
+        else:
+            membership = self.predict_proba(data, tasks=tasks, partial=partial)
         write(assignments(membership, self._read(data, tasks, partial=partial).frame), path)
 
     def _to_save(self, respondents: bool) -> Self:
@@ -264,7 +433,14 @@ class Segmentation(Scorer):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Merged(Segmentation, kind="merged"):
-    """Another segmentation with some of its segments joined; `joining` is old by new segments."""
+    """Another segmentation with some of its segments joined.
+
+    Attributes
+    ----------
+    source : Segmentation
+    joining : ndarray, shape (source's segments, segments)
+        1 where the one lies in the other, and else 0.
+    """
 
     source: Segmentation
     joining: Array
@@ -297,8 +473,8 @@ class Merged(Segmentation, kind="merged"):
         return replace(super()._without_respondents(), source=without_respondents(self.source))
 
     def _to_save(self, respondents: bool) -> Self:
-        saved, source = super()._to_save(respondents), self.source._to_save(respondents)
-        return replace(saved, source=source, study=source.study)
+        source = self.source._to_save(respondents)
+        return replace(super()._to_save(respondents), source=source, study=source.study)
 
 
 def respondents_of(result: Segmentation) -> Study:

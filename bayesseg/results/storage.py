@@ -18,41 +18,42 @@ from bayesseg.base.record import Saved, kind_of, to_record
 
 FORMAT = "bayesseg"
 FORMAT_VERSION = 2
-_SMALL = 2**20
+# Each netCDF variable costs milliseconds, so the arrays of one type share a variable up to this many bytes each.
+_POOLED_BELOW = 2**20
+
+# An array's variable, and its start and stop there.
+type _Place = tuple[str, int, int]
 
 
 class Stored(NamedTuple):
+    """A file's content: the `record` as JSON gives it, the flat `arrays` that it names, and the format's `version`."""
+
     record: Any
     arrays: dict[str, Array]
     version: int
 
 
 def write(saved: Saved, path: str | PathLike[str]) -> None:
+    """An existing file is replaced only once the new one is whole."""
     arrays: dict[str, Array] = {}
     record = to_record(saved, arrays)
-    # Each variable costs milliseconds, so the many small arrays of a type share one.
-    pools: dict[str, list[Array]] = {}
-    places, ends = {}, Counter[str]()
-    for name, array in arrays.items():
-        array = array.view(np.uint8) if array.dtype == bool else array
-        pool = array.dtype.name if array.nbytes < _SMALL else name
-        places[name] = pool, ends[pool], ends[pool] + len(array)
-        pools.setdefault(pool, []).append(array)
-        ends[pool] += len(array)
+    pools, places = _pooled(arrays)
     text = json.dumps({"arrays": places, "result": record}, allow_nan=False)
     pools["record"] = [np.frombuffer(text.encode(), np.uint8)]
     with replacing(path) as temporary, h5netcdf.File(temporary, "w") as file:
         file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, kind=kind_of(saved))
-        for name, parts in pools.items():
-            data = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        for name, pieces in pools.items():
+            data = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
             file.dimensions[f"{name}_entry"] = len(data)
+            variable = file.create_variable(name, (f"{name}_entry",), data=data)
             # The checksum turns a damaged file into an error, where it would be a wrong model.
-            file.create_variable(name, (f"{name}_entry",), data=data).attrs["crc32"] = crc32(data)
+            variable.attrs["crc32"] = crc32(data)
 
 
 def read(path: str | PathLike[str]) -> Stored:
     """What a file holds, as the release that saved it wrote it."""
-    if not (source := Path(path).expanduser()).is_file():
+    source = Path(path).expanduser()
+    if not source.is_file():
         raise DataError(f"There is no file {str(path)!r}. Check the path.")
     try:
         with h5py.File(source, "r") as file:
@@ -60,11 +61,7 @@ def read(path: str | PathLike[str]) -> Stored:
                 raise OSError("it has no bayesseg header")
             version = int(np.squeeze(file.attrs["format_version"]))
             if version <= FORMAT_VERSION:
-                content = json.loads(_checked(file, "record").tobytes())
-                places = content["arrays"]
-                pools = {pool: _checked(file, pool) for pool in {place[0] for place in places.values()}}
-                arrays = {name: pools[pool][start:stop] for name, (pool, start, stop) in places.items()}
-                return Stored(content["result"], arrays, version)
+                return _content(file, version)
     except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
         raise DataError(
             f"{str(path)!r} is damaged or was not saved by bayesseg ({error}). Save or copy it again."
@@ -75,12 +72,37 @@ def read(path: str | PathLike[str]) -> Stored:
     )
 
 
-def _text(attribute: Any) -> str:
+def _pooled(arrays: dict[str, Array]) -> tuple[dict[str, list[Array]], dict[str, _Place]]:
+    """The arrays by the variable that will hold them end to end, and the place of each."""
+    pools: dict[str, list[Array]] = {}
+    places = {}
+    lengths = Counter[str]()
+    for name, array in arrays.items():
+        stored = array.view(np.uint8) if array.dtype == bool else array
+        pool = stored.dtype.name if stored.nbytes < _POOLED_BELOW else name
+        places[name] = pool, lengths[pool], lengths[pool] + len(stored)
+        pools.setdefault(pool, []).append(stored)
+        lengths[pool] += len(stored)
+    return pools, places
+
+
+def _content(file: h5py.File, version: int) -> Stored:
+    content = json.loads(_checked(file, "record").tobytes())
+    places: dict[str, _Place] = content["arrays"]
+    pools = {pool: _checked(file, pool) for pool in {pool for pool, _, _ in places.values()}}
+    arrays = {name: pools[pool][start:stop] for name, (pool, start, stop) in places.items()}
+    return Stored(content["result"], arrays, version)
+
+
+def _text(attribute: object) -> str:
     return attribute.decode() if isinstance(attribute, bytes) else str(attribute)
 
 
 def _checked(file: h5py.File, name: str) -> Array:
     variable = file[name]
-    if variable.nbytes > file.id.get_filesize() or crc32(data := variable[:]) != variable.attrs["crc32"]:
-        raise ValueError(f"the checksum of {name!r} is wrong")
-    return data
+    # A damaged length must not be trusted with memory.
+    if variable.nbytes <= file.id.get_filesize():
+        data = variable[:]
+        if crc32(data) == variable.attrs["crc32"]:
+            return data
+    raise ValueError(f"the checksum of {name!r} is wrong")

@@ -2,16 +2,16 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 import pandas as pd
 
 from bayesseg.base.notice import SegmentationWarning, issue
 from bayesseg.data.pieces import WholeFile
+from bayesseg.results.scorer import Scorer
 
 
 def scored_pieces(
-    model: Any, read: Callable[[], Iterable[pd.DataFrame]], *, partial: bool = False
+    model: Scorer, read: Callable[[], Iterable[pd.DataFrame]], *, partial: bool = False
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """Each piece of a file with its memberships. Warnings and refusals are those of the file as a whole.
 

@@ -1,17 +1,28 @@
 """Data on which a mixture is apt to go wrong, and requests past the limits."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import bayesseg as bs
 from bayesseg.base import limits
+from bayesseg.base.notice import Notice
+from bayesseg.inference.starts import Optimum
+from bayesseg.latent_class.checks.fit_notices import cautions
+from bayesseg.latent_class.fit import fitted_mixture
 
 ITEMS = list("abcdef")
 
 
 def said(result):
     return " ".join(result.warnings)
+
+
+def codes(result):
+    return {notice.code for notice in result.warnings}
 
 
 def test_no_segment_collapses_on_one_rating(fit):
@@ -36,7 +47,7 @@ def test_a_wild_outlier_is_named(survey, fit):
 def test_a_long_tail_is_no_outlier_among_amounts(survey, fit):
     survey["spend"] = np.random.default_rng(0).lognormal(3, 1.5, 300)
     survey.loc[7, "spend"] = 5000
-    assert "outliers" not in said(fit(survey, *ITEMS, bs.Amount(["spend"])))
+    assert "outliers" not in codes(fit(survey, *ITEMS, bs.Amount(["spend"])))
     survey.loc[7, "spend"] = 5e7
     assert "respondent 7" in said(fit(survey, *ITEMS, bs.Amount(["spend"])))
 
@@ -57,7 +68,7 @@ def test_k_cannot_exceed_the_answer_patterns(survey, fit):
 
 
 def test_an_unidentified_model_is_flagged_and_never_chosen(survey, fit):
-    assert "identify" in said(fit(survey, "a", "b"))
+    assert "unidentified" in codes(fit(survey, "a", "b"))
     assert bs.LatentClass(["a", "b"]).search(survey, k=[1, 2], starts=4).best.k == 1
 
 
@@ -69,17 +80,38 @@ def test_noise_has_one_segment(spread):
 
 
 def test_a_best_k_at_the_top_of_the_range_says_so(survey):
-    search = bs.LatentClass(ITEMS).search(survey, k=[1, 2], starts=4)
-    assert "still falling" in said(search.best) and 2 in search.shortlist
+    search = bs.LatentClass(ITEMS).search(survey, k=[1, 2], criterion="bic", starts=4)
+    assert "top_of_range" in codes(search.best) and 2 in search.shortlist
 
 
 def test_segments_of_one_skewed_population_say_so(fit):
     data = pd.DataFrame(np.random.default_rng(0).lognormal(size=(600, 3)))
-    assert "shape" in said(fit(data, bs.Gaussian([0, 1, 2]), k=3))
+    assert "shape_only" in codes(fit(data, bs.Gaussian([0, 1, 2]), k=3))
 
 
 def test_an_optimum_found_once_says_so(survey):
-    assert "only once" in said(bs.LatentClass(ITEMS).fit(survey, k=2, starts=1))
+    assert "best_found_once" in codes(bs.LatentClass(ITEMS).fit(survey, k=2, starts=1))
+
+
+@pytest.mark.parametrize("same_segments", [True, False])
+def test_a_runner_up_with_the_same_segments_counts_as_a_repeat(survey, fit, same_segments):
+    fitted = fitted_mixture(result := fit(survey))
+    mixture = fitted.mixture
+    swapped = mixture.permute(fitted.mode, np.array([[1, 0]]))
+    runner_up = mixture.to_root(swapped if same_segments else mixture.neutral(1))
+    optimum = Optimum(fitted.mode, True, starts=2, repeats=1, others=runner_up, shortfall=np.ones(1))
+    rng = np.random.default_rng(0)
+    notices = cautions(fitted.problem(), mixture, optimum, result.shares, result.probabilities, rng)
+    assert [notice.code for notice in notices] == ([] if same_segments else ["best_found_once"])
+
+
+def test_a_printed_result_lists_its_notices_with_the_gravest_first(survey, fit):
+    severities = {"Read so.": "info", "Check.": "warning", "Stop.": "serious", "And check.": "warning"}
+    notices = tuple(Notice("any", text, severity=severity) for text, severity in severities.items())
+    result = replace(fit(survey), warnings=notices * 2)
+    ranked = ["! Serious: Stop.", "! Check.", "! And check.", "Note: Read so."]
+    assert repr(result).splitlines()[-4:] == ranked
+    assert re.findall("<li>(.*?)</li>", result._repr_html_()) == ranked
 
 
 def test_requests_past_a_limit_are_refused(survey, fit):
@@ -105,7 +137,7 @@ def test_skewed_errors_of_one_regression_are_called_a_shape(fit, rows, segments)
     table = pd.DataFrame({"id": person, "x": x, "y": slope * x + rng.gamma(1.5, size=len(x))})
     data, tasks = (table, None) if rows == 1 else (None, table)
     found = fit(data, bs.Regression("y", ["x"]), tasks=tasks)
-    assert any("shape of a distribution" in message for message in found.warnings) != segments
+    assert ("shape_only" in codes(found)) != segments
 
 
 def test_odd_names_and_counts_for_a_result_are_refused(survey, fit):

@@ -1,1 +1,1 @@
-"""Whether a latent-class model fits: local independence, predictive checks, the BLRT and the notices."""
+"""Whether a latent-class model fits: local independence and the BVR, predictive checks, the BLRT, notices."""

@@ -1,4 +1,4 @@
-"""The result of a bootstrap likelihood-ratio test."""
+"""The result of a bootstrap likelihood-ratio test (BLRT)."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,28 @@ from bayesseg.results.display import Displayed, Summary
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LikelihoodRatioTest(Displayed):
-    """`statistic` is twice the gain from k - 1 to `k` segments; `simulated` is the same where k - 1 is true."""
+    """The bootstrap likelihood-ratio test (BLRT) of k segments against k - 1.
+
+    Attributes
+    ----------
+    k : int
+    statistic : float
+        ``2 (ln L_k - ln L_(k-1))`` on the real data, divided by the design effect of any clusters.
+    simulated : numpy.ndarray, shape (replicates,)
+        The same on samples that were simulated from k - 1 segments.
+
+    References
+    ----------
+    McLachlan, G. J. (1987). On bootstrapping the likelihood ratio test statistic for the number of components
+    in a normal mixture. *Applied Statistics*, 36, 318-324.
+
+    Examples
+    --------
+    >>> fit = bs.LatentClass(["channel", "brand", "cups"]).fit(bs.datasets.coffee(300), k=2, starts=5)
+    >>> test = fit.likelihood_ratio_test(replicates=4, starts=2)
+    >>> test.p_value  # the least that four replicates can give
+    0.2
+    """
 
     k: int
     statistic: float
@@ -16,7 +37,7 @@ class LikelihoodRatioTest(Displayed):
 
     @property
     def p_value(self) -> float:
-        """Small when k segments fit better than chance would have them."""
+        """``(1 + simulated statistics that reach the real one) / (1 + replicates)``. Small favours k."""
         return float(((self.simulated >= self.statistic).sum() + 1) / (len(self.simulated) + 1))
 
     def _describe(self) -> Summary:

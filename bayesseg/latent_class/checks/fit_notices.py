@@ -8,11 +8,23 @@ import numpy as np
 from bayesseg.base.arrays import Array
 from bayesseg.base.notice import Notice
 from bayesseg.base.wording import counted, some
+from bayesseg.inference.e_step import memberships
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.starts import Optimum
-from bayesseg.latent_class.checks.answer_notices import answer_cautions
+from bayesseg.latent_class.checks.indicators import FittedIndicators
+from bayesseg.latent_class.checks.overlap import overlap_notices
+from bayesseg.latent_class.checks.rating_level import rating_level_notices
+from bayesseg.latent_class.checks.shape_only import shape_notices
 from bayesseg.latent_class.problem import Problem
+from bayesseg.stats.agreement import cross_table, match_labels
+
+# A segment is tiny up to this share of the respondents and up to this many: too few to describe, and as
+# few as outliers may be.
+_TINY_SHARE = 0.02
+_TINY_COUNT = 20
+# Optima that assign this share of the respondents alike are one solution to the user.
+_SAME_SEGMENTS = 0.95
 
 
 def cautions(
@@ -23,37 +35,37 @@ def cautions(
     membership: Array,
     rng: np.random.Generator,
 ) -> Iterator[Notice]:
-    """`shares` and `membership` (respondents by segments) are in the segments' final order."""
-    sample, k = problem.sample, mixture.k
+    """`shares` and `membership`, of shape (respondents, segments), are in the segments' final order."""
+    k = mixture.k
     if not optimum.converged:
         yield Notice(
             "not_converged",
             f"EM did not converge at k = {k}: the likelihood is nearly flat. Fewer segments should fit as well.",
         )
-    if k > 1 and optimum.repeats < 2:
-        yield Notice(
-            "best_found_once",
-            f"The best optimum at k = {k} was found only once in {counted(optimum.starts, 'start')}, so a better "
-            "one may exist. Raise starts, or use fewer segments.",
-        )
-    if not is_identified(mixture, sample):
+    for part, params, priors in mixture.by_part(optimum.params):
+        yield from part.notices(params, priors)
+    if k == 1:
+        return
+    yield from _tiny_segment(problem, shares, membership)
+    if not is_identified(mixture, problem.sample):
         yield Notice(
             "unidentified",
             f"At k = {k} the model has {mixture.n_parameters:,} parameters, more than these answers can identify. "
             "Use fewer segments, or more questions or respondents.",
             severity="serious",
         )
-    for part, own, priors in mixture.by_part(optimum.params):
-        yield from part.notices(own, priors)
-    if k > 1 and shares[-1] * sample.n < min(0.02 * sample.n, 20) + 1:
-        members = problem.study.index[membership.argmax(axis=1) == k - 1]
+        # Many optima then fit equally well, so whatever else is said of this one holds only by chance.
+        return
+    indicators = FittedIndicators.sampled(problem, mixture, optimum.params)
+    if optimum.repeats < 2 and not _runner_up_agrees(indicators, optimum):
         yield Notice(
-            "tiny_segment",
-            f"Segment {k} is tiny ({shares[-1]:.2%}, or about {counted(shares[-1] * sample.n, 'respondent')}). It may "
-            "be a few outliers.",
-            personal=f"respondent {some(members)}." if len(members) else "",
+            "best_found_once",
+            f"The best optimum at k = {k} was found only once in {counted(optimum.starts, 'start')}, so a better "
+            "one may exist. Raise starts, or use fewer segments.",
         )
-    yield from answer_cautions(problem, mixture, optimum.params, membership, rng)
+    yield from shape_notices(indicators, rng)
+    yield from rating_level_notices(indicators)
+    yield from overlap_notices(indicators, rng)
 
 
 def is_identified(mixture: Mixture, sample: Patterns) -> bool:
@@ -62,7 +74,32 @@ def is_identified(mixture: Mixture, sample: Patterns) -> bool:
         return True
     families = list(zip(mixture.parts, sample.answers, strict=True))
     cells = math.prod(part.patterns(answers) for part, answers in families)
-    given = sum(answers.count() @ sample.count for _, answers in families)
+    answers_given = sum(answers.count() @ sample.count for _, answers in families)
     # Each covariate moves the patterns' frequencies in a way of its own.
     covariates = sample.covariates.take(slice(0)).table().shape[1]
-    return bool(mixture.n_parameters <= min((cells - 1) * (1 + covariates), given))
+    return bool(mixture.n_parameters <= min((cells - 1) * (1 + covariates), answers_given))
+
+
+def _tiny_segment(problem: Problem, shares: Array, membership: Array) -> Iterator[Notice]:
+    n = problem.sample.n
+    k = len(shares)
+    size = shares[-1] * n
+    if size >= min(_TINY_SHARE * n, _TINY_COUNT) + 1:
+        return
+    members = problem.study.index[membership.argmax(axis=1) == k - 1]
+    yield Notice(
+        "tiny_segment",
+        f"Segment {k} is tiny ({shares[-1]:.2%}, or about {counted(size, 'respondent')}). It may be a few "
+        "outliers.",
+        personal=f"respondent {some(members)}." if len(members) else "",
+    )
+
+
+def _runner_up_agrees(indicators: FittedIndicators, optimum: Optimum) -> bool:
+    """Whether the next-best optimum has the same segments, so that two starts did find them."""
+    if not len(optimum.others):
+        return False
+    mixture, sample = indicators.mixture, indicators.sample
+    (runner_up,), _ = memberships(mixture, mixture.from_root(optimum.others[:1]), sample)
+    table = cross_table(indicators.membership.argmax(axis=0), runner_up.argmax(axis=0), sample.weight)
+    return bool(table[match_labels(table)].sum() >= _SAME_SEGMENTS * table.sum())

@@ -1,8 +1,6 @@
-"""What a fit leaves unexplained between pairs of answers, and each respondent's nuisance class."""
+"""Local independence: the table of bivariate residuals (BVR), and the nuisance classes that relax it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -12,39 +10,30 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.notice import issue
 from bayesseg.base.threads import threads
 from bayesseg.data.study import Study
-from bayesseg.families import crossed
-from bayesseg.families.contract import Params
-from bayesseg.inference.e_step import Tile, memberships, visit
-from bayesseg.inference.mixture import Mixture
-from bayesseg.inference.patterns import Patterns
-from bayesseg.latent_class.checks.bivariate_residuals import Coded, Pairs, pairs
+from bayesseg.families.contract import Nuisance
+from bayesseg.latent_class.checks.bivariate_residuals import CodedIndicators, ModelShares, PairStatistics
+from bayesseg.latent_class.checks.indicators import FittedIndicators, nuisance_posterior
 from bayesseg.latent_class.fitted import FittedMixture
 
 
 def residuals(fit: FittedMixture) -> pd.DataFrame:
     """The bivariate residuals (BVR) at the mode. See `LatentClassFit.residuals`."""
-    from scipy.special import ndtr
-
-    sample = fit.problem().sample
-    sample = sample.subset(np.flatnonzero(sample.weight))
     with threads():
-        membership = memberships(fit.mixture, fit.mode, sample)[0][0]
-        checked = Checked.of(fit.mixture, fit.mode, sample, membership, tasks=True)
-        found = checked.pairs(np.arange(len(checked.indicators)), np.float64, _expected_shares(fit))
-    names = np.fromiter((name for name, _ in checked.indicators), object)
-    by_table, by_trend = ndtr(-found.table_test), 2 * ndtr(-np.abs(found.trend_test))
-    either = np.where(found.df == 1, by_trend, np.minimum(2 * np.minimum(by_table, by_trend), 1))
-    numeric = np.array([not isinstance(values, pd.Categorical) for _, values in checked.indicators], bool)
-    one_df = (numeric[found.first] | numeric[found.second]) & ~np.isnan(by_trend)
+        indicators = FittedIndicators.in_full(fit.problem(), fit.mixture, fit.mode)
+        pairs = indicators.local_dependence(np.arange(len(indicators)), np.float64, _model_shares(fit))
+    names = np.fromiter((item.name for item in indicators.items), object)
+    is_number = np.array([not isinstance(item.values, pd.Categorical) for item in indicators.items], bool)
+    # A number's quartiles are no answers of anyone's, so its residual is that of the trend where it has one.
+    by_trend = (is_number[pairs.first] | is_number[pairs.second]) & ~np.isnan(pairs.trend_test)
     table = pd.DataFrame(
         {
-            "first": names[found.first],
-            "second": names[found.second],
-            "residual": np.where(one_df, found.trend_test**2, found.residual),
-            "df": np.where(one_df, 1, found.df),
-            "correlation": found.correlation,
-            "p_value": np.where(np.isnan(by_trend), by_table, either),
-            "respondents": found.respondents.round(6),
+            "first": names[pairs.first],
+            "second": names[pairs.second],
+            "residual": np.where(by_trend, pairs.trend_test**2, pairs.bvr),
+            "df": np.where(by_trend, 1, pairs.df),
+            "correlation": pairs.correlation,
+            "p_value": _p_values(pairs),
+            "respondents": pairs.respondents.round(6),
         }
     )
     return table.sort_values("residual", ascending=False, kind="stable", ignore_index=True).infer_objects()
@@ -52,111 +41,63 @@ def residuals(fit: FittedMixture) -> pd.DataFrame:
 
 def styles(fit: FittedMixture, study: Study) -> pd.DataFrame:
     """Each respondent's nuisance class at the mode. See `LatentClassFit.styles`."""
-    own = fit.mixture.by_part(fit.mode)
-    nuisances = {i: found for i, (part, params, _) in enumerate(own) if (found := part.nuisance(params))}
-    if not nuisances:
+    nuisances = [part.nuisance(params) for part, params, _ in fit.mixture.by_part(fit.mode)]
+    if all(nuisance is None for nuisance in nuisances):
         raise DataError(
             'This model has no styles. Fit Ordinal(..., styles="continuous") or Choice(..., scales=2).'
         )
-    sample, columns = fit.problem(study).sample, {}
-    for i, nuisance in nuisances.items():
-        rank = [other.name for j, other in nuisances.items() if j <= i].count(nuisance.name)
-        name, suffix = nuisance.name, f"__{rank}" if rank > 1 else ""
+    sample = fit.problem(study).sample
+    columns: dict[str, Array] = {}
+    uses = Counter[str]()
+    for part, nuisance in enumerate(nuisances):
+        if nuisance is None:
+            continue
         with threads():
-            posterior = _crossed(fit.mixture, fit.mode, sample, i, lambda joint: joint.sum(axis=0))
-        if nuisance.order is not None:
-            numbered = posterior[nuisance.order[0]]
-            columns[name + suffix] = numbered.argmax(axis=0) + 1
-            columns |= {f"{name}_{number}{suffix}": row for number, row in enumerate(numbered, 1)}
-        columns |= {
-            f"{name}_{effect}{suffix}": values[0] @ posterior for effect, values in nuisance.effects.items()
-        }
-    issue(study.notes if study.scoring else ())
-    return pd.DataFrame({name: values[sample.pattern] for name, values in columns.items()}, study.index)
+            posterior = nuisance_posterior(fit.mixture, fit.mode, sample, part, lambda joint: joint.sum(0))
+        uses[nuisance.name] += 1
+        suffix = f"__{uses[nuisance.name]}" if uses[nuisance.name] > 1 else ""
+        for name, values in _nuisance_columns(nuisance, posterior).items():
+            columns[name + suffix] = values[sample.pattern]
+    if study.scoring:
+        issue(study.notes)
+    return pd.DataFrame(columns, study.index)
 
 
-def _expected_shares(fit: FittedMixture) -> Callable[[Coded, Coded], Array]:
-    """``Σ share · P(first | segment) · P(second | segment)``, for the parts that give their probabilities."""
+def _nuisance_columns(nuisance: Nuisance, posterior: Array) -> dict[str, Array]:
+    """The likeliest class, each one's probability and the expected effects, from shape (classes, patterns)."""
+    columns = {}
+    if nuisance.order is not None:
+        numbered = posterior[nuisance.order[0]]
+        columns[nuisance.name] = numbered.argmax(axis=0) + 1
+        for number, probability in enumerate(numbered, 1):
+            columns[f"{nuisance.name}_{number}"] = probability
+    for effect, values in nuisance.effects.items():
+        columns[f"{nuisance.name}_{effect}"] = values[0] @ posterior
+    return columns
+
+
+def _p_values(pairs: PairStatistics) -> Array:
+    """Twice the lesser of the table's and the trend's, or one of them where it is the only test."""
+    from scipy.special import ndtr
+
+    of_table = ndtr(-pairs.table_test)
+    of_trend = 2 * ndtr(-np.abs(pairs.trend_test))
+    of_either = np.minimum(2 * np.minimum(of_table, of_trend), 1)
+    return np.select([np.isnan(of_trend), pairs.df == 1], [of_table, of_trend], of_either)
+
+
+def _model_shares(fit: FittedMixture) -> ModelShares:
+    """``Σ_s share_s P(first | s) P(second | s)``, and NaN where a part does not give its probabilities."""
     known: dict[Name, Array] = {}
     for part, params, _ in fit.mixture.by_part(fit.mode):
         known |= part.answer_probabilities(params)
 
-    def levels(coded: Coded) -> Array:
-        own = zip(coded.names, coded.sizes, strict=True)
-        return np.hstack([known.get(name, np.full((1, fit.mixture.k, n), np.nan))[0] for name, n in own])
+    def probabilities(coded: CodedIndicators) -> Array:
+        """Of shape (segments, levels)."""
+        tables = [
+            known[name][0] if name in known else np.full((fit.mixture.k, size), np.nan)
+            for name, size in zip(coded.names, coded.sizes, strict=True)
+        ]
+        return np.hstack(tables)
 
-    return lambda a, b: (levels(a).T * fit.shares) @ levels(b)
-
-
-@dataclass(frozen=True)
-class Checked:
-    """The indicators of some patterns, with the number of the part and of the group that each is in."""
-
-    mixture: Mixture
-    params: Params
-    sample: Patterns
-    membership: Array
-    indicators: Sequence[tuple[Name, Any]]
-    parts: Array
-    groups: Array
-
-    @classmethod
-    def of(
-        cls, mixture: Mixture, params: Params, sample: Patterns, membership: Array, *, tasks: bool
-    ) -> Self:
-        """Summaries of `tasks` take long to compute, and can be left out."""
-        indicators, parts, groups = [], [], []
-        numbers: dict[Any, int] = {}
-        for i, (part, answers) in enumerate(zip(mixture.parts, sample.answers, strict=True)):
-            for name, values in part.indicators(answers).items() if tasks or not part.task_columns else ():
-                if (group := part.group_of(name)) is not None:
-                    indicators.append((name, values))
-                    parts.append(i)
-                    groups.append(numbers.setdefault((i, group), len(numbers)))
-        return cls(
-            mixture, params, sample, membership, indicators, np.array(parts, int), np.array(groups, int)
-        )
-
-    def coded(self, at: Array) -> Coded:
-        return Coded.of([self.indicators[j] for j in at], self.groups[at])
-
-    def pairs(self, at: Array, dtype: Any, expected: Callable[[Coded, Coded], Array] | None = None) -> Pairs:
-        """Of the indicators `at`. Within a part that has nuisance classes, those explain dependence too."""
-        found = [Pairs(*[np.zeros(0, int)] * len(Pairs._fields))]
-        for members, coded, strata in self._comparisons(at):
-            if len(set(coded.groups)) > 1:
-                own = pairs(coded, strata, self.sample.weight, self.sample.square, dtype, expected)
-                found.append(own._replace(first=members[own.first], second=members[own.second]))
-        return Pairs(*(np.concatenate(pieces) for pieces in zip(*found, strict=True)))
-
-    def _comparisons(self, at: Array) -> Iterator[tuple[Array, Coded, Any]]:
-        if not len(at):
-            return
-        coded = self.coded(at)
-        own = [params for _, params, _ in self.mixture.by_part(self.params)]
-        for i in np.unique(self.parts[at]):
-            if self.mixture.parts[i].nuisance(own[i]) is not None:
-
-                def strata(rows: slice, i: int = i) -> Array:
-                    few = self.sample.subset(np.arange(rows.start, rows.stop))
-                    return _crossed(
-                        self.mixture, self.params, few, i, lambda joint: joint.reshape(-1, joint.shape[-1])
-                    )
-
-                inside = np.flatnonzero(self.parts[at] == i)
-                yield at[inside], coded.take(inside), strata
-                coded.groups[inside] = -1 - i
-        yield at, coded, lambda rows: self.membership[:, rows]
-
-
-def _crossed(
-    mixture: Mixture, params: Params, sample: Patterns, part: int, reduce: Callable[[Array], Array]
-) -> Array:
-    """Every pattern's posterior over segments by the nuisance classes of one part, reduced block by block."""
-    pieces = {}
-
-    def record(tile: Tile) -> None:
-        pieces[tile.span.start] = reduce(crossed.by_respondent(tile.posterior()[0], tile.parts[part].work)[0])
-
-    visit(mixture, params, sample, record)
-    return np.concatenate([pieces[start] for start in sorted(pieces)], axis=-1)
+    return lambda a, b: (probabilities(a).T * fit.shares) @ probabilities(b)
