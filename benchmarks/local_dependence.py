@@ -11,6 +11,7 @@ import bayesseg as bs
 from bayesseg.latent_class.checks.indicators import FittedIndicators
 from bayesseg.latent_class.checks.overlap import overlap_notices
 from bayesseg.latent_class.fit import fitted_mixture
+from bayesseg.results.replication import REPLICATES_FROM
 from tests.support.dependence_studies import STUDIES
 from tests.support.overlap_studies import (
     copied_answer,
@@ -33,8 +34,7 @@ PLANTED = {
     "volunteers, one motive asked four times": partial(volunteers_with_copies, copies=3),
 }
 STARTS = 8
-# The overlap made a segment if that has no better match than this once the questions count once.
-DISSOLVED = 0.5
+SEED = 2027
 
 
 def warned(fit: bs.LatentClassFit) -> bool:
@@ -57,7 +57,7 @@ def false_alarms(only: str, replicates: int) -> None:
             continue
         fits = []
         for seed in range(replicates):
-            model, inputs = study(np.random.default_rng(seed))
+            model, inputs = study(np.random.default_rng([SEED, seed]))
             fits.append(model.fit(**inputs, k=3, starts=STARTS))
         began = time.process_time()
         model.fit(**inputs, k=3)
@@ -78,10 +78,10 @@ def power(only: str, replicates: int) -> None:
         outcomes: dict[bool, list[bool]] = {True: [], False: []}
         seconds = []
         for seed in range(replicates):
-            planted = study(np.random.default_rng(seed))
+            planted = study(np.random.default_rng([SEED, seed]))
             fit = planted.model.fit(planted.data, k=3, starts=STARTS)
             right = planted.counted_once.fit(planted.data, k=3, starts=STARTS)
-            outcomes[weakest_match(fit, right) <= DISSOLVED].append(warned(fit))
+            outcomes[weakest_match(fit, right) < REPLICATES_FROM].append(warned(fit))
             seconds.append(check_seconds(fit))
         cells = [f"{sum(outcome)} of {len(outcome)}" for outcome in outcomes.values()]
         print(f"| {name} | {' | '.join(cells)} | {1000 * np.median(seconds):.0f} ms |", flush=True)

@@ -78,9 +78,10 @@ def _encoder(
         survey_weights = study.given_weights(roles.weights)
         frequency = study.given_weights(roles.frequency)
         sample = encoded(structure, parts, study, survey_weights, frequency, rescaled=False)
-        weights = sample.count, sample.weight, sample.square
-        nbytes = sum(array.nbytes for array in (sample.covariates, *sample.answers, *weights))
-        totals = np.array([array.sum() for array in weights])
+        nbytes = (
+            sum(answers.nbytes for answers in (sample.covariates, *sample.answers)) + 3 * sample.weight.nbytes
+        )
+        totals = np.array([sample.count.sum(), sample.weight.sum(), sample.square.sum()])
         return replace(sample, pattern=np.empty(0, int)), _Tally(totals, nbytes, study.notes)
 
     return encode

@@ -10,9 +10,6 @@ import pytest
 import bayesseg as bs
 from bayesseg.base import limits
 from bayesseg.base.notice import Notice
-from bayesseg.inference.starts import Optimum
-from bayesseg.latent_class.checks.fit_notices import cautions
-from bayesseg.latent_class.fit import fitted_mixture
 
 ITEMS = list("abcdef")
 
@@ -93,16 +90,10 @@ def test_an_optimum_found_once_says_so(survey):
     assert "best_found_once" in codes(bs.LatentClass(ITEMS).fit(survey, k=2, starts=1))
 
 
-@pytest.mark.parametrize("same_segments", [True, False])
-def test_a_runner_up_with_the_same_segments_counts_as_a_repeat(survey, fit, same_segments):
-    fitted = fitted_mixture(result := fit(survey))
-    mixture = fitted.mixture
-    swapped = mixture.permute(fitted.mode, np.array([[1, 0]]))
-    runner_up = mixture.to_root(swapped if same_segments else mixture.neutral(1))
-    optimum = Optimum(fitted.mode, True, starts=2, repeats=1, others=runner_up, shortfall=np.ones(1))
-    rng = np.random.default_rng(0)
-    notices = cautions(fitted.problem(), mixture, optimum, result.shares, result.probabilities, rng)
-    assert [notice.code for notice in notices] == ([] if same_segments else ["best_found_once"])
+def test_a_search_passes_on_no_warning_about_a_k_that_it_did_not_choose(survey):
+    search = bs.LatentClass(ITEMS).search(survey, k=[1, 2], criterion="bic", min_size=0.5, starts=1)
+    assert "best_found_once" in codes(search[2])
+    assert search.best_k == 1 and "best_found_once" not in codes(search) | codes(search.best)
 
 
 def test_a_printed_result_lists_its_notices_with_the_gravest_first(survey, fit):

@@ -8,7 +8,6 @@ import numpy as np
 from bayesseg.base.arrays import Array
 from bayesseg.base.notice import Notice
 from bayesseg.base.wording import counted, some
-from bayesseg.inference.e_step import memberships
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.starts import Optimum
@@ -17,14 +16,11 @@ from bayesseg.latent_class.checks.overlap import overlap_notices
 from bayesseg.latent_class.checks.rating_level import rating_level_notices
 from bayesseg.latent_class.checks.shape_only import shape_notices
 from bayesseg.latent_class.problem import Problem
-from bayesseg.stats.agreement import cross_table, match_labels
 
 # A segment is tiny up to this share of the respondents and up to this many: too few to describe, and as
 # few as outliers may be.
 _TINY_SHARE = 0.02
 _TINY_COUNT = 20
-# Optima that assign this share of the respondents alike are one solution to the user.
-_SAME_SEGMENTS = 0.95
 
 
 def cautions(
@@ -56,13 +52,13 @@ def cautions(
         )
         # Many optima then fit equally well, so whatever else is said of this one holds only by chance.
         return
-    indicators = FittedIndicators.sampled(problem, mixture, optimum.params)
-    if optimum.repeats < 2 and not _runner_up_agrees(indicators, optimum):
+    if optimum.repeats < 2:
         yield Notice(
             "best_found_once",
             f"The best optimum at k = {k} was found only once in {counted(optimum.starts, 'start')}, so a better "
             "one may exist. Raise starts, or use fewer segments.",
         )
+    indicators = FittedIndicators.sampled(problem, mixture, optimum.params)
     yield from shape_notices(indicators, rng)
     yield from rating_level_notices(indicators)
     yield from overlap_notices(indicators, rng)
@@ -93,13 +89,3 @@ def _tiny_segment(problem: Problem, shares: Array, membership: Array) -> Iterato
         "outliers.",
         personal=f"respondent {some(members)}." if len(members) else "",
     )
-
-
-def _runner_up_agrees(indicators: FittedIndicators, optimum: Optimum) -> bool:
-    """Whether the next-best optimum has the same segments, so that two starts did find them."""
-    if not len(optimum.others):
-        return False
-    mixture, sample = indicators.mixture, indicators.sample
-    (runner_up,), _ = memberships(mixture, mixture.from_root(optimum.others[:1]), sample)
-    table = cross_table(indicators.membership.argmax(axis=0), runner_up.argmax(axis=0), sample.weight)
-    return bool(table[match_labels(table)].sum() >= _SAME_SEGMENTS * table.sum())

@@ -11,6 +11,7 @@ from bayesseg.latent_class.checks.bivariate_residuals import (
     pair_statistics,
 )
 from bayesseg.latent_class.checks.indicators import MOST_LEVELS, FittedIndicators
+from bayesseg.stats.association import wilson_hilferty
 
 # These are on the scale of a correlation over all respondents, and `benchmarks/local_dependence.py` checks them.
 # Near-duplicates overlap whatever their residual, since those that have made segments of their own leave none.
@@ -40,14 +41,17 @@ def overlapping_groups(indicators: FittedIndicators) -> list[list[int]]:
         overlap = _overlap(indicators, screened, indicators.inflated_square)
     if not overlap.any():
         return []
-    is_suspect = _near_duplicates(overlap, len(indicators)) | _breaches(indicators, screened, overlap)
+    within_segments = indicators.local_dependence(screened[overlap.any(axis=1)], np.float32)
     groups = []
     closest = []
     while overlap.any():
         centre = int((overlap**2).sum(axis=1).argmax())
         members = [centre, *np.flatnonzero(overlap[centre])]
-        if is_suspect[np.ix_(members, members)].any():
-            groups.append(screened[members].tolist())
+        group = screened[members].tolist()
+        # What most of the questions have in common is the subject of the study.
+        are_duplicates = overlap[centre].max() >= _NEAR_DUPLICATE and len(group) <= len(indicators) / 2
+        if are_duplicates or _is_breach(within_segments, group, len(indicators)):
+            groups.append(group)
             closest.append(overlap[centre].max())
         overlap[members] = 0
         overlap[:, members] = 0
@@ -79,21 +83,16 @@ def _in_one_battery(association: Array) -> Array:
     return (association >= least) & (association >= least.T)
 
 
-def _near_duplicates(overlap: Array, questions: int) -> Array:
-    is_duplicate = overlap >= _NEAR_DUPLICATE
-    # What most of the questions have in common is the subject of the study.
-    is_central = is_duplicate.sum(axis=1) >= questions / 2
-    return is_duplicate & ~is_central & ~is_central[:, None]
+def _is_breach(pairs: PairStatistics, group: list[int], questions: int) -> bool:
+    """Whether the group clearly breaches local independence.
 
-
-def _breaches(indicators: FittedIndicators, screened: Array, overlap: Array) -> Array:
-    """The overlapping pairs that clearly breach local independence."""
-    pairs = indicators.local_dependence(screened[overlap.any(axis=1)], np.float32)
-    is_breach = (_association(pairs) > _LEAST_RESIDUAL) & (
-        pairs.largest_test > critical_value(len(indicators))
-    )
-    first, second = screened.searchsorted([pairs.first, pairs.second])
-    return _symmetric(len(screened), first, second, is_breach) & (overlap > 0)
+    Its pairs' tests are pooled as a chi-square, since segments that slice a battery leave little in any one.
+    """
+    inside = np.isin(pairs.first, group) & np.isin(pairs.second, group)
+    if not (_association(pairs)[inside] > _LEAST_RESIDUAL).any():
+        return False
+    tests = np.where(np.isnan(pairs.trend_test), np.fmax(pairs.table_test, 0), pairs.trend_test)[inside]
+    return bool(wilson_hilferty(tests @ tests, len(tests)) > critical_value(questions))
 
 
 def _symmetric(size: int, first: Array, second: Array, values: Array) -> Array:

@@ -28,10 +28,12 @@ _LEAST_EXPLAINED = 0.1
 
 
 def rating_level_notices(indicators: FittedIndicators) -> Iterator[Notice]:
-    """With the standardised mean ``d_js`` of rating j in segment s, it compares::
+    """Whether the level makes up most of what the segments explain of the ratings.
 
-    explained = Σ_s share_s mean_j(d_js²)
-    level     = Σ_s share_s mean_j(d_js)²
+    With the standardised mean ``d_js`` of rating j in segment s::
+
+        explained = Σ_s share_s mean_j(d_js²)
+        level     = Σ_s share_s mean_j(d_js)²
     """
     ratings = dict(_ratings(indicators))
     if len(ratings) < _FEWEST_RATINGS:
@@ -87,14 +89,15 @@ def _ratings(indicators: FittedIndicators) -> Iterator[tuple[Name, Array]]:
             positions = by_dtype[id(values.dtype)]
             if positions is not None:
                 yield name, positions[values.codes]
-        elif _are_small_and_whole(values[:_FIRST_LOOK]):
-            if len(rating_points(table, name) or ()) >= _FEWEST_POINTS:
-                yield name, values
+        elif _is_numeric_rating(values, table, name):
+            yield name, values
 
 
-def _are_small_and_whole(values: Array) -> bool:
-    """NaN passes."""
-    return not ((values > np.floor(values)) | (np.abs(values) > _HIGHEST_POINT)).any()
+def _is_numeric_rating(values: Array, table: Table, name: Name) -> bool:
+    first = values[:_FIRST_LOOK]
+    if ((first > np.floor(first)) | (np.abs(first) > _HIGHEST_POINT)).any():
+        return False
+    return len(rating_points(table, name) or ()) >= _FEWEST_POINTS
 
 
 def _positions(values: pd.Categorical, table: Table, name: Name) -> Array | None:
