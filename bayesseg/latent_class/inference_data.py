@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from arviz_stats.utils import ELPDDataLOO
 
 # A log-likelihood with more entries than this (160 MB) is computed only when, and as far as, it is read.
-_MOST_LOADED = 20_000_000
+_EAGER = 20_000_000
 
 
 def data_tree(
@@ -69,7 +69,7 @@ def _model_groups(
         terms = _LogLikelihood(mixture, posterior, sample, units)
         variable = xr.Variable((*leading, "respondent"), indexing.LazilyIndexedArray(terms))
         group = xr.Dataset({"answers": variable}, {**coords, "respondent": coordinate(units.labels)})
-        groups["log_likelihood"] = group.load() if math.prod(terms.shape) <= _MOST_LOADED else group
+        groups["log_likelihood"] = group.load() if math.prod(terms.shape) <= _EAGER else group
     return groups
 
 
