@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bayesseg.base.notice import Notice, SegmentationWarning
+from bayesseg.base.ranking import RankedNotices, flagged
 from bayesseg.cli.remedies import in_options
-from bayesseg.reporting.ranking import RankedNotices, flagged
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from bayesseg.base.arrays import Array, distinct_rows
 from bayesseg.base.errors import DataError
-from bayesseg.clustering.aligned import rows_in
 from bayesseg.clustering.consensus import Consensus
 from bayesseg.clustering.refitting import RefittedFit, Refitter, by_pattern, multipliers, refitter_of
-from bayesseg.clustering.variables import exact_weights
+from bayesseg.results.aligned import rows_in
 from bayesseg.results.segmentation import Segmentation, respondents_of, unmerged
 from bayesseg.stats.agreement import cross_table
+from bayesseg.stats.weighted import exact_weights
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,17 +14,11 @@ from bayesseg.base.notice import Count, Notice
 from bayesseg.base.wording import some
 from bayesseg.clustering.points import Points
 from bayesseg.clustering.space import ColumnAxis, FeatureSpace
-<<<<<<< ours
-from bayesseg.clustering.variables import exact_weights, learn_variables
+from bayesseg.clustering.variables import learn_variables
 from bayesseg.columns.variable import CLOSED, Variable
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
-=======
-from bayesseg.clustering.variables import learn_variables
-from bayesseg.columns.variable import Variable
-from bayesseg.data.study import Study
 from bayesseg.stats.weighted import exact_weights
->>>>>>> theirs
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +97,7 @@ class DistanceSample:
         if n_silent:
             study.people.note(without_answers(n_silent))
         pattern = np.full(len(study), -1)
-        keys = [_label_free(axis, rank, weights) for axis, rank in zip(space.axes, ranks, strict=True)]
-        pattern[rows], distinct = pd.factorize(fingerprint(keys, len(study))[rows], sort=True)
+        pattern[rows], distinct = pd.factorize(fingerprint(ranks, len(study))[rows], sort=True)
         representative = np.empty(len(distinct), np.intp)
         representative[pattern[rows]] = rows
         return cls(
@@ -137,15 +130,6 @@ def without_answers(n_respondents: int) -> Notice:
     """The notice of respondents who cannot be placed."""
     text = "Without any answer, and given the segments' shares: "
     return Notice("without_answers", text, Count(n_respondents, "respondent"), ".", severity="info")
-
-
-def _label_free(axis: ColumnAxis, rank: Array, weights: Array) -> Array:
-    """Unordered answers numbered from the commonest down, so that renaming them cannot move a random start."""
-    if not axis.is_one_hot and rank.max() > 1:
-        return rank
-    totals = np.bincount(rank + 1, weights)[1:]
-    place = np.argsort(-totals, kind="stable").argsort()
-    return np.append(place, -1).astype(rank.dtype)[rank]
 
 
 def _ranked(table: Table, variable: Variable, answers: Array, is_fitted: Array) -> tuple[Array, Array]:

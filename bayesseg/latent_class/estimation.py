@@ -13,7 +13,7 @@ from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.resampling import effective_parameters
 from bayesseg.inference.starts import Optimum, best_optimum
 from bayesseg.latent_class.bayesian import RIVAL_WITHIN, sampled
-from bayesseg.latent_class.checks.fit_notices import cautions, is_identified
+from bayesseg.latent_class.checks.fit_notices import fit_notices, is_identified
 from bayesseg.latent_class.choices.consistency import consistency_notices
 from bayesseg.latent_class.fit import LatentClassFit, bootstrapped, fitted_mixture, with_posterior
 from bayesseg.latent_class.fitted import Stream
@@ -129,7 +129,7 @@ def _labelled(problem: Problem, optimum: Optimum, modes: Modes, seed: int) -> La
         seed=seed,
         warnings=(
             *problem.study.notes,
-            *cautions(at_hand, mixture, optimum, shares, probabilities, rng),
+            *fit_notices(at_hand, mixture, optimum, shares, probabilities, rng),
             *consistency_notices(mixture, mode, sample.local),
         ),
     )

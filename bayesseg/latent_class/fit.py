@@ -28,6 +28,7 @@ from bayesseg.inference.resampling import likelihood_ratios
 from bayesseg.latent_class import bayesian
 from bayesseg.latent_class.checks import local_independence
 from bayesseg.latent_class.checks.blrt import LikelihoodRatioTest
+from bayesseg.latent_class.checks.design_effect import cluster_design_effect
 from bayesseg.latent_class.checks.predictive import PredictiveCheck, predictive_check
 from bayesseg.latent_class.choices import checks, market, scores, tradeoffs
 from bayesseg.latent_class.choices.checks import Holdout
@@ -322,7 +323,12 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
         draws = select(posterior.draws, posterior.spaced(replicates))
         with threads():
             return predictive_check(
-                fitted.mixture, draws, problem.sample, listed(variables), fitted.rng(Stream.PREDICTIVE_CHECK)
+                fitted.mixture,
+                draws,
+                problem.sample,
+                listed(variables),
+                fitted.rng(Stream.PREDICTIVE_CHECK),
+                cluster_design_effect(problem, fitted.mixture, fitted.mode),
             )
 
     def likelihood_ratio_test(self, replicates: int = 99, starts: int = 20) -> LikelihoodRatioTest:
@@ -616,10 +622,10 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
     def _accuracy(self, joining: Array) -> float:
         return float(np.trace(joining.T @ self._fitted.confusion() @ joining))
 
-    def _completed(self, method: str) -> Self:
+    def _completed(self, method: str, draws: int | None) -> Self:
         fitted = self._fitted
         return (
-            bootstrapped(self)
+            bootstrapped(self, draws=draws)
             if method == "bootstrap" and self.method == "em" and fitted.has_respondents
             else self
         )

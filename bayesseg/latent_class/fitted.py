@@ -141,10 +141,16 @@ class FittedMixture:
         """How refits to resampled respondents divide them."""
         kept = self.solution.resampling
         if kept.refits is None or (kept.replicates is None and self.has_respondents):
-            with threads():
-                kept.replicates, kept.refits = measure_replication(
-                    self._bootstrap, self.rng(Stream.REPLICATION)
-                )
+            return self.measure_replication(rough=False)
+        return kept.refits
+
+    def measure_replication(self, *, rough: bool) -> Refits:
+        """Make the `refits` anew, and keep them. A search makes do with `rough` ones where it does not go by them."""
+        kept = self.solution.resampling
+        with threads():
+            kept.replicates, kept.refits = measure_replication(
+                self._bootstrap, self.rng(Stream.REPLICATION), rough=rough
+            )
         return kept.refits
 
     def confusion(self) -> Array:

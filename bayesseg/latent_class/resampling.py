@@ -33,12 +33,14 @@ _MANY_PATTERNS = 4000
 _DRAWS_AT_ONCE = 200
 
 
-def measure_replication(bootstrap: Bootstrap, rng: np.random.Generator) -> tuple[Replicates, Refits]:
-    """Refit until it is clear how well the weakest segment comes back."""
+def measure_replication(
+    bootstrap: Bootstrap, rng: np.random.Generator, *, rough: bool
+) -> tuple[Replicates, Refits]:
+    """Refit until it is clear how well the weakest segment comes back or, if `rough`, for one quick round."""
     (labels,) = bootstrap.labels(bootstrap.mode)
     starts = _FIRST_STARTS
     replicates = bootstrap.replicates(_ROUNDS[0], starts, rng)
-    if replicates.switched.any() and not bootstrap.is_large:
+    if replicates.switched.any() and not (rough or bootstrap.is_large):
         starts = _SEARCHING_STARTS
         replicates = bootstrap.replicates(_ROUNDS[0], starts, rng)
     for total in _ROUNDS:
@@ -48,7 +50,7 @@ def measure_replication(bootstrap: Bootstrap, rng: np.random.Generator) -> tuple
         refits = Refits.of(labels, refitted, bootstrap.compared.weight, bootstrap.mixture.k)
         overlap, error = weakest_overlap(refits)
         distance = (overlap - CHOSEN_FROM) / error
-        if distance < -_CLEAR or (distance > _CLEAR and total > _ROUNDS[0]):
+        if rough or distance < -_CLEAR or (distance > _CLEAR and total > _ROUNDS[0]):
             break
     return replicates, refits
 

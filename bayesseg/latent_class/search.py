@@ -18,7 +18,7 @@ from bayesseg.latent_class.fit import LatentClassFit, bootstrapped, fitted_mixtu
 from bayesseg.latent_class.held_out import HeldOut
 from bayesseg.latent_class.options import Options, require_prior
 from bayesseg.latent_class.problem import Problem
-from bayesseg.latent_class.resampling import weakest_overlap
+from bayesseg.latent_class.resampling import CHOSEN_FROM, weakest_overlap
 from bayesseg.results.replication import REPLICATES_FROM
 from bayesseg.results.search import Search
 
@@ -43,14 +43,12 @@ def search_problem(
     held_out = HeldOut(problem, criterion, options) if criterion in ("loo", "cv") else None
     feasible = [k for k in counts if k <= problem.answer_patterns] or counts[:1]
     fits = _fitted(problem, feasible, options, CRITERION if criterion == "auto" else criterion, held_out)
-    table, errors = _table(problem, fits)
     eligible = _eligible(fits, min_size)
     notices: list[Notice] = []
+    settled = _settle_replication(problem, fits, eligible) if criterion == "auto" else set()
+    table, errors = _table(fits)
     if criterion == "auto":
-        shape_only = [
-            k for k, fit in fits.items() if any(notice.code == "shape_only" for notice in fit.warnings)
-        ]
-        choice = automatic_choice(table, eligible, errors, shape_only)
+        choice = automatic_choice(table, eligible, errors, _shape_only(fits))
         shortlist = _automatic_shortlist(table, eligible, errors, choice.k)
     elif held_out is None:
         loss = table.loc[eligible, criterion]
@@ -65,11 +63,22 @@ def search_problem(
         choice = ChoiceOfK(best, criterion, reason)
         shortlist = _shortlist(loss, best, [best, loss.idxmin()], table["smallest_segment"])
         notices += held_out.notices(best)
+    if choice.k not in settled:
+        fitted_mixture(fits[choice.k], problem).measure_replication(rough=False)
+        table = table.assign(**_table(fits)[0][["agreement", "weakest_segment"]])
     notices += _notices(fits, choice, counts, shortlist)
     chosen = replace(fits[choice.k], warnings=(*fits[choice.k].warnings, *notices))
     fits[choice.k] = bootstrapped(chosen, problem, options.draws) if options.method == "bootstrap" else chosen
     return Search(
-        fits, table, choice.criterion, choice.k, shortlist, chosen.warnings, choice.reason, options.method
+        fits,
+        table,
+        choice.criterion,
+        choice.k,
+        shortlist,
+        chosen.warnings,
+        choice.reason,
+        options.method,
+        options.draws,
     )
 
 
@@ -87,21 +96,43 @@ def _fitted(
             fits[k], previous = fit_after(
                 problem, k, options, previous, _futile_below(problem, k, fits, criterion)
             )
-            fitted_mixture(fits[k], problem).refits()
+            fitted_mixture(fits[k], problem).measure_replication(rough=True)
             if held_out is not None:
                 held_out.add(fits[k])
             progress.advance(k)
     return fits
 
 
-def _table(problem: Problem, fits: dict[int, LatentClassFit]) -> tuple[pd.DataFrame, dict[int, float]]:
+def _settle_replication(problem: Problem, fits: dict[int, LatentClassFit], eligible: list[int]) -> set[int]:
+    """Measure replication in full at each k on which the automatic choice turns, and return those k."""
+    settled: set[int] = set()
+    while True:
+        table, errors = _table(fits)
+        choice = automatic_choice(table, eligible, errors, _shape_only(fits))
+        in_doubt = {choice.k}
+        if choice.criterion == "weakest_segment":
+            in_doubt |= {
+                k for k in eligible if k > choice.k and table.loc[k, "weakest_segment"] > CHOSEN_FROM
+            }
+        if in_doubt <= settled:
+            return settled
+        k = max(in_doubt - settled)
+        fitted_mixture(fits[k], problem).measure_replication(rough=False)
+        settled.add(k)
+
+
+def _shape_only(fits: dict[int, LatentClassFit]) -> list[int]:
+    return [k for k, fit in fits.items() if any(notice.code == "shape_only" for notice in fit.warnings)]
+
+
+def _table(fits: dict[int, LatentClassFit]) -> tuple[pd.DataFrame, dict[int, float]]:
     """One row for each k, and the standard error of each row's ``weakest_segment``."""
     likelihoods = ["log_likelihood"]
-    if problem.sample.is_weighted:
+    if any(fit.unweighted_log_likelihood != fit.log_likelihood for fit in fits.values()):
         likelihoods.append("unweighted_log_likelihood")
     rows, errors = [], {}
     for k, fit in fits.items():
-        refits = fitted_mixture(fit, problem).refits()
+        refits = fitted_mixture(fit).refits()
         overlap, errors[k] = weakest_overlap(refits)
         row = {name: getattr(fit, name) for name in (*likelihoods, "n_parameters", *CRITERIA, *_MEASURES)}
         rows.append(row | {"agreement": refits.agreement, "weakest_segment": overlap})

@@ -13,6 +13,7 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import impersonal
 from bayesseg.base.options import listed
+from bayesseg.base.ranking import RankedNotices
 from bayesseg.clustering.combined import CombinedFit
 from bayesseg.clustering.ensemble import EnsembleFit
 from bayesseg.clustering.fit import DistanceFit
@@ -20,7 +21,6 @@ from bayesseg.latent_class.fit import fitted_mixture
 from bayesseg.reporting.lines import Line
 from bayesseg.reporting.parameters import PROB, answer_lines, has_intervals, parameter_table
 from bayesseg.reporting.portrait import Portrait
-from bayesseg.reporting.ranking import RankedNotices
 from bayesseg.reporting.reliability import Reliability
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.tastes import Tastes, task_tables

@@ -9,8 +9,8 @@ import numpy as np
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.notice import Notice
+from bayesseg.base.ranking import flagged
 from bayesseg.base.wording import decimals
-from bayesseg.reporting.ranking import flagged
 
 # The standard errors in a 95% margin.
 Z_95 = 1.96

@@ -207,10 +207,6 @@ def profile(
     )
 
 
-def require_level(value: object, name: str) -> None:
-    proportion(value, name)
-
-
 def read_members(
     members: Members,
     columns: Name | Iterable[Name] | None,

@@ -12,7 +12,7 @@ from bayesseg.data.study import Study
 from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.families.contract import Params
 from bayesseg.inference.e_step import Tile, visit
-from bayesseg.inference.em import squarem
+from bayesseg.inference.em import rough_tolerance, squarem
 from bayesseg.inference.mixture import Mixture, batch_size
 from bayesseg.inference.starts import random_starts, screening_sample
 from bayesseg.latent_class.estimation import fit_problem
@@ -112,7 +112,7 @@ class _LatentClassRuns:
             weights = np.pad(weights, ((0, 0), (0, unfitted_patterns))).repeat(starts, axis=0)
         # Seeded and stopped as a fit's own starts are, so that a run can be repeated with starts=1.
         rngs = [np.random.default_rng([seed, mixture.k]) for seed in seeds.tolist()]
-        gain = max(2e-3, 5e-7 * sample.n)
+        gain = rough_tolerance(sample.n)
         roots = np.concatenate([random_starts(mixture, sample, starts, rng) for rng in rngs])
         ends = squarem(mixture, sample, roots, gain=gain, cycles=500, dtype=np.float32, weights=weights)
         winners = ends.objective.reshape(-1, starts).argmax(axis=1) + starts * np.arange(len(seeds))

@@ -59,7 +59,7 @@ def _answers(subject: Subject, portrait: Portrait) -> Iterator[Block]:
         yield ReportTable("The questions that made the segments", "Question", columns, rows(basis), note)
     if further := [line for line in portrait.summary if line.variable not in model_columns]:
         note = "These played no part in forming the segments."
-        if (portrait.profile.tests.method == "bch").any():
+        if portrait.profile.tests.method.isin(["bch", "direct"]).any():
             note += " The figures are corrected for people who may be in the wrong segment (the BCH method)."
         yield ReportTable("Other characteristics", "Question", columns, rows(further), note)
     rated = {line.variable for line in portrait.lines if line.scale}

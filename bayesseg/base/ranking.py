@@ -1,4 +1,4 @@
-"""Notices in the order in which the report, the workbook and the command show them."""
+"""Notices in the order in which results, reports and the command show them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
