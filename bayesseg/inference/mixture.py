@@ -116,7 +116,7 @@ class Mixture(Saved, kind="mixture"):
         """The latent structure's parameters. It has the first claim on names, so they have no suffix."""
         return self.split(params)[self.components.index(self.structure)]
 
-    def join(self, pieces: Sequence[Params]) -> Params:
+    def join[Value](self, pieces: Sequence[dict[str, Value]]) -> dict[str, Value]:
         """The inverse of `split`."""
         pairs = zip(pieces, self.suffixes, self.component_priors, strict=True)
         return {name + suffix: piece[name] for piece, suffix, priors in pairs for name in priors}

@@ -6,10 +6,10 @@ from html import escape
 
 import pandas as pd
 
-from bayesseg.base.notice import Notice, Severity
+from bayesseg.base.notice import Notice
+from bayesseg.base.ranking import RankedNotices, flagged
 
 # How a notice's line begins, with the gravest first.
-_MARKS: dict[Severity, str] = {"serious": "! Serious: ", "warning": "! ", "info": "Note: "}
 # As many as pandas prints of any table.
 _MOST_ROWS = 60
 
@@ -36,12 +36,11 @@ class Summary:
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{heading}</p>{table}<ul>{notices}</ul></div>'
 
     def _notice_lines(self) -> list[str]:
-        """Each notice once. Those of one severity stay in their order."""
-        notices = dict.fromkeys(self.warnings)
-        lines = []
-        for severity, mark in _MARKS.items():
-            lines += [mark + notice for notice in notices if notice.severity == severity]
-        return lines
+        ranked = RankedNotices.of(self.warnings)
+        return [
+            *(f"! {flagged(notice)}" for notice in ranked.warnings),
+            *(f"Note: {note}" for note in ranked.notes),
+        ]
 
 
 class Displayed:
