@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 import bayesseg as bs
+from bayesseg.families.tasks import choice_sets
+from bayesseg.families.tasks.information import PairSum, SetSum
+from bayesseg.inference import em
 from bayesseg.results.segmentation import without_respondents
 from tests.families.cases.tasks import answered_with, choices, travel
 from tests.support.choice_studies import ATTRIBUTES, consistency_of, long_table, pick, scaled_study
@@ -182,6 +185,57 @@ def test_levels_keep_a_given_order(table):
     assert (np.diff(fit.idata.posterior.partworth[..., :3]) > 0).all()
     flat, steep = np.sort(np.ptp(worth(fit).iloc[:, :3].to_numpy(), axis=1))
     assert flat < 0.1 and steep > 2
+
+
+@pytest.mark.parametrize("form", [PairSum.of, SetSum])
+def test_the_information_is_the_covariance_of_what_is_picked(form):
+    rng = np.random.default_rng(0)
+    offered = np.arange(4)[:, None] < rng.integers(2, 5, 20)
+    design = rng.normal(size=(3, 4, 20)) * offered
+    probability = softmax(np.where(offered, rng.normal(size=(2, 4, 20)), -np.inf), axis=1)
+    picks = rng.exponential(size=(2, 20))
+    expected = [
+        sum(n[t] * np.cov(design[..., t], aweights=p[:, t], ddof=0) for t in range(20))
+        for p, n in zip(probability, picks, strict=True)
+    ]
+    np.testing.assert_allclose(form(design).at(probability, picks), expected)
+
+
+def heavy_tailed_choices(width):
+    """Three segments, with each person's attributes in proportion to a log-normal length of trip."""
+    rng = np.random.default_rng(0)
+    shape = people, _, _ = 500, 8, 3
+    x = rng.normal(size=(*shape, width)) * rng.lognormal(size=(people, 1, 1, 1))
+    tastes = rng.normal(0, 0.7, (3, width))[rng.integers(3, size=people)]
+    utility = np.matvec(x, tastes[:, None]) + rng.gumbel(size=shape)
+    person, task, _ = np.indices(shape)
+    chosen = utility == utility.max(axis=2, keepdims=True)
+    frame = pd.DataFrame(x.reshape(-1, width)).add_prefix("x")
+    return frame.assign(id=person.ravel(), task=task.ravel(), chosen=chosen.ravel())
+
+
+@pytest.mark.parametrize(("width", "most"), [(6, 1.1), (12, 2), (30, 2)])
+def test_heavy_tailed_attributes_take_about_the_passes_of_exact_newton_steps(width, most, monkeypatch):
+    """The six coefficients have every set summed, and the others a sample."""
+    tasks = heavy_tailed_choices(width)
+    e_step = em.e_step
+
+    def fit_and_passes():
+        batches = []
+
+        def counted(*arguments, **options):
+            log_likelihood, statistics = e_step(*arguments, **options)
+            batches.append(len(log_likelihood))
+            return log_likelihood, statistics
+
+        monkeypatch.setattr(em, "e_step", counted)
+        return fitted(tasks, list(tasks.columns[:width]), k=3), sum(batches)
+
+    fit, passes = fit_and_passes()
+    monkeypatch.setattr(choice_sets, "information_for", lambda design, *_: SetSum(design))
+    exact, exact_passes = fit_and_passes()
+    assert passes < most * exact_passes
+    assert fit.log_likelihood == pytest.approx(exact.log_likelihood, abs=1e-4)
 
 
 def test_scale_classes_keep_the_careless_from_becoming_a_segment():

@@ -20,5 +20,5 @@ score, information
 
 `rows`, `attributes`, `responses` and `anchors` read the table. `identification` and `standardisation` settle
 the design matrix. `logit` holds the M-step, which `choice_model`, `allocation_model` and `maxdiff_model`
-supply with their likelihoods.
+supply with their likelihoods. `choice_sets` lays out the distinct sets, and `information` sums over them.
 """

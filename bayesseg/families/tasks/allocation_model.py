@@ -111,7 +111,7 @@ class AllocationPart(ChoicePart, kind="allocation_part"):
             "degrees_of_freedom": (weights @ block.degrees_of_freedom)[:, None],
         }
         if work.updating:
-            derivatives["information"] = block.sets.information(probability, picks)
+            derivatives["information"] = block.sets.information.at(probability, picks)
         return derivatives
 
     def update(self, params: Params, statistics: Params, priors: Priors) -> Params:

@@ -118,7 +118,7 @@ class ChoicePart(LogitPart[Any], kind="choice_part"):
         return _ChoiceBlock(sets, np.array(chosen, dtype))
 
     def extent(self, block: Any) -> int:
-        return self.n_classes * (block.sets.n_cells + block.sets.sampled_design.size // 2)
+        return self.n_classes * (block.sets.n_cells + block.sets.information.extent)
 
     def likelihood_priors(self, k: int, strength: float) -> dict[str, Prior]:
         priors: dict[str, Prior] = {}
@@ -170,7 +170,7 @@ class ChoicePart(LogitPart[Any], kind="choice_part"):
         expected = block.sets.attribute_totals(probability * picks[..., None, :])
         derivatives = {"score": observed - expected}
         if work.updating:
-            derivatives["information"] = block.sets.information(probability, picks)
+            derivatives["information"] = block.sets.information.at(probability, picks)
         return derivatives
 
     def utility_estimates(self, coefficients: Array) -> Estimate:

@@ -1,4 +1,4 @@
-"""The conditional logit over a block's distinct choice sets: its probabilities and information.
+"""The conditional logit over a block's distinct choice sets: their layout and probabilities.
 
 Sets lie on the last axis of every array here, so that sums over the few places run along long rows.
 """
@@ -11,15 +11,9 @@ from numpy.typing import DTypeLike
 from bayesseg.base.arrays import Array, fingerprint
 from bayesseg.data.answers import Ragged
 from bayesseg.families.backend import IMPOSSIBLE, NUMPY, Backend, Tensor
+from bayesseg.families.tasks.information import Information, information_for
 from bayesseg.families.tasks.picks import Picks, PicksPerSet
 from bayesseg.families.tasks.standardisation import Standardisation
-
-# The sample of sets behind the information has several sets per coefficient, so that it has full rank. It is
-# doubled until each column shows this share of its mean square, since too little information makes a step
-# overshoot. None of the three moves the optimum, which depends on the score alone.
-_FEWEST_SAMPLED = 64
-_SAMPLED_PER_COEFFICIENT = 6
-_LEAST_VARIATION = 0.6
 
 
 class ChoiceSets(NamedTuple):
@@ -32,16 +26,13 @@ class ChoiceSets(NamedTuple):
     padding : ndarray of shape (places, sets), or None
         Added to the utilities, it rules out the places that a set lacks.
     picks : PicksPerSet
-    sampled : ndarray of int, or None
-        The few sets from which the information is estimated; None for all.
-    sampled_design : ndarray, shape (coefficients, places, sampled sets)
+    information : Information
     """
 
     design: Array
     padding: Array | None
     picks: PicksPerSet
-    sampled: Array | None
-    sampled_design: Array
+    information: Information
 
     @property
     def n_cells(self) -> int:
@@ -62,23 +53,6 @@ class ChoiceSets(NamedTuple):
     def attribute_totals(self, counts: Array) -> Array:
         """``Σ_tj counts_tj · x_tj``, from shape (..., places, sets) to (..., coefficients)."""
         return NUMPY.dot(counts.reshape(*counts.shape[:-2], self.n_cells), self.flat_design.T)
-
-    def information(self, probability: Array, picks: Array) -> Array:
-        """``Σ_t N_t (Σ_j p_tj x_tj x_tj' - m_t m_t')``, with ``m_t = Σ_j p_tj x_tj``.
-
-        `picks` is N, of shape (..., sets), and the result has shape (..., coefficients, coefficients).
-        Where sets are sampled, all the picks are dealt evenly over the sample.
-        """
-        if self.sampled is not None:
-            probability = probability.take(self.sampled, axis=-1)
-            picks = picks.sum(axis=-1, keepdims=True) / len(self.sampled)
-        x = self.sampled_design
-        flat = x.reshape(len(x), x[0].size)
-        root = np.sqrt(picks)[..., None, :]
-        weighted = (probability * root)[..., None, :, :] * x  # √N p x
-        mean = weighted.sum(axis=-2)  # √N m
-        weighted *= root[..., None, :]  # N p x
-        return NUMPY.dot(weighted.reshape(*picks.shape[:-1], *flat.shape), flat.T) - mean @ mean.mT
 
 
 class PickedCells(NamedTuple):
@@ -107,26 +81,10 @@ def choice_sets(
     design = standardisation.standardised(answers.design["x"][task[stored]]) * offered[..., None]
     design = np.ascontiguousarray(design.T, dtype)
     padding = None if offered.all() else np.where(offered.T, 0, IMPOSSIBLE).astype(dtype, order="C")
-    sampled = _representative(design, keys[stored].argsort())
-    sampled_design = design if sampled is None else design.take(sampled, axis=-1)
+    information = information_for(design, offered.T, keys[stored].argsort())
 
     pick, place = np.nonzero(times)
     cells = PickedCells(
         place * len(stored) + set_number[pick], person[pick], times[pick, place].astype(float)
     )
-    return ChoiceSets(design, padding, per_set, sampled, sampled_design), cells
-
-
-def _representative(design: Array, shuffled: Array) -> Array | None:
-    """Enough sets, from a `shuffled` order, to show every attribute's variation; None if that takes them all.
-
-    A Newton step needs the exact score but only a rough information, which would otherwise cost the most.
-    """
-    variation = np.einsum("cps,cps->cs", design, design)
-    count = max(_FEWEST_SAMPLED, _SAMPLED_PER_COEFFICIENT * len(design))
-    while count < len(shuffled):
-        sampled = shuffled[:count]
-        if (variation[:, sampled].mean(axis=1) >= _LEAST_VARIATION * variation.mean(axis=1)).all():
-            return sampled
-        count *= 2
-    return None
+    return ChoiceSets(design, padding, per_set, information), cells
