@@ -171,7 +171,7 @@ class DistanceMethod[Fit: DistanceFit](DistanceSpecification):
             notices.append(Notice("search_stopped", text, severity="info"))
         elif len(ks) > 2 and best == ks[-1]:
             text = f"The silhouette is best at the largest k tried, {best}. Try larger k as well."
-            notices.append(Notice("best_at_largest_k", text))
+            notices.append(Notice("top_of_range", text))
         warnings = (*fits[best].warnings, *notices)
         issue(warnings)
         return Search(fits, table, "silhouette", best, shortlist, warnings, reason)

@@ -129,7 +129,7 @@ class DistanceSample:
 def without_answers(n_respondents: int) -> Notice:
     """The notice of respondents who cannot be placed."""
     text = "Without any answer, and given the segments' shares: "
-    return Notice("without_answers", text, Count(n_respondents, "respondent"), ".", severity="info")
+    return Notice("no_answers", text, Count(n_respondents, "respondent"), ".", severity="info")
 
 
 def _ranked(table: Table, variable: Variable, answers: Array, is_fitted: Array) -> tuple[Array, Array]:

@@ -26,7 +26,7 @@ from bayesseg.families.contract import (
     Priors,
 )
 from bayesseg.families.gaussian import DiagonalGaussianPart
-from bayesseg.families.heaps import Tally, heap_floors, tally_of
+from bayesseg.families.heaps import ValueCounts, heap_floors, tally_of
 from bayesseg.families.metric import rounding_floor
 from bayesseg.families.priors import Dirichlet, Prior, by_segment
 from bayesseg.stats.weighted import mean_and_sd, weighted_mean
@@ -95,9 +95,9 @@ def _logarithms(amounts: Array) -> Array:
     return np.log(np.where(amounts > 0, amounts, np.nan))
 
 
-def _log_tally(study: Study, name: Name) -> Tally:
+def _log_tally(study: Study, name: Name) -> ValueCounts:
     values, counts = tally_of(study, name)
-    return Tally(np.log(values[values > 0]), counts[values > 0])
+    return ValueCounts(np.log(values[values > 0]), counts[values > 0])
 
 
 def _log_step(amounts: Array) -> float:

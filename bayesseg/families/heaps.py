@@ -50,7 +50,7 @@ _RESPONDENTS_TO_REGRESS = 10
 _WIDTH_APART = 2.0
 
 
-class Tally(NamedTuple):
+class ValueCounts(NamedTuple):
     """A column's distinct values in ascending order, and the number of fitted respondents who gave each."""
 
     values: Array
@@ -64,22 +64,27 @@ class _Side(NamedTuple):
     people: float
 
 
-def tally_of(study: Study, name: Name) -> Tally:
+def tally_of(study: Study, name: Name) -> ValueCounts:
     """A row counts as often as its frequency says, and not at all if it has no weight."""
     column = study.people.column(name)
     values, counts = column.tally
     if study.frequency is None and study.people.fitted is None:
-        return Tally(values, counts)
+        return ValueCounts(values, counts)
     people = np.ones(len(study)) if study.frequency is None else study.frequency
     counted = ~np.isnan(column.numbers)
     if study.people.fitted is not None:
         counted &= study.people.fitted
     counts = np.bincount(values.searchsorted(column.numbers[counted]), people[counted], len(values))
-    return Tally(values[counts > 0], counts[counts > 0])
+    return ValueCounts(values[counts > 0], counts[counts > 0])
 
 
 def heap_floors(
-    tallies: Sequence[Tally], steps: Array, values: Array, weights: Array | None, *, correlated: bool = False
+    tallies: Sequence[ValueCounts],
+    steps: Array,
+    values: Array,
+    weights: Array | None,
+    *,
+    correlated: bool = False,
 ) -> Array:
     """Each column's least variance, as a share of its whole variance; 0 if it has no heap.
 
@@ -112,7 +117,7 @@ def heap_floors(
     return np.minimum(floors, _MOST_OF_UNEXPLAINED / precision)
 
 
-def residual_heap_floor(tally: Tally, step: float, x: Array, y: Array, weights: Array | None) -> float:
+def residual_heap_floor(tally: ValueCounts, step: float, x: Array, y: Array, weights: Array | None) -> float:
     """As `heap_floors`, for the residual variance of the outcome `y` on predictors `x` of shape (predictors, rows)."""
     least_sd = heap_floor(tally, step)
     if not least_sd:
@@ -124,7 +129,7 @@ def residual_heap_floor(tally: Tally, step: float, x: Array, y: Array, weights: 
     return float(min((least_sd / scale[-1]) ** 2, _MOST_OF_UNEXPLAINED / inverse[-1, -1]))
 
 
-def heap_floor(tally: Tally, step: float) -> float:
+def heap_floor(tally: ValueCounts, step: float) -> float:
     """The least standard deviation of a segment in a column that is rounded to `step`; 0 if it has no heap."""
     return max(_floor_of_widest_heap(tally, step), _floor_of_few_values(tally, step))
 
@@ -139,7 +144,7 @@ def zeros_stand_apart(study: Study, name: Name) -> bool:
     return bool(width > _WIDTH_APART * sd)
 
 
-def _floor_of_few_values(tally: Tally, step: float) -> float:
+def _floor_of_few_values(tally: ValueCounts, step: float) -> float:
     values, counts = tally
     if counts.max() < max(_FEWEST_ON_HEAP, _COARSE_SHARE * counts.sum()):
         return 0.0
@@ -147,7 +152,7 @@ def _floor_of_few_values(tally: Tally, step: float) -> float:
     return min(_COARSE_FLOOR * step, _COARSE_MOST_OF_SD * float(sd))
 
 
-def _floor_of_widest_heap(tally: Tally, step: float) -> float:
+def _floor_of_widest_heap(tally: ValueCounts, step: float) -> float:
     """The width of the widest heap, unless the other answers show that segments are narrower."""
     values, counts = tally
     without_heaps = counts.astype(float)
@@ -159,7 +164,7 @@ def _floor_of_widest_heap(tally: Tally, step: float) -> float:
     if not widest:
         return 0.0
     _, sd = mean_and_sd(values, counts)
-    spread = min(float(sd), _spread_at_peak(Tally(values, without_heaps), step))
+    spread = min(float(sd), _spread_at_peak(ValueCounts(values, without_heaps), step))
     return min(widest, _MOST_OF_SPREAD * spread)
 
 
@@ -177,7 +182,7 @@ def _could_be_heaps(counts: Array) -> Array:
     return counts >= max(_FEWEST_ON_HEAP, _LEAST_SHARE_ON_HEAP * counts.sum())
 
 
-def _heap_width(tally: Tally, i: int, step: float) -> float:
+def _heap_width(tally: ValueCounts, i: int, step: float) -> float:
     """The range that the people on value i would fill at the density of its denser side; 0 if it is no heap."""
     values, counts = tally
     below = _side(values[i] - values[:i][::-1], counts[:i][::-1], counts[i])
@@ -209,7 +214,7 @@ def _side(distances: Array, counts: Array, count: float) -> _Side:
     return _Side(float(rise * near / distances[last]), float(near))
 
 
-def _spread_at_peak(tally: Tally, step: float) -> float:
+def _spread_at_peak(tally: ValueCounts, step: float) -> float:
     """The standard deviation of a normal whose peak is as high as the densest stretch of these answers.
 
     It is the column's own if that is normal, and small if the column holds a narrow segment.

@@ -20,7 +20,7 @@ from bayesseg.data.measures import rounding_step, usable_measures
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.families.contract import Family, Learned
-from bayesseg.families.heaps import Tally, residual_heap_floor, tally_of
+from bayesseg.families.heaps import ValueCounts, residual_heap_floor, tally_of
 from bayesseg.families.metric import rounding_floor
 from bayesseg.families.regression_model import (
     LinearRegression,
@@ -144,7 +144,7 @@ class Regression(Family, kind="regression"):
             column = table.column(self.outcome)
             step = rounding_step(column)
             # An outcome in the respondents' table counts each row by its frequency.
-            tally = Tally(*column.tally) if source.repeated else tally_of(study, self.outcome)
+            tally = ValueCounts(*column.tally) if source.repeated else tally_of(study, self.outcome)
             weights = None if study.weights is None else study.weights[answers.person]
             of_heaps = residual_heap_floor(tally, step, answers.design["x"].T, answers.answer[:, 0], weights)
             part = replace(part, floor=float(rounding_floor(step / scale[-1])), heap_floor=of_heaps)

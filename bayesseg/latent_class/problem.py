@@ -230,5 +230,6 @@ def _note_silent(study: Study, answered: Array) -> None:
                 "no_answers",
                 Count(silent, "respondent"),
                 " gave no answers. They are kept, with the prior membership, and do not count in the fit statistics.",
+                severity="info",
             )
         )

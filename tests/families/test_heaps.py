@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from bayesseg.families.heaps import Tally, heap_floor
+from bayesseg.families.heaps import ValueCounts, heap_floor
 
 COLUMNS = ["x", "y", "z"]
 COVARIANCES = ["diagonal", "tied_diagonal", "tied", "full"]
@@ -175,7 +175,7 @@ def test_frequencies_count_towards_a_heap():
 )
 def test_rounding_alone_makes_no_heap(draw, n):
     rng = np.random.default_rng(0)
-    tallies = (Tally(*np.unique(draw(rng, n).round(1), return_counts=True)) for _ in range(50))
+    tallies = (ValueCounts(*np.unique(draw(rng, n).round(1), return_counts=True)) for _ in range(50))
     assert sum(heap_floor(tally, 0.1) > 0 for tally in tallies) <= 2
 
 

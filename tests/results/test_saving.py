@@ -1,6 +1,7 @@
 import datetime
 import decimal
 import json
+import re
 
 import h5netcdf
 import h5py
@@ -89,7 +90,9 @@ def test_without_respondents_no_row_is_saved(fit, people, tmp_path):
         result.save(tmp_path / "bare.nc", respondents=False)
         record, arrays, _ = storage.read(tmp_path / "bare.nc")
         assert not any(word in json.dumps(record) for word in ("secret", "654.3", '"study", "fields"'))
-        assert not any(len(array) % 120 == 0 < len(array) or 654.321 in array for array in arrays.values())
+        shapes = re.findall(r'"shape": (\[.*?\])', json.dumps(record))
+        assert len(shapes) >= len(arrays) and not any(len(people) in json.loads(shape) for shape in shapes)
+        assert not any(654.321 in array for array in arrays.values())
     with pytest.raises(bs.DataError, match="without its respondents"):
         bs.load(tmp_path / "bare.nc").labels  # noqa: B018
 

@@ -77,7 +77,12 @@ RESULTS = [
     Saving(
         "search", lambda data, _: bs.LatentClass(["origin_matters", "spend"]).search(data, k=[1, 2], starts=3)
     ),
-    Saving("bootstrap", lambda *inputs: latent_class(*inputs, method="bootstrap", draws=25, strata="region")),
+    Saving(
+        "bootstrap",
+        lambda data, _: bs.LatentClass(["channel", "brand", "cups"], strata="region").fit(
+            data, k=2, method="bootstrap", draws=25
+        ),
+    ),
     Saving("segment", lambda data, _: bs.segment(data, k=[1, 2], starts=3)),
     Saving("typing_tool", lambda *inputs: bs.typing_tool(latent_class(*inputs), questions=2), larger_survey),
     Saving("typing_tool_with_tasks", typing_tool_with_tasks, lambda: (None, bs.datasets.coffee_maxdiff(150))),

@@ -325,7 +325,7 @@ class TypingTool(Segmentation, kind="typing_tool"):
         if not answered.all():
             silent = Count(int((~answered).sum()), "respondent")
             text = "Without any answer, and given the segments' shares: "
-            people.note(Notice("without_answers", text, silent, ".", severity="info"))
+            people.note(Notice("no_answers", text, silent, ".", severity="info"))
         scores = from_long_tables + self.card.scores(map(positions.get, self.card.questions), len(study))
         return self.card.probabilities(scores).T
 
