@@ -155,14 +155,12 @@ class WrittenNumbers:
             self._numbers = dict.fromkeys(".,", plain)
             return Notation.HAS_WHOLE
 
+        self._numbers = {".": plain, ",": _floats_with_comma(texts)}
         notation = Notation.NOT_WHOLE
-        if _any_holds(texts, "."):
+        if self._numbers[","] is None and _any_holds(texts, "."):
             notation |= Notation.HAS_POINT
         if plain is None and _any_holds(texts, ","):
             notation |= Notation.HAS_COMMA
-        self._numbers = {".": plain, ",": None}
-        if Notation.HAS_POINT not in notation:
-            self._numbers[","] = _floats(pc.replace_substring(texts, ",", "."))
         for mark, ruled_out in ((".", Notation.NOT_POINT), (",", Notation.NOT_COMMA)):
             if self._numbers[mark] is None:
                 self._numbers[mark] = _floats_with_thousands(texts, mark)
@@ -213,6 +211,15 @@ def _floats(texts: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """Return the texts as floats, or None if one is not a plain number with a decimal point."""
     floats = _cast(texts, pa.float64())
     return None if floats is None or pc.any(pc.is_nan(floats)).as_py() else floats
+
+
+def _floats_with_comma(texts: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """Return the texts as floats, or None if one is not a plain number with a decimal comma."""
+    if _any_holds(texts[:PROBE_CELLS], "."):
+        return None
+    pointed = pc.replace_substring(texts, ",", ".", max_replacements=1)
+    # A point beside a comma makes the cast fail, so only the texts without a comma need searching.
+    return None if _any_holds(texts.filter(pc.equal(texts, pointed)), ".") else _floats(pointed)
 
 
 def _floats_with_thousands(texts: pa.ChunkedArray, mark: str) -> pa.ChunkedArray | None:

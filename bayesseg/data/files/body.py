@@ -160,13 +160,16 @@ def _rows_by_label(table: pa.Table, tail: int) -> dict[tuple[int, str], Array]:
 
     The first column is searched throughout, and the others from the row `tail` on.
     """
+    searched = [column[tail:] if position else column for position, column in enumerate(table.columns)]
+    # All columns are matched in one call, as compiling the pattern takes longer than matching it.
+    cells = pa.chunked_array([chunk for column in searched for chunk in column.chunks])
+    words = cells.filter(pc.invert(pc.ascii_is_decimal(cells))).unique()
+    labels = words.filter(pc.match_substring_regex(words, _SUMMARY_LABEL))
+    if not len(labels):
+        return {}
     labelled = {}
     for position, column in enumerate(table.columns):
-        searched = column[tail:] if position else column
-        words = searched.filter(pc.invert(pc.ascii_is_decimal(searched))).unique()
-        if not len(words):
-            continue
-        for label in words.filter(pc.match_substring_regex(words, _SUMMARY_LABEL)).to_pylist():
+        for label in searched[position].filter(pc.is_in(searched[position], labels)).unique().to_pylist():
             rows = np.flatnonzero(_equals(column, label))
             if not any(_cells_of(table, int(rows[0]))[:position]):
                 labelled[position, label] = rows

@@ -77,6 +77,11 @@ class CellTraits:
             self.has_identifiers or other.has_identifiers,
         )
 
+    @property
+    def is_text(self) -> bool:
+        """Whether the column is text, whatever further cells may show."""
+        return not self.notation.marks and not self.only_booleans
+
 
 class ConvertedCells(NamedTuple):
     """A typed column, and the tokens in it that were read as missing."""
@@ -101,11 +106,11 @@ class CellColumn:
         self._cells = cells
         # `_written` is the cells themselves, or their distinct texts, to which `_positions` then points.
         self._written = cells
-        self._positions: Array | None = None
+        self._positions: pa.Array | None = None
         if _is_repetitive(cells):
             encoded = pc.dictionary_encode(cells, null_encoding="encode").combine_chunks()
             self._written = pa.chunked_array([encoded.dictionary])
-            self._positions = encoded.indices.to_numpy()
+            self._positions = encoded.indices
 
         self._tidy: pa.ChunkedArray | None = None
         self._numbers = WrittenNumbers(self._written)
@@ -137,7 +142,7 @@ class CellColumn:
         """Whether a whole number has a leading zero, or more digits than a float keeps."""
         if self._numbers.longest == 1:
             return False
-        if pc.any(pc.and_(pc.starts_with(self._filled, "0"), pc.not_equal(self._filled, "0"))).as_py():
+        if pc.any(pc.not_equal(self._filled.filter(pc.starts_with(self._filled, "0")), "0")).as_py():
             return True
         extremes = pc.min_max(self._numbers.numbers(".")).as_py()
         return max(extremes["max"], -extremes["min"]) >= EXACT_INTEGERS
@@ -153,13 +158,17 @@ class CellColumn:
 
         values: Array | ExtensionArray
         if cell_type in (CellType.BOOLEAN, CellType.NULLABLE_BOOLEAN):
-            truths = pc.equal(pc.ascii_lower(self._filled), "true").cast(pa.float64())
-            values = self._for_each_cell(truths, bool if cell_type is CellType.BOOLEAN else float)
+            truths = pc.equal(pc.ascii_lower(self._filled), "true")
+            values = self._for_each_cell(
+                truths, pa.bool_() if cell_type is CellType.BOOLEAN else pa.float64()
+            )
             if cell_type is CellType.NULLABLE_BOOLEAN:
                 values = pd.array(values, dtype="boolean")
         else:
             numbers = self._numbers.numbers("," if cell_type is CellType.DECIMAL_COMMA else ".")
-            values = self._for_each_cell(numbers, np.int64 if cell_type is CellType.INTEGER else float)
+            values = self._for_each_cell(
+                numbers, pa.int64() if cell_type is CellType.INTEGER else pa.float64()
+            )
         return ConvertedCells(values, self._missing_tokens(self._filled))
 
     def _missing_tokens(self, kept: pa.ChunkedArray) -> list[str]:
@@ -169,10 +178,15 @@ class CellColumn:
         tokens = self._tidy.filter(kept.is_null()).unique().fill_null(BARE_MISSING)
         return sorted(set(tokens.to_pylist()) - {""})
 
-    def _for_each_cell(self, numbers: pa.ChunkedArray, dtype: type) -> Array:
+    def _for_each_cell(self, numbers: pa.ChunkedArray, final_type: pa.DataType) -> Array:
         """Return a writable array with an entry for each cell, from one with an entry for each written text."""
-        values = np.require(numbers.to_numpy(), dtype, "W")
-        return values if self._positions is None else values.take(self._positions)
+        values = numbers.cast(final_type)
+        if self._positions is not None:
+            values = values.take(self._positions)
+        # Arrow lends a lone chunk read-only, and NumPy would copy it to fresh pages. Given a second chunk,
+        # Arrow makes the copy itself, several times faster, in memory that its pool already holds.
+        chunks = pa.chunked_array([*values.chunks, pa.array([], final_type)])
+        return np.require(chunks.to_numpy(), requirements="W")
 
     def _as_text(self, texts: pa.ChunkedArray) -> ExtensionArray:
         """Return a text for each cell, from one for each written text, without guards against formulas."""
@@ -183,8 +197,10 @@ class CellColumn:
         if not pc.all(pc.equal(texts, self._written), min_count=0).as_py():
             return pd.array(texts.cast(pa.large_string()).take(self._positions), dtype="str")
         # No text has changed, so marking the gaps is enough, and several times faster than gathering.
-        is_filled = texts.is_valid().to_numpy().take(self._positions)
-        return pd.array(pc.if_else(is_filled, self._cells, None), dtype="str")
+        cells = self._cells
+        for gap in pc.indices_nonzero(texts.is_null()).cast(self._positions.type):
+            cells = pc.if_else(pc.not_equal(self._positions, gap), cells, pa.scalar(None, cells.type))
+        return pd.array(cells, dtype="str")
 
 
 def _is_repetitive(cells: pa.ChunkedArray) -> bool:

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import math
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
@@ -48,11 +49,14 @@ class _BodyShape:
         The number of fields up to the last one with a name. No row may have fewer.
     width : int
         The usual number of fields, which trailing separators can make larger. All beyond it must be blank.
+    may_have_quotes : bool
+        False if they are known to have no quotation mark, and so no line break in a cell.
     """
 
     header_lines: int
     named: int
     width: int
+    may_have_quotes: bool
 
 
 class DelimitedFile:
@@ -74,7 +78,7 @@ class DelimitedFile:
         self._path = path
         self._encoding = codecs.lookup(encoding or find_encoding(path)).name
         self._rewritten: bytes | None = None
-        self._may_have_quotes = self._encoding != "utf-8" or _utf8_has_quotes(path)
+        self._last_quote = _last_quote_in_utf8(path) if self._encoding == "utf-8" else math.inf
 
         lines = self._first_lines(_LINES_PER_ROW[0] * HEAD_ROWS)
         if not lines:
@@ -99,7 +103,7 @@ class DelimitedFile:
             try:
                 at_once = self._parse_at_once(shape) if whole else None
                 for table in self._parse_in_order(shape) if at_once is None else [at_once]:
-                    if self._may_have_quotes:
+                    if shape.may_have_quotes:
                         suspects = _cells_like_rows(table, self.separator, shape.named)
                         if not all(search.finds(_quoted(cell)) for cell in suspects):
                             raise self._fault(shape)
@@ -183,13 +187,17 @@ class DelimitedFile:
         widths = Counter(
             len(row.cells) for row in self.head if row.line > header_lines and len(row.cells) >= named
         )
-        return _BodyShape(header_lines, named, width=max(widths, key=widths.__getitem__, default=named))
+        width = max(widths, key=widths.__getitem__, default=named)
+        # Many programs quote the names and nothing else.
+        header_length = sum(map(len, self._first_lines(header_lines)))
+        return _BodyShape(header_lines, named, width, may_have_quotes=self._last_quote >= header_length)
 
     def _parse_at_once(self, shape: _BodyShape) -> pa.Table | None:
         """Parse the file on all cores, or return None if that fails, as it does on uneven rows."""
-        reading = self._read_options(shape, use_threads=True)
+        # To share out the blocks, Arrow makes an extra pass for the ends of rows, which one thread can spare.
+        reading = self._read_options(shape, use_threads=pa.cpu_count() > 1)
         # Expecting no line breaks in cells is faster, but makes Arrow lose rows in silence if there is one.
-        parsing = pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=self._may_have_quotes)
+        parsing = pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=shape.may_have_quotes)
         try:
             with self._open() as file:
                 return pyarrow.csv.read_csv(file, reading, parsing, _as_text(shape.width))
@@ -202,7 +210,7 @@ class DelimitedFile:
         reading = self._read_options(shape, use_threads=False)  # with threads, Arrow does not number the rows
         parsing = pyarrow.csv.ParseOptions(
             delimiter=self.separator,
-            newlines_in_values=self._may_have_quotes,
+            newlines_in_values=shape.may_have_quotes,
             invalid_row_handler=uneven.set_aside,
         )
         even_rows = 0
@@ -333,11 +341,19 @@ class _ForwardSearch:
         return True
 
 
-def _utf8_has_quotes(path: Path) -> bool:
-    """Whether a UTF-8 file holds a quotation mark. This also checks the encoding, faster than Arrow would."""
+def _last_quote_in_utf8(path: Path) -> int:
+    """Return the number of characters before a file's last quotation mark, or -1 if it has none.
+
+    This also checks the encoding, faster than Arrow would.
+    """
+    last_quote = -1
+    start = 0
     with path.open("rb") as file:
-        blocks = codecs.iterdecode(iter(partial(file.read, _BLOCK_BYTES), b""), "utf-8")
-        return sum('"' in block for block in blocks) > 0  # unlike any, sum decodes every block
+        for block in codecs.iterdecode(iter(partial(file.read, _BLOCK_BYTES), b""), "utf-8"):
+            if (found := block.rfind('"')) >= 0:
+                last_quote = start + found
+            start += len(block)
+    return last_quote
 
 
 def _cells_like_rows(table: pa.Table, separator: str, fields: int) -> list[str]:

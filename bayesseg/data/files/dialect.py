@@ -12,6 +12,7 @@ from bayesseg.base.notice import Notice, issue
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 # A bound keeps the memory constant. It covers the whole of most surveys.
 _ENCODING_SAMPLE_BYTES = 8 * 2**20
+_BLOCK_BYTES = 2**16
 
 _SEPARATORS = ",;\t|"
 _QUOTED_TEXT = re.compile(rf'(?<![^{_SEPARATORS} \r\n])"(?:[^"]+|"")*+(?:"|\Z)')
@@ -23,7 +24,10 @@ _CLEAR_LEAD = 2
 def find_encoding(path: Path) -> str:
     """Return the name of the file's encoding, with a notice if it is not Unicode and so only a guess."""
     with path.open("rb") as file:
-        sample = file.read(_ENCODING_SAMPLE_BYTES)
+        starts = range(0, _ENCODING_SAMPLE_BYTES, _BLOCK_BYTES)
+        blocks = (file.read(min(_BLOCK_BYTES, _ENCODING_SAMPLE_BYTES - start)) for start in starts)
+        # Further blocks of ASCII rule no encoding out, and would only take time to decode.
+        sample = next(blocks) + b"".join(block for block in blocks if not block.isascii())
         while not sample[-2:].isascii() and (more := file.read(2)):  # so as not to cut a character in two
             sample += more
     # A table does not look like prose, so a single character is judged, and what decides is that all decodes.

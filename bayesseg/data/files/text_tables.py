@@ -59,19 +59,22 @@ def read_text_source(
     header = _find_header(source.head, header_lines)
     whole = rows is None
 
-    def chunks(notices: list[Notice]) -> Iterator[dict[str, CellColumn]]:
+    def chunks(notices: list[Notice]) -> Iterator[dict[str, pa.ChunkedArray]]:
         for table in respondent_tables(source.tables(header, whole=whole), header, notices, rows):
             if len(table):
                 yield _named_columns(table, header)
 
     if peek:
-        for columns in chunks([]):
+        for columns in map(_examined, chunks([])):
             yield _frame(columns, {}, header)
         return
 
     notices: list[Notice] = []
     traits: dict[str, CellTraits] = {}
-    for columns in chunks(notices):
+    for cells in chunks(notices):
+        # Text stays text, whatever later chunks hold. Popping lets `_frame` free each column as it goes.
+        settled = {name for name in traits if traits[name].is_text}
+        columns = _examined({name: cells.pop(name) for name in list(cells) if name not in settled})
         for name, column in columns.items():
             traits[name] = traits.get(name, column.traits) | column.traits
     if not traits:
@@ -81,7 +84,7 @@ def read_text_source(
     # Qualtrics writes numbers alike between tabs and between commas.
     separator = "," if header.lists_with_commas else source.separator
     types = choose_types({name: traits[name] for name in traits if name not in text}, decimal, separator)
-    second_pass: Iterable[dict[str, CellColumn]] = [columns] if whole else chunks([])
+    second_pass: Iterable[dict[str, CellColumn]] = [columns] if whole else map(_examined, chunks([]))
     for columns in second_pass:
         yield _frame(columns, types, header)
 
@@ -108,7 +111,7 @@ def _recognise_header(head: list[HeadRow]) -> FileHeader:
     return qualtrics_header(rows) or plain_header(rows, ())
 
 
-def _named_columns(table: pa.Table, header: FileHeader) -> dict[str, CellColumn]:
+def _named_columns(table: pa.Table, header: FileHeader) -> dict[str, pa.ChunkedArray]:
     """Return the columns that have a name, and refuse values in any other."""
     named = {}
     for position, column in enumerate(table.columns):
@@ -122,7 +125,12 @@ def _named_columns(table: pa.Table, header: FileHeader) -> dict[str, CellColumn]
                 f"{header.rows[0].line}. Name it or delete it, or give the line of the names with header=. "
                 "If the fields are split wrongly, pass separator=."
             )
-    return dict(zip(named, _map_columns(CellColumn, list(named.values()), len(table)), strict=True))
+    return named
+
+
+def _examined(cells: dict[str, pa.ChunkedArray]) -> dict[str, CellColumn]:
+    rows = max(map(len, cells.values()), default=0)
+    return dict(zip(cells, _map_columns(CellColumn, list(cells.values()), rows), strict=True))
 
 
 def _map_columns[Job, Result](work: Callable[[Job], Result], jobs: list[Job], rows: int) -> list[Result]:

@@ -171,6 +171,14 @@ def test_an_accent_beyond_the_sample_is_refused_with_its_remedy(saved, monkeypat
     assert_frame_equal(read(path, encoding="cp1252"), EXPECTED)
 
 
+@pytest.mark.parametrize("encoding", ["utf_8", "utf_16", "utf_32", "cp1252"])
+def test_an_accent_among_blocks_of_ascii_shows_the_encoding(saved, monkeypatch, encoding):
+    monkeypatch.setattr(dialect, "_BLOCK_BYTES", 16)
+    for before in range(40, 56):  # the accent stands at every place in a block
+        path = saved("a" * before + "é" + "a" * 40, encoding=encoding)
+        assert dialect.find_encoding(path) == encoding
+
+
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 500)
@@ -213,11 +221,27 @@ def test_a_fault_far_down_is_refused_with_its_line(saved, small_blocks, faults, 
         list(read_chunks(path))
 
 
-def test_a_line_break_at_the_end_of_a_block_loses_no_row(saved, small_blocks):
+@pytest.mark.parametrize("cores", [1, 2])
+def test_a_line_break_at_the_end_of_a_block_loses_no_row(saved, small_blocks, monkeypatch, cores):
+    monkeypatch.setattr(delimited.pa, "cpu_count", lambda: cores)
     for spanning in range(250, 310):  # more rows than a block has
         notes = ["b\n1,2,c" if number == spanning else "b" for number in range(400)]
         path = saved("id,x,y\n" + "".join(f'{number},a,"{note}"\n' for number, note in enumerate(notes)))
         assert read(path)["y"].tolist() == notes
+
+
+@pytest.mark.parametrize("names", ['"id","x","y"', '\ufeff"ïd","x\r\nx","y"'])
+def test_quoted_names_do_not_hide_a_lone_quotation_mark_below(saved, small_blocks, names):
+    rows = [f"{number},a,b\n" for number in range(400)]
+    assert len(read(saved(f"{names}\n" + "".join(rows)))) == 400
+    with pytest.raises(DataError, match="has a quotation mark"):
+        read(saved(f"{names}\n" + "".join(rows).replace("395,a,b", '395,a,"b')))
+
+
+def test_a_late_point_among_decimal_commas_makes_text(saved):
+    rows = "".join(f"{number},5;1\n" for number in range(600))
+    for late in ("1.5", "1.5,5", "1,5,5"):
+        assert read(saved(f"a;b\n{rows}{late};1\n"))["a"].iloc[[0, -1]].tolist() == ["0,5", late]
 
 
 def test_a_header_of_very_many_lines(tmp_path):
