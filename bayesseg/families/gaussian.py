@@ -73,9 +73,9 @@ class Gaussian(ColumnFamily, kind="gaussian"):
         step = np.array([rounding_step(study.people.column(name)) for name in names])
         floor = rounding_floor(step / scale)
         correlated = self._correlated and len(names) > 1
-        tallies = [tally_of(study, name) for name in names]
-        of_heaps = heap_floors(tallies, step, values, study.weights, correlated=correlated)
         tied = self.covariance in ("tied", "tied_diagonal")
+        tallies = [tally_of(study, name) for name in names]
+        of_heaps = heap_floors(tallies, step, values, study.weights, correlated=correlated, tied=tied)
         part = FullGaussianPart if correlated else DiagonalGaussianPart
         return part(tuple(names), centre, scale, floor, tied, of_heaps), Grid(values)
 

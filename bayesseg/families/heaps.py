@@ -85,6 +85,7 @@ def heap_floors(
     weights: Array | None,
     *,
     correlated: bool = False,
+    tied: bool = False,
 ) -> Array:
     """Each column's least variance, as a share of its whole variance; 0 if it has no heap.
 
@@ -103,8 +104,11 @@ def heap_floors(
         Whether the floors will hold in every direction of a full covariance. They then stay below
         ``1 / Σ_l |P_jl|``, a diagonal that is below the correlations in every direction (Gershgorin's theorem).
         So they never weaken the correlations of a single segment.
+    tied : bool
+        Whether the segments share their variances. None can then shrink alone, so only few values set a floor.
     """
-    least_sd = np.array([heap_floor(tally, step) for tally, step in zip(tallies, steps, strict=True)])
+    floor_of = _floor_of_few_values if tied else heap_floor
+    least_sd = np.array([floor_of(tally, step) for tally, step in zip(tallies, steps, strict=True)])
     if not least_sd.any():
         return least_sd
     centre, scale = mean_and_sd(values, weights)

@@ -95,6 +95,19 @@ class Bootstrap:
     mode: Params
     rivals: Array
 
+    @classmethod
+    def of(
+        cls, mixture: Mixture, sample: Patterns, design: SurveyDesign, mode: Params, rivals: Array
+    ) -> Self:
+        """With the patterns in order of their memberships, so that new labels or units draw the same people."""
+        if sample.local.n == sample.n:  # also partitions so small that their pilot sample is all of them
+            sample = sample.local
+        if _is_large(sample):
+            return cls(mixture, sample, design, mode, rivals)
+        (membership,), (log_likelihood,) = memberships(mixture, mode, sample)
+        order = np.lexsort((log_likelihood, np.sqrt(np.arange(1, mixture.k + 1)) @ np.log(membership)))
+        return cls(mixture, sample.subset(order), design.reordered(order), mode, rivals)
+
     def replicates(self, count: int, fresh_starts: int, rng: np.random.Generator) -> Replicates:
         """`count` refits, each the best of the fit's own optimum, its likeliest rivals and `fresh_starts` more."""
         sample, design = self._resampled
@@ -115,7 +128,7 @@ class Bootstrap:
     @cached_property
     def is_large(self) -> bool:
         """Whether random starts on every resample would cost too much. The fit's rival optima stand in for them."""
-        return len(self.whole) > _LARGE or self.whole.local.n < self.whole.n
+        return _is_large(self.whole)
 
     @cached_property
     def compared(self) -> Patterns:
@@ -269,3 +282,7 @@ class Bootstrap:
         everyone = replace(self.design, count=self.design.count * (self.whole.n / self.design.count.sum()))
         rows, design = everyone.subsample(self._subsample_size)
         return self.whole.local.subset(rows).with_weight(design.totals), design
+
+
+def _is_large(sample: Patterns) -> bool:
+    return len(sample) > _LARGE or sample.local is not sample

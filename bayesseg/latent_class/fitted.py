@@ -194,10 +194,8 @@ class FittedMixture:
 
     @cached_property
     def _bootstrap(self) -> Bootstrap:
-        sample = self.everyone.sample
-        if sample.local.n == sample.n:  # partitions so small that their pilot sample is all of them
-            sample = sample.local
-        return Bootstrap(self.mixture, sample, self.everyone.design, self.mode, self.solution.rivals)
+        problem = self.everyone
+        return Bootstrap.of(self.mixture, problem.sample, problem.design, self.mode, self.solution.rivals)
 
     def membership(self, study: Study) -> Array:
         """Probabilities of shape (respondents, segments): at the mode after EM, or else averaged over draws."""

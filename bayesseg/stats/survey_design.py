@@ -92,6 +92,14 @@ class SurveyDesign:
     def unweighted(self) -> Self:
         return replace(self, weight=np.ones_like(self.weight))
 
+    def reordered(self, rows: Array) -> Self:
+        """The design over the same rows, taken in the order of `rows`."""
+        row = rows.argsort()[self.row]
+        cells = np.argsort(row, kind="stable")
+        cluster = None if self.cluster is None else self.cluster[cells]
+        sorted_cells = {name: getattr(self, name)[cells] for name in ("weight", "count", "stratum")}
+        return replace(self, row=row[cells], cluster=cluster, **sorted_cells)
+
     def resample(self, replicates: int, rng: np.random.Generator) -> Array:
         """Bootstrap weights, of shape (replicates, n_rows). Their expectation is `totals`.
 

@@ -153,7 +153,7 @@ def test_people_who_were_not_asked_have_no_ticks(survey, fit, same):
     asked = survey.index >= 50
     ticks = survey[ITEMS].where(survey[ITEMS] == 1)[asked].reindex(survey.index)
     expected = fit(survey[ITEMS][asked].reindex(survey.index))
-    same(expected, bs.segment(ticks.assign(saw=asked), asked="saw", k=2))
+    same(expected, bs.segment(ticks.assign(saw=asked), asked="saw", k=2, method="em"))
     ticks[~asked] = 9
     same(expected, fit(ticks, missing=[9]))
 
@@ -185,7 +185,7 @@ def test_what_is_no_answer_is_refused_if_named_and_otherwise_left_out(survey, fi
     for call in (lambda: fit(data, *data.columns), lambda: bs.segment(data, list(data.columns))):
         with pytest.raises(bs.DataError, match="'extra'"):
             call()
-    result = bs.segment(data, k=2)
+    result = bs.segment(data, k=2, method="em")
     assert "Left out" in said(result) and "'extra'" in said(result)
     same(fit(survey), result)
 

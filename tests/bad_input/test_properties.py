@@ -51,9 +51,12 @@ def test_relabelling_reordering_and_rescaling_change_nothing(seed):
         labels = people[name].unique()
         other[name] = other[name].map(dict(zip(labels, rng.permutation(list("wxyz")), strict=False)))
     other = other.assign(spend=other["spend"] * 10 ** rng.uniform(-3, 3), age=other["age"] * 12 + 0.5)
-    first = bs.segment(people, tasks=tasks, k=3, starts=10)
-    second = bs.segment(other, tasks=tasks.sample(frac=1, random_state=seed), k=3, starts=10)
-    np.testing.assert_allclose(second.membership.loc[people["id"]], first.membership, atol=1e-4)
+    # The bootstrap's refits stop at a looser tolerance, in single precision.
+    for method, tolerance in (("em", 1e-4), ("bootstrap", 1e-3)):
+        options = {"k": 3, "starts": 10, "method": method}
+        first = bs.segment(people, tasks=tasks, **options)
+        second = bs.segment(other, tasks=tasks.sample(frac=1, random_state=seed), **options)
+        np.testing.assert_allclose(second.membership.loc[people["id"]], first.membership, atol=tolerance)
 
 
 @pytest.mark.parametrize("seed", range(120))

@@ -90,7 +90,7 @@ def test_duplicates_are_refused(survey, fit):
 )
 def test_results_stay_aligned_with_any_index(survey, fit, same, index):
     data = survey.set_axis(index)
-    result = bs.segment(data, [*ITEMS, "x"], covariates=["age"], k=2)
+    result = bs.segment(data, [*ITEMS, "x"], covariates=["age"], k=2, method="em")
     assert result.labels.index.equals(data.index) and result.predict(data).index.equals(data.index)
     same(fit(survey, *ITEMS, "x", covariates=["age"]), result)
     assert len(result.typical(3)) == 6
@@ -138,4 +138,4 @@ def test_polars_and_arrow_tables(survey, fit, same):
 
     polars = pytest.importorskip("polars")
     for table in (polars.from_pandas(survey), pa.Table.from_pandas(survey)):
-        same(fit(survey), bs.segment(table, ITEMS, k=2))
+        same(fit(survey), bs.segment(table, ITEMS, k=2, method="em"))

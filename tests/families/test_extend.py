@@ -86,7 +86,7 @@ def test_a_smooth_family_reaches_the_optimum_and_errors_of_a_direct_search(heavy
         ]
         hessian[i, j] = hessian[j, i] = sum(corners) / 4e-6
     errors = (
-        student.summary()
+        student.summary(errors="classical")
         .query("parameter == 'centre'")
         .pivot(index="segment", columns="variable", values="se")
     )

@@ -81,7 +81,12 @@ def test_switched_labels_are_put_back(overlapping):
     switched = fit.solution.mixture.permute(draws, rng.permuted(np.tile(np.arange(3), (200, 1)), axis=1))
     extras = {"own": (("segment",), switched["share"])}
     restored = Posterior.of(
-        fit.solution.mixture, fitted_mixture(fit).problem().sample, fit.solution.mode, switched, extras=extras
+        fit.solution.mixture,
+        fitted_mixture(fit).problem().sample,
+        None,
+        fit.solution.mode,
+        switched,
+        extras=extras,
     )
     for name, values in draws.items():
         np.testing.assert_array_equal(restored.draws[name], values)

@@ -128,8 +128,8 @@ def test_on_large_data_a_rival_optimum_still_wins_some_refits(monkeypatch):
     # Three equal groups at the corners of a triangle can be joined into two segments in three ways.
     monkeypatch.setattr(bootstrap, "_LARGE", 10)
     rng = np.random.default_rng(0)
-    corners = np.repeat(np.eye(3), 400, axis=0).repeat(5, axis=1)
-    data = pd.DataFrame(np.abs(corners - np.tile(rng.random((400, 5)) < 0.1, (3, 3))))
+    corners = np.repeat(np.eye(3), [400, 402, 404], axis=0).repeat(5, axis=1)
+    data = pd.DataFrame(np.abs(corners - (rng.random(corners.shape) < 0.1)))
     assert bs.LatentClass([bs.Categorical(data.columns)]).fit(data, k=2).replication.agreement < 0.85
 
 

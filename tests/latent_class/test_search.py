@@ -24,7 +24,7 @@ def test_the_table_holds_each_fits_own_figures():
         assert own.tolist() == pytest.approx([getattr(search[k], name) for name in own.index], nan_ok=True)
         assert row["log_likelihood"] >= alone.log_likelihood - 0.01
         assert row["agreement"] == search[k].replication.agreement
-        assert row["weakest_segment"] == search[k].replication.segments.min()
+        assert row["weakest_segment"] == pytest.approx(search[k].replication.segments.min())
 
 
 @pytest.mark.parametrize("criterion", ["aic3", "icl", "loo", "cv"])

@@ -33,7 +33,9 @@ def test_it_equals_the_model_written_out(people, tmp_path):
     fit = bs.segment(
         tmp_path / "people.csv", ["origin_matters", *types], types=types, covariates="age", **QUICK
     )
-    np.testing.assert_allclose(fit.membership, model.fit(people, **QUICK).membership, atol=1e-4)
+    np.testing.assert_allclose(
+        fit.membership, model.fit(people, method="bootstrap", **QUICK).membership, atol=1e-4
+    )
 
 
 def test_the_type_table_can_be_edited_and_passed_back(people):

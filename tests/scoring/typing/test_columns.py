@@ -64,8 +64,7 @@ def test_types_overrule_the_fit_and_the_values(categorical_fit, data):
     assert list(readings(tool).values()) == ["unordered", "number", "ordered", "number"]
     assert tuple(tool.points.loc["channel"].index) == points
     assert not categorical_fit.study.roles.types
-    with pytest.raises(bs.DataError, match="'price' seems to hold dates"):
-        tool_of(categorical_fit, ["price"])
+    assert readings(tool_of(categorical_fit, ["price"])) == {"price": "number"}
     with pytest.raises(bs.DataError, match="types= names 'prize'"):
         tool_of(categorical_fit, ["price"], types={"prize": "metric"})
 
@@ -96,6 +95,6 @@ def test_a_number_of_a_format_1_fit_stays_a_number_whatever_it_looks_like():
     name = fit.columns[0]
     like_dates = pd.concat([pd.read_parquet(folder / "data.parquet")] * 20, ignore_index=True)
     like_dates["id"] = like_dates.index
-    like_dates[name] = 39_800 + np.arange(len(like_dates)) % 40 * 7
+    like_dates[name] = 20240101 + np.arange(len(like_dates)) % 28
     assert bs.column_types(like_dates).loc[name, "type"] == "date"
     assert readings(tool_of(fit, [name], data=like_dates)) == {name: "number"}
