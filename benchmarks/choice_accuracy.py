@@ -34,7 +34,9 @@ def scale_classes(replicates: int) -> None:
                 tasks, truth, ideal = scaled_study(kind, continuous, seed)
                 row, best = {"true parameters": accuracy(truth, ideal)}, []
                 for scales in (1, 2, "continuous"):
-                    search = bs.LatentClass([family(scales)]).search(tasks=tasks, k=range(2, 5), starts=6)
+                    search = bs.LatentClass([family(scales)]).search(
+                        tasks=tasks, k=range(2, 5), criterion="bic", starts=6
+                    )
                     row[f"scales={scales}"] = accuracy(truth, search[3].labels.to_numpy())
                     row[f"BIC finds 3, scales={scales}"] = search.best.k == 3
                     best.append(search.best)
@@ -63,7 +65,7 @@ def constant_sums(replicates: int) -> None:
             tasks = long_table(chosen=points, brand=np.broadcast_to(list("ABCDE"), points.shape))
             for answer, tally in chosen.items():
                 model = bs.LatentClass([bs.Choice(["brand"], answer=answer)])
-                tally[model.search(tasks=tasks, k=range(1, 6), starts=8).best.k] += 1
+                tally[model.search(tasks=tasks, k=range(1, 6), criterion="bic", starts=8).best.k] += 1
         print(
             f"constant sums, true k = {k}; BIC chose:",
             {answer: dict(tally) for answer, tally in chosen.items()},

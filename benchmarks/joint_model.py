@@ -22,7 +22,7 @@ def main() -> None:
         people, tasks, segment, best_accuracy = joint_study(
             1000, np.random.default_rng([2027, seed]), options.contrast
         )
-        search = JOINT.search(people, tasks=tasks, k=range(1, 7), starts=20)
+        search = JOINT.search(people, tasks=tasks, k=range(1, 7), criterion="bic", starts=20)
         survey = bs.LatentClass(JOINT.indicators[:1]).fit(people, k=4, starts=20)
         maxdiff = bs.LatentClass(JOINT.indicators[1:]).fit(tasks=tasks, k=4, starts=20)
         fits = {"joint": search[4], "survey alone": survey, "MaxDiff alone": maxdiff}

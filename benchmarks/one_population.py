@@ -22,7 +22,11 @@ def main() -> None:
         outcomes = [0, 0, 0]
         for seed in range(options.replicates):
             data = pd.DataFrame(draw(np.random.default_rng(seed), (options.respondents, options.columns)))
-            best = bs.LatentClass([family(list(data))]).search(data, k=range(1, 5), starts=10).best
+            best = (
+                bs.LatentClass([family(list(data))])
+                .search(data, k=range(1, 5), criterion="bic", starts=10)
+                .best
+            )
             outcomes[0 if best.k == 1 else 1 if any("shuffled" in text for text in best.warnings) else 2] += 1
         print(f"| {name} |", *(f"{count} |" for count in outcomes), flush=True)
 

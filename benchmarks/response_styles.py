@@ -17,7 +17,7 @@ def trial(study: Ratings, largest: int, starts: int | None) -> dict[str, float]:
         bs.LatentClass([bs.Ordinal(list(data), styles=n)]).fit(data, k=3, starts=starts) for n in (1, 3)
     )
     search = bs.LatentClass([bs.Ordinal(list(data), styles="continuous")]).search(
-        data, k=range(1, largest + 1), starts=starts
+        data, k=range(1, largest + 1), criterion="bic", starts=starts
     )
     best, found = accuracy(study.best_guess, study.segment), accuracy(search[3].labels, study.segment)
     return {

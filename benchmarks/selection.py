@@ -21,7 +21,11 @@ def _recovery(study: Simulated, columns: list[Any]) -> float:
     """The adjusted Rand index with the true segments, of a search over k on these columns."""
     if not columns:
         return 0.0
-    labels = bs.LatentClass(study.families(columns)).search(study.data, starts=10).best.labels.to_numpy()
+    labels = (
+        bs.LatentClass(study.families(columns))
+        .search(study.data, criterion="bic", starts=10)
+        .best.labels.to_numpy()
+    )
     return adjusted_rand(cross_table(study.segment, labels - 1, np.ones(len(labels))))
 
 
