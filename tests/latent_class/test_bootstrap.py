@@ -43,19 +43,22 @@ def test_it_keeps_the_estimates_and_averages_the_memberships(data, fit):
     assert em.expected_accuracy <= fit.expected_accuracy < 1 - fit.classification_error
 
 
-def test_replication_agrees_with_plain_refits(data, fit):
+def test_replication_agrees_with_plain_refits(data):
     rng = np.random.default_rng(0)
     labels = MODEL.fit(data, k=3).labels.to_numpy() - 1
     agreement, overlaps = [], []
-    for _ in range(60):
+    for _ in range(200):
         resample = data.iloc[rng.integers(len(data), size=len(data))].reset_index(drop=True)
         other = MODEL.fit(resample, k=3, starts=12).predict(data).to_numpy() - 1
         table = pd.crosstab(labels, other).to_numpy()
         table = table[:, linear_sum_assignment(table, maximize=True)[1]]
         agreement.append(np.trace(table) / len(data))
         overlaps.append(np.diag(table) / (table.sum(axis=0) + table.sum(axis=1) - np.diag(table)))
-    assert fit.replication.agreement == pytest.approx(np.mean(agreement), abs=0.04)  # two standard errors
-    np.testing.assert_allclose(fit.replication.segments, np.mean(overlaps, axis=0), atol=0.07)
+    # A weak segment's overlap has an sd of 0.25 between refits, so both sides need many of them.
+    stated = [MODEL.fit(data, k=3, seed=seed).replication for seed in range(8)]
+    assert np.mean([each.agreement for each in stated]) == pytest.approx(np.mean(agreement), abs=0.03)
+    segments = np.mean([each.segments for each in stated], axis=0)
+    np.testing.assert_allclose(segments, np.mean(overlaps, axis=0), atol=0.07)
 
 
 @pytest.mark.parametrize("method", ["em", "bootstrap", "vi"])

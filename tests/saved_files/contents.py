@@ -18,7 +18,7 @@ def contents(saved):
     for prefix, result in results.items():
         for name in MEMBERS:
             member = getattr(result, name, None)
-            if name == "summary" and member and getattr(result, "method", None) in ("em", "bootstrap"):
+            if name == "summary" and member and getattr(result, "method", None) == "em":
                 # Not the bootstrap's errors, which depend on the last digits of many refits.
                 member = member(errors="classical" if result.roles.weights is None else "robust")
             elif callable(member):
