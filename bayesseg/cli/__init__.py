@@ -8,11 +8,13 @@ from typing import Annotated
 import typer
 
 import bayesseg
+from bayesseg.base.remedies import spelled_by
 from bayesseg.cli import interruption
 from bayesseg.cli.arguments import spread_lists
 from bayesseg.cli.check import check
 from bayesseg.cli.demo import demo
 from bayesseg.cli.help import GroupedHelp
+from bayesseg.cli.remedies import as_option
 from bayesseg.cli.score import score
 from bayesseg.cli.segment import segment
 
@@ -54,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        with interruption.handled():
+        with interruption.handled(), spelled_by(as_option):
             app(arguments, prog_name="bayesseg")
     except Exception as error:  # naming DataError here would import NumPy for --help
         from bayesseg.cli.printing import say

@@ -59,6 +59,8 @@ Tasks = Annotated[
 Design = Annotated[
     Path | None, in_tasks("The design to which FILE, or --tasks, holds the responses.", "FILE")
 ]
+Labels = Annotated[Path | None, in_tasks("Labels or prices for the levels of a coded --design.", "FILE")]
+Available = Annotated[str | None, in_tasks("Is 0 for alternatives that were not on offer.", "COLUMN")]
 Sheet = Annotated[str | None, in_reading("The sheet of a workbook.", "NAME")]
 Header = Annotated[
     str | None, in_reading("The line of the column names, and then of any questions.", "LINES")

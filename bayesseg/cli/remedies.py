@@ -55,7 +55,7 @@ def _reworded(match: re.Match[str]) -> str:
     if match["phrase"]:
         return PHRASES[match["phrase"]]
     if match["option"]:
-        return _as_option(match["option"], _parsed(match["value"]))
+        return as_option(match["option"], _parsed(match["value"]))
     return match[0]
 
 
@@ -67,7 +67,7 @@ def _parsed(text: str | None) -> object:
         return ...
 
 
-def _as_option(keyword: str, value: object) -> str:
+def as_option(keyword: str, value: object) -> str:
     option = _RENAMED.get(keyword, "--" + keyword.replace("_", "-"))
     if keyword == "columns" and isinstance(value, dict):
         option = "--task-column"

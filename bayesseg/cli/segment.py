@@ -104,6 +104,8 @@ def segment(
     ] = False,
     tasks: arguments.Tasks = None,
     design: arguments.Design = None,
+    labels: arguments.Labels = None,
+    available: arguments.Available = None,
     attributes: Annotated[
         list[str] | None, in_tasks("Default: what varies within a task.", "COLUMNS")
     ] = None,
