@@ -77,7 +77,7 @@ class Levels(Saved, kind="levels"):
             label_of.setdefault(answer_key(values[i]), plain_label(values[i]))
         _note_similar_spellings(table, name, label_of)
         labels = list(label_of.values())
-        return cls(name, tuple(labels if column.is_labelled else sorted(labels, key=_natural_order)))
+        return cls(name, tuple(labels if column.is_labelled else sorted(labels, key=natural_order)))
 
     def as_ticks(self) -> Self:
         """The levels of a tick box, from its one answer."""
@@ -193,7 +193,7 @@ def _note_similar_spellings(table: Table, name: Name, label_of: dict[str, Any]) 
         table.note(Notice("similar_spellings", text, columns=[name]))
 
 
-def _natural_order(label: Any) -> tuple[Any, ...]:
+def natural_order(label: Any) -> tuple[Any, ...]:
     """Numbers by value, then text with ``item 2`` before ``item 10``."""
     if not isinstance(label, str):
         return 0, label

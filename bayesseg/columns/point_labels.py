@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.data.column import answer_key
+from bayesseg.data.numbers import are_tick_lists
 
 _BARE_NUMBER = re.compile(r"[-+]?\d+([.,]\d\d?)?")
 _NUMBER = r"(?P<number>[-+]?\d{1,3})(\.0+)?"
@@ -92,6 +93,8 @@ def is_monotone(numbers: Sequence[float]) -> bool:
 def ordered_bands(labels: Sequence[str]) -> list[str] | None:
     """Ranges of one quantity, such as ``Under 18``, ``18-24`` and ``65+``, in order; None for other labels."""
     if not all(map(_AMOUNT.search, labels)) or any(map(_NEGATIVE_AMOUNT.search, labels)):
+        return None
+    if are_tick_lists(labels):
         return None
     units = {_unit(label) for label in labels} - {""}
     if len(units) > 1 or len(set(map(_place, labels))) < len(labels):

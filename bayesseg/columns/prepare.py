@@ -1,6 +1,5 @@
 """Recodings and quality flags that survey answers often need before they are segmented."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,12 +10,14 @@ from pandas.arrays import IntegerArray
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.notice import Count, Notice, issue
 from bayesseg.base.options import listed
 from bayesseg.base.wording import some
 from bayesseg.columns.declared_order import off_scale
 from bayesseg.columns.infer import infer_types
-from bayesseg.columns.levels import Levels, plain_label
+from bayesseg.columns.levels import Levels
 from bayesseg.columns.rating_scales import learn_scales
+from bayesseg.columns.tick_lists import declared_options, lists_others, ticked
 from bayesseg.columns.ticks import is_unticked
 from bayesseg.data.column import answer_key
 from bayesseg.data.roles import Missing, Roles
@@ -39,7 +40,7 @@ def prepare(
     boxes: int = 2,
     no_answer: Sequence[Name] = (),
     combine: Mapping[Name, Sequence[Name]] | None = None,
-    split: Sequence[Name] = (),
+    split: Sequence[Name] | Mapping[Name, str | Sequence[Any]] = (),
     straight_lining: Sequence[Any] = (),
     mostly_empty: bool | Sequence[Name] = False,
     missing: Missing = (),
@@ -59,8 +60,10 @@ def prepare(
         Columns in which skipping means something. Their gaps become the level ``"No answer"``.
     combine : dict
         New 0/1 columns by name, each 1 if any of its tick columns is ticked. Those columns are removed.
-    split : list of columns
-        Columns that list several ticks in a cell, such as ``"1,3"``. Each becomes a 0/1 column per option.
+    split : list of columns, or dict
+        Columns that list several ticks in a cell, such as ``"1,3"``. Each becomes a 0/1 column per option, and
+        rare write-ins get none. A dict states each column's separator, or the list of its options, which is
+        safest for a later wave.
     straight_lining : list of columns, or list of such lists
         A battery of at least three ratings, or a list of batteries. Adds ``straight_liner``: whether a
         respondent gave one and the same answer throughout each battery that they mostly answered.
@@ -93,8 +96,9 @@ def prepare(
     study = Study.assemble(data, None, Roles(missing=missing))
     table = study.people
     combine = {name: listed(ticks) for name, ticks in (combine or {}).items()}
+    lists = dict(split) if isinstance(split, Mapping) else dict.fromkeys(listed(split))
     combined = list(dict.fromkeys(name for ticks in combine.values() for name in ticks))
-    study.roles.refuse_misuse([*listed(top_box), *listed(no_answer), *listed(split), *combined])
+    study.roles.refuse_misuse([*listed(top_box), *listed(no_answer), *lists, *combined])
     recoded: dict[Name, Any] = {}
     added: dict[Name, Any] = {}
     with Problems() as problems:
@@ -106,12 +110,12 @@ def prepare(
         for name, ticks in combine.items():
             with problems.gather():
                 added[name] = _any_ticked(table, ticks)
-        for name in listed(split):
+        for name, stated in lists.items():
             with problems.gather():
-                added |= _options(table, name)
+                added |= _options(table, name, stated)
         with problems.gather():
             flags = _flags(study, listed(straight_lining), mostly_empty)
-    frame = table.frame.drop(columns=[*combined, *listed(split)])
+    frame = table.frame.drop(columns=[*combined, *lists])
     if taken := [name for name in (*added, *flags) if name in frame.columns]:
         raise DataError(f"The data already has a column {some(taken)}. Rename or remove it.")
     new = pd.DataFrame(recoded | added | flags, frame.index)
@@ -119,6 +123,7 @@ def prepare(
     frame = pd.concat([frame.drop(columns=list(recoded)), new], axis=1)[order]
     codes = table.frame.attrs.get("codes", {})
     frame.attrs = table.frame.attrs | {"codes": {name: codes[name] for name in codes if name not in recoded}}
+    issue(notice for notice in table.notes if notice.code == "write_ins")
     return frame
 
 
@@ -184,7 +189,7 @@ def _with_no_answer(table: Table, name: Name) -> pd.Categorical:
 
 def _any_ticked(table: Table, names: Sequence[Name]) -> IntegerArray:
     """A blank is an unticked box only in a column that has no other way to say so."""
-    ticked = np.zeros(len(table), bool)
+    is_ticked = np.zeros(len(table), bool)
     known = np.zeros(len(table), bool)
     for name in names:
         column = table.column(name)
@@ -195,37 +200,31 @@ def _any_ticked(table: Table, names: Sequence[Name]) -> IntegerArray:
             raise DataError(
                 f"Column {name!r} is no tick box: it has {some(sorted(used))}. Recode it to 1 and 0."
             )
-        ticked |= column.distinct.by_row(np.array([key in marks for key in keys], bool), False)
+        is_ticked |= column.distinct.by_row(np.array([key in marks for key in keys], bool), False)
         known |= (column.distinct.codes >= 0) | (column.blank & (used == marks))
-    return _indicator(ticked, known)
+    return _indicator(is_ticked, known)
 
 
-def _options(table: Table, name: Name) -> dict[Name, IntegerArray]:
-    """A 0/1 column for each option that the cells list."""
-    distinct = table.column(name).distinct
-    if any(isinstance(value, float) and value % 1 for value in distinct.values):
-        raise DataError(f"Column {name!r} was read as decimal numbers. Read it with text=[{name!r}].")
-    cells = [str(plain_label(value)) for value in distinct.values]
-    separator = _separator(cells)
-    lists = [[option.strip() for option in re.split(separator, cell)] for cell in cells]
-    label_of = {answer_key(option): option for options in lists for option in options if option}
-    limits.check(
-        len(label_of), limits.LEVELS, f"Options in column {name!r}", "Leave free text out of split=."
+def _options(table: Table, name: Name, stated: str | Sequence[Any] | None) -> dict[Name, IntegerArray]:
+    """A 0/1 column for each option that the cells list. The user may have `stated` the separator or the options."""
+    column = table.column(name)
+    if isinstance(stated, str):
+        separator, options = declared_options(column, separator=stated)
+    else:
+        separator, options = declared_options(column, options=stated)
+    limits.check(len(options), limits.LEVELS, f"Options in column {name!r}", "Leave free text out of split=.")
+    others = int(lists_others(column, separator, options).sum())
+    answered = column.distinct.codes >= 0
+    ticks = ticked(column, separator, options) == 1
+    remedy = (
+        f"State its separator or options, as in split={{{name!r}: ';'}} or split={{{name!r}: ['A', 'B']}}."
     )
-    keys_in_cell = [set(map(answer_key, options)) for options in lists]
-    columns: dict[Name, IntegerArray] = {}
-    for key in sorted(label_of, key=lambda key: key.zfill(30) if key.isdigit() else key):
-        is_listed = np.array([key in keys for keys in keys_in_cell], bool)
-        columns[f"{name}: {label_of[key]}"] = _indicator(
-            distinct.by_row(is_listed, False), distinct.codes >= 0
-        )
-    return columns
-
-
-def _separator(cells: Sequence[str]) -> str:
-    """The pattern between options. Software joins them with a bare comma, whereas one within has a space after."""
-    patterns = (";", r"\|", ",(?! )")
-    return next((pattern for pattern in patterns if any(re.search(pattern, cell) for cell in cells)), ",")
+    if answered.sum() >= _FEWEST_FOR_TOP and 2 * ticks.any(axis=1).sum() < answered.sum() and not stated:
+        raise DataError(f"Most cells of column {name!r} list no option that recurs. {remedy}")
+    if others:
+        text = f" listed a write-in in column {name!r}, which got no column of its own. {remedy}"
+        table.note(Notice("write_ins", Count(others, "respondent"), text, severity="info", columns=[name]))
+    return {f"{name}: {option}": _indicator(ticks[:, i], answered) for i, option in enumerate(options)}
 
 
 def _flags(study: Study, batteries: Sequence[Any], mostly_empty: bool | Sequence[Name]) -> dict[Name, Array]:

@@ -27,6 +27,7 @@ from bayesseg.columns.levels import Levels
 from bayesseg.columns.point_labels import is_monotone, numbered, ordered_bands, respelled, words_in
 from bayesseg.data.column import Column, answer_key
 from bayesseg.data.missing_codes import refuse_sentinels
+from bayesseg.data.numbers import are_tick_lists
 from bayesseg.data.table import Table
 from bayesseg.data.vocabulary import SCALE_POINTS, is_no_answer, may_be_no_answer, mentions_no_answer
 from bayesseg.data.wordings import worded_scale
@@ -254,6 +255,8 @@ def _refuse_labelled_sentinels(column: Column, declared: DeclaredOrder, answers:
 
 def _by_number(answers: _Answers) -> dict[float, tuple[Any, float]] | None:
     """Each answer's label and count by its number, ascending, if they all have a number of their own."""
+    if are_tick_lists([str(label) for label in answers]):
+        return None
     by_number = {}
     for label, count in answers.items():
         parsed = numbered(label)
