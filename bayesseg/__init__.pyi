@@ -12,6 +12,10 @@ from .clustering import Chaid as Chaid
 from .clustering import Ensemble as Ensemble
 from .clustering import Hierarchical as Hierarchical
 from .clustering import KCentroids as KCentroids
+from .columns.layouts import Places as Places
+from .columns.layouts import SingleChoice as SingleChoice
+from .columns.layouts import TickList as TickList
+from .data.layout import Filter as Filter
 from .columns.prepare import prepare as prepare
 from .data.files import read as read
 from .data.files import read_chunks as read_chunks

@@ -1,5 +1,6 @@
 """The options that the specifications of this folder share."""
 
+from bayesseg.data.roles import RespondentOptions
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -15,33 +16,8 @@ from bayesseg.data.roles import Missing, Roles, Types
 
 
 @dataclass(frozen=True)
-class ClusteringSpecification(Saved):
-    """The options that say who the respondents are and how to read their answers."""
-
-    _: KW_ONLY
-    categorical: Sequence[Name] = ()
-    id: Name | None = None
-    weights: Name | None = None
-    frequency: Name | None = None
-    strata: Name | None = None
-    clusters: Name | None = None
-    missing: Missing = ()
-    types: Types = field(default=None, hash=False)
-
-    @cached_property
-    def roles(self) -> Roles:
-        """The same options, checked, as a `Study` takes them."""
-        categorical = listed(self.categorical)
-        return Roles(
-            self.id,
-            self.weights,
-            self.frequency,
-            self.missing,
-            categorical,
-            types=self.types,
-            strata=self.strata,
-            clusters=self.clusters,
-        )
+class ClusteringSpecification(RespondentOptions):
+    """A method without families, which is given its columns by name."""
 
     def _freeze(self, option: str, other_columns: Sequence[Name] = ()) -> None:
         """Check the columns in `option`, and copy every list so that the user cannot change it later."""
@@ -50,14 +26,8 @@ class ClusteringSpecification(Saved):
             raise DataError(f"{option} is empty. Name the columns to segment on.")
         limits.check(len(names), limits.COLUMNS, "Columns", "Use fewer.")
         self.roles.refuse_misuse([*names, *other_columns])
-        frozen = {
-            option: names,
-            "missing": self.roles.missing,
-            "categorical": self.roles.categorical,
-            "types": self.roles.types or None,
-        }
-        for name, value in frozen.items():
-            object.__setattr__(self, name, value)
+        self._freeze_options()
+        object.__setattr__(self, option, names)
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,38 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name, fingerprint
-from bayesseg.data.column import Column
+from bayesseg.data.column import Column, answer_key
 from bayesseg.data.measures import FEWEST_SERIALS, is_serial
 from bayesseg.data.table import Table
 from bayesseg.data.vocabulary import SCALE_POINTS
 
+_PERSON = (
+    r"resp|respondent|response|case|panel\w*|person|user|cust|customer|client\w*|member|participant|subject|shopper"
+    r"|buyer|account|subscriber|visitor|kunden?|teilnehmer|klant|usuario|utilisateur"
+)
+_PERSON_ID = re.compile(
+    rf"({_PERSON}) ?(unique )?(id|key|code|num|number|nummer|nr|no)|(id|cod\w*|num\w*) ?({_PERSON})"
+    r"|id|[pcu]id|uuid|respondent|customer|user"
+)
 _ID = re.compile(
     r"(.* )?(id|uuid|guid)( \d+)?|id .*|(resp|respondent|case|person|user|cust|customer|panel\w*|hh|p|s|u)id"
     r"|(sys )?(resp|respondent|case|customer|account|record|row|person|participant"
     r"|interview|subject) ?(num|number|nr|no)?"
     r"|serial|index|unnamed \d+|lfdn"
+    rf"|{_PERSON_ID.pattern}"
+)
+_DEMOGRAPHIC = re.compile(
+    r"\b((pp|resp|hh)?(age|gender|sex|educ?(ation)?|income)|agegroup|birth ?year|yob|ethnic\w*|race|religion"
+    r"|marital|married|occupation|employment|(household|hh|family) ?size|region|country|state|province|city"
+    r"|(fe)?male|alter|geschlecht|bildung|einkommen|bundesland|âge|sexe|revenus?|région|edad|sexo|g[eéê]nero"
+    r"|ingresos?|idade|renda|escolaridade|regi(ão|ón|one)|età|sesso|reddito|leeftijd|geslacht|wiek|płeć)\b"
+)
+_SEXES = frozenset(
+    "male female m f man woman men women männlich weiblich homme femme hombre mujer masculino feminino femenino "
+    "uomo donna vrouw kobieta mężczyzna мужской женский 男 女 男性 女性".split()
+)
+_FIELDWORK = re.compile(
+    r"(.* )?(version|wave|quota|rotation|interviewer|device|segment|cluster)( \d+)?|cell|block|mode|source|panel"
 )
 _WEIGHT = re.compile(r"(.* )?([pfi]?weights?|wts?|wgh?ts?|gewicht|poids|pond)( .*)?|wt(ss|final|int|mec)\w*")
 _ONLY_WEIGHT = re.compile(
@@ -32,6 +54,8 @@ _POSTAL = re.compile(r"(.* )?(zip|zipcode|post ?code|postal|plz|phone|telephone)
 _DATE = re.compile(r"(?<!\bto )\b(date|datetime|timestamp)\b")
 _EVENT = re.compile(r"\b(day|time|start(ed)?|end(ed)?|submitted|completed|created|recorded|when)\b")
 
+# A longer text is a statement or a question, in which a word such as "age" may only be mentioned.
+_LONGEST_TOPIC = 5
 # A column with more different values than this is no closed question.
 _MOST_OPTIONS = 20
 # Eight digits, as in account numbers. Few amounts are so long.
@@ -77,8 +101,26 @@ def is_named_as_id(name: Name) -> bool:
 
 
 def is_respondent_id(name: Name) -> bool:
-    """Whether the name is that of a respondent's id, as against a household's or a shop's, which may repeat."""
-    return bool(re.fullmatch(r"(resp|respondent|response|case|panel\w*) ?id|id|uuid", words_of(name)))
+    """Whether the name is that of a person's id, as against a household's, a shop's or an order's."""
+    return bool(_PERSON_ID.fullmatch(words_of(name)))
+
+
+def describes_people(table: Table, name: Name) -> bool:
+    """Whether a column's name or answers are those of a demographic question, or of a record of the fieldwork."""
+    wording = table.frame.attrs.get("questions", {}).get(name) or name
+    for words in {words_of(name), words_of(wording)}:
+        # A statement such as "Brands for my age group appeal to me" is no question about age.
+        if is_fieldwork(words) or (len(words.split()) <= _LONGEST_TOPIC and _DEMOGRAPHIC.search(words)):
+            return True
+    column = table.column(name)
+    if column.is_numeric or len(column.distinct.values) > _MOST_OPTIONS:
+        return False
+    return len(_SEXES.intersection(map(answer_key, column.distinct.values))) > 1
+
+
+def is_fieldwork(name: Name) -> bool:
+    """Whether the name is that of a questionnaire's version, a quota cell, an earlier segment or the like."""
+    return bool(_FIELDWORK.fullmatch(words_of(name)))
 
 
 def why_id(column: Column) -> str | None:

@@ -3,6 +3,12 @@
 What the user states beats what the file declares, which beats what the values show, which beats a name.
 """
 
+from collections import Counter
+from typing import Any, NamedTuple
+from bayesseg.columns.excerpt import Excerpt
+from bayesseg.columns.questions import Question, common_types, find_questions
+from bayesseg.columns.stems import question_name, split_texts
+from bayesseg.columns.tick_lists import listed_options
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -35,6 +41,8 @@ _PROBE = 5000
 _FEWEST_VERBATIMS = 8
 _CONSTANT = Guess("constant", "everyone who answered agrees")
 
+_TICK_LISTS = Guess("nominal", "lists of ticks", "lists")
+
 _CODE_NOUN = (
     r"region|gender|sex|race|ethnic\w*|religion|country|state|marital( status)?|occupation|industry"
     r"|language|code|id|type|group|cell|version|segment|cluster"
@@ -46,24 +54,68 @@ _ASKS_WHICH = re.compile(rf"\b(what|which|where|name|kind|part|area|liv\w+|born|
 _NAMED_AS_OPEN = re.compile(r".* (text|oe|other|specify)|(.* )?(comments?|verbatim|please specify)( .*)?")
 
 
+class Inferred(NamedTuple):
+    """The columns' `variables`, as yet without levels, the `questions` that several of them make up, and
+    the columns whose cells are `lists` of ticks.
+    """
+
+    variables: list[Variable]
+    questions: list[Question]
+    lists: list[Name]
+    excerpt: Excerpt
+
+
 def infer_types(study: Study, names: Sequence[Name], *, named: bool) -> list[Variable]:
-    """The type of each column, with the reason but as yet no levels. A declaration beats any guess.
+    """The variables of `infer`."""
+    return infer(study, names, named=named).variables
+
+
+def infer(study: Study, names: Sequence[Name], *, named: bool) -> Inferred:
+    """The type of each column, with the reason. A declaration beats any guess, and a question its single columns.
 
     Columns that the user `named` are set aside only on strong evidence.
     """
     table = study.people
     metadata = set(table.frame.attrs.get("metadata", ())) if named else bookkeeping.metadata_of(table.frame)
-    guesses = {name: _declared(study, name, metadata) or _guess(table, name, named) for name in names}
+    declared = {name: guess for name in names if (guess := _declared(study, name, metadata))}
+    guesses = {name: declared.get(name) or _guess(table, name, named) for name in names}
+    guesses |= _by_order(study, guesses)
+    boxes = [name for name, guess in guesses.items() if guess.type == "ticks" and name not in declared]
+    if not are_ticks([_commonest_answer(table.column(name)) for name in boxes]):
+        guesses |= dict.fromkeys(boxes, _CONSTANT)
+
+    excerpt = Excerpt.of(table)
+    questions = find_questions(excerpt, guesses, declared) if len(names) > 1 else []
+    for question in questions:
+        common = common_types(table, excerpt, question, guesses)
+        guesses |= {name: guess for name, guess in common.items() if name not in declared}
     for name, guess in guesses.items():
         if guess.rule == "count" and not is_overdispersed(table.column(name), study.frequency):
             guesses[name] = Guess("count", "whole numbers that vary as their mean")
-    guesses |= _by_order(study, guesses)
-    boxes = [
-        name for name, guess in guesses.items() if guess.type == "ticks" and name not in study.roles.types
-    ]
-    if not are_ticks([_commonest_answer(table.column(name)) for name in boxes]):
-        guesses |= dict.fromkeys(boxes, _CONSTANT)
-    return [_with_gaps(table, name, guess) for name, guess in guesses.items()]
+    titles = _titles(table, questions)
+    lists = [name for name, guess in guesses.items() if guess.rule == "lists"]
+    variables = [replace(_with_gaps(table, name, guesses[name]), **titles.get(name, {})) for name in guesses]
+    return Inferred(variables, questions, lists, excerpt)
+
+
+def wording_of(table: Table, name: Name) -> str:
+    """The column's question as the file words it, or else its name."""
+    return str(table.frame.attrs.get("questions", {}).get(name) or name)
+
+
+def _titles(table: Table, questions: Sequence[Question]) -> dict[Name, dict[str, Any]]:
+    """The ``question`` and ``label`` of each column that is part of a question. No two questions have one name."""
+    titles = {}
+    uses: Counter[str] = Counter()
+    for question in questions:
+        texts = [wording_of(table, name) for name in question.columns]
+        title = question_name(question.columns, texts)
+        uses[title] += 1
+        if uses[title] > 1:
+            title = f"{title} ({uses[title]})"
+        for name, label in zip(question.columns, split_texts(texts)[1], strict=True):
+            titles[name] = {"question": title, "label": label}
+    return titles
 
 
 def _declared(study: Study, name: Name, metadata: set[Name]) -> Guess | None:
@@ -96,6 +148,8 @@ def _guess(table: Table, name: Name, named: bool) -> Guess:
     if not column.is_numeric and len(table) > _PROBE:
         head = replace(column, series=column.series.iloc[:_PROBE], rows=column.rows[:_PROBE])
         if 2 * np.count_nonzero(head.distinct.counts()) > _PROBE and not head.holds_numbers():
+            if listed_options(head):
+                return _TICK_LISTS
             return _plainly_open(head) or Guess("text", "mostly different texts")
     if column.holds_numbers():
         return _of_numbers(table, column, named)
@@ -107,20 +161,23 @@ def _by_order(study: Study, guesses: Mapping[Name, Guess]) -> dict[Name, Guess]:
     table = study.people
     bare = [name for name, guess in guesses.items() if guess.rule == "bare_scale"]
     nominal = unordered(table, bare, study.frequency)
-    revised = dict.fromkeys(nominal, Guess("nominal", "codes whose order the other answers do not follow"))
+    revised = dict.fromkeys(nominal, Guess("nominal", "codes whose order the other answers do not follow", "rough"))
     ratings = [name for name in bare if name not in nominal]
     for name, guess in guesses.items():
         if guess.rule == "named_scale" and follows_battery(table, name, ratings, study.frequency):
             revised[name] = Guess(
-                "rating", "named like codes, but other ratings on its scale follow its order"
+                "rating", "named like codes, but other ratings on its scale follow its order", "follows"
             )
     return revised
 
 
 def _of_labels(table: Table, column: Column, named: bool) -> Guess:
-    if guess := _plainly_open(column):
+    guess = _plainly_open(column)
+    if guess and (guess.type != "text" or not listed_options(column)):
         return guess
-    guess = None if named else _probably_open(column)
+    guess = guess or (None if named else _probably_open(column))
+    if guess and listed_options(column):
+        return _TICK_LISTS
     # An ordered categorical may have as many points as a slider.
     if guess and not (column.is_ordered and rating_points(table, column.name)):
         return guess
@@ -136,8 +193,8 @@ def _of_labels(table: Table, column: Column, named: bool) -> Guess:
         if column.is_labelled and not any(isinstance(point, str) for point in points):
             return Guess("nominal", f"{answers} numbers stored as unordered categories")
         return Guess("rating", f"{len(points)} points of a labelled scale")
-    if are_tick_lists([str(value).strip() for value in distinct.values]):
-        return Guess("nominal", "lists of ticks, each taken as one answer; bayesseg.prepare can split them")
+    if listed_options(column):
+        return _TICK_LISTS
     what = "labelled codes" if table.codes_of(column.name) else "answers"
     return Guess("nominal", f"{answers} {what} in no known order")
 

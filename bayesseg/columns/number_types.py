@@ -48,11 +48,13 @@ class Guess(NamedTuple):
     rule : str or None
         Set by the rules whose guess is looked at again: a ``"bare_scale"`` and a ``"named_scale"``, which is named
         like codes, beside the other columns; a ``"count"`` for its dispersion; and numbers that are ``"faulty"``.
+        The second look leaves codes ``"rough"``, or a rating that ``"follows"`` its battery despite its name.
+        ``"lists"`` are cells that join several ticks.
     """
 
     type: str
     reason: str
-    rule: Literal["bare_scale", "named_scale", "count", "faulty"] | None = None
+    rule: Literal["bare_scale", "named_scale", "count", "faulty", "rough", "follows", "lists"] | None = None
 
 
 _BARE_SCALE = Guess("rating", "equal steps on a short scale", "bare_scale")

@@ -21,7 +21,9 @@ from bayesseg.data.vocabulary import SCALE_POINTS
 
 # The types of answers. Any other type, such as "id" or "date", says why a column is left out.
 CLOSED = ("binary", "nominal", "ticks", "rating", "discrete")
-QUANTITIES = ("count", "amount", "metric")
+QUANTITIES = ("count", "amount", "metric", "rank")
+# The types of columns whose answers a `Layout` turns into other columns.
+LAID_OUT = ("list", "option", "place")
 IDLE = ("constant", "empty")
 # Whole numbers that run over no more than this are taken to have used every step between: any rating, with
 # a little to spare.
@@ -53,6 +55,20 @@ class Variable(Saved, kind="variable"):
         A 0/1 column that says who was asked.
     span : tuple of float or None
         The least and greatest fitted number, against which new ones are judged. See `as_numbers`.
+    role : str
+        In the codebook: ``basis``, ``profile``, ``id``, ``weight``, ``frequency`` or ``ignore``.
+    question, label : str
+        The battery, tick set or ranking that it belongs to, if any, and its short name.
+    order : tuple
+        A rating's points from low to high, or the options of a list of ticks, as the codebook has them.
+    missing, apart : tuple
+        Its codes for no answer, and the answers off its scale that are modelled beside it.
+    filter : hashable or None
+        The column that decided who was asked.
+    filter_answers : tuple
+        Those of its answers that led here. Empty for any answer.
+    base : int or None
+        How many were asked.
     """
 
     name: Name
@@ -64,6 +80,15 @@ class Variable(Saved, kind="variable"):
     ordered: bool = False
     asked: Name | None = None
     span: tuple[float, float] | None = None
+    role: str = ""
+    question: str = ""
+    label: str = ""
+    order: tuple[Any, ...] = ()
+    missing: tuple[Any, ...] = ()
+    apart: tuple[Any, ...] = ()
+    filter: Name | None = None
+    filter_answers: tuple[Any, ...] = ()
+    base: int | None = None
 
     @classmethod
     def closed(cls, levels: Levels, asked: Name | None = None) -> Self:
@@ -121,15 +146,6 @@ def read_variables(variables: Sequence[Variable], table: Table) -> list[Array]:
     return values
 
 
-def type_table(variables: Sequence[Variable]) -> pd.DataFrame:
-    """The variables as users see them: each column's ``type``, ``family`` and ``reason``."""
-    return pd.DataFrame(
-        [(variable.type, variable.family or "", variable.reason) for variable in variables],
-        index=pd.Index([variable.name for variable in variables], name="column", tupleize_cols=False),
-        columns=["type", "family", "reason"],
-    )
-
-
 def explained(described: Sequence[Variable], typed: Sequence[Variable]) -> tuple[Variable, ...]:
     """A fit's `described` variables, with the types and reasons that led to them and the columns left out."""
     remaining = {variable.name: variable for variable in described}
@@ -142,7 +158,9 @@ def explained(described: Sequence[Variable], typed: Sequence[Variable]) -> tuple
 
 def _retyped(read: Variable, guess: Variable) -> Variable:
     """A family knows only levels or numbers, so the type that chose it says what else holds of them."""
-    variable = replace(read, type=guess.type, family=guess.family, reason=guess.reason)
+    variable = replace(
+        guess, levels=read.levels, numeric=read.numeric, ordered=read.ordered, asked=read.asked, span=read.span
+    )
     if guess.type in QUANTITIES:
         return replace(variable, levels=None, numeric=True, ordered=False)
     if guess.type in ("binary", "discrete") and read.labels:

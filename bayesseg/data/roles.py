@@ -1,7 +1,9 @@
 """What a specification says about the user's columns, whatever the method."""
 
+from bayesseg.data.layout import Filter, Layout
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
 
@@ -14,7 +16,7 @@ from bayesseg.base.wording import some
 type Missing = Iterable[Any] | Mapping[Name, Any]
 type Types = Mapping[Name, str | Sequence[Any]] | None
 
-TYPES = ("binary", "nominal", "ticks", "rating", "discrete", "count", "amount", "metric")
+TYPES = ("binary", "nominal", "ticks", "rating", "discrete", "count", "amount", "metric", "rank")
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Roles(Saved, kind="roles"):
     types: Any = field(default=None, hash=False)
     strata: Name | None = None
     clusters: Name | None = None
+    layouts: tuple[Layout, ...] = ()
 
     def __post_init__(self) -> None:
         for role in ("id", "weights", "frequency", "strata", "clusters"):
@@ -47,6 +50,14 @@ class Roles(Saved, kind="roles"):
         object.__setattr__(self, "missing", missing)
         object.__setattr__(self, "categorical", listed(self.categorical))
         object.__setattr__(self, "types", _checked_types(self.types))
+        object.__setattr__(self, "layouts", listed(self.layouts))
+        if not all(isinstance(layout, Layout) for layout in self.layouts):
+            raise DataError("layouts= takes a list of TickList, SingleChoice, Places and Filter.")
+
+    def options(self) -> dict[str, Any]:
+        """As the keywords of a specification."""
+        options = {option.name: getattr(self, option.name) for option in fields(RespondentOptions)}
+        return options | {"types": self.types or None}
 
     @property
     def points(self) -> dict[Name, tuple[Any, ...]]:
@@ -69,7 +80,24 @@ class Roles(Saved, kind="roles"):
         """The columns of the survey's design. Unlike the `reserved` ones, they may be covariates as well."""
         return tuple(name for name in (self.strata, self.clusters) if name is not None)
 
+    @property
+    def sources(self) -> tuple[Name, ...]:
+        """The columns that the `layouts` read."""
+        return tuple(name for layout in self.layouts for name in layout.sources)
+
+    @cached_property
+    def derived(self) -> dict[Name, Layout]:
+        """The columns that the `layouts` add, and which adds each."""
+        return {name: layout for layout in self.layouts for name in layout.derived}
+
+    @cached_property
+    def filters(self) -> dict[Name, Filter]:
+        """The filter of each tick box that has one."""
+        return {name: each for each in self.layouts if isinstance(each, Filter) for name in each.columns}
+
     def missing_in(self, name: Name) -> tuple[Any, ...]:
+        if name in self.derived:
+            return ()
         if isinstance(self.missing, dict):
             return self.missing.get(name, ())
         return () if name in self.reserved else self.missing
@@ -103,6 +131,32 @@ class Roles(Saved, kind="roles"):
             if name in seen:
                 raise DataError(f"Column {some([name])} is named twice in the model. Name it once.")
             seen.add(name)
+
+
+@dataclass(frozen=True)
+class RespondentOptions(Saved):
+    """The options that every method's specification shares. `LatentClass` describes them."""
+
+    _: KW_ONLY
+    categorical: Sequence[Name] = ()
+    id: Name | None = None
+    weights: Name | None = None
+    frequency: Name | None = None
+    strata: Name | None = None
+    clusters: Name | None = None
+    missing: Missing = ()
+    types: Types = field(default=None, hash=False)
+    layouts: Sequence[Layout] = ()
+
+    @cached_property
+    def roles(self) -> Roles:
+        """The same options, checked, as a `Study` takes them."""
+        return Roles(**{option.name: getattr(self, option.name) for option in fields(RespondentOptions)})
+
+    def _freeze_options(self) -> None:
+        """Copy every list, so that the user cannot change it later."""
+        for name, value in self.roles.options().items():
+            object.__setattr__(self, name, value)
 
 
 def _checked_types(types: Types) -> dict[Name, str | tuple[Any, ...]]:

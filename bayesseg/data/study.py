@@ -98,6 +98,7 @@ class Study(Saved, kind="study"):
                 if holder is not None and name != roles.id and name not in frame.columns:
                     with problems.gather():
                         frame[name] = _one_per_person(frames[holder][name], persons[holder], index)
+        frame = with_derived(frame, roles, scoring)
         study = cls(roles, frame, given, frames, persons, scoring, partial)
         study.notes.extend(notes)
         if not scoring:
@@ -207,7 +208,7 @@ class Study(Saved, kind="study"):
         """A copy with no working arrays and, if `names` are given, no other columns."""
         if names is None:
             return replace(self)
-        kept = {*names, *self.roles.reserved, *self.roles.design}
+        kept = {*names, *self.roles.reserved, *self.roles.design, *self.roles.sources}
 
         def narrow(frame: pd.DataFrame) -> pd.DataFrame:
             frame = frame.loc[:, [name in kept for name in frame.columns]]
@@ -247,6 +248,22 @@ class Study(Saved, kind="study"):
         ):
             if unknown := [name for name in names if not any(name in frame.columns for frame in frames)]:
                 raise DataError(f"{option}= names {some(unknown)}, which is in no table. Check the spelling.")
+
+
+def with_derived(frame: pd.DataFrame, roles: Roles, scoring: bool = False) -> pd.DataFrame:
+    """The frame with the columns of each layout whose sources it holds. A model that needs another will say so."""
+    table = Table(frame, frame.index, roles, [], scoring=scoring)
+    derived: dict[Name, Any] = {}
+    for layout in roles.layouts:
+        if layout.derived and all(name in table for name in layout.sources):
+            values = layout.derive([table.column(name) for name in layout.sources])
+            derived |= zip(layout.derived, values, strict=True)
+    if not derived:
+        return frame
+    kept = frame.drop(columns=list(derived), errors="ignore")
+    joined = pd.concat([kept, pd.DataFrame(derived, frame.index)], axis=1)
+    joined.attrs = frame.attrs
+    return joined
 
 
 def _join(

@@ -1,5 +1,6 @@
 """A table of the user's, of people or of task rows, from which columns are read by name."""
 
+from bayesseg.data.layout import Filter
 import difflib
 import re
 from collections.abc import Iterable, Mapping
@@ -82,6 +83,7 @@ class Table:
     partial: bool = False
     _design: set[Name] = field(default_factory=set)
     _columns: dict[Name, Column] = field(default_factory=dict)
+    _filtered: dict[Filter, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -123,7 +125,8 @@ class Table:
         has_rows = np.zeros(len(self), bool)
         if name in self:
             has_rows[: self.given] = True
-        return has_rows
+        unasked = self._unasked(name)
+        return has_rows if unasked is None else has_rows & ~unasked
 
     def note(self, notice: Notice) -> None:
         """Tell the user, once."""
@@ -138,11 +141,23 @@ class Table:
 
     def _read(self, name: Name) -> Column:
         series = self._series(name)
+        if (unasked := self._unasked(name)) is not None:
+            series = series.astype(float).mask(unasked) if series.dtype == bool else series.mask(unasked)
         missing = self._missing_in(name)
         trusted = self.roles.trusts(name)
         if self.scoring and not trusted:
             missing += self._new_missing_codes(name, series, missing)
         return Column(name, series, self.rows, missing, trusted, self.whole)
+
+    def _unasked(self, name: Name) -> Array | None:
+        """The rows that a filter kept from this tick box, if it has one."""
+        filter = self.roles.filters.get(name)
+        if filter is None or filter.by not in self or name not in self:
+            return None
+        if filter not in self._filtered:
+            boxes = [self.key(box) for box in filter.columns if box in self]
+            self._filtered[filter] = filter.unasked(self.key(filter.by), self.codes_of(filter.by), boxes)
+        return self._filtered[filter]
 
     @property
     def _has_one_list_of_codes(self) -> bool:
@@ -238,6 +253,8 @@ class Table:
             text = f"Column {name!r} is absent, so everyone was scored without it."
             self.note(Notice("absent_column", text, columns=[name]))
             return pd.Series(np.nan, self.frame.index)
+        if name in self.roles.derived:
+            name = next(source for source in self.roles.derived[name].sources if source not in self)
         if self.scoring:
             raise DataError(
                 f"Column {name!r} is not in {self.title}. Add it, or pass partial=True to score without it."

@@ -1,5 +1,6 @@
 """What a latent-class model says about the user's columns, checked before any data is seen."""
 
+from bayesseg.data.roles import RespondentOptions
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -16,27 +17,16 @@ from bayesseg.families.contract import Family
 
 
 @dataclass(frozen=True)
-class ModelSpecification(Saved):
+class ModelSpecification(RespondentOptions):
     """The options of `LatentClass`, which describes them and adds the ways to fit."""
 
     indicators: Sequence[Family | Name]
     _: KW_ONLY
     covariates: Sequence[Name] = ()
-    categorical: Sequence[Name] = ()
-    id: Name | None = None
-    weights: Name | None = None
-    frequency: Name | None = None
-    strata: Name | None = None
-    clusters: Name | None = None
-    missing: Missing = ()
-    types: Types = field(default=None, hash=False)
     prior_strength: float = 1.0
 
     def __post_init__(self) -> None:
-        roles = self.roles
-        object.__setattr__(self, "missing", roles.missing)
-        object.__setattr__(self, "categorical", roles.categorical)
-        object.__setattr__(self, "types", roles.types or None)
+        self._freeze_options()
         object.__setattr__(self, "indicators", listed(self.indicators))
         object.__setattr__(self, "covariates", listed(self.covariates))
         if not self.indicators:
@@ -55,19 +45,6 @@ class ModelSpecification(Saved):
             )
         self.roles.refuse_misuse(
             [*self.columns, *(name for family in self.families for name in family.outcomes)]
-        )
-
-    @property
-    def roles(self) -> Roles:
-        return Roles(
-            self.id,
-            self.weights,
-            self.frequency,
-            self.missing,
-            listed(self.categorical),
-            types=self.types,
-            strata=self.strata,
-            clusters=self.clusters,
         )
 
     @property

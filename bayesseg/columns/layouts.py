@@ -1,0 +1,146 @@
+"""Questions whose columns are joined or split before they are modelled."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesseg.base.arrays import Name
+from bayesseg.base.errors import DataError
+from bayesseg.columns.tick_lists import ticked
+from bayesseg.data.column import Column, answer_key
+from bayesseg.data.layout import Layout, is_ticked
+
+
+@dataclass(frozen=True)
+class TickList(Layout, kind="tick_list"):
+    """A tick set in one cell, such as ``Tea;Milk``. It gives a 0/1 column ``"column: option"`` for each option.
+
+    Parameters
+    ----------
+    column : hashable
+        The column of lists. A blank cell is a gap in every option.
+    options : list of str
+        The boxes. Anything else in a cell, such as a write-in, is passed over.
+    separator : str
+        What stands between two options.
+
+    Examples
+    --------
+    >>> drinks = pd.DataFrame({"had": ["Tea;Milk", "Tea", "Milk"] * 20})
+    >>> layout = bs.TickList("had", ["Tea", "Milk"], ";")
+    >>> bs.LatentClass(["had: Tea", "had: Milk"], layouts=[layout]).fit(drinks, k=1).columns
+    ('had: Milk', 'had: Tea')
+    """
+
+    column: Name
+    options: Sequence[str]
+    separator: str
+
+    @property
+    def sources(self) -> tuple[Name, ...]:
+        return (self.column,)
+
+    @property
+    def derived(self) -> tuple[Name, ...]:
+        return tuple(f"{self.column}: {option}" for option in self.options)
+
+    def derive(self, sources: Sequence[Column]) -> list[Any]:
+        return list(ticked(sources[0], self.separator, self.options).T.astype(np.float32))
+
+
+@dataclass(frozen=True)
+class SingleChoice(Layout, kind="single_choice"):
+    """One answer spread over a tick box for each option, as dummies are. It gives one nominal column.
+
+    Parameters
+    ----------
+    name : hashable
+        The new column. Someone with several ticks has a gap in it.
+    columns : list of hashable
+        The boxes.
+    labels : list
+        The answer that each box stands for. One more label is for rows with no tick, which are otherwise gaps.
+    ticks : list
+        As for `Filter`.
+
+    Examples
+    --------
+    >>> dummies = pd.DataFrame({"north": [1, 0, 0] * 20, "south": [0, 1, 1] * 20})
+    >>> layout = bs.SingleChoice("region", ["north", "south"], ["North", "South"])
+    >>> bs.LatentClass(["region"], layouts=[layout]).fit(dummies, k=1).variables[0].labels
+    ('North', 'South')
+    """
+
+    name: Name
+    columns: Sequence[Name]
+    labels: Sequence[Any]
+    _: KW_ONLY
+    ticks: Sequence[Any] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(set(self.labels)) - len(self.columns) not in (0, 1):
+            raise DataError(f"The single choice {self.name!r} needs a different label for each of its columns.")
+
+    @property
+    def sources(self) -> tuple[Name, ...]:
+        return tuple(self.columns)
+
+    @property
+    def derived(self) -> tuple[Name, ...]:
+        return (self.name,)
+
+    def derive(self, sources: Sequence[Column]) -> list[Any]:
+        ticks = np.array([is_ticked(box, self.ticks) for box in sources])
+        codes = np.where(ticks.sum(axis=0) == 1, ticks.argmax(axis=0), -1)
+        if len(self.labels) > len(sources):
+            all_unticked = np.all([box.distinct.codes >= 0 for box in sources], axis=0) & ~ticks.any(axis=0)
+            codes[all_unticked] = len(sources)
+        return [pd.Categorical.from_codes(codes, list(self.labels))]
+
+
+@dataclass(frozen=True)
+class Places(Layout, kind="places"):
+    """A ranking held as who came first, second and so on. It gives each item a column ``"name: item"`` of ranks.
+
+    Parameters
+    ----------
+    name : hashable
+        The question.
+    columns : list of hashable
+        The first place, the second, and so on. Each holds an item.
+    items : list
+        Everything that could be ranked.
+
+    Examples
+    --------
+    >>> podium = pd.DataFrame({"first": ["A", "B", "C"] * 20, "second": ["B", "A", "A"] * 20})
+    >>> layout = bs.Places("rank", ["first", "second"], ["A", "B", "C"])
+    >>> layout.derived
+    ('rank: A', 'rank: B', 'rank: C')
+    """
+
+    name: Name
+    columns: Sequence[Name]
+    items: Sequence[Any]
+
+    @property
+    def sources(self) -> tuple[Name, ...]:
+        return tuple(self.columns)
+
+    @property
+    def derived(self) -> tuple[Name, ...]:
+        return tuple(f"{self.name}: {item}" for item in self.items)
+
+    def derive(self, sources: Sequence[Column]) -> list[Any]:
+        position = {answer_key(item): i for i, item in enumerate(self.items)}
+        rows = np.arange(len(sources[0].series))
+        # The last row takes gaps and unknown items. An item that is named twice keeps its better place.
+        ranks = np.full((len(self.items) + 1, len(rows)), np.nan, np.float32)
+        for rank, place in reversed(list(enumerate(sources, 1))):
+            items = np.array([position.get(answer_key(value), -1) for value in place.distinct.values], int)
+            ranks[place.distinct.by_row(items, -1), rows] = rank
+        return list(ranks[:-1])
