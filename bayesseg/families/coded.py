@@ -50,6 +50,16 @@ def feature_count(groups: Sequence[ItemGroup]) -> int:
     return groups[-1].features.stop if groups else 0
 
 
+def encode_items(items: Sequence[Levels], table: Table) -> Grid:
+    """Everyone's codes. Every fault is reported at once."""
+    rows = []
+    with Problems() as problems:
+        for item in items:
+            with problems.gather():
+                rows.append(item.encode(table))
+    return Grid(np.stack(rows))
+
+
 def one_hot(groups: Sequence[ItemGroup], codes: Array, dtype: DTypeLike) -> Array:
     """Indicators of shape (features, respondents), from codes of shape (items, respondents)."""
     people = codes.shape[1]
@@ -89,12 +99,7 @@ class CodedPart(LinearPart[Grid]):
         return [Variable.closed(item) for item in self.items]
 
     def encode(self, study: Study) -> Grid:
-        rows = []
-        with Problems() as problems:
-            for item in self.items:
-                with problems.gather():
-                    rows.append(item.encode(study.people))
-        return Grid(np.stack(rows))
+        return encode_items(self.items, study.people)
 
     def decode(self, answers: Grid) -> dict[Name, ColumnValues]:
         pairs = zip(self.items, answers.values, strict=True)

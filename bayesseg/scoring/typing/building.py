@@ -1,6 +1,6 @@
 """`typing_tool`: checks what was asked, and builds the tool."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from bayesseg.base.arrays import Array, Name, canonical
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, issue
 from bayesseg.base.options import listed, whole_number
+from bayesseg.base.remedies import either
 from bayesseg.base.threads import threads
 from bayesseg.base.wording import counted, some
 from bayesseg.data.roles import Roles, Types
@@ -128,6 +129,7 @@ def typing_tool(
     source, joining = unmerged(fit)
     study = _with_types(_respondents(fit, data, tasks), declared)
     names = _candidate_names(fit, study, candidates, include, listed(exclude))
+    names = _without_ranks(source, study, names, declared, named=[*include, *listed(candidates)])
     variables = survey_variables(source, study, names, declared)
     input_notices = list(study.notes)
     survey = survey_questions(study.people, variables)
@@ -213,6 +215,31 @@ def _candidate_names(
     if reserved := [name for name in names if name in study.roles.reserved]:
         raise DataError(f"Column {some(reserved)} is the id or a weight, and no question. Leave it out.")
     return canonical([name for name in names if name not in exclude])
+
+
+def _without_ranks(
+    fit: Segmentation,
+    study: Study,
+    names: Sequence[Name],
+    redeclared: Collection[Name],
+    named: Collection[Name],
+) -> list[Name]:
+    """An item's rank depends on all the other items, so it cannot be asked as a question by itself."""
+    ranked = {each.name for each in fit.variables if each.type == "rank" and each.name not in redeclared}
+    ranks = [name for name in names if name in ranked]
+    others = [name for name in names if name not in ranked]
+    if not ranks:
+        return others
+    cause = f"A typing tool cannot ask column {some(ranks, 3)} apart from the rest of its ranking"
+    if not (others or fit.task_columns) or not ranked.isdisjoint(named):
+        remedy = either("the fit's predict", "bayesseg score")
+        raise DataError(
+            f"{cause}. Choose among other columns, or ask the whole ranking and assign with {remedy}."
+        )
+    study.people.note(
+        Notice("ranking_left_out", f"{cause}, so it was left out.", severity="info", columns=ranks)
+    )
+    return others
 
 
 def _forced_numbers(survey: Sequence[Question], include: Sequence[Name]) -> tuple[int, ...]:

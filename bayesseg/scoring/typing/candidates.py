@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesseg.base.arrays import Array, Name
+from bayesseg.columns.apart import RatingOrApart
 from bayesseg.columns.codebook import describe, numeric_variables
 from bayesseg.columns.infer import infer_types
 from bayesseg.columns.levels import Levels
@@ -87,7 +88,12 @@ def _with_order(study: Study, variables: Sequence[Variable], fitted: Collection[
 
 def _may_have_order(table: Table, variable: Variable) -> bool:
     """Whether levels that were taken as unordered are nonetheless listed from low to high."""
-    if variable.ordered or variable.numeric or len(variable.labels) < 3:
+    if (
+        variable.ordered
+        or variable.numeric
+        or len(variable.labels) < 3
+        or isinstance(variable.levels, RatingOrApart)
+    ):
         return False
     column = table.column(variable.name)
     if column.is_labelled and column.series.cat.ordered:
@@ -106,7 +112,7 @@ def _closed_question(table: Table, levels: Levels, text: str, ordered: bool) -> 
     if np.count_nonzero(np.bincount(level[level >= 0])) < 2:
         return None
     absent = tuple(column.missing)
-    if isinstance(levels, Scale):
+    if isinstance(levels, Scale | RatingOrApart):
         given = _of_weighted_rows(table, column.distinct.codes)
         off_scale = np.unique(given[(level < 0) & (given >= 0)])
         absent = (*absent, *sorted({str(column.distinct.values[i]) for i in off_scale}))

@@ -151,10 +151,10 @@ class SurveyLogit:
         return card.adding(zip(questions, map(centred, points), strict=True))
 
     def _is_bend(self, number: int) -> Array:
-        """Which of a question's features are departures from its line. They follow the constant and the line."""
+        """Which of a question's features are departures from its line. They follow the constant and `_lines`."""
         question = self.panel.questions[number]
         feature = np.arange(len(question.labels))
-        return (feature > 1) & (question.scale is not None)
+        return (feature > 1 + question.has_apart) & (question.scale is not None)
 
     def _gap_shifts(self, subset: Sequence[int], points: Sequence[Array]) -> Array:
         """Constants of shape (questions, classes) that cancel for a complete set of answers.
@@ -195,13 +195,8 @@ def _basis(question: Question, positions: Array, panel: TypingPanel) -> Array:
     size = len(question.labels)
     counts = row_totals(positions, size + 1, panel.membership * panel.effective_weights)[1:] + 1e-9
     shares = counts.sum(axis=1) / counts.sum()
-    scale = question.scale
-    if scale is None:
-        line = np.empty((size, 0))
-        least_variance = _UNORDERED_VARIANCE
-    else:
-        line = _standardised(scale, shares)[:, None]
-        least_variance = _BEND_VARIANCE
+    line = _lines(question, shares)
+    least_variance = _UNORDERED_VARIANCE if question.scale is None else _BEND_VARIANCE
     spanned = np.column_stack([np.ones(size), line])
     contrasts = np.linalg.qr(spanned, "complete")[0][:, spanned.shape[1] :]
     contrast_sd = np.sqrt(4 * _association_beyond(line, counts, shares) + least_variance)
@@ -209,9 +204,21 @@ def _basis(question: Question, positions: Array, panel: TypingPanel) -> Array:
     return np.vstack([np.zeros(size), np.column_stack(features)])
 
 
+def _lines(question: Question, shares: Array) -> Array:
+    """Uncorrelated features of shape (answers, 0 to 2): the place on any scale, and being apart from it."""
+    scale = question.scale
+    if scale is None:
+        return np.empty((len(shares), 0))
+    if not question.has_apart:
+        return _standardised(scale, shares)[:, None]
+    at_the_mean = np.append(scale, np.average(scale, weights=shares[:-1]))
+    is_apart = np.append(np.zeros(len(scale)), 1)
+    return np.column_stack([_standardised(at_the_mean, shares), _standardised(is_apart, shares)])
+
+
 def _standardised(scale: Array, shares: Array) -> Array:
     """The answers' places with mean 0 and sd 1. The sd counts as at least a fiftieth of their range."""
-    deviations = scale / scale[-1] - shares @ scale / scale[-1]
+    deviations = scale / scale.max() - shares @ scale / scale.max()
     return deviations / max(np.sqrt(shares @ deviations**2), 0.02)
 
 
@@ -220,7 +227,7 @@ def _association_beyond(line: Array, counts: Array, shares: Array) -> float:
 
     Parameters
     ----------
-    line : ndarray, shape (answers, 1), or (answers, 0) if they have no order
+    line : ndarray, shape (answers, lines)
     counts : ndarray, shape (answers, classes)
     shares : ndarray, shape (answers,)
     """

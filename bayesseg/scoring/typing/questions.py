@@ -12,6 +12,7 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
+from bayesseg.columns.apart import RatingOrApart
 from bayesseg.columns.levels import Levels
 from bayesseg.data.table import Table
 
@@ -46,6 +47,11 @@ class Question(Saved, ABC):
         """Where the answers lie on a line that starts at 0, if they have an order."""
         return None
 
+    @property
+    def has_apart(self) -> bool:
+        """Whether its last answer, such as "Unfamiliar", lies apart from the `scale` of the others."""
+        return False
+
 
 @dataclass(frozen=True, eq=False)
 class ClosedQuestion(Question, kind="closed_question"):
@@ -70,9 +76,13 @@ class ClosedQuestion(Question, kind="closed_question"):
 
     @property
     def scale(self) -> Array | None:
-        if self.ordered or len(self.labels) == 2:
-            return np.arange(len(self.labels), dtype=float)
+        if self.ordered or self.has_apart or len(self.labels) == 2:
+            return np.arange(len(self.labels) - self.has_apart, dtype=float)
         return None
+
+    @property
+    def has_apart(self) -> bool:
+        return isinstance(self.levels, RatingOrApart)
 
     def locate(self, table: Table) -> Array:
         positions = self.levels.encode(table) + 1.0

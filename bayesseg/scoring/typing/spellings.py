@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from bayesseg.base.arrays import Name
+from bayesseg.columns.apart import RatingOrApart
 from bayesseg.columns.levels import Levels
 from bayesseg.data.column import answer_key
 from bayesseg.data.roles import Roles
@@ -61,6 +62,8 @@ def _closed(
     rows = _spelled(absent, blank_row)
     if levels.ticks:
         rows |= _spelled([0], _UNTICKED) | _spelled([1], _TICKED)
+    if isinstance(levels, RatingOrApart):
+        rows |= _spelled(levels.apart, len(levels.labels))
     for row, label in enumerate(levels.labels, 1):
         rows |= _spelled([label], row)
     rows |= _spelled([*sorted(BLANKS), *missing], blank_row)
