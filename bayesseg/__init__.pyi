@@ -12,15 +12,15 @@ from .clustering import Chaid as Chaid
 from .clustering import Ensemble as Ensemble
 from .clustering import Hierarchical as Hierarchical
 from .clustering import KCentroids as KCentroids
-from .columns.layouts import Places as Places
+from .columns.layouts import Podium as Podium
 from .columns.layouts import SingleChoice as SingleChoice
 from .columns.layouts import TickList as TickList
-from .data.layout import Filter as Filter
 from .columns.prepare import prepare as prepare
 from .data.files import read as read
 from .data.files import read_chunks as read_chunks
 from .data.files import read_tasks as read_tasks
 from .data.files import write as write
+from .data.layout import Filter as Filter
 from .families.amount import Amount as Amount
 from .families.categorical import Categorical as Categorical
 from .families.choice import Choice as Choice
@@ -29,6 +29,7 @@ from .families.maxdiff import MaxDiff as MaxDiff
 from .families.negative_binomial import NegativeBinomial as NegativeBinomial
 from .families.ordinal import Ordinal as Ordinal
 from .families.poisson import Poisson as Poisson
+from .families.ranking import Ranking as Ranking
 from .families.regression import Regression as Regression
 from .latent_class.fit import LatentClassFit as LatentClassFit
 from .latent_class.model import LatentClass as LatentClass

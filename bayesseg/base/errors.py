@@ -24,6 +24,9 @@ class Problems:
     def __init__(self) -> None:
         self._messages: list[str] = []
 
+    def __bool__(self) -> bool:
+        return bool(self._messages)
+
     def add(self, message: str) -> None:
         """Record a fault, to be raised when the block ends."""
         if message not in self._messages:

@@ -52,7 +52,7 @@ def check(
     from bayesseg.cli.inputs import Inputs
     from bayesseg.cli.printing import show, warnings_last
     from bayesseg.cli.results import print_types
-    from bayesseg.columns.variable import type_table
+    from bayesseg.columns.codebook_table import codebook_table
     from bayesseg.selection.basis import Basis
     from bayesseg.selection.preview.result import preview_of
     from bayesseg.selection.specify import specify
@@ -84,7 +84,7 @@ def check(
         )
         # Before the answers are read, so that a refusal comes with the types that explain it.
         if specified.inferred:
-            print_types(type_table(specified.inferred))
+            print_types(codebook_table(specified.inferred))
         preview = preview_of(Basis.of(specified, target), counts, seed)
         code = "\n".join([*_reading(inputs, opened, specified.data is not None), preview.code])
         show(replace(preview, code=code, warnings=()))

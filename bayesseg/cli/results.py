@@ -32,7 +32,10 @@ _MOST_PADDING = 40
 
 
 def print_types(types: pd.DataFrame) -> None:
-    rows = [("column", "type", "family", "reason"), *types.rename(index=str).itertuples()]
+    rows = [
+        ("column", "type", "family", "reason"),
+        *types[["type", "family", "reason"]].rename(index=str).itertuples(),
+    ]
     widths = [min(max(len(row[i]) for row in rows), _MOST_PADDING) for i in range(3)]
     lines = ["  ".join([*map(str.ljust, cells, widths), reason]) for *cells, reason in rows]
     show("\n".join(lines))

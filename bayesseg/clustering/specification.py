@@ -1,18 +1,15 @@
 """The options that the specifications of this folder share."""
 
-from bayesseg.data.roles import RespondentOptions
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
-from bayesseg.base.record import Saved
 from bayesseg.clustering.sample import DistanceSample
-from bayesseg.data.roles import Missing, Roles, Types
+from bayesseg.data.roles import RespondentOptions
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesseg.base.arrays import Name
 from bayesseg.columns.excerpt import Excerpt, Seen
-from bayesseg.columns.stems import Stem, stem_of
+from bayesseg.columns.stems import Stem, question_number, stem_of
 from bayesseg.columns.variable import QUANTITIES
 from bayesseg.data.vocabulary import is_no
 
@@ -127,7 +127,9 @@ def _could_give(seen: Seen, other: Seen) -> bool:
     """Whether the answers that are common in the `other` column may have been on offer in this one."""
     if seen.numbers is None or other.numbers is None:
         total = sum(other.counts.values())
-        lacking = [key for key, count in other.counts.items() if key not in seen.counts and count > _RARE * total]
+        lacking = [
+            key for key, count in other.counts.items() if key not in seen.counts and count > _RARE * total
+        ]
         # Words have no ends to go by, and an item that everyone likes may leave a few of them unused.
         return 2 * len(lacking) < len(seen.counts) - 1 or not lacking
     values, counts = seen.tally
@@ -141,10 +143,13 @@ def _could_give(seen: Seen, other: Seen) -> bool:
 
 def _cut_by_stems(run: list[Name]) -> list[list[Name]]:
     """Neighbouring batteries may use one scale. Their names then tell them apart."""
-    stretches = [(stem, list(names)) for stem, names in groupby(run, stem_of)]
+    stretches = [
+        (stem, list(names))
+        for stem, names in groupby(run, lambda name: question_number(name) or stem_of(name))
+    ]
     long = [(stem, names) for stem, names in stretches if stem and len(names) >= FEWEST_ITEMS]
     covered = sum(len(names) for _, names in long)
-    if covered < _MOST * len(run) and not any(stem.kind == "serial" for stem, _ in long):
+    if covered < _MOST * len(run) and not any(stem.kind != "word" for stem, _ in long):
         return [run]
     # What is left between the named batteries may be one too.
     in_long = {name: i for i, (_, names) in enumerate(long) for name in names}

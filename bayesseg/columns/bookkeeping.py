@@ -33,9 +33,12 @@ _DEMOGRAPHIC = re.compile(
     r"|(fe)?male|alter|geschlecht|bildung|einkommen|bundesland|âge|sexe|revenus?|région|edad|sexo|g[eéê]nero"
     r"|ingresos?|idade|renda|escolaridade|regi(ão|ón|one)|età|sesso|reddito|leeftijd|geslacht|wiek|płeć)\b"
 )
-_SEXES = frozenset(
-    "male female m f man woman men women männlich weiblich homme femme hombre mujer masculino feminino femenino "
-    "uomo donna vrouw kobieta mężczyzna мужской женский 男 女 男性 女性".split()
+_SEX = re.compile(
+    "(fe)?male|[mf]|(wo)?m[ae]n|männlich|weiblich|homme|femme|hombre|mujer|masculino|fem[ei]nino|uomo|donna|vrouw"
+    "|kobieta|mężczyzna|мужской|женский|[男女]性?"
+)
+_ASKS_DEMOGRAPHIC = re.compile(
+    r"\bhow old\b|\b(what|which) .*\byour (\w+ )?(age|gender|sex|income|education|ethnicity)$"
 )
 _FIELDWORK = re.compile(
     r"(.* )?(version|wave|quota|rotation|interviewer|device|segment|cluster)( \d+)?|cell|block|mode|source|panel"
@@ -110,12 +113,13 @@ def describes_people(table: Table, name: Name) -> bool:
     wording = table.frame.attrs.get("questions", {}).get(name) or name
     for words in {words_of(name), words_of(wording)}:
         # A statement such as "Brands for my age group appeal to me" is no question about age.
-        if is_fieldwork(words) or (len(words.split()) <= _LONGEST_TOPIC and _DEMOGRAPHIC.search(words)):
+        pattern = _DEMOGRAPHIC if len(words.split()) <= _LONGEST_TOPIC else _ASKS_DEMOGRAPHIC
+        if is_fieldwork(words) or pattern.search(words):
             return True
     column = table.column(name)
     if column.is_numeric or len(column.distinct.values) > _MOST_OPTIONS:
         return False
-    return len(_SEXES.intersection(map(answer_key, column.distinct.values))) > 1
+    return sum(bool(_SEX.fullmatch(answer_key(value))) for value in column.distinct.values) > 1
 
 
 def is_fieldwork(name: Name) -> bool:

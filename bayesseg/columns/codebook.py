@@ -38,6 +38,7 @@ _HOLDS = {
     "weight": "weights",
     "frequency": "counts of respondents",
     "metadata": "the survey software's records",
+    "task": "the responses to tasks",
 }
 # Words in up to this share of a column's cells are slips among numbers, and not answers of their own.
 _STRAY_WORDS = 0.05
@@ -84,7 +85,7 @@ def describe(
         # A column that is too scattered to segment on can still describe segments, so only strong evidence counts.
         typed = [_as_described(table, variable, named) for variable in infer_types(study, new, named=True)]
         if named:
-            _refuse_unusable(table, typed, problems)
+            refuse_unusable(table, typed, problems)
         with problems.gather():
             resolved.update({variable.name: variable for variable in _resolved(table, typed)})
     _note_readings(table, typed)
@@ -118,7 +119,7 @@ def numeric_variables(table: Table, names: Iterable[Name], *, quantities: bool) 
     return variables
 
 
-def holds_no_answers(variable: Variable) -> str:
+def _holds_no_answers(variable: Variable) -> str:
     """The refusal of a column that the user named."""
     return (
         f"Column {variable.name!r} seems to hold {_HOLDS[variable.type]}, not answers ({variable.reason}). "
@@ -174,12 +175,12 @@ def _as_described(table: Table, variable: Variable, named: bool) -> Variable:
     return variable
 
 
-def _refuse_unusable(table: Table, typed: Sequence[Variable], problems: Problems) -> None:
+def refuse_unusable(table: Table, typed: Sequence[Variable], problems: Problems) -> None:
     """The faults of columns that the user named, which in other columns are let pass."""
     for variable in typed:
         if variable.type in _HOLDS:
-            problems.add(holds_no_answers(variable))
-        elif variable.type == "nominal" and _is_guessed(table, variable):
+            problems.add(_holds_no_answers(variable))
+        elif variable.type == "nominal" and _is_guessed(table, variable) and not variable.stated:
             with problems.gather():
                 _refuse_stray_words(table.column(variable.name))
 

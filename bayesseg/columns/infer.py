@@ -3,15 +3,11 @@
 What the user states beats what the file declares, which beats what the values show, which beats a name.
 """
 
-from collections import Counter
-from typing import Any, NamedTuple
-from bayesseg.columns.excerpt import Excerpt
-from bayesseg.columns.questions import Question, common_types, find_questions
-from bayesseg.columns.stems import question_name, split_texts
-from bayesseg.columns.tick_lists import listed_options
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,15 +16,18 @@ from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.columns import bookkeeping
+from bayesseg.columns.excerpt import Excerpt
 from bayesseg.columns.levels import holds_dates, holds_email_addresses, mostly_differs
 from bayesseg.columns.number_types import Guess, is_overdispersed, type_of_numbers
 from bayesseg.columns.order import follows_battery, unordered
+from bayesseg.columns.questions import Question, common_types, find_questions
 from bayesseg.columns.rating_scales import rating_points
+from bayesseg.columns.stems import question_name, split_texts
+from bayesseg.columns.tick_lists import listed_options
 from bayesseg.columns.ticks import are_ticks, is_box
 from bayesseg.columns.variable import Variable
 from bayesseg.data.column import Column, answer_key
 from bayesseg.data.missing_codes import find_sentinels
-from bayesseg.data.numbers import are_tick_lists
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.data.vocabulary import SCALE_POINTS
@@ -92,6 +91,7 @@ def infer(study: Study, names: Sequence[Name], *, named: bool) -> Inferred:
     for name, guess in guesses.items():
         if guess.rule == "count" and not is_overdispersed(table.column(name), study.frequency):
             guesses[name] = Guess("count", "whole numbers that vary as their mean")
+    questions = [question for question in questions if question.evident]
     titles = _titles(table, questions)
     lists = [name for name, guess in guesses.items() if guess.rule == "lists"]
     variables = [replace(_with_gaps(table, name, guesses[name]), **titles.get(name, {})) for name in guesses]
@@ -161,7 +161,9 @@ def _by_order(study: Study, guesses: Mapping[Name, Guess]) -> dict[Name, Guess]:
     table = study.people
     bare = [name for name, guess in guesses.items() if guess.rule == "bare_scale"]
     nominal = unordered(table, bare, study.frequency)
-    revised = dict.fromkeys(nominal, Guess("nominal", "codes whose order the other answers do not follow", "rough"))
+    revised = dict.fromkeys(
+        nominal, Guess("nominal", "codes whose order the other answers do not follow", "rough")
+    )
     ratings = [name for name in bare if name not in nominal]
     for name, guess in guesses.items():
         if guess.rule == "named_scale" and follows_battery(table, name, ratings, study.frequency):

@@ -83,7 +83,9 @@ class SingleChoice(Layout, kind="single_choice"):
     def __post_init__(self) -> None:
         super().__post_init__()
         if len(set(self.labels)) - len(self.columns) not in (0, 1):
-            raise DataError(f"The single choice {self.name!r} needs a different label for each of its columns.")
+            raise DataError(
+                f"The single choice {self.name!r} needs a different label for each of its columns."
+            )
 
     @property
     def sources(self) -> tuple[Name, ...]:
@@ -103,7 +105,7 @@ class SingleChoice(Layout, kind="single_choice"):
 
 
 @dataclass(frozen=True)
-class Places(Layout, kind="places"):
+class Podium(Layout, kind="podium"):
     """A ranking held as who came first, second and so on. It gives each item a column ``"name: item"`` of ranks.
 
     Parameters
@@ -118,7 +120,7 @@ class Places(Layout, kind="places"):
     Examples
     --------
     >>> podium = pd.DataFrame({"first": ["A", "B", "C"] * 20, "second": ["B", "A", "A"] * 20})
-    >>> layout = bs.Places("rank", ["first", "second"], ["A", "B", "C"])
+    >>> layout = bs.Podium("rank", ["first", "second"], ["A", "B", "C"])
     >>> layout.derived
     ('rank: A', 'rank: B', 'rank: C')
     """

@@ -18,7 +18,7 @@ from bayesseg.columns.spread import rankings, single_choices
 from bayesseg.columns.variable import CLOSED, QUANTITIES
 from bayesseg.data.table import Table
 
-type Kind = Literal["ratings", "answers", "ticks", "measures", "ranking", "places", "choice"]
+type Kind = Literal["ratings", "answers", "ticks", "measures", "ranking", "podium", "choice"]
 
 # Without a stem, so many yes-or-no columns in a row are a battery. Fewer are as likely single questions.
 _FEWEST_UNNAMED = 5
@@ -37,7 +37,9 @@ class Question:
     evident: bool = True
 
 
-def find_questions(excerpt: Excerpt, guesses: Mapping[Name, Guess], declared: Collection[Name]) -> list[Question]:
+def find_questions(
+    excerpt: Excerpt, guesses: Mapping[Name, Guess], declared: Collection[Name]
+) -> list[Question]:
     """The questions of several columns. Those whose type was `declared` are in no ranking or single choice."""
     table = excerpt.table
     place = {name: i for i, name in enumerate(table.frame.columns)}
@@ -59,7 +61,7 @@ def find_questions(excerpt: Excerpt, guesses: Mapping[Name, Guess], declared: Co
         return guess.rule != "follows" and describes_people(table, name)
 
     for names, hold_ranks in list(rankings(excerpt, left(*(n for n in declared if types.get(n) != "rank")))):
-        questions.append(Question("ranking" if hold_ranks else "places", tuple(names)))
+        questions.append(Question("ranking" if hold_ranks else "podium", tuple(names)))
     questions += [Question("choice", tuple(names)) for names in single_choices(excerpt, left(*declared))]
     for boxes in table.frame.attrs.get("tick_sets", {}).values():
         free = left()
@@ -99,7 +101,11 @@ def _neighbouring_amounts(
 
     for are_sizes, run in groupby(types, is_size):
         names = tuple(run)
-        if are_sizes and len(names) >= FEWEST_ITEMS and 2 * sum(types[n] == "amount" for n in names) > len(names):
+        if (
+            are_sizes
+            and len(names) >= FEWEST_ITEMS
+            and 2 * sum(types[n] == "amount" for n in names) > len(names)
+        ):
             deciles = [np.quantile(excerpt[name].tally[0], 0.9) for name in names]
             if max(deciles) < _SAME_MAGNITUDE * min(deciles):
                 yield Question("measures", names, evident=False)

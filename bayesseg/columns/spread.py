@@ -39,7 +39,9 @@ def rankings(excerpt: Excerpt, types: Mapping[Name, str]) -> Iterator[tuple[list
             if not own or (size and not own & code_of.keys()) or len(own | code_of.keys()) > MOST_ANSWERS:
                 return size
             seen = excerpt[name]
-            codes = np.array([*(code_of.setdefault(key, len(code_of)) for key in seen.counts), -1])[seen.codes]
+            codes = np.array([*(code_of.setdefault(key, len(code_of)) for key in seen.counts), -1])[
+                seen.codes
+            ]
             again = used[rows, codes] & seen.answered
             if again.sum() > _SLIPS * seen.answered.sum() / 2 or (repeats | again).mean() > 2 * _SLIPS:
                 return size
@@ -97,7 +99,11 @@ def single_choices(excerpt: Excerpt, types: Mapping[Name, str]) -> Iterator[list
             return False
         # "None of these" excludes its neighbour too, but there the stem goes on.
         first, last = place[names[0]], place[names[-1]]
-        beside = [name for name in (*order[max(first - 1, 0) : first], *order[last + 1 : last + 2]) if name in ticked]
+        beside = [
+            name
+            for name in (*order[max(first - 1, 0) : first], *order[last + 1 : last + 2])
+            if name in ticked
+        ]
         families = set(map(_family, names))
         has_own_stem = len(families) == 1 and "" not in families and families.isdisjoint(map(_family, beside))
         return has_own_stem or (counts.sum() > _COVERAGE * asked and not _are_opposites(names, beside))

@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from os.path import commonprefix
 from typing import Literal, NamedTuple
 
 from bayesseg.base.arrays import Name
 
 # Exports write "question - item", "question: item" or "question [item]".
 _WORDED = re.compile(r"(.*?\S)(?:\s+[-\u2013]\s+|:\s+|\s?\[)\S.*", re.DOTALL)
+_UP_TO_MARK = re.compile(r".*\s[-\u2013]\s")
 _NUMBERED = re.compile(r"(\S*?)(?:\d+|(?<=\d)_?[A-Za-z])")
 _PREFIXED = re.compile(r"([^\s_.]+)[_.]\S.*")
 _QUESTION_NUMBER = re.compile(r"^[A-Za-z]{0,3}\d+\w{0,3}[.:)]\s+(?=\S)")
 # Instructions are set in brackets, or in capitals at either end.
 _BRACKETED = re.compile(r"\s*[\[{<][^\]}>]*[\]}>]|\s*\((?:[^\W\d_a-z]{2,}[\s.,:;-]*){2,}\)")
-_SHOUTED = re.compile(r"^(?:[A-Z]{2,}[\s,-]+)+[A-Z\d]+[.:]\s+(?=.*[a-z])|(?<=[.?:])\s+(?:[A-Z]{2,}[\s.,:;-]*){2,}$")
+_SHOUTED = re.compile(
+    r"^(?:[A-Z]{2,}[\s,-]+)+[A-Z\d]+[.:]\s+(?=.*[a-z])|(?<=[.?:])\s+(?:[A-Z]{2,}[\s.,:;-]*){2,}$"
+)
 _EDGES = " \t-\u2013:.,;_"
 # Fewer words than this at the start of several statements are a turn of phrase, such as "I like", and no stem.
 _STEM_WORDS = 3
@@ -42,17 +44,35 @@ def stem_of(name: Name) -> Stem | None:
     return None
 
 
+def question_number(name: Name) -> Stem | None:
+    """``Q7`` in ``Q7a1``, where both the item and a part of it follow the number."""
+    match = re.fullmatch(r"([A-Za-z]+\d+)\D\S*", str(name))
+    return Stem(match[1], "firm") if match else None
+
+
 def question_name(names: Sequence[Name], texts: Sequence[str]) -> str:
     """What to call the question that these columns hold. `texts` are their wordings, or their names again."""
     stem, _ = split_texts(texts)
-    shared = commonprefix([str(name) for name in names]).strip(_EDGES + "[")
-    return stem or shared or f"{names[0]} to {names[-1]}"
+    if stem:
+        return stem
+    for shared in (set(map(stem_of, names)), set(map(question_number, names))):
+        if len(shared) == 1 and (only := shared.pop()) and only.kind != "serial":
+            return only.text.strip(_EDGES)
+    return f"{names[0]} to {names[-1]}"
+
+
+def common_start(texts: Sequence[str]) -> str:
+    """The characters with which all the texts begin."""
+    first, last = min(texts), max(texts)
+    return first[: next((i for i, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), len(first))]
 
 
 def split_texts(texts: Sequence[str]) -> tuple[str, list[str]]:
     """The wording that a question's columns share, and each one's label without it."""
     texts = [" ".join(text.split()) for text in texts]
     start = _shared(texts)
+    if marked := _UP_TO_MARK.match(start):
+        start = marked[0]
     end = _shared(text[len(start) :][::-1] for text in texts)[::-1]
     if not _is_stem(start):
         start = ""
@@ -81,7 +101,7 @@ def _shared(texts: Iterable[str]) -> str:
     ordered = sorted(texts)
     spare = len(ordered) // 10
     window = len(ordered) - spare
-    common = max((commonprefix([ordered[i], ordered[i + window - 1]]) for i in range(spare + 1)), key=len)
+    common = max((common_start([ordered[i], ordered[i + window - 1]]) for i in range(spare + 1)), key=len)
     whole_words = re.match(r".*[\s\[\uff1a]", common)
     return whole_words[0] if whole_words else ""
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import Problems
@@ -55,6 +54,8 @@ class Variable(Saved, kind="variable"):
         A 0/1 column that says who was asked.
     span : tuple of float or None
         The least and greatest fitted number, against which new ones are judged. See `as_numbers`.
+    stated : bool
+        Whether the user gave its type.
     role : str
         In the codebook: ``basis``, ``profile``, ``id``, ``weight``, ``frequency`` or ``ignore``.
     question, label : str
@@ -80,6 +81,7 @@ class Variable(Saved, kind="variable"):
     ordered: bool = False
     asked: Name | None = None
     span: tuple[float, float] | None = None
+    stated: bool = False
     role: str = ""
     question: str = ""
     label: str = ""
@@ -159,9 +161,14 @@ def explained(described: Sequence[Variable], typed: Sequence[Variable]) -> tuple
 def _retyped(read: Variable, guess: Variable) -> Variable:
     """A family knows only levels or numbers, so the type that chose it says what else holds of them."""
     variable = replace(
-        guess, levels=read.levels, numeric=read.numeric, ordered=read.ordered, asked=read.asked, span=read.span
+        guess,
+        levels=read.levels,
+        numeric=read.numeric,
+        ordered=read.ordered,
+        asked=read.asked,
+        span=read.span,
     )
-    if guess.type in QUANTITIES:
+    if guess.type in QUANTITIES and read.type != "rank":
         return replace(variable, levels=None, numeric=True, ordered=False)
     if guess.type in ("binary", "discrete") and read.labels:
         return replace(variable, numeric=are_numbers(read.labels))

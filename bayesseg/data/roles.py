@@ -1,6 +1,5 @@
 """What a specification says about the user's columns, whatever the method."""
 
-from bayesseg.data.layout import Filter, Layout
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import cached_property
@@ -12,6 +11,7 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
+from bayesseg.data.layout import Filter, Layout
 
 type Missing = Iterable[Any] | Mapping[Name, Any]
 type Types = Mapping[Name, str | Sequence[Any]] | None
@@ -52,7 +52,7 @@ class Roles(Saved, kind="roles"):
         object.__setattr__(self, "types", _checked_types(self.types))
         object.__setattr__(self, "layouts", listed(self.layouts))
         if not all(isinstance(layout, Layout) for layout in self.layouts):
-            raise DataError("layouts= takes a list of TickList, SingleChoice, Places and Filter.")
+            raise DataError("layouts= takes a list of TickList, SingleChoice, Podium and Filter.")
 
     def options(self) -> dict[str, Any]:
         """As the keywords of a specification."""

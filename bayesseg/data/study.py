@@ -1,6 +1,6 @@
 """The respondents of a study, with their task tables joined to them and their weights checked."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -15,6 +15,7 @@ from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
 from bayesseg.data import ids
 from bayesseg.data.design import read_design
+from bayesseg.data.layout import Layout
 from bayesseg.data.missing_codes import foreign_codes
 from bayesseg.data.ranges import Range, usual_range
 from bayesseg.data.roles import Roles
@@ -104,6 +105,16 @@ class Study(Saved, kind="study"):
         if not scoring:
             study._refuse_unknown_names()
             study.strata_and_clusters  # noqa: B018 (a fault in the design is refused before any fitting)
+        return study
+
+    def with_layouts(self, layouts: Sequence[Layout]) -> Self:
+        """The study with more layouts. It keeps the notes, but reads the columns anew."""
+        new = [layout for layout in layouts if layout not in self.roles.layouts]
+        if not new:
+            return self
+        roles = replace(self.roles, layouts=(*self.roles.layouts, *new))
+        study = replace(self, roles=roles, frame=with_derived(self.frame, roles))
+        study.notes.extend(self.notes)
         return study
 
     def __len__(self) -> int:

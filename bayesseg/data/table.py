@@ -1,6 +1,5 @@
 """A table of the user's, of people or of task rows, from which columns are read by name."""
 
-from bayesseg.data.layout import Filter
 import difflib
 import re
 from collections.abc import Iterable, Mapping
@@ -16,6 +15,7 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.wording import some
 from bayesseg.data.column import Column, answer_key
+from bayesseg.data.layout import Filter
 from bayesseg.data.pieces import WholeFile, all_blank
 from bayesseg.data.ranges import strayed
 from bayesseg.data.roles import Roles
@@ -154,6 +154,10 @@ class Table:
         filter = self.roles.filters.get(name)
         if filter is None or filter.by not in self or name not in self:
             return None
+        return self.unasked_by(filter)
+
+    def unasked_by(self, filter: Filter) -> Array:
+        """The rows that fail a filter and have none of its ticks."""
         if filter not in self._filtered:
             boxes = [self.key(box) for box in filter.columns if box in self]
             self._filtered[filter] = filter.unasked(self.key(filter.by), self.codes_of(filter.by), boxes)

@@ -7,10 +7,11 @@ from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Notice
 from bayesseg.base.wording import some
-from bayesseg.columns.codebook import holds_no_answers
-from bayesseg.columns.infer import infer_types
+from bayesseg.columns.codebook import refuse_unusable
+from bayesseg.columns.infer import infer
+from bayesseg.columns.laying_out import lay_out, with_laid_out_types
 from bayesseg.columns.number_types import is_overdispersed
-from bayesseg.columns.variable import IDLE, Variable
+from bayesseg.columns.variable import IDLE, LAID_OUT, Variable
 from bayesseg.data.study import Study
 from bayesseg.families.amount import Amount
 from bayesseg.families.categorical import Categorical
@@ -20,9 +21,11 @@ from bayesseg.families.heaps import zeros_stand_apart
 from bayesseg.families.negative_binomial import NegativeBinomial
 from bayesseg.families.ordinal import Ordinal
 from bayesseg.families.poisson import Poisson
+from bayesseg.families.ranking import Ranking
 
 _FAMILIES = {
-    family.__name__: family for family in (Categorical, Ordinal, Gaussian, Poisson, NegativeBinomial, Amount)
+    family.__name__: family
+    for family in (Categorical, Ordinal, Gaussian, Poisson, NegativeBinomial, Amount, Ranking)
 }
 _FAMILY_OF = {
     "binary": "Categorical",
@@ -33,6 +36,11 @@ _FAMILY_OF = {
     "count": "NegativeBinomial",
     "amount": "Amount",
     "metric": "Gaussian",
+    "rank": "Ranking",
+    # These are modelled through the columns that their layout derives.
+    "list": "Categorical",
+    "option": "Categorical",
+    "place": "Ranking",
 }
 _TYPE_OF = {
     "Categorical": "nominal",
@@ -41,14 +49,35 @@ _TYPE_OF = {
     "Poisson": "count",
     "NegativeBinomial": "count",
     "Amount": "amount",
+    "Ranking": "rank",
 }
 # What a user may write for a column that is to be left out.
-_IGNORED = ("", "ignore", "none", "id", "date", "text", "weight", "metadata", *IDLE)
+_IGNORED = (
+    "",
+    "ignore",
+    "none",
+    "id",
+    "date",
+    "text",
+    "weight",
+    "metadata",
+    "frequency",
+    "task",
+    "ignored",
+    *IDLE,
+)
 
 
-def typed_with_families(study: Study, names: Sequence[Name], *, named: bool) -> list[Variable]:
-    """Each column's type, and the family that models such a column."""
-    return [_with_family(study, variable) for variable in infer_types(study, names, named=named)]
+def with_families(study: Study, variables: Sequence[Variable]) -> list[Variable]:
+    """The variables, each with the family that models such a column. A battery of counts gets one."""
+    variables = [_with_family(study, variable) for variable in variables]
+    dispersed = {each.question for each in variables if each.question and each.family == "NegativeBinomial"}
+    return [
+        replace(each, family="NegativeBinomial")
+        if each.family == "Poisson" and each.question in dispersed
+        else each
+        for each in variables
+    ]
 
 
 def _with_family(study: Study, variable: Variable) -> Variable:
@@ -81,26 +110,30 @@ def note_families(study: Study, variables: Sequence[Variable]) -> None:
         study.people.note(Notice("inferred_families", text, severity="info", columns=columns))
 
 
-def named_types(study: Study, names: Sequence[Name]) -> list[Variable]:
-    """The types of columns that the user named. Those that hold no answers are refused."""
+def named_types(study: Study, names: Sequence[Name]) -> tuple[Study, list[Variable]]:
+    """The variables of columns that the user named, and the study with any columns that stand in for some."""
+    present = [name for name in names if name in study.people]
+    inferred = infer(study, present, named=True)
+    study, variables = lay_out(study, inferred.excerpt, with_laid_out_types(inferred))
+    variables = with_families(study, variables)
+    check_basis(study, variables, [name for name in names if name not in present])
+    return study, variables
+
+
+def check_basis(study: Study, variables: Sequence[Variable], absent: Sequence[Name] = ()) -> None:
+    """Refuse to segment on columns that are `absent` or hold no answers. Constant ones are set aside."""
+    table = study.people
     with Problems() as problems:
-        present = []
-        for name in names:
+        for name in absent:
             with problems.gather():
-                present.append(study.people.column(name).name)
-        variables = typed_with_families(study, present, named=True)
-        unusable = [
-            variable for variable in variables if variable.family is None and variable.type not in IDLE
-        ]
-        for variable in unusable:
-            problems.add(holds_no_answers(variable))
-        if unusable or len(present) < len(names):
+                table.column(name)
+        refuse_unusable(table, variables, problems)
+        if problems:
             for family in families_of(variables):  # so that the other columns' faults are reported too
                 with problems.gather():
                     family.learn(study)
-    if idle := [variable.name for variable in variables if variable.family is None]:
-        study.people.set_aside(idle)
-    return variables
+    if idle := [variable.name for variable in variables if variable.type in IDLE]:
+        table.set_aside(idle)
 
 
 def given_type(column: Name, wish: object) -> Variable:
@@ -108,12 +141,12 @@ def given_type(column: Name, wish: object) -> Variable:
     written = str(getattr(wish, "__name__", wish))
     word = "".join(filter(str.isalpha, written)).casefold()
     if word in _IGNORED:
-        return Variable(column, "ignored", "set by you")
+        return Variable(column, "ignored", "set by you", stated=True)
     if word in _FAMILY_OF:
-        return Variable(column, word, "set by you", _FAMILY_OF[word])
+        return Variable(column, word, "set by you", _FAMILY_OF[word], stated=True)
     for family in _FAMILIES:
         if word == family.casefold():
-            return Variable(column, _TYPE_OF[family], "set by you", family)
+            return Variable(column, _TYPE_OF[family], "set by you", family, stated=True)
     known = ", ".join([*_FAMILY_OF, *_FAMILIES])
     raise DataError(f"Column {column!r} was given the type {wish!r}. Use one of {known} or ignore.")
 
@@ -128,10 +161,15 @@ def families_of(
     """One family for each kind of column. `levels` and `styles` are for ratings, and `asked` for ticks."""
     ticks = [variable.name for variable in types if variable.type == "ticks" and asked is not None]
     families: list[Family] = [Categorical(ticks, asked=asked)] if ticks else []
+    by_name = {variable.name: variable for variable in types}
     for family, columns in _grouped([variable for variable in types if variable.name not in ticks]).items():
         if family == "Ordinal":
             stated = {name: points for name, points in (levels or {}).items() if name in columns}
-            families.append(Ordinal(columns, levels=stated or None, styles=styles))
+            apart = {name: by_name[name].apart for name in columns if by_name[name].apart}
+            families.append(Ordinal(columns, levels=stated or None, styles=styles, apart=apart or ()))
+        elif family == "Ranking":
+            for question in dict.fromkeys(by_name[name].question for name in columns):
+                families.append(Ranking([name for name in columns if by_name[name].question == question]))
         else:
             families.append(_FAMILIES[family](columns))
     return families
@@ -141,6 +179,6 @@ def _grouped(types: Sequence[Variable]) -> dict[str, list[Name]]:
     """The columns of each family, by its name."""
     groups: dict[str, list[Name]] = {}
     for variable in types:
-        if variable.family is not None:
+        if variable.family is not None and variable.type not in LAID_OUT:
             groups.setdefault(variable.family, []).append(variable.name)
     return groups

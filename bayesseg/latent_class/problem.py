@@ -11,7 +11,7 @@ from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.record import kind_of
 from bayesseg.base.wording import counted, some
-from bayesseg.columns.variable import Variable, explained
+from bayesseg.columns.variable import LAID_OUT, Variable, explained
 from bayesseg.data.answers import Answers
 from bayesseg.data.partitions import Partitions
 from bayesseg.data.study import Study
@@ -55,7 +55,7 @@ class Problem[Model: ModelSpecification]:
         described: list[Variable] = []
         with Problems() as problems:
             with problems.gather():
-                inferred = named_types(
+                study, inferred = named_types(
                     study, [item for item in model.indicators if not isinstance(item, Family)]
                 )
                 note_families(study, inferred)
@@ -86,6 +86,7 @@ class Problem[Model: ModelSpecification]:
         parts, answers = zip(*learned, strict=True)
         sample = Patterns.merged(structure, covariates, parts, answers, study.survey_weights, study.frequency)
         place = {name: i for i, name in enumerate(model.columns)}
+        inferred = [replace(each, family=None) if each.type in LAID_OUT else each for each in inferred]
         variables = explained([*study.variables.values(), *described], inferred)
         return cls(
             model, study, sample, tuple(sorted(variables, key=lambda each: place.get(each.name, len(place))))

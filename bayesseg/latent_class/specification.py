@@ -1,18 +1,16 @@
 """What a latent-class model says about the user's columns, checked before any data is seen."""
 
-from bayesseg.data.roles import RespondentOptions
 import math
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 
 from bayesseg.base import limits
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
-from bayesseg.base.record import Saved
 from bayesseg.columns.terms import columns_of
-from bayesseg.data.roles import Missing, Roles, Types
+from bayesseg.data.roles import RespondentOptions
 from bayesseg.families.contract import Family
 
 

@@ -15,7 +15,8 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, impersonal
 from bayesseg.base.options import listed
 from bayesseg.base.wording import some
-from bayesseg.columns.variable import Variable, type_table
+from bayesseg.columns.codebook_table import codebook_table
+from bayesseg.columns.variable import Variable
 from bayesseg.data.partitions import Partitions
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import Study
@@ -108,7 +109,7 @@ class Segmentation(Scorer):
         >>> fit.types.loc["channel", "family"]
         'Categorical'
         """
-        return type_table([variable for variable in self.variables if variable.reason])
+        return codebook_table([variable for variable in self.variables if variable.reason])
 
     @property
     def replication(self) -> Replication:

@@ -8,8 +8,11 @@ from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, issue
 from bayesseg.base.options import listed, one_of, segment_counts
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
+from bayesseg.columns.codebook_table import Codebook
 from bayesseg.columns.variable import explained
+from bayesseg.data.layout import Layout
 from bayesseg.data.roles import Missing
 from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.families.contract import Family
@@ -61,6 +64,8 @@ def segment(
     tasks: TaskTables | None = None,
     types: StatedTypes = None,
     levels: StatedLevels = None,
+    codebook: Codebook | None = None,
+    layouts: Sequence[Layout] = (),
     covariates: Sequence[Name] = (),
     categorical: Sequence[Name] = (),
     id: Name | None = None,
@@ -81,8 +86,8 @@ def segment(
     data : DataFrame, Arrow table or path, optional
         One row per respondent. A long table of tasks is recognised.
     columns : list of hashable or Family, optional
-        What to segment on. By default, every column that holds answers and is no covariate: ids, weights,
-        dates, free text and export metadata are left out. ``[]`` segments on the tasks alone.
+        What to segment on. By default, the columns whose role in `column_types` is ``basis``: the batteries
+        and tasks, or else the measures. ``[]`` segments on the tasks alone.
         Families may stand beside the names.
     k : int or iterable of int
         The numbers of segments to try.
@@ -104,6 +109,10 @@ def segment(
         to high, or ``"ignore"``.
     levels : list or dict of lists, optional
         The points of ratings from low to high, by column. One list serves every column whose answers it holds.
+    codebook : DataFrame or path, optional
+        The table of `column_types`, edited, or its ``.csv`` or ``.xlsx`` file. The other options come first.
+    layouts : list, optional
+        Any `TickList`, `SingleChoice`, `Podium` or `Filter` beside those that are inferred.
     covariates : list of hashable
         Columns that predict membership, as for `LatentClass`.
     categorical : list of hashable
@@ -165,6 +174,8 @@ def segment(
         tasks=tasks,
         types=types,
         levels=levels,
+        codebook=codebook,
+        layouts=layouts,
         covariates=covariates,
         categorical=categorical,
         id=id,
@@ -174,6 +185,7 @@ def segment(
         clusters=clusters,
         missing=missing,
         asked=asked,
+        target=target,
         styles=styles,
         prior_strength=prior_strength,
         **task_options,
@@ -238,13 +250,18 @@ def _refuse_unused(method: str, given: Sequence[str]) -> None:
         if not methods:
             raise TypeError(f"Unknown option {name!r}.")
         if method not in methods:
-            raise DataError(f"{name}= does not apply to method={method!r}. Use one of {some(methods)}.")
+            raise DataError(
+                f"{keyword(name)} does not apply to {keyword('method', method)}. Use one of {some(methods)}."
+            )
 
 
 def _check_purpose(method: str, select: bool | str, target: Name | None, max_variables: int | None) -> None:
     if method == "chaid" and target is None:
-        raise DataError("A CHAID tree splits on one outcome. Name it with target=.")
+        raise DataError(f"A CHAID tree splits on one outcome. Name it with {keyword('target')}.")
     if target is not None and not select and method != "chaid":
-        raise DataError("target= serves a tree or a selection. Add method='chaid' or select=True.")
+        raise DataError(
+            f"{keyword('target')} serves a tree or a selection. "
+            f"Add {keyword('method', 'chaid')} or {keyword('select', True)}."
+        )
     if max_variables is not None and not select:
-        raise DataError("max_variables= limits a selection. Add select='forest'.")
+        raise DataError(f"{keyword('max_variables')} limits a selection. Add {keyword('select', 'forest')}.")

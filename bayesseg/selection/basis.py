@@ -62,7 +62,11 @@ class Basis:
         if columns is not None and target_is_unlisted and not isinstance(target, Family):
             # It is read with the others, so that types= and levels= reach it.
             columns = [*listed(columns), target]
-        return cls.of(specify(data, columns, **options), target, order)
+        return cls.of(
+            specify(data, columns, target=None if target is None else _name_of(target), **options),
+            target,
+            order,
+        )
 
     @classmethod
     def of(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.columns.levels import Levels
 from bayesseg.columns.variable import Variable
@@ -29,30 +30,28 @@ _COVERED = 0.75
 _TOO_VARIED = 200
 
 
-class Stated(NamedTuple):
-    """The `variables` whose type the user gave, and the `points` of those ratings that have them listed."""
-
-    variables: dict[Name, Variable]
-    points: dict[Name, Sequence[Any]]
-
-
-def read_stated(study: Study, names: Sequence[Name], types: StatedTypes, levels: StatedLevels) -> Stated:
-    """Check `types` and `levels`, which may speak of the columns in `names`."""
+def stated_variables(
+    study: Study, names: Sequence[Name], types: StatedTypes, levels: StatedLevels
+) -> dict[Name, Variable]:
+    """The variables that `types` and `levels` state. One list of levels serves those of `names` that it suits."""
     if types is not None and not hasattr(types, "items"):
         raise DataError("types= maps columns to families, such as {'region': 'nominal'}.")
     wishes = {} if types is None else dict(types.items())
     points = _points_by_column(study, names, levels)
+    ignored = [name for name, wish in wishes.items() if isinstance(wish, str) and wish == "ignore"]
+    known = {*names, *(name for name in ignored if name in study.frame)}
     for option, columns in (("types", wishes), ("levels", points)):
-        if unknown := [name for name in columns if name not in names]:
+        if unknown := [name for name in columns if name not in known]:
             raise DataError(
-                f"{option}= names {some(unknown)}, which is not among the columns. Check the spelling."
+                f"{keyword(option)} names {some(unknown)}, which is not among the columns. Check the spelling."
             )
-    listed_points = {name: wish for name, wish in wishes.items() if isinstance(wish, list | tuple)}
-    points |= listed_points
+    points |= {name: wish for name, wish in wishes.items() if isinstance(wish, list | tuple)}
     variables = {name: replace(given_type(name, "rating"), reason="its levels were given") for name in points}
-    variables |= {name: given_type(name, wish) for name, wish in wishes.items() if name not in listed_points}
+    variables |= {
+        name: given_type(name, wish) for name, wish in wishes.items() if not isinstance(wish, list | tuple)
+    }
     study.roles.refuse_misuse(name for name, variable in variables.items() if variable.family)
-    return Stated(variables, points)
+    return {name: replace(each, order=listed(points.get(name))) for name, each in variables.items()}
 
 
 def declaration(table: Table, name: Name, type: str, points: Sequence[Any] | None = None) -> Declaration:
@@ -61,7 +60,7 @@ def declaration(table: Table, name: Name, type: str, points: Sequence[Any] | Non
     To `segment`, "binary", "nominal" and "ticks" all name one family, which tells them apart by the answers.
     A specification takes each word literally, so that a tick box declared "nominal" would be a constant.
     """
-    if type == "rating" and points is not None:
+    if type == "rating" and points:
         return points
     if type not in ("binary", "nominal", "ticks"):
         return type
@@ -81,7 +80,9 @@ def _points_by_column(study: Study, names: Sequence[Name], levels: StatedLevels)
     answered = [name for name in names if name not in study.roles.reserved]
     served = [name for name in answered if _is_rated_on(study.people.column(name), keys)]
     if not served:
-        raise DataError(f"No column holds the levels {some(points, 12)}. Check their spelling in levels=.")
+        raise DataError(
+            f"No column holds the levels {some(points, 12)}. Check their spelling in {keyword('levels')}."
+        )
     return dict.fromkeys(served, points)
 
 

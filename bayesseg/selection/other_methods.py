@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
+from bayesseg.base.remedies import keyword
 from bayesseg.clustering import Chaid, Ensemble, Hierarchical, KCentroids
 from bayesseg.data.study import Study
 from bayesseg.results.search import Search
@@ -41,21 +42,16 @@ def fit_other_method(
     """The method's search or, for CHAID, its one tree. The `specified` model still holds the target."""
     model, data = specified.model, specified.data
     if specified.tasks or data is None:
-        raise DataError("Only a latent-class model reads choices and MaxDiff tasks. Use method='em'.")
+        raise DataError(
+            f"Only a latent-class model reads choices and MaxDiff tasks. Use {keyword('method', 'em')}."
+        )
     in_table_order = [variable.name for variable in specified.inferred if variable.family]
     columns = [name for name in dict.fromkeys([*in_table_order, *basis_columns(model)]) if name != target]
 
     of_fit = {name: options[name] for name in ("seed", "starts") if name in options}
     of_specification = {name: value for name, value in options.items() if name not in of_fit}
-    of_specification |= {
-        "id": model.id,
-        "weights": model.weights,
-        "frequency": model.frequency,
-        "strata": model.strata,
-        "clusters": model.clusters,
-        "missing": model.missing,
-        "categorical": [name for name in model.categorical if name in columns or name == target],
-        "types": _declared_types(specified, data),
+    of_specification |= model.roles.options() | {
+        "types": model.roles.types | _declared_types(specified, data)
     }
     if method == "chaid":
         return Chaid(target, columns, **of_specification).fit(data, **of_fit)

@@ -1,52 +1,38 @@
 """From a table or a file, and whatever the user says about it, to a latent-class model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from bayesseg.base import limits
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
 from bayesseg.base.options import listed
 from bayesseg.base.wording import some
-from bayesseg.columns import bookkeeping
+from bayesseg.columns.codebook_table import Codebook, codebook_table
 from bayesseg.columns.terms import columns_of
-from bayesseg.columns.variable import Variable, type_table
+from bayesseg.columns.variable import LAID_OUT, Variable
+from bayesseg.data.layout import Layout
 from bayesseg.data.roles import Missing, Roles
 from bayesseg.data.study import Study
 from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.families.contract import Family
-from bayesseg.families.inferred import families_of, named_types, typed_with_families
+from bayesseg.families.inferred import check_basis, families_of
 from bayesseg.families.inferred_tasks import TASK_OPTIONS
 from bayesseg.latent_class.model import LatentClass
+from bayesseg.selection.codebook.notices import refuse_repeated_people
+from bayesseg.selection.codebook.proposal import for_editing
+from bayesseg.selection.codebook.reading import read_coded
 from bayesseg.selection.declarations import (
     Declaration,
-    Stated,
     StatedLevels,
     StatedTypes,
     declaration,
-    read_stated,
 )
-from bayesseg.selection.tables import joining_id, open_table, open_tables
+from bayesseg.selection.tables import open_table, open_tables
 from bayesseg.selection.task_family import task_families
-
-_HOLDS_NO_ANSWERS = {
-    "id": "ids",
-    "date": "dates",
-    "text": "free text",
-    "metadata": "the survey software's metadata",
-    "constant": "constant",
-    "empty": "empty",
-}
-_NOT_APPLIED = {
-    "weight": "Left out as a survey weight, and not applied: {}. To apply it, name it with weights=. "
-    "If it is an answer, give it a family with types=.",
-    "frequency": "Left out as a count of respondents, and not applied: {}. To apply it, name it with frequency=.",
-}
-# Qualtrics ends the names of the columns that hold tasks with these.
-_TASK_SUFFIXES = ("_MAXDIFF", "_CBCONJOINT")
 
 
 def column_types(
@@ -60,8 +46,10 @@ def column_types(
     weights: Name | None = None,
     frequency: Name | None = None,
     missing: Missing = (),
+    tasks: TaskTables | None = None,
+    codebook: Codebook | None = None,
 ) -> pd.DataFrame:
-    """What each column holds, as `segment` would take it.
+    """The codebook: what each column holds, and what `segment` would do with it.
 
     Parameters
     ----------
@@ -79,12 +67,18 @@ def column_types(
         The columns that name the respondents, hold survey weights, and count identical respondents.
     missing : list or dict of lists
         Codes that mean no answer, for all columns or by column.
+    tasks : DataFrame, Arrow table, path, or a dict of them, optional
+        The study's tasks, whose own columns in `data` are no survey answers.
+    codebook : DataFrame or path, optional
+        An edited copy of this table, to see what the edits lead to.
 
     Returns
     -------
     pandas.DataFrame
-        Indexed by column, with its ``type``, the ``family`` that would model it (blank if it would be left
-        out) and the ``reason``. An edited copy of ``family`` can be passed to `segment` as `types`.
+        Indexed by column. ``type``, ``family`` and ``reason`` say how it is read; ``role`` what it is used for;
+        ``question`` and ``label`` where it belongs; ``order``, ``missing`` and ``apart`` what its answers mean;
+        and ``filter``, ``filter_answers`` and ``base`` who was asked. Edit it, and pass it to `segment` as
+        `codebook`.
 
     Examples
     --------
@@ -93,12 +87,10 @@ def column_types(
     {'origin_matters': 'Ordinal', 'channel': 'Categorical', 'spend': 'Amount'}
     """
     roles = Roles(id, weights, frequency, missing, listed(categorical))
-    study = Study.assemble(open_table(data), None, roles)
-    names = list(study.frame.columns if columns is None else listed(columns))
-    variables = read_stated(study, names, types, levels).variables
-    unstated = [name for name in names if name not in variables]
-    variables |= {each.name: each for each in typed_with_families(study, unstated, named=columns is not None)}
-    return type_table([variables[name] for name in names])
+    people, task_tables = (open_table(data), {}) if tasks is None else open_tables(data, tasks, id)
+    names = None if columns is None else listed(columns)
+    read = read_coded(people, task_tables, roles, names, types=types, levels=levels, codebook=codebook)
+    return codebook_table(for_editing(read.study, read.variables))
 
 
 class Specified(NamedTuple):
@@ -118,6 +110,8 @@ def specify(
     tasks: TaskTables | None = None,
     types: StatedTypes = None,
     levels: StatedLevels = None,
+    codebook: Codebook | None = None,
+    layouts: Sequence[Layout] = (),
     covariates: Sequence[Name] = (),
     categorical: Sequence[Name] = (),
     id: Name | None = None,
@@ -127,6 +121,7 @@ def specify(
     clusters: Name | None = None,
     missing: Missing = (),
     asked: Name | None = None,
+    target: Name | None = None,
     styles: int | str = 1,
     prior_strength: float = 1.0,
     **task_options: Any,
@@ -138,110 +133,49 @@ def specify(
     given_families = [item for item in listed(columns) if isinstance(item, Family)]
     names = [item for item in listed(columns) if not isinstance(item, Family)]
     covariates = listed(covariates)
-    side_columns = [*columns_of(covariates), *listed(asked)]
+    predictors = columns_of(covariates)
 
     people, task_tables = open_tables(data, tasks, id)
-    notes: list[Notice] = []
-    if weights is None and people is not None and people.attrs.get("weight") in people.columns:
-        weights = people.attrs["weight"]
-        text = f"Weighted by {weights!r}, as the file declares."
-        notes.append(Notice("declared_weight", text, severity="info", columns=[weights]))
-    if id is None:
-        id = joining_id(people, task_tables)
     roles = Roles(id, weights, frequency, missing, listed(categorical), strata=strata, clusters=clusters)
-    study = Study.assemble(people, task_tables or None, roles, per_person=(*side_columns, *names))
+    jobs = {name: Variable(name, "covariate", "predicts membership") for name in predictors}
+    if asked is not None:
+        jobs[asked] = Variable(asked, "filter", "says who was asked")
+    read = read_coded(
+        people,
+        task_tables,
+        replace(roles, layouts=listed(layouts)),
+        None if columns is None else names,
+        types=types,
+        levels=levels,
+        codebook=codebook,
+        jobs=jobs,
+        target=target,
+    )
+    study, variables = read.study, read.variables
+    refuse_repeated_people(study, [name for name, variable in read.stated.items() if not variable.family])
+    basis = [variable for variable in variables if variable.role == "basis"]
+    check_basis(study, basis, read.absent)
 
-    if columns is None and people is not None:
-        names = list(people.columns)
-    limits.check(len(names), limits.COLUMNS, "Columns to segment on", "Choose fewer with columns=.")
-    stated = read_stated(study, list(dict.fromkeys([*names, *side_columns])), types, levels)
-    if columns is None:
-        inferred, typing_notes = _type_whole_table(study, names, stated, columns_of(covariates), asked)
-    else:
-        roles.refuse_misuse([*names, *side_columns])
-        inferred, typing_notes = _type_named_columns(study, names, stated)
-
-    column_families = families_of(inferred, levels=stated.points, styles=styles, asked=asked)
+    points = {variable.name: variable.order for variable in basis if variable.order}
+    column_families = families_of(basis, levels=points, styles=styles, asked=asked)
     families_of_tasks, task_notes = task_families(study, given_families, task_options)
     families = [*given_families, *column_families, *families_of_tasks]
-    notes += typing_notes + task_notes
+    notes = [*read.notes, *(note for note in study.notes if note.code == "set_aside"), *task_notes]
     if not families:
         raise DataError(" ".join(["No column holds answers to segment on.", *notes]))
-    model = LatentClass(
-        families,
-        covariates=covariates,
-        categorical=roles.categorical,
-        id=study.roles.id,
-        weights=weights,
-        frequency=frequency,
-        strata=strata,
-        clusters=clusters,
-        missing=roles.missing,
-        types=_covariate_types(study, columns_of(covariates), stated),
-        prior_strength=prior_strength,
-    )
-    return Specified(model, people, task_tables or None, inferred, tuple(notes))
+    described = [each for each in variables if each.role == "profile" and (each.stated or each.order)]
+    stated = [*described, *(read.stated[name] for name in predictors if name in read.stated)]
+    options = study.roles.options() | {"types": _declarations(study, stated)}
+    model = LatentClass(families, covariates=covariates, prior_strength=prior_strength, **options)
+    modelled = {variable.name for variable in basis if variable.type not in LAID_OUT}
+    inferred = tuple(each if each.name in modelled else replace(each, family=None) for each in variables)
+    return Specified(model, read.people, task_tables or None, inferred, tuple(notes))
 
 
-def _type_whole_table(
-    study: Study, names: Sequence[Name], stated: Stated, covariates: Sequence[Name], asked: Name | None
-) -> tuple[tuple[Variable, ...], list[Notice]]:
-    """The variables of a table whose columns the user did not choose. Those without answers are left out."""
-    design = {name: Variable(name, "design", "given as strata= or clusters=") for name in study.roles.design}
-    variables = (
-        design
-        | stated.variables
-        | {name: Variable(name, "covariate", "predicts membership") for name in covariates}
-    )
-    if asked is not None:
-        variables[asked] = Variable(asked, "filter", "says who was asked")
-    guessed = typed_with_families(study, [name for name in names if name not in variables], named=False)
-    _refuse_repeated_people(study, guessed)
-    notes = list(_left_out([variable for variable in guessed if variable.name not in study.roles.reserved]))
-    if not study.task_frames and any(str(name).endswith(_TASK_SUFFIXES) for name in names):
-        text = "The export holds MaxDiff or conjoint tasks. To segment on them, give the file as tasks=."
-        notes.append(Notice("tasks_not_used", text))
-    variables |= {variable.name: variable for variable in guessed}
-    return tuple(variables[name] for name in names), notes
-
-
-def _type_named_columns(
-    study: Study, names: Sequence[Name], stated: Stated
-) -> tuple[tuple[Variable, ...], list[Notice]]:
-    """The variables of columns that the user chose. Those without answers are refused."""
-    guessed = named_types(study, [name for name in names if name not in stated.variables])
-    variables = stated.variables | {variable.name: variable for variable in guessed}
-    notes = [note for note in study.notes if note.code == "set_aside"]
-    return tuple(variables[name] for name in names), notes
-
-
-def _covariate_types(study: Study, covariates: Sequence[Name], stated: Stated) -> dict[Name, Declaration]:
+def _declarations(study: Study, variables: Sequence[Variable]) -> dict[Name, Declaration]:
+    """The types that the user gave to columns that have no family to carry them."""
     return {
-        name: declaration(study.people, name, variable.type, stated.points.get(name))
-        for name, variable in stated.variables.items()
-        if name in covariates and variable.holds_answers
+        variable.name: declaration(study.people, variable.name, variable.type, variable.order)
+        for variable in variables
+        if variable.holds_answers
     }
-
-
-def _refuse_repeated_people(study: Study, variables: Sequence[Variable]) -> None:
-    """An id that nobody named still shows that rows were duplicated, or are not respondents."""
-    ids = [variable.name for variable in variables if variable.type == "id"]
-    if study.roles.id is not None or any(study.frame[name].dropna().is_unique for name in ids):
-        return
-    for name in filter(bookkeeping.is_respondent_id, ids):
-        values = study.frame[name].dropna()
-        raise DataError(
-            f"The id {name!r} repeats: {some(values[values.duplicated()].unique())}. Give the data one row a "
-            f"respondent or, if each row should count, pass types={{{name!r}: 'ignore'}}."
-        )
-
-
-def _left_out(variables: Sequence[Variable]) -> Iterator[Notice]:
-    for kind, what in _HOLDS_NO_ANSWERS.items():
-        if names := [variable.name for variable in variables if variable.type == kind]:
-            yield Notice(
-                "left_out", f"Left out as {what}: {some(names, 20)}.", severity="info", columns=names
-            )
-    for kind, text in _NOT_APPLIED.items():
-        if names := [variable.name for variable in variables if variable.type == kind]:
-            yield Notice("weight_not_applied", text.format(some(names, 20)), columns=names)

@@ -17,7 +17,7 @@ _RESPONDENTS_FOR_A_TREE = 1000
 _FEWEST_VARIABLES = 10
 _MOST_VARIABLES = 20
 
-_READING_OPTIONS = ("categorical", "id", "weights", "frequency", "strata", "clusters", "missing")
+_READING_OPTIONS = ("categorical", "id", "weights", "frequency", "strata", "clusters", "missing", "layouts")
 _MODEL_OPTIONS = (*_READING_OPTIONS, "covariates", "types", "prior_strength")
 
 
