@@ -12,6 +12,7 @@ import pandas as pd
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import Problems
 from bayesseg.base.options import listed
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.columns.variable import Variable
 from bayesseg.data.roles import Missing, Roles, Types
@@ -41,7 +42,7 @@ def study_of(
         for option, named in options.items():
             if unknown := [name for name in named if name not in frame.columns]:
                 problems.add(
-                    f"{option}= names {some(unknown)}, which is not in the data. Check the spelling."
+                    f"{keyword(option)} names {some(unknown)}, which is not in the data. Check the spelling."
                 )
     fitted_types = {name: kind for name, kind in roles.types.items() if name not in given.categorical}
     roles = replace(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.notice import Count, Notice
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.data import ids
 from bayesseg.data.column import answer_key
@@ -55,7 +56,8 @@ def find_respondents(fit: Segmentation, data: pd.DataFrame) -> Array | Mismatch:
         position = data.index.get_indexer(index)
     else:
         return Mismatch(
-            "The fit has no id, and the data's index is not that of its input. Fit with id=, or keep the index."
+            "The fit has no id, and the data's index is not that of its input. "
+            f"Fit with {keyword('id')}, or keep the index."
         )
     present = np.flatnonzero(position >= 0)
     if not len(present):

@@ -7,6 +7,7 @@ from typing import Any, SupportsIndex
 
 from bayesseg.base import limits
 from bayesseg.base.errors import DataError
+from bayesseg.base.remedies import bare_keyword
 from bayesseg.base.wording import some
 
 # NumPy's seed sequences hold 128 bits.
@@ -16,8 +17,8 @@ _LARGEST_SEED = 2**128
 def whole_number(value: object, name: str, least: int, limit: int) -> int:
     """An option such as k or starts, as an int from `least` to `limit`."""
     if isinstance(value, bool) or not isinstance(value, SupportsIndex) or operator.index(value) < least:
-        raise DataError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    limits.check(operator.index(value), limit, name, "Choose a smaller number.")
+        raise DataError(f"{_spelled(name)} must be a whole number of at least {least}, not {value!r}.")
+    limits.check(operator.index(value), limit, _spelled(name), "Choose a smaller number.")
     return operator.index(value)
 
 
@@ -29,13 +30,13 @@ def proportion(value: object, name: str, *, zero: bool = False, one: bool = Fals
             return share
     low = "at least 0" if zero else "above 0"
     high = "at most 1" if one else "below 1"
-    raise DataError(f"{name} must lie between 0 and 1 ({low} and {high}), not {value!r}.")
+    raise DataError(f"{_spelled(name)} must lie between 0 and 1 ({low} and {high}), not {value!r}.")
 
 
 def one_of(value: object, name: str, choices: Sequence[str]) -> None:
     """Refuse an option that is none of the `choices`."""
     if value not in choices:
-        raise DataError(f"{name} must be one of {some(choices, 10)}, not {value!r}.")
+        raise DataError(f"{_spelled(name)} must be one of {some(choices, 10)}, not {value!r}.")
 
 
 def checked_seed(seed: object) -> int:
@@ -61,3 +62,8 @@ def listed(value: object) -> tuple[Any, ...]:
     if isinstance(value, set | frozenset):
         return tuple(sorted(value, key=str))
     return tuple(value)
+
+
+def _spelled(name: str) -> str:
+    """A keyword as the interface in use writes it. Where the caller has worded the name, it stays."""
+    return bare_keyword(name) if name.isidentifier() else name

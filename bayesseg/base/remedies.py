@@ -17,6 +17,11 @@ def keyword(name: str, value: object = ...) -> str:
     return f"{name}=" if value is ... else f"{name}={value!r}"
 
 
+def bare_keyword(name: str) -> str:
+    """An option as a word in a sentence: ``min_size`` in Python, ``--min-size`` in the command."""
+    return either(name, keyword(name))
+
+
 def either(python: str, command: str) -> str:
     """A remedy that the two interfaces word differently."""
     return python if _spell_option is None else command

@@ -15,6 +15,7 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, issue
 from bayesseg.base.options import checked_seed, segment_counts, whole_number
 from bayesseg.base.progress import Progress
+from bayesseg.base.remedies import either
 from bayesseg.base.threads import threads
 from bayesseg.base.wording import counted, some
 from bayesseg.clustering import quality
@@ -289,9 +290,10 @@ class Prepared[Fit: DistanceFit]:
         tiny = np.flatnonzero((counts > 0) & (counts < min(_TINY_COUNT, _TINY_SHARE * counts.sum())))
         if len(tiny):
             members = self.study.index[np.isin(self.sample.by_respondent(labels, -1), tiny)]
+            trimming = either("KCentroids with trim=", "--method kcentroids with --trim")
             yield Notice(
                 "tiny_segment",
                 f"Segment {some(tiny + 1, 10)} has fewer than {_TINY_COUNT} respondents, who may be outliers. "
-                "Check them, choose a smaller k, or use KCentroids with trim=.",
+                f"Check them, choose a smaller k, or use {trimming}.",
                 personal=f"{some(members)}.",
             )

@@ -10,6 +10,7 @@ import pandas as pd
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.record import Saved
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.clustering.points import Points
 from bayesseg.columns.ticks import is_unticked
@@ -66,7 +67,7 @@ class ColumnAxis(Saved, kind="clustering_axis"):
         if sorted(is_blank) != [False, True]:
             raise DataError(
                 f"Column {variable.name!r} has {some(answers)}, and the Jaccard distance needs ticks. "
-                "Recode it to 1 for ticked and 0 for not, or use distance='gower'."
+                f"Recode it to 1 for ticked and 0 for not, or use {keyword('distance', 'gower')}."
             )
         no = values[is_blank.index(True)]
         yes = values[is_blank.index(False)]

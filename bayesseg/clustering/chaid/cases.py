@@ -12,6 +12,7 @@ from bayesseg.base.arrays import Array, Name, distinct_rows
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.record import Saved
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.clustering.variables import learn_variables
 from bayesseg.columns.infer import SCALE_POINTS
@@ -232,7 +233,7 @@ def _read_target(table: Table, variable: Variable) -> tuple[tuple[Label, ...] | 
         return tuple(map(plain_label, labels)), codes
     could_be_codes = len(values) <= SCALE_POINTS + 1 and (values == values.round()).all()
     if could_be_codes and table.roles.type_of(name) != "metric":
-        text = f"The target {name!r} was read as a number. If it holds codes, list it in categorical=."
+        text = f"The target {name!r} was read as a number. If it holds codes, list it in {keyword('categorical')}."
         table.note(Notice("taken_as_number", text, severity="info", columns=[name]))
     return None, column.numbers
 

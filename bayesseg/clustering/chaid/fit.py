@@ -12,6 +12,7 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Notice, issue
 from bayesseg.base.record import Saved
+from bayesseg.base.remedies import bare_keyword
 from bayesseg.base.wording import counted, some
 from bayesseg.clustering.chaid.cases import ChaidPredictor, Label
 from bayesseg.clustering.chaid.significance import COUNT, TARGET, WEIGHT, HomogeneityTest, deflated
@@ -292,7 +293,10 @@ class ChaidFit(RefittedFit, kind="chaid_fit"):
             study = self.study.keeping([self.model.target, *self.columns])
             return replace(self, study=study, validation=self._validated)
         if self.tallies[:, COUNT].min() < 2:
-            text = "A leaf has one respondent, whose answers the saved tree gives away. Raise min_child."
+            text = (
+                "A leaf has one respondent, whose answers the saved tree gives away. "
+                f"Raise {bare_keyword('min_child')}."
+            )
             issue([Notice("leaf_reveals_answers", text)])
         return super()._to_save(respondents)
 

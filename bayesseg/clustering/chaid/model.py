@@ -11,6 +11,7 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, issue
 from bayesseg.base.options import checked_seed, proportion, whole_number
+from bayesseg.base.remedies import bare_keyword
 from bayesseg.base.threads import threads
 from bayesseg.clustering.chaid.cases import MOST_CATEGORIES, ChaidCases
 from bayesseg.clustering.chaid.fit import ChaidFit, ChaidSplit
@@ -190,7 +191,8 @@ class PreparedChaid:
         unsplit = [node for node in range(len(tallies)) if node not in splits]
         # Leaves of one size go by their outcome, since the order of the nodes follows the categories' names.
         leaves = sorted(unsplit, key=lambda node: (-tallies[node, WEIGHT], *tallies[node]))
-        limits.check(len(leaves), _MOST_LEAVES, "Leaves of the tree", "Lower max_depth, or raise min_child.")
+        remedy = f"Lower {bare_keyword('max_depth')}, or raise {bare_keyword('min_child')}."
+        limits.check(len(leaves), _MOST_LEAVES, "Leaves of the tree", remedy)
         segment_of_node = np.zeros(len(tallies), np.int16)
         segment_of_node[leaves] = np.arange(len(leaves))
         validation, skill_notices = self._judge_skill(tallies, splits, leaves, seed)
@@ -260,7 +262,7 @@ class PreparedChaid:
             return validation, []
         text = (
             f"The tree has no skill beyond chance in cross-validation ({skill:.3f}), so its splits may be "
-            "noise. Use more data or better predictors, or a smaller alpha."
+            f"noise. Use more data or better predictors, or a smaller {bare_keyword('alpha')}."
         )
         return validation, [Notice("no_skill", text, severity="serious")]
 

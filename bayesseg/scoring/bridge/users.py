@@ -13,6 +13,7 @@ from bayesseg.base.arrays import Array, Name, fingerprint
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.options import listed
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.columns.variable import Variable, read_variables
 from bayesseg.data import ids
@@ -78,7 +79,9 @@ class BridgeUsers:
         roles = Roles(id=None if link is None else link.in_base, types=types)
         roles.refuse_misuse(names)
         if unknown := [name for name in roles.types if name not in customers.columns]:
-            raise DataError(f"types= names {some(unknown)}, which is not in the data. Check the spelling.")
+            raise DataError(
+                f"{keyword('types')} names {some(unknown)}, which is not in the data. Check the spelling."
+            )
         dates = date_columns(customers, names)
         study = study_of(with_days(customers, dates), roles, names, missing, categorical)
         named = link is None or columns is not None
@@ -134,7 +137,9 @@ def _predictor_names(
 ) -> list[Name]:
     if link is None:
         if columns is not None:
-            raise DataError("With shared variables in on=, those are the columns. Leave out columns=.")
+            raise DataError(
+                f"With shared variables in on=, those are the columns. Leave out {keyword('columns')}."
+            )
         return list(dict.fromkeys(listed(on)))
     if columns is not None:
         return list(dict.fromkeys(listed(columns)))

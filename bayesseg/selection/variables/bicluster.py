@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
+from bayesseg.base.remedies import either
 from bayesseg.base.wording import some
 from bayesseg.columns.ticks import is_unticked
 from bayesseg.latent_class.problem import Problem
@@ -81,8 +82,9 @@ def _ticks(people: Candidates) -> Array:
             top_points = 2 if len(labels) >= _POINTS_FOR_TOP_TWO else 1
             ticks[j] = people.values[j] >= len(labels) - top_points
     if unfit:
+        method = either('method="bicluster"', "--select-by bicluster")
         raise DataError(
-            f'method="bicluster" needs ticks, yes/no answers or ratings, which column {some(unfit, 10)} is not. '
+            f"{method} needs ticks, yes/no answers or ratings, which column {some(unfit, 10)} is not. "
             "Leave it out, or recode it to 1 and 0."
         )
     return ticks

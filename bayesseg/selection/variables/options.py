@@ -7,6 +7,7 @@ from typing import Self
 from bayesseg.base import limits
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import checked_seed, one_of, proportion, segment_counts, whole_number
+from bayesseg.base.remedies import bare_keyword, either
 from bayesseg.selection.variables.duplicates import NEAR_DUPLICATE
 
 # A smaller group is seldom worth serving as a segment.
@@ -40,15 +41,17 @@ class SelectionOptions:
         """The user's options, with the defaults that a target brings."""
         if max_variables is not None:
             max_variables = whole_number(max_variables, "max_variables", 1, limits.COLUMNS)
+        option = either("method", "--select-by")
         if has_target:
-            one_of(method, "With a target, method", ("bic", "correlation", "forest"))
+            one_of(method, f"With a target, {option}", ("bic", "correlation", "forest"))
             method = "correlation" if method == "bic" else method
             max_variables = max_variables or _MOST_FOR_A_TARGET
         else:
-            one_of(method, "Without a target, method", ("bic", "forest", "bicluster"))
+            one_of(method, f"Without a target, {option}", ("bic", "forest", "bicluster"))
             if max_variables is not None and method != "forest":
+                chosen = either(f"method={method!r}", f"{option} {method}")
                 raise DataError(
-                    f"method={method!r} sets the number of variables itself. Leave max_variables out."
+                    f"{chosen} sets the number of variables itself. Leave {bare_keyword('max_variables')} out."
                 )
         return cls(
             method,

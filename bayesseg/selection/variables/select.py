@@ -10,6 +10,7 @@ import pandas as pd
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, issue
+from bayesseg.base.remedies import keyword
 from bayesseg.base.threads import threads
 from bayesseg.base.wording import counted
 from bayesseg.data.table import TableLike
@@ -110,7 +111,7 @@ def select(basis: Basis, options: SelectionOptions) -> Selection:
     """`select_variables`, on data that has been read. It raises no warnings, and only lists them."""
     problem = basis.problem
     if not basis_columns(problem.model):
-        raise DataError("There are no columns to select from. Name them in columns=.")
+        raise DataError(f"There are no columns to select from. Name them in {keyword('columns')}.")
     with threads():
         if basis.outcome is not None:
             with_target = Candidates.read(problem, _MOST_RESPONDENTS, basis.outcome)
