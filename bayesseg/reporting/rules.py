@@ -10,7 +10,7 @@ from bayesseg.reporting.subject import Subject
 
 def branch_answers(nodes: pd.DataFrame, node: int) -> str:
     """The answers that lead to a node from its parent."""
-    return nodes.condition[node].removeprefix(f"{nodes.column[nodes.parent[node]]} is ")
+    return nodes.answers[node]
 
 
 def leaf_rules(subject: Subject) -> list[list[str]]:
@@ -32,4 +32,4 @@ def _path(subject: Subject, nodes: pd.DataFrame, node: int) -> Iterator[str]:
     if node:
         parent = nodes.parent[node]
         yield from _path(subject, nodes, parent)
-        yield f"“{subject.question(nodes.column[parent])}” is {branch_answers(nodes, node)}"
+        yield f"“{subject.question(nodes.column[parent])}” is {nodes.answers[node]}"

@@ -100,18 +100,22 @@ class ChaidPredictor(Saved, kind="chaid_predictor"):
             categories.append(_MISSING)
         return categories
 
-    def condition(self, codes: Sequence[int]) -> str:
-        """One group's categories in words, such as ``"region is North or East"``."""
-        name = self.variable.name
+    def alternatives(self, codes: Sequence[int]) -> list[str]:
+        """One group's categories in words, such as ``["North", "missing"]``. All but a gap is "answered"."""
         answered = [code for code in codes if code < self.size]
-        if not answered:
-            return f"{name} is missing"
         if len(answered) == self.size:
-            return f"{name} is answered"
-        alternatives = [str(category) for category in self.categories(answered)]
-        if self.size in codes:
-            alternatives.append("missing")
-        return f"{name} is {' or '.join(alternatives)}"
+            return ["answered"]
+        words = [str(category) for category in self.categories(answered)]
+        return [*words, "missing"] if self.size in codes or not answered else words
+
+    def condition(self, codes: Sequence[int], *, among_others: bool = False) -> str:
+        """Such as ``"region is North or East"``. `among_others` brackets what an "and" would make ambiguous."""
+        name = str(self.variable.name)
+        alternatives = self.alternatives(codes)
+        text = f"{name} is {' or '.join(alternatives)}"
+        # The user's own name or label may hold an "or" as well.
+        has_or = len(alternatives) > 1 or any(" or " in words for words in (name, *alternatives))
+        return f"({text})" if among_others and has_or else text
 
     def _interval(self, bins: Sequence[int]) -> str:
         bounds = []

@@ -135,7 +135,10 @@ class ChaidFit(RefittedFit, kind="chaid_fit"):
 
     @property
     def nodes(self) -> pd.DataFrame:
-        """One row per node: how it is reached, its size and outcome, and its split or its segment."""
+        """One row per node: how it is reached, its size and outcome, and its split or its segment.
+
+        A node's ``condition`` is on its parent's ``column``, and ``answers`` is the same without that name.
+        """
         index = pd.RangeIndex(len(self.tallies), name="node")
         table = self._branches(index)
         table["n"] = self.tallies[:, COUNT]
@@ -310,15 +313,21 @@ class ChaidFit(RefittedFit, kind="chaid_fit"):
     def _branches(self, index: pd.Index) -> pd.DataFrame:
         """How each node is reached from its parent."""
         depth = {0: 0}
-        rows: dict[int, tuple[int | None, int, str, list[Label]]] = {0: (None, 0, "", [])}
+        rows: dict[int, tuple[int | None, int, str, list[Label], str]] = {0: (None, 0, "", [], "")}
         for node, split in sorted(self.splits.items()):
             predictor = split.predictor
             for child, codes in split.groups.items():
                 depth[child] = depth[node] + 1
-                rows[child] = node, depth[child], predictor.condition(codes), predictor.categories(codes)
-        table = pd.DataFrame(
-            [rows[node] for node in index], index, ["parent", "depth", "condition", "categories"]
-        )
+                answers = " or ".join(predictor.alternatives(codes))
+                rows[child] = (
+                    node,
+                    depth[child],
+                    predictor.condition(codes),
+                    predictor.categories(codes),
+                    answers,
+                )
+        names = ["parent", "depth", "condition", "categories", "answers"]
+        table = pd.DataFrame([rows[node] for node in index], index, names)
         return table.astype({"parent": "Int64"})
 
     def _split_tests(self) -> pd.DataFrame:
@@ -371,11 +380,11 @@ class ChaidFit(RefittedFit, kind="chaid_fit"):
         A predictor that is split on twice appears once.
         """
         if node not in self.splits:
-            conditions = [predictor.condition(codes) for predictor, codes in allowed.items()]
-            if len(conditions) > 1:
-                # Beside an "and", any "or" needs brackets, even one within a label.
-                conditions = [f"({text})" if " or " in text else text for text in conditions]
-            yield node, conditions
+            several = len(allowed) > 1
+            yield (
+                node,
+                [predictor.condition(codes, among_others=several) for predictor, codes in allowed.items()],
+            )
             return
         split = self.splits[node]
         for child, codes in split.groups.items():
