@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.analysis.matching import Mismatch, find_respondents, join_columns
-from bayesseg.base.arrays import Array, Name
+from bayesseg.base.arrays import TINY, Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
 from bayesseg.columns.variable import Variable
@@ -30,7 +30,6 @@ _CERTAIN = 0.998
 # New people keep the fit's shares if their mean memberships are within this many times 1 / sqrt(n) of them,
 # which is less than half the standard error of a share of 50%.
 _SAME_SHARES = 0.2
-_TINY = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,8 +158,8 @@ class Members:
     def prior(self) -> Array:
         """The probabilities before any answer is seen, of shape (people, segments), or one row for all."""
         if self.model is None:
-            return np.maximum(self._mean(self.posterior)[None], _TINY)
-        return np.maximum(self.model.prior_membership(self.study), _TINY)
+            return np.maximum(self._mean(self.posterior)[None], TINY)
+        return np.maximum(self.model.prior_membership(self.study), TINY)
 
     @cached_property
     def likelihood(self) -> Array:
@@ -205,7 +204,7 @@ class Members:
             return normalised(moves.posterior * self._share_ratio)
         moved_shares = weights @ moves.prior
         shares = moved_shares / moved_shares[0] * self.shares
-        return normalised(moves.posterior / np.maximum(moves.prior, _TINY) * shares[:, None])
+        return normalised(moves.posterior / np.maximum(moves.prior, TINY) * shares[:, None])
 
     def _mean(self, values: Array) -> Array:
         return values[0] if len(values) == 1 else self.weights @ values / self.weights.sum()

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 type Array = NDArray[Any]
 type Name = Hashable
 
+# A floor that keeps a zero out of a divisor or a logarithm, and is far too small to change any other number.
+TINY = 1e-300
+
 
 def scramble(bits: Array) -> Array:
     """The SplitMix64 finaliser: a one-to-one map that spreads every bit over all the others."""

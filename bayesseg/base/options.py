@@ -53,6 +53,11 @@ def segment_counts(k: int | Iterable[int]) -> list[int]:
     return counts
 
 
+def feasible_counts(wanted: list[int], largest: int) -> list[int]:
+    """The `wanted` values of k up to the `largest`. If there are none it is the least, whose fit says why."""
+    return [k for k in wanted if k <= largest] or wanted[:1]
+
+
 def listed(value: object) -> tuple[Any, ...]:
     """One name or several, as a tuple."""
     if value is None:

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 from bayesseg.clustering.fit import MOST_REORDERINGS, by_size
 from bayesseg.clustering.linkage import agglomerate, cut_sizeable
 from bayesseg.stats.agreement import cross_table, match_labels
@@ -23,7 +23,6 @@ _LEAST_CORE = 0.02
 _CERTAIN = 1 - 1e-9
 # Gives equal memberships to someone who is never grouped with any core.
 _VOTE_FLOOR = 1e-12
-_TINY = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +71,7 @@ class Consensus:
         groups = self.solutions[:, self.rows[in_a_core]] + _first_groups(self.sizes)[:, None]
         cells = (groups * k + core).ravel()
         votes = np.bincount(cells, np.tile(weights, len(groups)), self.sizes.sum() * k).reshape(-1, k)
-        votes /= np.maximum(np.bincount(core, weights, k), _TINY)
+        votes /= np.maximum(np.bincount(core, weights, k), TINY)
         for _ in range(MOST_REORDERINGS):
             labels = coassociation(self.solutions, self.sizes, votes).argmax(axis=1)
             order = by_size(labels, self.weights, k)

@@ -13,7 +13,7 @@ from bayesseg.base import limits
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, issue
-from bayesseg.base.options import checked_seed, segment_counts, whole_number
+from bayesseg.base.options import checked_seed, feasible_counts, segment_counts, whole_number
 from bayesseg.base.progress import Progress
 from bayesseg.base.remedies import either
 from bayesseg.base.threads import threads
@@ -153,7 +153,7 @@ class DistanceMethod[Fit: DistanceFit](DistanceSpecification):
         wanted = segment_counts(k)
         prepared = self.prepare(data, tasks=tasks)
         # If no k is feasible, fitting the least says why.
-        ks = [count for count in wanted if count <= prepared.largest_k] or wanted[:1]
+        ks = feasible_counts(wanted, prepared.largest_k)
         fits = dict(zip(ks, prepared.fits(ks, starts, seed), strict=True))
         table = self._search_table(prepared.sample, list(fits.values()))
         if self._is_cheap_to_refit(prepared.sample, starts):

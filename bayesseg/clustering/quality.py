@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 from bayesseg.clustering.design_effect import mean_design_effect
 from bayesseg.clustering.points import MATRIX_ROWS
 from bayesseg.clustering.sample import DistanceSample
@@ -21,7 +21,6 @@ _ROWS_AT_ONCE = 128
 _ALONE = 1e-9
 # The design effect of all pairs of columns is judged on this many random contrasts, so many at a time.
 _CONTRASTS, _CONTRASTS_AT_ONCE = 400, 20
-_TINY = 1e-300
 
 
 def silhouettes(sample: DistanceSample, partitions: Sequence[Array]) -> list[float]:
@@ -67,7 +66,7 @@ def _mean_silhouette(is_member: Array, distance_sums: Array, weights: Array, per
     inside = distance_sums[is_member] / np.where(alone, 1, weight_of_others)
     beyond_any_mean = distance_sums.max() / sizes.min()
     outside = np.where(is_member, beyond_any_mean, distance_sums / sizes).min(axis=1)
-    widths = np.where(alone, 0, (outside - inside) / np.maximum(np.maximum(inside, outside), _TINY))
+    widths = np.where(alone, 0, (outside - inside) / np.maximum(np.maximum(inside, outside), TINY))
     return float(np.average(widths, weights=weights))
 
 
@@ -139,9 +138,9 @@ def _random_scoring(codes: Array, counts: Array, rng: np.random.Generator) -> Ar
     """A random number for each category, with mean 0 and variance 1 over the answers; 0 for a gap."""
     shares = np.bincount(codes + 1, counts)[1:]
     shares /= shares.sum()
-    values = rng.normal(size=len(shares)) / np.sqrt(np.maximum(shares, _TINY))
+    values = rng.normal(size=len(shares)) / np.sqrt(np.maximum(shares, TINY))
     values -= shares @ values
-    return np.append(values / np.maximum(np.sqrt(shares @ values**2), _TINY), 0)[codes]
+    return np.append(values / np.maximum(np.sqrt(shares @ values**2), TINY), 0)[codes]
 
 
 def _in_thirds(ranks: Array, counts: Array) -> Array:

@@ -11,7 +11,7 @@ from scipy import special
 
 from bayesseg.analysis.features import Features
 from bayesseg.analysis.members import Members
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 from bayesseg.stats.classification_error import bch_matrix
 from bayesseg.stats.weighted import effective_size
 
@@ -208,7 +208,7 @@ class MeanChanges:
             return np.maximum(np.vecdot(contrasts @ covariance, contrasts), 1e-24) * one_or_nan
 
         # A percentage of 0 has no variance of its own, so the pooled binomial variance is a floor.
-        both_bases = np.maximum(before.base + after.base, 1e-300)
+        both_bases = np.maximum(before.base + after.base, TINY)
         pooled = ((before.base * before.mean + after.base * after.mean) / both_bases).clip(0, 1)
         binomial_sd = np.where(is_level[:, None], np.sqrt(pooled * (1 - pooled)), 0)
         unit_covariance = before.unit_covariance + after.unit_covariance
@@ -240,5 +240,5 @@ def _contrasts(base: Array) -> Array:
     enough = base >= _LEAST_BASE
     alone = np.where(enough[:, None], np.eye(base.shape[1]), 0)
     overall = np.where(enough, base, 0)
-    overall /= np.maximum(overall.sum(axis=1, keepdims=True), 1e-300)
+    overall /= np.maximum(overall.sum(axis=1, keepdims=True), TINY)
     return np.concatenate([alone, overall[:, None]], axis=1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 
 
 def cross_table(
@@ -71,7 +71,7 @@ def adjusted_rand(table: Array) -> float:
     in_first = _ordered_pairs(table.sum(axis=1))
     in_second = _ordered_pairs(table.sum(axis=0))
     in_all = _ordered_pairs(table.sum())
-    by_chance = in_first * in_second / max(in_all, 1e-300)
+    by_chance = in_first * in_second / max(in_all, TINY)
     room = (in_first + in_second) / 2 - by_chance
     # There is no room where both labellings put everyone together, or everyone apart.
     return (in_both - by_chance) / room if room > 1e-12 * in_all else 1.0
@@ -96,7 +96,7 @@ def best_jaccard(table: Array) -> Array:
     Analysis*, 52, 258-271.
     """
     in_either = table.sum(axis=1, keepdims=True) + table.sum(axis=0) - table
-    return (table / np.maximum(in_either, 1e-300)).max(axis=1)
+    return (table / np.maximum(in_either, TINY)).max(axis=1)
 
 
 def _ordered_pairs(counts: Array) -> float:

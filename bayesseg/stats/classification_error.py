@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 from bayesseg.stats.optimise import minimise
 from bayesseg.stats.probabilities import normalised
 
@@ -86,7 +86,7 @@ def ml_joint_shares(first: Array, second: Array, weights: Array) -> Array:
     weights = weights / weights.sum()
 
     def objective(shares: Array) -> tuple[float, Array]:
-        density = np.maximum(np.vecdot(first @ shares, second), 1e-300)
+        density = np.maximum(np.vecdot(first @ shares, second), TINY)
         # Adding the total makes it 1 at the optimum, so that bounds are the only constraint.
         value = shares.sum() - weights @ np.log(density)
         gradient = 1 - first.T @ (second * (weights / density)[:, None])

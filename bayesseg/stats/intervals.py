@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 from bayesseg.base.options import proportion
 
 # Past this many degrees of freedom, Student's t is the normal to within half a percent.
@@ -77,7 +77,7 @@ def wald_interval(
     half_width = normal_quantile(prob, degrees_of_freedom) * error
     offset = half_width * np.array([[-1], [1]])
     with np.errstate(all="ignore"):
-        above = np.maximum(estimate - low, 1e-300)
+        above = np.maximum(estimate - low, TINY)
         on_log_scale = low + above * np.exp(offset / above)
         position = np.clip(above / (high - low), 1e-16, 1 - 1e-16)
         odds = position / (1 - position) * np.exp(offset / (above * (1 - position)))

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 from bayesseg.stats.optimise import minimise
 from bayesseg.stats.probabilities import softmax, softmax_and_logsumexp
 
@@ -86,7 +86,7 @@ def latent_log_likelihood(probabilities: Array, likelihoods: Array) -> tuple[Arr
     posterior : ndarray, shape (..., n_classes, n_cases)
     """
     joint = probabilities * likelihoods
-    marginal = np.maximum(joint.sum(axis=-2, keepdims=True), 1e-300)
+    marginal = np.maximum(joint.sum(axis=-2, keepdims=True), TINY)
     joint /= marginal
     return np.log(marginal[..., 0, :]), joint
 

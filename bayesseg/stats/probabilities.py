@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 
 
 def softmax_and_logsumexp(logits: Array, axis: int) -> tuple[Array, Array]:
@@ -54,7 +54,7 @@ def normalised(amounts: Array) -> Array:
     """
     # Over a short last axis, a product with ones is several times as fast as a sum.
     totals = amounts @ np.ones(amounts.shape[-1])
-    return amounts / np.maximum(totals, 1e-300)[..., None]
+    return amounts / np.maximum(totals, TINY)[..., None]
 
 
 def _shifted_softmax(logits: Array, axis: int) -> tuple[Array, Array, Array]:

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 
-_TINY = 1e-300
 # Multiples of this add up without rounding to 2^25, or 33 million, in the 53 bits of a float.
 _WEIGHT_STEP = 2.0**-28
 
@@ -63,9 +62,9 @@ def skewness(values: Array, weights: Array | None = None) -> float:
         weights = np.ones(len(values))
     centred = values - np.average(values, weights=weights)
     # Skewness has no unit, and on this scale cubes cannot overflow.
-    centred /= max(np.abs(centred).max(), _TINY)
+    centred /= max(np.abs(centred).max(), TINY)
     squares = weights * centred * centred / weights.sum()
-    return float(squares @ centred / max(squares.sum() ** 1.5, _TINY))
+    return float(squares @ centred / max(squares.sum() ** 1.5, TINY))
 
 
 def weighted_quantile(ascending: Array, weights: Array, probabilities: Array | float) -> Array:
@@ -107,7 +106,7 @@ def effective_size(sum_of_weights: Array | float, sum_of_squares: Array | float)
     ----------
     Kish, L. (1965). *Survey Sampling*. Wiley.
     """
-    return sum_of_weights**2 / np.maximum(sum_of_squares, _TINY)
+    return sum_of_weights**2 / np.maximum(sum_of_squares, TINY)
 
 
 def design_effect(n_respondents: float, sum_of_weights: float, sum_of_squares: float) -> float:
@@ -138,5 +137,5 @@ def _shares_and_filled(values: Array, weights: Array | None) -> tuple[Array, Arr
     """Weights that sum to 1 over each row's answers, and the values. Both are 0 in the gaps."""
     answered = ~np.isnan(values)
     shares = answered * (1.0 if weights is None else weights.astype(float, copy=False))
-    shares /= np.maximum(shares.sum(axis=-1, keepdims=True), _TINY)
+    shares /= np.maximum(shares.sum(axis=-1, keepdims=True), TINY)
     return shares, np.where(answered, values, 0)

@@ -24,7 +24,7 @@ from bayesseg.analysis.profile.design_based import independent_covariance, under
 from bayesseg.analysis.profile.detection import SINGULAR, Dependence
 from bayesseg.analysis.profile.means import SegmentMeans, feature_sums
 from bayesseg.analysis.profile.terms import regressors
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 from bayesseg.stats.probabilities import normalised
 
 # Each δ counts this many imaginary respondents with no segment effect. That is too few to matter unless x leaves
@@ -32,7 +32,6 @@ from bayesseg.stats.probabilities import normalised
 _PRIOR_RESPONDENTS = 1.0
 # People in a block, which bounds the memory of their regressors.
 _BLOCK = 8192
-_TINY = 1e-300
 
 
 class _Answerers(NamedTuple):
@@ -68,7 +67,7 @@ class DirectEffectModel:
         covariance += errors.mT @ errors + residual_variance[:, None, None] * prior_unit
 
         # Only the share of the variance that is noise goes through the correction.
-        noise = min(residual_variance.sum() / max((sums.sd**2).sum(), _TINY), 1)
+        noise = min(residual_variance.sum() / max((sums.sd**2).sum(), TINY), 1)
         unit = noise * (noise_unit + prior_unit) + (1 - noise) * membership_unit
         return SegmentMeans.of(
             sums,
@@ -111,7 +110,7 @@ class DirectEffectModel:
             share = joining @ membership / self._divisor[:, None]
             membership_unit += 2 * np.diag(share @ squares / self._divisor) - (share * squares) @ share.T
             deviations = self._deviations(design)
-            if_known = (deviations**2 / np.maximum(membership, _TINY)) @ squares @ joining.T
+            if_known = (deviations**2 / np.maximum(membership, TINY)) @ squares @ joining.T
             expected = joining @ deviations
             imputation += if_known[:, :, None] * np.eye(len(joining)) - (expected * squares) @ expected.mT
         return 2 * imputation, residual_squares / self._base.sum(), noise_unit, membership_unit

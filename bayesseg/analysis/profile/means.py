@@ -16,9 +16,8 @@ from bayesseg.analysis.features import Features
 from bayesseg.analysis.members import Members
 from bayesseg.analysis.profile.assignment import ProportionalAssignment
 from bayesseg.analysis.profile.design_based import under_design
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 
-_TINY = 1e-300
 # What rounding alone can leave of a quantity near 1.
 ROUNDING = 1e-9
 
@@ -97,7 +96,7 @@ class SegmentMeans:
     @property
     def effective_base(self) -> Array:
         """How many surely classified, equally weighted people would give the same precision."""
-        return 1 / np.maximum(np.diagonal(self.unit_covariance, axis1=1, axis2=2), _TINY)
+        return 1 / np.maximum(np.diagonal(self.unit_covariance, axis1=1, axis2=2), TINY)
 
 
 @dataclass(frozen=True)
@@ -156,7 +155,7 @@ def segment_means(
     divisor = np.where(base > ROUNDING, base, np.nan)
     mean = value_sums @ joining / divisor
 
-    sizes = np.maximum(members.weights @ membership @ mixing, _TINY)
+    sizes = np.maximum(members.weights @ membership @ mixing, TINY)
     explained = None if bch is None else (value_sums / sizes, answered_sums / sizes)
     ratios = _Ratios(features, membership, mixing @ joining, np.nan_to_num(mean), explained)
     covariance, unit_covariance = _sampling_covariance(ratios, members.squares)
@@ -193,10 +192,10 @@ def feature_sums(members: Members, features: Features, membership: Array) -> Fea
         square_sums[is_number] += values[is_number] ** 2 @ weights[rows]
     square_sums[features.is_level] = value_sums[features.is_level, :k].sum(axis=1)
 
-    everyone = np.maximum(answered_sums[:, :k].sum(axis=1), _TINY)[features.owner]
+    everyone = np.maximum(answered_sums[:, :k].sum(axis=1), TINY)[features.owner]
     total = value_sums[:, :k].sum(axis=1) / everyone
     sd = np.sqrt(np.maximum(square_sums / everyone - total**2, 0))
-    total_by_squares = value_sums[:, k] / np.maximum(answered_sums[:, k], _TINY)[features.owner]
+    total_by_squares = value_sums[:, k] / np.maximum(answered_sums[:, k], TINY)[features.owner]
     return FeatureSums(value_sums[:, :k], answered_sums[:, :k], total, sd, total_by_squares)
 
 

@@ -9,7 +9,7 @@ from scipy import special
 
 from bayesseg.analysis.features import Features
 from bayesseg.analysis.profile.means import ROUNDING, SegmentMeans
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 from bayesseg.stats.survey_design import SurveyDesign
 
 # A variance needs two answers.
@@ -20,7 +20,6 @@ _LEAST_VARIANCE = 1e-24
 _SINGULAR = 1e-12
 # Degrees of freedom at which Student's t is the normal.
 _NORMAL_DF = 1e9
-_TINY = 1e-300
 
 
 def holm(p: Array) -> Array:
@@ -129,7 +128,7 @@ class ProfileTests:
         base = self.means.base * self.testable
         eye = np.eye(base.shape[1])
         others = base[:, None, :] * (1 - eye)
-        return self._contrasts(eye - others / np.maximum(others.sum(axis=2, keepdims=True), _TINY))
+        return self._contrasts(eye - others / np.maximum(others.sum(axis=2, keepdims=True), TINY))
 
     def _contrasts(self, contrast: Array) -> SegmentContrasts:
         """Test ``Σ_s c_s μ_s = 0``, for each c in `contrast`, of shape (features, contrasts, segments)."""
@@ -149,14 +148,14 @@ class ProfileTests:
         """The variance of each contrast if its segments had the same percentage."""
         means = self.means
         bases = (contrast != 0) * means.base[:, None, :]
-        pooled = _combined(bases, means.mean.clip(0, 1)) / np.maximum(bases.sum(axis=2), _TINY)
+        pooled = _combined(bases, means.mean.clip(0, 1)) / np.maximum(bases.sum(axis=2), TINY)
         return pooled * (1 - pooled) * np.vecdot(contrast @ np.nan_to_num(means.unit_covariance), contrast)
 
     def _satterthwaite_df(self, contrast: Array) -> Array:
         """``(Σ c² se²)² / Σ (c⁴ se⁴ / df)``."""
         numerator = _combined(contrast**2, self.se**2) ** 2
         denominator = _combined(contrast**4, self.se**4 / self.df)
-        return np.where(denominator == 0, _NORMAL_DF, numerator / np.maximum(denominator, _TINY))
+        return np.where(denominator == 0, _NORMAL_DF, numerator / np.maximum(denominator, TINY))
 
     def _adjusted(self, p: Array) -> Array:
         """Holm's adjustment within each variable, and never below the variable's overall test."""

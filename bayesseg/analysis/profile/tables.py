@@ -10,7 +10,7 @@ from scipy import special
 
 from bayesseg.analysis.profile.means import ROUNDING
 from bayesseg.analysis.profile.significance import ProfileTests, SegmentContrasts
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class ProfileTables:
         shown = self.tests.means.mean.clip(0, 1)
         for span in features.spans:
             levels = np.arange(span.start, span.stop)[features.is_level[span]]
-            shown[levels] /= np.maximum(shown[levels].sum(axis=0), 1e-300)
+            shown[levels] /= np.maximum(shown[levels].sum(axis=0), TINY)
         return shown
 
     @cached_property

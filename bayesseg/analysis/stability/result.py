@@ -10,10 +10,10 @@ import pandas as pd
 from bayesseg.analysis.stability.peaks import density_peaks
 from bayesseg.analysis.stability.refittable import Preparable, prepare
 from bayesseg.analysis.stability.runs import StabilityRuns
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, issue
-from bayesseg.base.options import segment_counts, whole_number
+from bayesseg.base.options import feasible_counts, segment_counts, whole_number
 from bayesseg.base.progress import Progress
 from bayesseg.base.threads import threads
 from bayesseg.data.table import TableLike, TaskTables
@@ -33,7 +33,6 @@ _LARGEST_SEED = 2**62
 _PEAK_SHARE = 0.1
 _SINGLE_PEAK_SHARE = 2 / 3
 _HOLDS_UP = 0.75
-_TINY = 1e-300
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -173,14 +172,14 @@ def stability(
 
 
 def _feasible(wanted: list[int], largest_k: int | None) -> list[int]:
-    """The values of k that the answers allow. If there are none, fitting the least says why."""
+    """The values of k that the answers allow; none for a tree, which sets its own."""
     if largest_k is None:
         if wanted:
             raise DataError("A tree sets its own k. Leave k out.")
         return []
     if not wanted:
         raise DataError("Give k, such as range(2, 9).")
-    return [k for k in wanted if k <= largest_k] or wanted[:1]
+    return feasible_counts(wanted, largest_k)
 
 
 def _summarise(
@@ -260,5 +259,5 @@ def _overlap(labels: Array, other: Array, weights: Array, k: int) -> Array:
 
 def _continuity(moves: Array) -> Array:
     """``1 - H / ln k`` for each later segment, where H is the entropy of its members' k earlier segments."""
-    origins = np.maximum(moves / np.maximum(moves.sum(axis=0), _TINY), _TINY)
+    origins = np.maximum(moves / np.maximum(moves.sum(axis=0), TINY), TINY)
     return 1 + (origins * np.log(origins)).sum(axis=0) / np.log(len(moves))

@@ -13,12 +13,11 @@ from typing import Self
 
 import numpy as np
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 from bayesseg.stats.weighted import effective_size
 
 COUNT, WEIGHT, SQUARED_WEIGHT = 0, 1, 2
 TARGET = slice(3, None)
-_TINY = 1e-300
 # A p-value below this is about to underflow.
 _FAR_TAIL = 1e-290
 # A floor on the sum of squares within groups, as a share of the target's and in itself. It keeps rounding from
@@ -49,15 +48,15 @@ class HomogeneityTest:
         weight = tallies[..., WEIGHT]
         size = effective_size(weight, tallies[..., SQUARED_WEIGHT])
         # Shape (target's sums, groups, ...).
-        means = np.ascontiguousarray(np.moveaxis(tallies[..., TARGET], -1, 0) / np.maximum(weight, _TINY))
+        means = np.ascontiguousarray(np.moveaxis(tallies[..., TARGET], -1, 0) / np.maximum(weight, TINY))
         total_size = size.sum(axis=0)
         n_groups = (weight > 0).sum(axis=0)
         df = np.maximum(n_groups - 1, 0)
-        overall = (means * size).sum(axis=1) / np.maximum(total_size, _TINY)
+        overall = (means * size).sum(axis=1) / np.maximum(total_size, TINY)
         between = ((means - overall[:, None]) ** 2 * size).sum(axis=1)
         if not metric:
             n_classes = (overall > 0).sum(axis=0)
-            chi_square = (between / np.maximum(overall, _TINY)).sum(axis=0)
+            chi_square = (between / np.maximum(overall, TINY)).sum(axis=0)
             return cls(chi_square, df * np.maximum(n_classes - 1, 0), None)
         mean, mean_square = means
         within = ((mean_square - mean**2) * size).sum(axis=0)
@@ -101,7 +100,7 @@ def _chi_square_log_p(statistic: Array, df: Array) -> Array:
     p = special.erfc(np.sqrt(statistic / 2))
     several = df > 1
     p[several] = special.chdtrc(df[several], statistic[several])
-    log_p = np.log(np.maximum(p, _TINY))
+    log_p = np.log(np.maximum(p, TINY))
     far = p < _FAR_TAIL
     if far.any():
         b = df[far] / 2
@@ -119,7 +118,7 @@ def _f_log_p(statistic: Array, df: Array, residual_df: Array) -> Array:
     from scipy import special
 
     p = special.fdtrc(df, residual_df, statistic)
-    log_p = np.log(np.maximum(p, _TINY))
+    log_p = np.log(np.maximum(p, TINY))
     far = p < _FAR_TAIL
     if far.any():
         a = residual_df[far] / 2
@@ -170,7 +169,7 @@ def performance(
     accuracy, baseline_accuracy : float
         The share whose class is the node's commonest; NaN for a metric target.
     """
-    means = nodes[:, TARGET] / np.maximum(nodes[:, WEIGHT, None], _TINY)
+    means = nodes[:, TARGET] / np.maximum(nodes[:, WEIGHT, None], TINY)
     weight = cells[:, WEIGHT]
     sums = cells[:, TARGET]
     if metric:

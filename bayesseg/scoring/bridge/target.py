@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 from bayesseg.stats.multinomial_logit import MultinomialLogit, latent_log_likelihood
 from bayesseg.stats.probabilities import softmax
 
@@ -44,7 +44,7 @@ class BridgeTarget:
         `probability` has shape (..., classes, users).
         """
         if self.soft:
-            return (self.values * np.log(np.maximum(probability, 1e-300))).sum(axis=-2), self.values
+            return (self.values * np.log(np.maximum(probability, TINY))).sum(axis=-2), self.values
         return latent_log_likelihood(probability, self.values)
 
     def posterior(self, probability: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import TINY, Array
 from bayesseg.base.progress import Progress
 from bayesseg.scoring.bridge.design import BridgeDesign
 from bayesseg.scoring.bridge.models import BoostedBridgeModel, BridgeModel, LinearBridgeModel, tree_logits
@@ -113,7 +113,7 @@ class _RidgePath:
         first_terms = np.flatnonzero(np.diff(owner, prepend=-1))
         column_effective = np.add.reduceat(effective, first_terms, axis=1)
         column_squares = np.add.reduceat(squares, first_terms, axis=1)
-        precision = (column_effective / np.maximum(column_squares, 1e-300)).clip(*_PRECISION_BOUNDS)
+        precision = (column_effective / np.maximum(column_squares, TINY)).clip(*_PRECISION_BOUNDS)
         return precision[:, None, owner]
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayesseg.base.arrays import Array, Name
+from bayesseg.base.arrays import TINY, Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, SegmentationWarning
 from bayesseg.columns.point_labels import point_scores
@@ -140,7 +140,7 @@ def _differences(
     permuted = [between_sum_of_squares(rng.permutation(members, axis=1)) for _ in range(_PERMUTATIONS)]
     as_large = np.count_nonzero(np.array(permuted) >= observed * (1 - 1e-9))
     p_value = (as_large + 1) / (_PERMUTATIONS + 1) if len(segments) > 1 else 1.0
-    explained = observed / max(weights @ (centred**2).sum(axis=1), 1e-300)
+    explained = observed / max(weights @ (centred**2).sum(axis=1), TINY)
 
     means = (members * weights) @ values / (members @ weights)[:, None]
     table = pd.DataFrame(means, pd.Index(segments, name="segment"), headings)
