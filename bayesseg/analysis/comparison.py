@@ -12,6 +12,7 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.results.aligned import aligned_labels
 from bayesseg.results.display import Displayed, Summary
+from bayesseg.results.same_people import refuse_other_people
 from bayesseg.results.segmentation import Segmentation, respondents_of
 from bayesseg.stats.agreement import adjusted_rand, cross_table, match_labels
 
@@ -89,7 +90,8 @@ class Comparison(Displayed):
 def compare(*fits: Segmentation, **named: Segmentation) -> Comparison:
     """Compare results, from any methods, for the same respondents.
 
-    Respondents are matched by id, or else by index, and count with the weights of the first result.
+    Respondents are matched by id, or else by index, and count with the weights of the first result. Results whose
+    ids match but whose answers are unrelated, as in two waves that both count from 1, are refused.
 
     Parameters
     ----------
@@ -117,6 +119,7 @@ def compare(*fits: Segmentation, **named: Segmentation) -> Comparison:
     results: dict[Name, Segmentation] = dict(enumerate(fits, 1))
     results.update(named.items())
     labels = dict(zip(results, aligned_labels(list(results.values())), strict=True))
+    refuse_other_people(list(results.values()))
     study = respondents_of(next(iter(results.values())))
     weights = np.ones(len(study)) if study.weights is None else study.weights
     crosstabs = {}

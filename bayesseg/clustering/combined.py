@@ -16,6 +16,7 @@ from bayesseg.clustering.refitting import RefittedFit
 from bayesseg.data.study import Study
 from bayesseg.results.aligned import aligned_labels, rows_in
 from bayesseg.results.display import Summary
+from bayesseg.results.same_people import refuse_other_people
 from bayesseg.results.scorer import score_study, with_invalid_tasks
 from bayesseg.results.segmentation import Segmentation, respondents_of, without_respondents
 from bayesseg.stats.weighted import exact_weights
@@ -83,6 +84,7 @@ def combine(results: Iterable[Segmentation], k: int) -> CombinedFit:
     k = whole_number(k, "k", 1, limits.SEGMENTS)
     sources = tuple(results)
     solutions = aligned_labels(sources)
+    refuse_other_people(sources)
     study = _united_study(sources)
     weights = exact_weights(study.weights, len(study))
     representative, pattern = distinct_rows(solutions, len(study))
