@@ -98,7 +98,7 @@ def against_chaid(python: str, folder: Path) -> None:
         data = pd.read_csv(folder / "data.csv")
         *predictors, target = data
         wall, cpu, nodes = peer(python, "-c", CHAID, folder / "data.csv")
-        model = Chaid(target, predictors)
+        model = Chaid(target, predictors, min_child=50)  # the peer's size
         note = f"{len(model.fit(data).nodes)} nodes; CHAID {nodes:.0f}"
         row(f"CHAID, {name}, 100,000 x {len(predictors)}", partial(model.fit, data), (wall, cpu), note, 20)
         row("the same, with five-fold cross-validation", lambda m=model, d=data: m.fit(d).skill, (wall, cpu))

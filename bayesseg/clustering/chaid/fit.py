@@ -79,7 +79,7 @@ class ChaidFit(RefittedFit, kind="chaid_fit"):
     Attributes
     ----------
     model : Chaid
-        The specification that was fitted.
+        The specification that was fitted, with any `min_child` that a large sample called for.
     classes : tuple or None
         The target's categories; None if it is a number.
     splits : dict

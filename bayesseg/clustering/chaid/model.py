@@ -1,8 +1,11 @@
 """The specification of a CHAID tree, and the steps from its data to its result."""
 
+import math
 import sys
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -29,6 +32,10 @@ from bayesseg.stats.weighted import effective_size
 _MOST_LEAVES = 2_000
 _MOST_DEPTH = 20
 _MOST_FOLDS = 20
+# The smallest node by default, as in SPSS.
+_USUAL_MIN_CHILD = 50
+# In a large sample nearly every split is significant. Past this many leaves, nobody can use a tree as segments.
+_MOST_USABLE_LEAVES = 50
 # Skill times the sample size is on the scale of a chi-square. Trees grown on noise stay below this.
 _CHANCE = 10.0
 # On that scale, several times what a leaf of noise adds.
@@ -57,8 +64,10 @@ class Chaid(ClusteringSpecification, kind="chaid"):
         The level for merging categories and for splitting a node.
     max_depth : int
         The most splits above a leaf.
-    min_parent, min_child : int
-        The fewest respondents in a node that splits, and in any node.
+    min_parent : int
+        The fewest respondents in a node that splits.
+    min_child : int, optional
+        The fewest respondents in any node. By default 50; or, if that gives more than 50 leaves, 2% of the sample.
     exhaustive : bool
         Whether to merge all the way to two groups, and keep the most significant stage.
     bonferroni : bool
@@ -90,7 +99,7 @@ class Chaid(ClusteringSpecification, kind="chaid"):
     alpha: float = 0.05
     max_depth: int = 3
     min_parent: int = 100
-    min_child: int = 50
+    min_child: int | None = None
     _: KW_ONLY
     exhaustive: bool = False
     bonferroni: bool = True
@@ -104,7 +113,8 @@ class Chaid(ClusteringSpecification, kind="chaid"):
         proportion(self.alpha, "alpha")
         whole_number(self.max_depth, "max_depth", 1, _MOST_DEPTH)
         whole_number(self.min_parent, "min_parent", 1, sys.maxsize)
-        whole_number(self.min_child, "min_child", 1, sys.maxsize)
+        if self.min_child is not None:
+            whole_number(self.min_child, "min_child", 1, sys.maxsize)
         whole_number(self.bins, "bins", 2, MOST_CATEGORIES)
         whole_number(self.folds, "folds", 2, _MOST_FOLDS)
 
@@ -132,20 +142,18 @@ class Chaid(ClusteringSpecification, kind="chaid"):
         >>> bs.Chaid("bought", ["region"]).fit(people).rules()["rule"].tolist()
         ['region is south or west', 'region is north']
         """
-        fit = self.encode(self._study(data, tasks), drawn=False).fit(checked_seed(seed))
+        fit = self.encode(self._study(data, tasks), drawn=False).usable().fit(checked_seed(seed))
         issue(fit.warnings)
         return fit
 
     def prepare(self, data: TableLike | None, *, tasks: TaskTables | None = None) -> "PreparedChaid":
         """The data encoded once, for many trees."""
-        return self.encode(self._study(data, tasks), drawn=True)
+        return self.encode(self._study(data, tasks), drawn=True).usable()
 
     def encode(self, study: Study, drawn: bool) -> "PreparedChaid":
         """The study as cases. If they will be `drawn` at random, the order of its rows is kept from mattering."""
         cases = ChaidCases.encode(study, self.target, self.predictors, self.bins, drawn)
-        merger = CategoryMerger(cases.metric, self.alpha, self.min_child, self.exhaustive)
-        grower = TreeGrower(merger, self.max_depth, self.min_parent, self.bonferroni)
-        return PreparedChaid(self, cases, grower)
+        return PreparedChaid(self, cases)
 
     def _study(self, data: TableLike | None, tasks: TaskTables | None) -> Study:
         return Study.assemble(data, tasks, self.roles, per_person=[self.target, *self.predictors])
@@ -170,7 +178,6 @@ class PreparedChaid:
 
     model: Chaid
     cases: ChaidCases
-    grower: TreeGrower
     largest_k: None = None
 
     @property
@@ -182,12 +189,42 @@ class PreparedChaid:
         """Each respondent's case, or -1 if they are not fitted."""
         return self.cases.pattern
 
+    @property
+    def grower(self) -> TreeGrower:
+        model = self.model
+        min_child = model.min_child or _USUAL_MIN_CHILD
+        merger = CategoryMerger(self.cases.metric, model.alpha, min_child, model.exhaustive)
+        return TreeGrower(merger, model.max_depth, model.min_parent, model.bonferroni)
+
+    @cached_property
+    def _tree(self) -> GrownTrees:
+        with threads():
+            return self.grower.grow(self.cases, self.cases.counts)
+
+    def usable(self) -> Self:
+        """With larger nodes, if the user left their size open and the usual one gives too many leaves.
+
+        A tree with few leaves keeps its small ones, which may be the niches that are sought. The new size
+        goes into the model, so that cross-validation and refits grow their trees by the same rule.
+        """
+        if self.model.min_child is not None:
+            return self
+        n_leaves = len(self._tree.tallies) - len(self._tree.splits)
+        if n_leaves <= _MOST_USABLE_LEAVES:
+            return self
+        min_child = math.ceil(self.cases.counts.sum() / _MOST_USABLE_LEAVES)
+        text = (
+            f"Nodes of {_USUAL_MIN_CHILD} respondents gave {n_leaves:,} leaves, so the tree was grown with at "
+            f"least {min_child:,} in a node, {1 / _MOST_USABLE_LEAVES:.0%} of the sample. "
+            f"For smaller segments, give a smaller {bare_keyword('min_child')}."
+        )
+        self.study.people.note(Notice("larger_nodes", text, severity="info"))
+        return replace(self, model=replace(self.model, min_child=min_child))
+
     def fit(self, seed: int) -> ChaidFit:
         """The tree. Its warnings are not issued."""
         cases = self.cases
-        with threads():
-            trees = self.grower.grow(cases, cases.counts)
-        tallies, splits, leaf_of_case = _numbered_depth_first(trees, cases)
+        tallies, splits, leaf_of_case = _numbered_depth_first(self._tree, cases)
         unsplit = [node for node in range(len(tallies)) if node not in splits]
         # Leaves of one size go by their outcome, since the order of the nodes follows the categories' names.
         leaves = sorted(unsplit, key=lambda node: (-tallies[node, WEIGHT], *tallies[node]))
