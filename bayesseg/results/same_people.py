@@ -9,6 +9,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
@@ -23,10 +24,10 @@ from bayesseg.stats.sampling import evenly_spaced
 _MOST_ROWS, _FEWEST_ROWS = 2000, 30
 # Answers are cut into this many groups, which keeps the cells of a small sample's table filled.
 _GROUPS = 5
-# The normal deviate of a test at the 1% level.
+# The normal deviate of a test at the 1% level, or at 2% where either sign counts.
 _SIGNIFICANT = 2.33
-# Cramér's V. Two waves that are both sorted by region, say, are related by less than this.
-_LEAST_RELATION = 0.1
+# Two waves that are both sorted by region, say, are related by less than this Cramér's V or rank correlation.
+_LEAST_V, _LEAST_CORRELATION = 0.1, 0.2
 
 
 def refuse_other_people(results: Sequence[Segmentation]) -> None:
@@ -87,20 +88,26 @@ def _are_related(ours: pd.Series, theirs: pd.Series) -> bool | None:
     n = int(answered.sum())
     if n < _FEWEST_ROWS:
         return None
-    codes = np.array([_grouped(ours[answered]), _grouped(theirs[answered])])
+    ours, theirs = ours[answered], theirs[answered]
+    codes = np.array([_grouped(ours), _grouped(theirs)])
     sizes = np.full(2, _GROUPS)
     statistics, dfs = pairwise_chi_square(burt_table(codes, sizes, np.ones(n)), sizes)
     chi_square, df = statistics[0, 1], dfs[0, 1]
     if not df:
         return None
+    if is_numeric_dtype(ours) and is_numeric_dtype(theirs):
+        # In a small sample, a trend shows much sooner in the ranks than in the table.
+        correlation = abs(np.corrcoef(ours.rank(), theirs.rank())[0, 1])
+        if correlation > max(_SIGNIFICANT / np.sqrt(n), _LEAST_CORRELATION):
+            return True
     fewer_groups = min(len(np.unique(side)) for side in codes)
     v_squared = (chi_square - df) / (n * (fewer_groups - 1))
-    return bool(wilson_hilferty(chi_square, df) > _SIGNIFICANT and v_squared > _LEAST_RELATION**2)
+    return bool(wilson_hilferty(chi_square, df) > _SIGNIFICANT and v_squared > _LEAST_V**2)
 
 
 def _grouped(answers: pd.Series) -> Array:
     """Groups from 0: for many numbers their quantiles, and otherwise the commonest answers and all the rest."""
-    if pd.api.types.is_numeric_dtype(answers) and answers.nunique() > _GROUPS:
+    if is_numeric_dtype(answers) and answers.nunique() > _GROUPS:
         return ((answers.rank().to_numpy(float) - 1) * _GROUPS / len(answers)).astype(int)
     codes, _ = pd.factorize(answers)
     place = np.argsort(-np.bincount(codes), kind="stable").argsort()
