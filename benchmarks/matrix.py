@@ -93,7 +93,10 @@ CELLS: dict[str, tuple[float, Callable[[int, Path], Work]]] = {
     "prediction": (1e6, partial(on_fit, lambda fit, data, _: fit.predict_proba(data))),
     "k-means": (1e6, partial(fitted, bs.KCentroids(COLUMNS), starts=10)),
     "ensemble": (1e5, partial(fitted, bs.Ensemble(COLUMNS))),
-    "CHAID": (1e6, partial(on_data, lambda data: f"{bs.Chaid('brand', COLUMNS).fit(data).k} leaves")),
+    "CHAID, nodes of 50": (
+        1e6,
+        partial(on_data, lambda data: f"{bs.Chaid('brand', COLUMNS, min_child=50).fit(data).k} leaves"),
+    ),
     "variable selection": (
         1e5,
         partial(
