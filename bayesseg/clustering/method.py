@@ -13,8 +13,9 @@ from bayesseg.base import limits
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, issue
-from bayesseg.base.options import checked_seed, segment_counts, whole_number
+from bayesseg.base.options import checked_seed, feasible_counts, segment_counts, whole_number
 from bayesseg.base.progress import Progress
+from bayesseg.base.remedies import either
 from bayesseg.base.threads import threads
 from bayesseg.base.wording import counted, some
 from bayesseg.clustering import quality
@@ -152,7 +153,7 @@ class DistanceMethod[Fit: DistanceFit](DistanceSpecification):
         wanted = segment_counts(k)
         prepared = self.prepare(data, tasks=tasks)
         # If no k is feasible, fitting the least says why.
-        ks = [count for count in wanted if count <= prepared.largest_k] or wanted[:1]
+        ks = feasible_counts(wanted, prepared.largest_k)
         fits = dict(zip(ks, prepared.fits(ks, starts, seed), strict=True))
         table = self._search_table(prepared.sample, list(fits.values()))
         if self._is_cheap_to_refit(prepared.sample, starts):
@@ -289,9 +290,10 @@ class Prepared[Fit: DistanceFit]:
         tiny = np.flatnonzero((counts > 0) & (counts < min(_TINY_COUNT, _TINY_SHARE * counts.sum())))
         if len(tiny):
             members = self.study.index[np.isin(self.sample.by_respondent(labels, -1), tiny)]
+            trimming = either("KCentroids with trim=", "--method kcentroids with --trim")
             yield Notice(
                 "tiny_segment",
                 f"Segment {some(tiny + 1, 10)} has fewer than {_TINY_COUNT} respondents, who may be outliers. "
-                "Check them, choose a smaller k, or use KCentroids with trim=.",
+                f"Check them, choose a smaller k, or use {trimming}.",
                 personal=f"{some(members)}.",
             )

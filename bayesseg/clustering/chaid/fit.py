@@ -12,6 +12,7 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Notice, issue
 from bayesseg.base.record import Saved
+from bayesseg.base.remedies import bare_keyword
 from bayesseg.base.wording import counted, some
 from bayesseg.clustering.chaid.cases import ChaidPredictor, Label
 from bayesseg.clustering.chaid.significance import COUNT, TARGET, WEIGHT, HomogeneityTest, deflated
@@ -78,7 +79,7 @@ class ChaidFit(RefittedFit, kind="chaid_fit"):
     Attributes
     ----------
     model : Chaid
-        The specification that was fitted.
+        The specification that was fitted, with any `min_child` that a large sample called for.
     classes : tuple or None
         The target's categories; None if it is a number.
     splits : dict
@@ -134,7 +135,10 @@ class ChaidFit(RefittedFit, kind="chaid_fit"):
 
     @property
     def nodes(self) -> pd.DataFrame:
-        """One row per node: how it is reached, its size and outcome, and its split or its segment."""
+        """One row per node: how it is reached, its size and outcome, and its split or its segment.
+
+        A node's ``condition`` is on its parent's ``column``, and ``answers`` is the same without that name.
+        """
         index = pd.RangeIndex(len(self.tallies), name="node")
         table = self._branches(index)
         table["n"] = self.tallies[:, COUNT]
@@ -292,7 +296,10 @@ class ChaidFit(RefittedFit, kind="chaid_fit"):
             study = self.study.keeping([self.model.target, *self.columns])
             return replace(self, study=study, validation=self._validated)
         if self.tallies[:, COUNT].min() < 2:
-            text = "A leaf has one respondent, whose answers the saved tree gives away. Raise min_child."
+            text = (
+                "A leaf has one respondent, whose answers the saved tree gives away. "
+                f"Raise {bare_keyword('min_child')}."
+            )
             issue([Notice("leaf_reveals_answers", text)])
         return super()._to_save(respondents)
 
@@ -306,15 +313,21 @@ class ChaidFit(RefittedFit, kind="chaid_fit"):
     def _branches(self, index: pd.Index) -> pd.DataFrame:
         """How each node is reached from its parent."""
         depth = {0: 0}
-        rows: dict[int, tuple[int | None, int, str, list[Label]]] = {0: (None, 0, "", [])}
+        rows: dict[int, tuple[int | None, int, str, list[Label], str]] = {0: (None, 0, "", [], "")}
         for node, split in sorted(self.splits.items()):
             predictor = split.predictor
             for child, codes in split.groups.items():
                 depth[child] = depth[node] + 1
-                rows[child] = node, depth[child], predictor.condition(codes), predictor.categories(codes)
-        table = pd.DataFrame(
-            [rows[node] for node in index], index, ["parent", "depth", "condition", "categories"]
-        )
+                answers = " or ".join(predictor.alternatives(codes))
+                rows[child] = (
+                    node,
+                    depth[child],
+                    predictor.condition(codes),
+                    predictor.categories(codes),
+                    answers,
+                )
+        names = ["parent", "depth", "condition", "categories", "answers"]
+        table = pd.DataFrame([rows[node] for node in index], index, names)
         return table.astype({"parent": "Int64"})
 
     def _split_tests(self) -> pd.DataFrame:
@@ -367,11 +380,11 @@ class ChaidFit(RefittedFit, kind="chaid_fit"):
         A predictor that is split on twice appears once.
         """
         if node not in self.splits:
-            conditions = [predictor.condition(codes) for predictor, codes in allowed.items()]
-            if len(conditions) > 1:
-                # Beside an "and", any "or" needs brackets, even one within a label.
-                conditions = [f"({text})" if " or " in text else text for text in conditions]
-            yield node, conditions
+            several = len(allowed) > 1
+            yield (
+                node,
+                [predictor.condition(codes, among_others=several) for predictor, codes in allowed.items()],
+            )
             return
         split = self.splits[node]
         for child, codes in split.groups.items():
