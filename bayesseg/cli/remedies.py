@@ -16,7 +16,13 @@ _OPTIONS = (
     "min_size draws chains distance center trim standardize linkage alpha max_depth min_parent min_child exhaustive "
     "include exclude new_tasks profile strata clusters"
 )
-_RENAMED = {"types": "--type", "include": "--typing-include", "exclude": "--typing-exclude"}
+_RENAMED = {
+    "types": "--type",
+    "include": "--typing-include",
+    "exclude": "--typing-exclude",
+    "questions": "--typing-tool",
+    "runs": "--stability",
+}
 # Remedies that are not written as a keyword.
 PHRASES = {
     "Categorical(columns, asked=...)": "--asked COLUMN",
@@ -30,8 +36,6 @@ PHRASES = {
     "model it with Gaussian": "pass --type COLUMN=metric",
     "Raise starts": "Raise --starts",
     "min_size ": "--min-size ",
-    "Lower max_depth, or raise min_child": "Lower --max-depth, or raise --min-child",
-    "use KCentroids with trim=": "use --method kcentroids with --trim",
     "prior_strength must": "--prior-strength must",
     "a prior_strength": "a --prior-strength",
     "criterion must": "--criterion must",

@@ -98,7 +98,9 @@ def segment(
     ] = None,
     max_depth: Annotated[int | None, _tree("The most splits above a leaf. Default: 3.", "N")] = None,
     min_parent: Annotated[int | None, _tree("The smallest node that splits. Default: 100.", "N")] = None,
-    min_child: Annotated[int | None, _tree("The smallest node. Default: 50.", "N")] = None,
+    min_child: Annotated[
+        int | None, _tree("The smallest node. Default: 50, or 2% if that gives over 50 leaves.", "N")
+    ] = None,
     exhaustive: Annotated[
         bool, _tree("Merge categories all the way to two groups.", "", "--exhaustive")
     ] = False,

@@ -8,11 +8,6 @@ from bayesseg.clustering.chaid.fit import ChaidFit
 from bayesseg.reporting.subject import Subject
 
 
-def branch_answers(nodes: pd.DataFrame, node: int) -> str:
-    """The answers that lead to a node from its parent."""
-    return nodes.answers[node]
-
-
 def leaf_rules(subject: Subject) -> list[list[str]]:
     """For each segment, the conditions of each of its leaves."""
     tree = subject.require(ChaidFit, "Chaid")

@@ -14,7 +14,6 @@ from bayesseg.base.arrays import Array
 from bayesseg.clustering.chaid.fit import ChaidFit
 from bayesseg.reporting.colours import FAINT, MUTED, text_on, tint
 from bayesseg.reporting.plot.canvas import LINE, Chart, styled, text_size, wrapped
-from bayesseg.reporting.rules import branch_answers
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import answer_text, decimals_of, number, percent
 from bayesseg.results.segmentation import Segmentation
@@ -97,7 +96,7 @@ def _node_texts(subject: Subject, nodes: pd.DataFrame) -> list[tuple[list[str], 
     """The lines of the question, and of the answers, that lead to each node."""
     questions = wrapped([subject.question(nodes.column[parent]) for parent in nodes.parent[1:]], _CHARACTERS)
     # The answers are in bold, which is wider.
-    answers = wrapped([branch_answers(nodes, node) for node in nodes.index[1:]], _CHARACTERS - 3)
+    answers = wrapped(nodes.answers[1:], _CHARACTERS - 3)
     texts = zip(["", *questions], ["Everyone", *answers], strict=True)
     return [(question.splitlines(), answer.splitlines()) for question, answer in texts]
 
