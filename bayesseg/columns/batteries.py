@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesseg.base.arrays import Name
 from bayesseg.columns.excerpt import Excerpt, Seen
-from bayesseg.columns.stems import Stem, question_number, stem_of
+from bayesseg.columns.stems import Stem, question_number, split_texts, stem_of
 from bayesseg.columns.variable import QUANTITIES
 from bayesseg.data.vocabulary import is_no
 
@@ -42,14 +42,35 @@ class Batteries:
 
         for battery in self._by_stem(list(free), ("firm", "serial")):
             yield taken(battery), True
+        unnamed = []
         for run in list(self._runs(free)):
             for battery in _cut_by_stems(run):
-                stems = set(map(stem_of, battery))
-                is_named = len(stems) == 1 and all(stem and stem.kind == "word" for stem in stems)
-                if len(battery := self._without_strangers(battery)) >= FEWEST_ITEMS:
-                    yield taken(battery), is_named
+                if len(battery := self._without_strangers(battery)) < FEWEST_ITEMS:
+                    continue
+                stems = set(map(stem_of, taken(battery)))
+                if len(stems) == 1 and all(stem and stem.kind == "word" for stem in stems):
+                    yield battery, True
+                else:
+                    unnamed.append(battery)
         for battery in self._by_stem([name for name in free if free[name]], ("word",)):
-            yield battery, True
+            yield taken(battery), True
+        for battery in self._with_scattered(unnamed, [name for name in free if free[name]]):
+            yield battery, False
+
+    def _with_scattered(self, batteries: list[list[Name]], singles: Sequence[Name]) -> list[list[Name]]:
+        """The same answers in words show a battery wherever its items stand, unless its own wording closes it."""
+        batteries = [list(battery) for battery in batteries]
+        open_ended = [each for each in batteries if not split_texts(list(map(str, each)))[0]]
+        for name in singles:
+            seen = self.excerpt[name]
+            if seen.numbers is None and len(seen.counts) > 2:
+                battery = next((each for each in open_ended if self._fits(name, each, None)), None)
+                if battery is None:
+                    batteries.append(battery := [])
+                    open_ended.append(battery)
+                battery.append(name)
+        place = {name: i for i, name in enumerate(self.types)}
+        return [sorted(each, key=place.__getitem__) for each in batteries if len(each) >= FEWEST_ITEMS]
 
     def _by_stem(self, names: Sequence[Name], kinds: Sequence[str]) -> Iterator[list[Name]]:
         sharing: dict[Stem, list[Name]] = defaultdict(list)

@@ -87,7 +87,11 @@ def test_an_ambiguous_decimal_mark_is_refused(survey, fit):
 
 def test_a_stray_word_does_not_turn_numbers_into_labels(survey, fit, same):
     worded = survey.assign(age=survey["age"].astype(object).mask(survey.index < 3, "refused"))
-    for call in (lambda: fit(worded, covariates=["age"]), lambda: bs.segment(worded, k=2)):
+    for call in (
+        lambda: fit(worded, covariates=["age"]),
+        lambda: bs.segment(worded, ["a", "age"], k=2),
+        lambda: bs.LatentClass(["a", "age"]).fit(worded, k=2),
+    ):
         with pytest.raises(bs.DataError, match=r"'age'.*'refused'.*missing="):
             call()
     gaps = survey.assign(age=survey["age"].mask(survey.index < 3))

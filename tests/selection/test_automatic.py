@@ -21,7 +21,7 @@ def test_it_finds_the_true_segments_and_keeps_its_search():
     assert pd.crosstab(fit.labels.to_numpy(), people["true_segment"]).max().sum() > 0.95 * 500
     assert not {"id", "weight"} & set(fit.columns)
     assert [note.columns for note in fit.warnings if note.code == "weight_not_applied"] == [("weight",)]
-    assert fit.types.family["spend"] == "Amount" and fit.rename({1: "a"}).merge([2, 3]).search is fit.search
+    assert fit.types.role["spend"] == "profile" and fit.rename({1: "a"}).merge([2, 3]).search is fit.search
 
 
 def test_it_equals_the_model_written_out(people, tmp_path):

@@ -73,7 +73,8 @@ def resolve_codebook(study: Study, names: Sequence[Name], wishes: Wishes) -> tup
 
     if wishes.basis is not None:
         basis = set(wishes.basis)
-    elif wishes.target is not None:
+    elif wishes.target is not None or all(each.stated for each in variables if each.family):
+        # With a type for every column, as in an edited list of families, the user has chosen.
         basis = {variable.name for variable in variables if variable.family}
     else:
         basis = proposed_basis(excerpt, variables, inferred.questions, bool(study.task_frames))

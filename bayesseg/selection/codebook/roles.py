@@ -98,5 +98,6 @@ def with_roles(
     role_of = {name: role for role, name in special.items() if name is not None}
     for variable in variables:
         is_described = variable.family or variable.type == "covariate"
-        role = "basis" if variable.name in basis else "profile" if is_described else "ignore"
-        yield replace(variable, role=role_of.get(variable.name, role))
+        role = role_of.get(variable.name, "profile" if is_described else "ignore")
+        is_basis = variable.name in basis and variable.type != "ignored"
+        yield replace(variable, role="basis" if is_basis else role)
