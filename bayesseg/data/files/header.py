@@ -10,6 +10,7 @@ from typing import NamedTuple
 from bayesseg.base import limits
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, issue
+from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import counted, some
 from bayesseg.data.files.cells import FORMULA, is_wording
 from bayesseg.data.vocabulary import NO_ANSWER
@@ -26,7 +27,6 @@ _ROWS_TO_COMPARE = 2
 _WORDS_OF_SECOND_HEADER = 2
 # Beside words, a row of units may hold these.
 _UNITS = "%$€£#-"
-_REMEDY = "give the line of the column names with header="
 
 
 class HeadRow(NamedTuple):
@@ -55,7 +55,7 @@ class FileHeader:
     names : list of str
         The names by position. A name is empty where there is no column.
     rows : list of HeadRow
-        The rows that the header takes up.
+        The rows that the header takes up, which are none in a file without names.
     questions, metadata, tick_sets
         The notes of these names, which `docs/files.md` describes.
     lists_with_commas : bool
@@ -77,7 +77,10 @@ def skip_titles(head: list[HeadRow], header_lines: Sequence[int]) -> list[HeadRo
     width = max(len(row.filled) for row in head)
     limits.check(width, limits.COLUMNS, "Columns", "Export fewer columns.")
     if absent := set(header_lines) - {row.line for row in head}:
-        raise DataError(f"header= names line {some(absent)}, which is blank or absent. Lines count from 1.")
+        raise DataError(
+            f"{keyword('header')} names line {some(absent)}, which is blank or absent. Lines count from 1. "
+            f"For a file without column names, pass {_no_header()}."
+        )
     if header_lines:
         return [row for row in head if row.line >= header_lines[0]]
 
@@ -88,7 +91,7 @@ def skip_titles(head: list[HeadRow], header_lines: Sequence[int]) -> list[HeadRo
     notice = Notice(
         "titles_left_out",
         f"Left out {counted(start, 'row')} of text above the column names on line {head[start].line}. "
-        f"If that is wrong, {_REMEDY}.",
+        f"If that is wrong, give the line of the column names with {keyword('header')}.",
         personal=some(titles),  # if the names were misjudged, these rows are respondents
     )
     issue([notice])
@@ -128,39 +131,52 @@ def plain_header(rows: list[HeadRow], header_lines: Sequence[int]) -> FileHeader
         if _looks_like_answers(rows) and first.cell(0):
             raise DataError(
                 f"Line {first.line} looks like answers, not column names: {some(first.cells)}. "
-                f"Add a row of names, or {_REMEDY}."
+                f"If the file has no names, pass {_no_header()}. Otherwise give their line with "
+                f"{keyword('header')}."
             )
-        _refuse_second_header(rows)
+        if out_of_place := words_above_numbers(rows):
+            raise DataError(
+                f"Line {rows[1].line} has words ({some(out_of_place)}) where the rows below have numbers. If it "
+                f"holds question text or units, pass {keyword('header', [first.line, rows[1].line])}. If it is "
+                f"a respondent, pass {keyword('header', first.line)}."
+            )
     last_line = max(header_lines, default=first.line)
     header = FileHeader(names_of(first), [row for row in rows if row.line <= last_line])
     if not header.names[0] and any(row.cell(0) for row in rows):
         header.names[0] = _ROW_LABELS
         header.metadata.append(_ROW_LABELS)
-    if len(header.rows) > 1:
-        header.questions = questions_of(header.names, header.rows[1])
     return header
 
 
-def _refuse_second_header(rows: list[HeadRow]) -> None:
-    """Refuse a second row that has only words, where the rows below have numbers."""
+def _no_header() -> str:
+    return either("header=False", "--header none")
+
+
+def numbered_header(head: list[HeadRow]) -> FileHeader:
+    """Return names for a file that has none: V1, V2 and so on, as R and SPSS give them."""
+    if not head:
+        raise DataError("The file is empty. Export it again.")
+    filled = max(row.filled[-1] for row in head) + 1
+    width = max(filled, min(len(row.cells) for row in head))
+    limits.check(width, limits.COLUMNS, "Columns", "Export fewer columns.")
+    return FileHeader([f"V{number}" for number in range(1, width + 1)], [])
+
+
+def words_above_numbers(rows: list[HeadRow]) -> list[str]:
+    """Return the words of a second row that has nothing else, where the rows below have numbers."""
     below = rows[2:]
     if len(below) < _ROWS_TO_COMPARE:
-        return
-    first, second = rows[:2]
+        return []
+    second = rows[1]
     if not all(is_wording(cell) or cell.strip() in _UNITS for cell in second.cells):
-        return
+        return []
     out_of_place = []
     for position in second.filled:
         cell = second.cell(position)
         is_answer = NO_ANSWER.search(cell) or any(row.cell(position) == cell for row in below)
         if _is_numeric(below, position) and not is_answer:
             out_of_place.append(cell)
-    if len(out_of_place) >= min(_WORDS_OF_SECOND_HEADER, len(second.filled)):
-        raise DataError(
-            f"Line {second.line} has words ({some(out_of_place)}) where the rows below have numbers. If it "
-            f"holds question text or units, pass header=[{first.line}, {second.line}]. If it is a respondent, "
-            f"pass header={first.line}."
-        )
+    return out_of_place if len(out_of_place) >= min(_WORDS_OF_SECOND_HEADER, len(second.filled)) else []
 
 
 def names_of(row: HeadRow) -> list[str]:
@@ -172,6 +188,24 @@ def names_of(row: HeadRow) -> list[str]:
 def questions_of(names: list[str], row: HeadRow) -> dict[str, str]:
     """Return the question text that a row gives for each named column."""
     return {name: row.cell(position) for position, name in enumerate(names) if name and row.cell(position)}
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Number the repeats of a name, as in ``Q2 (2)``, with a notice. Survey programs let names repeat."""
+    taken = set(names)
+    uses: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        uses[name] += 1
+        if name and uses[name] > 1:
+            while f"{name} ({uses[name]})" in taken:
+                uses[name] += 1
+            name = f"{name} ({uses[name]})"
+        distinct.append(name)
+    if renamed := [new for old, new in zip(names, distinct, strict=True) if new != old]:
+        text = f"The export repeats column names, so the later ones were numbered: {some(renamed)}."
+        issue([Notice("columns_renamed", text, severity="info", columns=renamed)])
+    return distinct
 
 
 def refuse_repeated_names(names: Sequence[str], where: str, other_remedy: str = "") -> None:

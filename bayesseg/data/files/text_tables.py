@@ -9,11 +9,30 @@ import pyarrow as pa
 
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, issue
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.data.files.body import respondent_tables
 from bayesseg.data.files.cells import CellColumn, CellTraits, CellType, ConvertedCells, choose_types
-from bayesseg.data.files.exports import export_metadata, qualtrics_header, surveymonkey_header
-from bayesseg.data.files.header import FileHeader, HeadRow, plain_header, refuse_repeated_names, skip_titles
+from bayesseg.data.files.export_headers import (
+    are_questions,
+    limesurvey_columns,
+    named_tick_sets,
+    qualtrics_header,
+    surveymonkey_header,
+)
+from bayesseg.data.files.exports import export_metadata
+from bayesseg.data.files.header import (
+    FileHeader,
+    HeadRow,
+    distinct_names,
+    names_of,
+    numbered_header,
+    plain_header,
+    questions_of,
+    refuse_repeated_names,
+    skip_titles,
+    words_above_numbers,
+)
 from bayesseg.data.files.notes import annotate
 
 NO_ROWS = "The file has column names but no rows of answers. Export it again."
@@ -46,7 +65,7 @@ def read_text_source(
     source: TextSource,
     *,
     text: Sequence[str],
-    header_lines: Sequence[int],
+    header_lines: Sequence[int] | None,
     decimal: str | None,
     rows: int | None,
     peek: bool,
@@ -54,7 +73,8 @@ def read_text_source(
     """Yield the source as one frame or, given `rows`, in chunks of about that many rows.
 
     Chunks take two passes, so that each column has in every chunk the type that the whole file gives it.
-    A `peek` skips the first pass, and leaves every column as text.
+    A `peek` skips the first pass, and leaves every column as text. `header_lines` is empty if they are to be
+    found, and None if the file has no header.
     """
     header = _find_header(source.head, header_lines)
     whole = rows is None
@@ -89,15 +109,21 @@ def read_text_source(
         yield _frame(columns, types, header)
 
 
-def _find_header(head: list[HeadRow], header_lines: Sequence[int]) -> FileHeader:
-    if header_lines:
-        rows = skip_titles(head, header_lines)
-        header = plain_header(rows, header_lines)
-    else:
-        header = _recognise_header(head)
-    refuse_repeated_names(header.names, f"Line {header.rows[0].line}", ", or give another line with header=")
-    header.metadata = list(dict.fromkeys(header.metadata + export_metadata(header.names)))
+def _find_header(head: list[HeadRow], header_lines: Sequence[int] | None) -> FileHeader:
+    if header_lines is None:
+        return numbered_header(head)
+    header = _stated_header(head, header_lines) if header_lines else _recognise_header(head)
+    header.metadata = list(dict.fromkeys(header.metadata + export_metadata(header.names, header.questions)))
     return header
+
+
+def _stated_header(head: list[HeadRow], header_lines: Sequence[int]) -> FileHeader:
+    rows = skip_titles(head, header_lines)
+    # Whichever of Qualtrics's lines names the columns, its others are no respondents.
+    qualtrics = qualtrics_header(rows)
+    if qualtrics and qualtrics.rows[-1].line >= header_lines[-1]:
+        return qualtrics
+    return _other_header(rows, header_lines)
 
 
 def _recognise_header(head: list[HeadRow]) -> FileHeader:
@@ -108,7 +134,30 @@ def _recognise_header(head: list[HeadRow]) -> FileHeader:
             skip_titles([*head[:titles], filled_in], ())
             return header
     rows = skip_titles(head, ())
-    return qualtrics_header(rows) or plain_header(rows, ())
+    return qualtrics_header(rows) or _other_header(rows, ())
+
+
+def _other_header(rows: list[HeadRow], header_lines: Sequence[int]) -> FileHeader:
+    """Return the header of a table, or of an export that is laid out as one. Only an export may repeat names."""
+    has_own_columns = bool(export_metadata(names_of(rows[0])))
+    if has_own_columns and not header_lines and words_above_numbers(rows):
+        header_lines = [rows[0].line, rows[1].line]  # SoSci and LimeSurvey can add a row of question texts
+    header = plain_header(rows, header_lines)
+    written = header.names
+    below = rows[len(header.rows) :]
+    header.tick_sets = named_tick_sets(written, below)
+    limesurvey = limesurvey_columns(written, below)
+    header.metadata += limesurvey
+    is_worded = are_questions(written) or bool(header.tick_sets)
+    if not (has_own_columns or limesurvey or is_worded):
+        other_line = f", or give another line with {keyword('header')}"
+        refuse_repeated_names(written, f"Line {rows[0].line}", other_line)
+    header.names = distinct_names(written)
+    if len(header.rows) > 1:
+        header.questions = questions_of(header.names, header.rows[1])
+    elif is_worded:
+        header.questions = {name: text for name, text in zip(header.names, written, strict=True) if name}
+    return header
 
 
 def _named_columns(table: pa.Table, header: FileHeader) -> dict[str, pa.ChunkedArray]:
@@ -121,9 +170,9 @@ def _named_columns(table: pa.Table, header: FileHeader) -> dict[str, pa.ChunkedA
         values = [value for value in column.unique().to_pylist() if value and value.strip()]
         if values:
             raise DataError(
-                f"Column {position + 1} has values ({some(values)}) but no name on line "
-                f"{header.rows[0].line}. Name it or delete it, or give the line of the names with header=. "
-                "If the fields are split wrongly, pass separator=."
+                f"Column {position + 1} has values ({some(values)}) but no name. Name it or delete it, or give "
+                f"the line of the names with {keyword('header')}. If the fields are split wrongly, pass "
+                f"{keyword('separator')}."
             )
     return named
 
