@@ -53,6 +53,10 @@ Missing = Annotated[
 Levels = Annotated[list[str] | None, in_columns("A rating's points, low to high.", "[COLUMN=]LEVELS")]
 Categorical = Annotated[list[str] | None, in_columns("Columns whose numbers are only codes.", "COLUMNS")]
 Asked = Annotated[str | None, in_columns("Says who saw the tick-all-that-apply questions.", "COLUMN")]
+Where = Annotated[
+    list[str] | None,
+    in_columns("Keep only these rows, as in country=UK,IE or 'age>=18'. Repeat for more.", "CONDITION"),
+]
 Tasks = Annotated[
     list[Path] | None, in_tasks("Choice or MaxDiff tasks of the same people. Repeat for several.", "FILE")
 ]

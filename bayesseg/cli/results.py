@@ -1,11 +1,13 @@
 """What `demo` and `segment` print."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from bayesseg.base.shortening import shortened
+from bayesseg.base.wording import some
 from bayesseg.cli.printing import show
 from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.reporting.headlines import estimate_table, headline_rows
@@ -32,18 +34,37 @@ _MOST_PADDING = 40
 
 
 def print_types(types: pd.DataFrame) -> None:
-    rows = [
-        ("column", "type", "family", "reason"),
-        *types[["type", "family", "reason"]].rename(index=str).itertuples(),
-    ]
-    widths = [min(max(len(row[i]) for row in rows), _MOST_PADDING) for i in range(3)]
-    lines = ["  ".join([*map(str.ljust, cells, widths), reason]) for *cells, reason in rows]
-    show("\n".join(lines))
+    """The codebook with a line for each column."""
+    headings = ["type", "family", "role", "reason"]
+    _print_rows([("column", *headings), *types[headings].rename(index=str).itertuples()])
+
+
+def print_questions(types: pd.DataFrame) -> None:
+    """The codebook in brief: a line for each question of the basis, and one for each other role."""
+    rows = [("role", "type", "base", "question")]
+    basis = types[types.role == "basis"]
+    for _, group in basis.groupby(
+        basis.question.mask(basis.question == "", basis.index.map(repr)), sort=False
+    ):
+        first = group.iloc[0]
+        text = f"{first.question}: {some(group.label, 3)}" if first.question else str(first.label)
+        type = "/".join(group.type.unique()) + (f" x {len(group)}" if len(group) > 1 else "")
+        rows.append(("basis", type, "" if pd.isna(first.base) else f"{first.base:,}", text))
+    for role, group in types[types.role != "basis"].groupby("role", sort=False):
+        rows.append(
+            (str(role), "", "", some(group.question.mask(group.question == "", group.label).unique(), 8))
+        )
+    _print_rows(rows)
+
+
+def _print_rows(rows: Sequence[Sequence[str]]) -> None:
+    widths = [min(max(len(row[i]) for row in rows), _MOST_PADDING) for i in range(len(rows[0]) - 1)]
+    show("\n".join("  ".join([*map(str.ljust, cells, widths), last]) for *cells, last in rows))
 
 
 def print_fit(fit: Segmentation) -> None:
     if len(fit.types):
-        print_types(fit.types)
+        print_questions(fit.types)
     search = fit.search
     if search is not None and len(search) > 1:
         # Replication decides where AIC3 does not level off, so the two are seen together.

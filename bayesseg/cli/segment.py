@@ -27,7 +27,7 @@ def segment(
     ] = None,
     out: Annotated[Path | None, option("Write memberships, model, reports and study here.", "DIR")] = None,
     columns: Annotated[
-        list[str] | None, option("What to segment on. Default: all answers.", "COLUMNS")
+        list[str] | None, option("What to segment on. Default: the batteries and tasks.", "COLUMNS")
     ] = None,
     method: Annotated[str, option(_METHODS, "NAME")] = "bootstrap",
     k: Annotated[
@@ -37,7 +37,8 @@ def segment(
     starts: Annotated[int | None, option("Random starts. Default: until the best repeats.", "N")] = None,
     seed: Annotated[int, option("The same seed gives the same segments.", "N")] = 0,
     profile: Annotated[
-        list[str] | None, _results("Describe the segments by these too; '*' is all.", "COLUMNS")
+        list[str] | None,
+        _results("Describe the segments by these. Default: the codebook's; '*' is all.", "COLUMNS"),
     ] = None,
     merge: Annotated[str | None, _results("Join these segments, such as 4,5.", "NUMBERS")] = None,
     name: Annotated[list[str] | None, _results("Name segments, after any merging.", "NUMBER=NAME")] = None,
@@ -53,6 +54,10 @@ def segment(
     save_study: Annotated[
         Path | None, _results("Save these options as a .toml file to rerun.", "FILE")
     ] = None,
+    codebook: Annotated[
+        Path | None, arguments.in_columns("The edited codebook, as 'check --codebook' wrote it.", "FILE")
+    ] = None,
+    where: arguments.Where = None,
     id: arguments.Id = None,
     weights: arguments.Weights = None,
     frequency: arguments.Frequency = None,
@@ -137,6 +142,7 @@ def segment(
 
     \b
     Examples:
+      bayesseg segment survey.sav --codebook codebook.xlsx --where country=UK --out results
       bayesseg segment survey.sav --columns q1:q20 --profile '*' --out results
       bayesseg segment people.csv --tasks maxdiff.csv --covariates age --k 2-6
       bayesseg segment survey.csv --select --typing-tool 6 --out results

@@ -10,7 +10,9 @@ from bayesseg.base.errors import DataError, Problems
 from bayesseg.cli import arguments, outputs, results
 from bayesseg.cli.inputs import Inputs, OpenedFiles, refuse_overwriting
 from bayesseg.cli.printing import warnings_last
+from bayesseg.cli.rows import kept_rows
 from bayesseg.cli.study_file import Settings, was_saved
+from bayesseg.data.roles import Missing
 from bayesseg.results.segmentation import respondents_of
 from bayesseg.selection.automatic import segment
 
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 _AS_GIVEN = (
     "method target starts seed weights frequency asked max_variables criterion min_size prior_strength draws "
     "chains distance center trim linkage standardize alpha max_depth min_parent min_child answer convention "
-    "anchor anchoring scales invalid_tasks strata clusters"
+    "anchor anchoring scales invalid_tasks strata clusters codebook"
 )
 
 
@@ -32,6 +34,8 @@ def run(settings: Settings) -> None:
     # A failure after the fit is reported once everything else has been written.
     with warnings_last(), Problems() as problems:
         opened = inputs.open(given.id)
+        codes = _missing_codes(given, opened)
+        opened = kept_rows(opened, given.where or (), given.id, codes)
         # Every option is read before the fit, so that a mistyped one wastes no time.
         profile = _profile_columns(given, opened.columns)
         typing = _typing_options(given, opened.columns)
@@ -96,7 +100,7 @@ def _check_destinations(given: SimpleNamespace, settings: Settings, inputs: Inpu
     if source is not None and not settings.departs_from_source:
         # The file that is being rerun already says all that would be saved.
         studies = [path for path in studies if not (path.exists() and path.samefile(source))]
-    read = inputs.paths if source is None else [*inputs.paths, source]
+    read = [path for path in (*inputs.paths, source, given.codebook) if path is not None]
     refuse_overwriting([*written, *studies], read)
     for path in studies:
         if path.exists() and not was_saved(path):
@@ -131,10 +135,8 @@ def _model_options(given: SimpleNamespace, opened: OpenedFiles, tasks_only: bool
     targets = [given.target] if given.target else []
     # The columns that a pattern in --type or --levels may match.
     modelled = [*basis, *targets] if basis else opened.person_columns
-    reserved = given.id, given.weights, given.frequency, given.strata, given.clusters
-    answers = [name for name in opened.person_columns if name not in reserved]
     return {name: getattr(given, name) for name in _AS_GIVEN.split()} | {
-        "id": opened.id_or_likely(given.id),
+        "id": given.id if given.codebook else opened.id_or_likely(given.id),
         "columns": basis,
         "k": arguments.whole_numbers("1-8" if given.k is None else given.k, "--k"),
         "select": given.select_by or given.select,
@@ -142,12 +144,18 @@ def _model_options(given: SimpleNamespace, opened: OpenedFiles, tasks_only: bool
         "levels": arguments.levels(given.levels, modelled),
         "covariates": arguments.names(given.covariates, known),
         "categorical": arguments.names(given.categorical, known),
-        "missing": arguments.missing_codes(given.missing, known, answers),
+        "missing": _missing_codes(given, opened),
         "styles": int(given.styles) if given.styles.isdecimal() else given.styles,
         "attributes": arguments.names(given.attributes, known) or None,
         "partial": given.partial or None,
         "exhaustive": given.exhaustive or None,
     }
+
+
+def _missing_codes(given: SimpleNamespace, opened: OpenedFiles) -> Missing:
+    reserved = given.id, given.weights, given.frequency, given.strata, given.clusters
+    answers = [name for name in opened.person_columns if name not in reserved]
+    return arguments.missing_codes(given.missing, opened.columns, answers)
 
 
 def _typing_options(given: SimpleNamespace, known: list[str]) -> dict[str, Any]:

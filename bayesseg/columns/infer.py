@@ -20,7 +20,7 @@ from bayesseg.columns.excerpt import Excerpt
 from bayesseg.columns.levels import holds_dates, holds_email_addresses, mostly_differs
 from bayesseg.columns.number_types import Guess, is_overdispersed, type_of_numbers
 from bayesseg.columns.order import follows_battery, unordered
-from bayesseg.columns.questions import Question, common_types, find_questions
+from bayesseg.columns.questions import Question, common_types, find_questions, find_rankings
 from bayesseg.columns.rating_scales import rating_points
 from bayesseg.columns.stems import question_name, split_texts
 from bayesseg.columns.tick_lists import listed_options
@@ -78,16 +78,20 @@ def infer(study: Study, names: Sequence[Name], *, named: bool) -> Inferred:
     metadata = set(table.frame.attrs.get("metadata", ())) if named else bookkeeping.metadata_of(table.frame)
     declared = {name: guess for name in names if (guess := _declared(study, name, metadata))}
     guesses = {name: declared.get(name) or _guess(table, name, named) for name in names}
-    guesses |= _by_order(study, guesses)
     boxes = [name for name, guess in guesses.items() if guess.type == "ticks" and name not in declared]
     if not are_ticks([_commonest_answer(table.column(name)) for name in boxes]):
         guesses |= dict.fromkeys(boxes, _CONSTANT)
 
     excerpt = Excerpt.of(table)
-    questions = find_questions(excerpt, guesses, declared) if len(names) > 1 else []
-    for question in questions:
-        common = common_types(table, excerpt, question, guesses)
-        guesses |= {name: guess for name, guess in common.items() if name not in declared}
+
+    def adopt_types(questions: Sequence[Question]) -> None:
+        for question in questions:
+            common = common_types(table, excerpt, question, guesses)
+            guesses.update({name: guess for name, guess in common.items() if name not in declared})
+
+    adopt_types(rankings := find_rankings(excerpt, guesses, declared))
+    guesses |= _by_order(study, guesses)
+    adopt_types(questions := find_questions(excerpt, guesses, declared, rankings))
     for name, guess in guesses.items():
         if guess.rule == "count" and not is_overdispersed(table.column(name), study.frequency):
             guesses[name] = Guess("count", "whole numbers that vary as their mean")

@@ -37,18 +37,30 @@ class Question:
     evident: bool = True
 
 
-def find_questions(
+def find_rankings(
     excerpt: Excerpt, guesses: Mapping[Name, Guess], declared: Collection[Name]
 ) -> list[Question]:
-    """The questions of several columns. Those whose type was `declared` are in no ranking or single choice."""
+    """They come first, since ranks would mislead the test of which codes are ratings."""
+    types = _answer_types(excerpt.table, guesses)
+    types = {name: type for name, type in types.items() if name not in declared or type == "rank"}
+    found = rankings(excerpt, types)
+    return [Question("ranking" if hold_ranks else "podium", tuple(names)) for names, hold_ranks in found]
+
+
+def _answer_types(table: Table, guesses: Mapping[Name, Guess]) -> dict[Name, str]:
+    """Of the columns that hold one answer a cell, in the order of the file."""
+    usable = {name: guess.type for name, guess in guesses.items() if guess.rule not in ("faulty", "lists")}
+    in_order = dict.fromkeys([*table.frame.columns, *usable])
+    return {name: usable[name] for name in in_order if usable.get(name) in (*CLOSED, *QUANTITIES)}
+
+
+def find_questions(
+    excerpt: Excerpt, guesses: Mapping[Name, Guess], declared: Collection[Name], known: Sequence[Question]
+) -> list[Question]:
+    """The `known` questions and all others. Columns whose type was `declared` are in no single choice."""
     table = excerpt.table
-    place = {name: i for i, name in enumerate(table.frame.columns)}
-    types = {
-        name: guesses[name].type
-        for name in sorted(guesses, key=lambda name: place.get(name, -1))
-        if guesses[name].type in (*CLOSED, *QUANTITIES) and guesses[name].rule not in ("faulty", "lists")
-    }
-    questions: list[Question] = []
+    types = _answer_types(table, guesses)
+    questions = list(known)
 
     def left(*besides: Name) -> dict[Name, str]:
         taken = {*besides, *(name for question in questions for name in question.columns)}
@@ -60,8 +72,6 @@ def find_questions(
             return True
         return guess.rule != "follows" and describes_people(table, name)
 
-    for names, hold_ranks in list(rankings(excerpt, left(*(n for n in declared if types.get(n) != "rank")))):
-        questions.append(Question("ranking" if hold_ranks else "podium", tuple(names)))
     questions += [Question("choice", tuple(names)) for names in single_choices(excerpt, left(*declared))]
     for boxes in table.frame.attrs.get("tick_sets", {}).values():
         free = left()
@@ -70,7 +80,8 @@ def find_questions(
     for names, is_named in list(Batteries(excerpt, left(), stands_apart)):
         questions.append(_battery(excerpt, names, is_named, types))
     questions += list(_neighbouring_amounts(excerpt, types, left()))
-    return sorted(questions, key=lambda question: place.get(question.columns[0], -1))
+    place = {name: i for i, name in enumerate(types)}
+    return sorted(questions, key=lambda question: place[question.columns[0]])
 
 
 def _battery(excerpt: Excerpt, names: Sequence[Name], is_named: bool, types: Mapping[Name, str]) -> Question:
@@ -117,8 +128,10 @@ def common_types(
     """The type that the question gives to each of its columns, where that is not what the column alone shows."""
     names = question.columns
     if question.kind == "ranking":
-        return dict.fromkeys(names, Guess("rank", "nobody gives two of these items the same rank"))
-    if question.kind == "ratings":
+        common = dict.fromkeys(names, Guess("rank", "nobody gives two of these items the same rank"))
+    elif question.kind == "podium":
+        common = dict.fromkeys(names, Guess("nominal", "the items that came in one place of a ranking"))
+    elif question.kind == "ratings":
         able = [name for name in names if excerpt[name].numbers is not None or rating_points(table, name)]
         common = dict.fromkeys(able, Guess("rating", "on the scale of its battery"))
     elif question.kind == "answers":

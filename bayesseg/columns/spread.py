@@ -18,6 +18,8 @@ _SLIPS = 0.03
 _EXPECTED_BREAKS = 15
 # Options that no stem ties together are one choice only if nearly everyone has one of them.
 _COVERAGE = 0.9
+# Beside other boxes it must be everyone, or else "None of these" and a few rare ticks would pass for a choice.
+_COVERAGE_AMONG_BOXES = 0.995
 
 
 def rankings(excerpt: Excerpt, types: Mapping[Name, str]) -> Iterator[tuple[list[Name], bool]]:
@@ -106,7 +108,8 @@ def single_choices(excerpt: Excerpt, types: Mapping[Name, str]) -> Iterator[list
         ]
         families = set(map(_family, names))
         has_own_stem = len(families) == 1 and "" not in families and families.isdisjoint(map(_family, beside))
-        return has_own_stem or (counts.sum() > _COVERAGE * asked and not _are_opposites(names, beside))
+        coverage = _COVERAGE_AMONG_BOXES if beside else _COVERAGE
+        return has_own_stem or (counts.sum() > coverage * asked and not _are_opposites(names, beside))
 
     return _stretches(order, extent, is_choice)
 

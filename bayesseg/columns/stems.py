@@ -13,9 +13,9 @@ _NUMBERED = re.compile(r"(\S*?)(?:\d+|(?<=\d)_?[A-Za-z])")
 _PREFIXED = re.compile(r"([^\s_.]+)[_.]\S.*")
 _QUESTION_NUMBER = re.compile(r"^[A-Za-z]{0,3}\d+\w{0,3}[.:)]\s+(?=\S)")
 # Instructions are set in brackets, or in capitals at either end.
-_BRACKETED = re.compile(r"\s*[\[{<][^\]}>]*[\]}>]|\s*\((?:[^\W\d_a-z]{2,}[\s.,:;-]*){2,}\)")
+_BRACKETED = re.compile(r"\s*[\[{<][^\]}>]*[\]}>]|\s*\([A-Z]{2,} [A-Z\d .,:;-]+\)")
 _SHOUTED = re.compile(
-    r"^(?:[A-Z]{2,}[\s,-]+)+[A-Z\d]+[.:]\s+(?=.*[a-z])|(?<=[.?:])\s+(?:[A-Z]{2,}[\s.,:;-]*){2,}$"
+    r"^(?:[A-Z]{2,}[\s,-]+)+[A-Z\d]+[.:]\s+(?=.*[a-z])|(?<=[.?:])\s+[A-Z]{2,} [A-Z\d .,:;-]+$"
 )
 _EDGES = " \t-\u2013:.,;_"
 # Fewer words than this at the start of several statements are a turn of phrase, such as "I like", and no stem.
@@ -25,7 +25,7 @@ _STEM_WORDS = 3
 class Stem(NamedTuple):
     """The part of a name that the other columns of its question would share.
 
-    A ``"firm"`` stem names a question, as ``Q5_`` does in ``Q5_2``. A ``"serial"`` one, such as ``Q`` in ``Q5``,
+    A ``"firm"`` stem names a question, as ``Q5`` does in ``Q5_2``. A ``"serial"`` one, such as ``Q`` in ``Q5``,
     may number the whole questionnaire, and a ``"word"``, such as ``price`` in ``price_low``, may be chance.
     """
 
@@ -38,7 +38,7 @@ def stem_of(name: Name) -> Stem | None:
     if match := _WORDED.fullmatch(text):
         return Stem(match[1], "firm")
     if match := _NUMBERED.fullmatch(text):
-        return Stem(match[1], "firm" if re.search(r"\d", match[1]) else "serial")
+        return Stem(match[1].rstrip("_."), "firm" if re.search(r"\d", match[1]) else "serial")
     if match := _PREFIXED.fullmatch(text):
         return Stem(match[1], "firm" if re.search(r"\d", match[1]) else "word")
     return None

@@ -20,7 +20,7 @@ from bayesseg.base.options import listed, one_of, proportion
 from bayesseg.base.threads import threads
 from bayesseg.base.wording import some
 from bayesseg.columns.codebook import describe
-from bayesseg.columns.variable import Variable, read_variables
+from bayesseg.columns.variable import LAID_OUT, Variable, read_variables
 from bayesseg.data.roles import Missing, Types
 from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.results.display import Displayed, Summary
@@ -219,8 +219,9 @@ def read_members(
     roles = members.study.roles
     frame = members.frame
     if columns is None:
-        bookkeeping = (*roles.reserved, roles.clusters, *frame.attrs.get("metadata", ()))
-        names = [name for name in frame.columns if name not in bookkeeping]
+        unused = {*roles.reserved, roles.clusters, *frame.attrs.get("metadata", ())}
+        unused |= {each.name for each in members.variables if each.role == "ignore" or each.type in LAID_OUT}
+        names = [name for name in frame.columns if name not in unused]
     else:
         names = list(dict.fromkeys(listed(columns)))
     study = study_of(frame, roles, names, missing, categorical, types=types)
