@@ -1,7 +1,8 @@
 """A rating together with the answers, such as "Unfamiliar", that are given in place of one and still count."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -41,11 +42,10 @@ class RatingOrApart(Levels, kind="rating_or_apart"):
 
     def encode(self, table: Table) -> Array:
         column = table.column(self.column)
-        is_apart = are_apart(table, column, self.apart)
+        is_apart = _are_apart(table, column, self.apart)
         if table.scoring:
             self._check_not_blanked(table, column)
-        given = [column.distinct.values[i] for i in np.flatnonzero(is_apart)]
-        points = self.scale.encode(without_answers(table, {self.column: given}))
+        points = self.scale.encode(without_apart(table, {self.column: self.apart}, [self.column]))
         points[column.distinct.by_row(is_apart, False)] = len(self.scale.labels)
         return points
 
@@ -73,7 +73,7 @@ def keeping_as_text() -> str:
     )
 
 
-def are_apart(table: Table, column: Column, apart: Sequence[Hashable]) -> Array:
+def _are_apart(table: Table, column: Column, apart: Sequence[Hashable]) -> Array:
     """Which of the column's distinct values are among `apart`: as they stand, or by their label or their code."""
     keys = set(map(answer_key, apart))
     return np.array([not keys.isdisjoint(map(answer_key, forms)) for forms in _forms(table, column)], bool)
@@ -82,7 +82,7 @@ def are_apart(table: Table, column: Column, apart: Sequence[Hashable]) -> Array:
 def given_apart(table: Table, name: Name, apart: Sequence[Hashable]) -> tuple[Hashable, ...]:
     """The spellings of `apart` for this column, the commonest first. Empty if nobody with a weight gave any."""
     column = table.column(name)
-    counts = column.distinct.counts(table.fitted) * are_apart(table, column, apart)
+    counts = column.distinct.counts(table.fitted) * _are_apart(table, column, apart)
     forms = _forms(table, column)
     given = sorted(np.flatnonzero(counts), key=lambda i: (-counts[i], str(forms[i][0])))
     if not given:
@@ -91,13 +91,19 @@ def given_apart(table: Table, name: Name, apart: Sequence[Hashable]) -> tuple[Ha
     return tuple(dict.fromkeys(map(plain_label, spellings)))
 
 
-def without_answers(table: Table, answers: Mapping[Name, Sequence[Hashable]]) -> Table:
-    """A view of the table for reading these columns alone, in which these answers of theirs are missing."""
-    # An empty list would be the user's word that a column has no codes.
-    listed = {name: values for name, values in answers.items() if values}
-    if not listed:
+def without_apart(table: Table, apart: Mapping[Name, Sequence[Hashable]], names: Iterable[Name]) -> Table:
+    """A view of the table for reading the columns `names`, in which their answers `apart` are missing.
+
+    That holds for one that nobody gave, too, or its value label would make it a point of the scale.
+    """
+    missing = {}
+    for name, answers in apart.items():
+        if answers and name in table:
+            column = table.column(name)
+            missing[name] = (*answers, *compress(column.distinct.values, _are_apart(table, column, answers)))
+    if not missing:
         return table
-    return replace(table, roles=table.roles.also_missing(listed, (), answers), _columns={})
+    return replace(table, roles=table.roles.also_missing(missing, (), names), _columns={})
 
 
 def _forms(table: Table, column: Column) -> list[list[Hashable]]:

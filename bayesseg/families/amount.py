@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from bayesseg.base.arrays import Array, Name, canonical
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Count, Notice
+from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import some
 from bayesseg.data.answers import Grid
 from bayesseg.data.column import Column
@@ -86,7 +87,8 @@ class Amount(ColumnFamily, kind="amount"):
 
 
 def _refuse_negatives(column: Column) -> None:
-    remedy = "Correct them, list them in missing=, or model the column with Gaussian."
+    as_metric = either("model the column with Gaussian", "pass --type COLUMN=metric")
+    remedy = f"Correct them, list them in {keyword('missing')}, or {as_metric}."
     column.refuse(column.numbers < 0, "should hold amounts, but has negative values", remedy)
 
 

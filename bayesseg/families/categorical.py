@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name, canonical
 from bayesseg.base.errors import DataError, Problems
+from bayesseg.base.remedies import either
 from bayesseg.base.wording import some
 from bayesseg.columns.levels import Levels, not_an_answer
 from bayesseg.columns.terms import parts_of
@@ -112,7 +113,9 @@ class Categorical(ColumnFamily, kind="categorical"):
                     _refuse_open_answers(table, name)
                     items.append(Levels.learn(table, name))
         one_value = [item.column for item in items if len(item.labels) == 1]
-        remedy = "name a column that says who was, with Categorical(columns, asked=...)"
+        remedy = "name a column that says who was, with " + either(
+            "Categorical(columns, asked=...)", "--asked COLUMN"
+        )
         ticks = learn_ticks(table, one_value, asked=self.asked is not None, remedy=remedy)
         items = [ticks.get(item.column, item) for item in items]
         if idle := [item.column for item in items if len(item.labels) < 2]:
@@ -136,7 +139,7 @@ def _refuse_open_answers(table: Table, name: Name) -> None:
     if what := not_an_answer(column):
         raise DataError(
             f"Column {name!r} seems to hold {what} ({some(column.distinct.values, 3)}), not answers to a closed "
-            "question. Leave it out, or give it another family."
+            "question. Leave it out, or give it another family" + either(".", " with --type COLUMN=FAMILY.")
         )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -69,7 +69,7 @@ class HurdlePart(Part[Grid, _HurdleBlock], kind="hurdle_part"):
         for item, codes in zip(items, answers.values, strict=True):
             if isinstance(item, RatingOrApart):
                 counts = np.bincount(codes + 1, table.weights, len(item.labels) + 1)[1:]
-                shares.append([counts[-1], counts[:-1].sum()] / counts.sum())
+                shares.append(np.array([counts[-1], counts[:-1].sum()]) / counts.sum())
         return cls(ratings, items, np.array(shares)), answers
 
     @property
@@ -77,7 +77,7 @@ class HurdlePart(Part[Grid, _HurdleBlock], kind="hurdle_part"):
         return self.ratings.person_columns
 
     def variables(self, table: Table) -> list[Variable]:
-        return [Variable.closed(item) for item in self.items]
+        return [replace(Variable.closed(item), type="rating") for item in self.items]
 
     def encode(self, study: Study) -> Grid:
         return encode_items(self.items, study.people)

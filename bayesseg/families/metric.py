@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.notice import Notice
+from bayesseg.base.remedies import either
 from bayesseg.base.wording import some
 from bayesseg.data.answers import Grid
 from bayesseg.data.measures import read_measures
@@ -66,7 +67,8 @@ class MetricPart[Block](Part[Grid, Block]):
         if np.any(self.collapsed(params, priors)):
             text = (
                 "A segment has shrunk onto a few identical or aligned values of the Gaussian columns. "
-                "Use fewer segments, a prior_strength above 0, or another family for columns with a spike."
+                f"Use fewer segments, a {either('prior_strength', '--prior-strength')} above 0, or another family "
+                "for columns with a spike."
             )
             return [Notice("collapsed_variance", text, severity="serious", columns=self.names)]
         on_heap_floor = ON_FLOOR * self.floors_reached(params, priors) > self.floor

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from bayesseg.base.arrays import Array
-from bayesseg.columns.places import BLANK
+from bayesseg.columns.ranked_item import BLANK
 from bayesseg.data.answers import Grid
 
 
@@ -30,7 +30,7 @@ class Orders(Grid):
 
     @classmethod
     def from_ranks(cls, ranks: Array, *, blanks_are_last: bool) -> Self:
-        """From what `Places.ranks` gives for each item.
+        """From what `RankedItem.ranks` gives for each item.
 
         An item whose place is in doubt is left out. That is exact for the rank-ordered logit, under which any
         subset of the items is ordered as if the others had not been shown.
@@ -52,12 +52,10 @@ class Orders(Grid):
         """Where an item was put ahead of another, of shape (items, respondents)."""
         return self.seen & (self.values < self.values.max(axis=0))
 
-    def down_to(self, depth: Array | int) -> Self:
-        """As if only the first `depth` places had been asked for."""
-        return self.of(np.minimum(self.values, depth), self.seen)
-
     def with_gaps_of(self, other: Self) -> Self:
-        return self.of(self.values, other.seen).down_to(other.count())
+        """These complete rankings, of only the items in `other` and only as far down as it goes."""
+        among_those = self.of(self.values, other.seen)
+        return self.of(np.minimum(among_those.values, other.count()), other.seen)
 
     def shuffled(self, rng: np.random.Generator) -> Self:
         """A ranking is one answer, and is dealt out whole."""

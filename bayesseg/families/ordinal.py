@@ -12,9 +12,9 @@ from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name, canonical
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
-from bayesseg.base.remedies import keyword
+from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import some
-from bayesseg.columns.apart import given_apart, keeping_as_text, without_answers
+from bayesseg.columns.apart import given_apart, keeping_as_text, without_apart
 from bayesseg.columns.levels import plain_label
 from bayesseg.columns.rating_scales import MOST_POINTS, Scale, learn_scales
 from bayesseg.data.answers import Grid
@@ -76,22 +76,30 @@ class Ordinal(ColumnFamily, kind="ordinal"):
         super().__post_init__()
         if isinstance(self.levels, Mapping):
             if unknown := [name for name in self.levels if name not in self.columns]:
-                raise DataError(f"levels= names {some(unknown)}, which is not among this family's columns.")
+                raise DataError(
+                    f"{keyword('levels')} names {some(unknown)}, which is not among this family's columns."
+                )
             by_column = {name: _checked_points(points) for name, points in self.levels.items()}
             object.__setattr__(self, "levels", by_column)
         elif self.levels is not None:
             object.__setattr__(self, "levels", _checked_points(self.levels))
         is_whole = isinstance(self.styles, int | np.integer) and not isinstance(self.styles, bool)
         if is_whole and int(self.styles) > 0:
-            limits.check(int(self.styles), _MOST_STYLES, "Classes of style", 'Use styles="continuous".')
+            limits.check(
+                int(self.styles),
+                _MOST_STYLES,
+                "Classes of style",
+                either('Use styles="continuous".', "Use --styles continuous."),
+            )
         elif self.styles != "continuous":
             raise DataError(f'styles must be "continuous" or a number of classes, not {self.styles!r}.')
         self._check_apart()
 
     @property
     def declarations(self) -> dict[Name, str | Sequence[Hashable]]:
-        stated = self._stated_points()
-        return {name: stated.get(name, "rating") for name in self.columns}
+        """To a method without hurdles, the only way to count an answer apart is to give up the order."""
+        points, apart = self._stated_points(), self._stated_apart()
+        return {name: "nominal" if apart.get(name) else points.get(name, "rating") for name in self.columns}
 
     def narrowed(self, names: Collection[Name]) -> Self | None:
         family = super().narrowed(names)
@@ -102,7 +110,7 @@ class Ordinal(ColumnFamily, kind="ordinal"):
     def learn(self, study: Study) -> Learned:
         table = study.people
         apart = self._given_apart(table)
-        ratings = self._varying_ratings(without_answers(table, apart))
+        ratings = self._varying_ratings(without_apart(table, self._stated_apart(), self.columns))
         if not ratings:
             return None
         ratings.sort(key=lambda rating: len(rating[0].labels))
@@ -119,7 +127,8 @@ class Ordinal(ColumnFamily, kind="ordinal"):
         if len(scales) < _FEWEST_FOR_STYLES or len(scales[-1].labels) < _FEWEST_POINTS_FOR_STYLES:
             raise DataError(
                 f"Response styles need at least {_FEWEST_FOR_STYLES} ratings that vary, on a scale of at least "
-                f"{_FEWEST_POINTS_FOR_STYLES} points. Put the whole battery in one Ordinal, or leave styles= out."
+                f"{_FEWEST_POINTS_FOR_STYLES} points. Put the whole battery in one Ordinal, "
+                f"or leave {keyword('styles')} out."
             )
         if self.styles == "continuous":
             return ContinuousStyles.for_battery(scales, overall, answers)
@@ -186,12 +195,14 @@ class Ordinal(ColumnFamily, kind="ordinal"):
 def _checked_points(levels: Sequence[Hashable]) -> tuple[Hashable, ...]:
     if isinstance(levels, str | set | frozenset) or not hasattr(levels, "__len__"):
         raise DataError(
-            f"levels= takes a list of the points from low to high, such as [1, 2, 3], not {levels!r}."
+            f"{keyword('levels')} takes a list of the points from low to high, such as [1, 2, 3], not {levels!r}."
         )
     limits.check(len(levels), MOST_POINTS, "Points of a scale", "Model the columns with Gaussian.")
     points = tuple(point.item() if isinstance(point, np.generic) else point for point in levels)
     if len({answer_key(point) for point in points}) < max(len(points), 2):
-        raise DataError(f"levels= needs at least two points, each named once, not {some(points, 12)}.")
+        raise DataError(
+            f"{keyword('levels')} needs at least two points, each named once, not {some(points, 12)}."
+        )
     return points
 
 

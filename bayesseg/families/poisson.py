@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from bayesseg.base.arrays import Array, Name, canonical
+from bayesseg.base.remedies import either, keyword
 from bayesseg.data.answers import Grid
 from bayesseg.data.column import Column
 from bayesseg.data.measures import read_measures, usable_measures
@@ -67,7 +68,8 @@ def _refuse_non_counts(column: Column) -> None:
     column.refuse(
         (counts < 0) | (counts > np.floor(counts)) | (counts > _LARGEST_COUNT),
         "should hold counts, but has negative, fractional or vast values",
-        "Correct them, list them in missing=, or use another family.",
+        f"Correct them, list them in {keyword('missing')}, or use another family"
+        + either(".", " with --type COLUMN=FAMILY."),
     )
 
 

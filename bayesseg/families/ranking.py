@@ -12,7 +12,7 @@ from bayesseg.base.notice import Count, Notice
 from bayesseg.base.options import listed, one_of
 from bayesseg.base.wording import some
 from bayesseg.columns.levels import plain_label
-from bayesseg.columns.places import BLANK, learn_places, place_labels
+from bayesseg.columns.ranked_item import BLANK, learn_ranked_items, place_labels
 from bayesseg.data.column import answer_key
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
@@ -98,7 +98,7 @@ class Ranking(Family, kind="ranking"):
             for name in names:
                 with problems.gather():
                     table.column(name)
-        items = tuple(learn_places(table, names, self.levels))
+        items = tuple(learn_ranked_items(table, names, self.levels))
         ranks = read_ranks(table, items)
         blanks_are_last = self.unranked == "last"
         answers = Orders.from_ranks(ranks, blanks_are_last=blanks_are_last)
@@ -123,7 +123,7 @@ def _note_listed_order(table: Table, names: tuple[Name, ...], ranks: Array) -> N
         return
     listed_ranks = table.frame.columns.get_indexer(names).argsort().argsort() + 1
     distance = np.abs(ranks - listed_ranks[:, None]).sum(axis=0)[(ranks > BLANK).all(axis=0)]
-    as_listed = np.count_nonzero(distance == 0)
+    as_listed = int(np.count_nonzero(distance == 0))
     # Swapping two neighbours moves each by one place.
     one_swap_away = np.count_nonzero(distance == 2) / (len(names) - 1)
     if as_listed > max(_LISTED_SHARE * len(distance), _LISTED_EXCESS * (one_swap_away + 1)):

@@ -12,7 +12,7 @@ from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.remedies import either
 from bayesseg.base.wording import some
-from bayesseg.columns.places import Places
+from bayesseg.columns.ranked_item import BLANK, RankedItem
 from bayesseg.columns.variable import Variable
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
@@ -51,7 +51,7 @@ class RankingPart(Part[Orders, _RankingBlock], kind="ranking_part"):
 
     holds_quantities = True
 
-    items: tuple[Places, ...]
+    items: tuple[RankedItem, ...]
     blanks_are_last: bool
     depth: int
 
@@ -129,9 +129,9 @@ class RankingPart(Part[Orders, _RankingBlock], kind="ranking_part"):
         names = self.person_columns
         worth = self.natural(NUMPY, params)["worth"]
         # The item's own term in the sum is a half.
-        mean_rank = 0.5 + sum(
-            rival[..., None] / (worth + rival[..., None]) for rival in np.moveaxis(worth, -1, 0)
-        )
+        mean_rank = np.full(worth.shape, 0.5)
+        for rival in np.moveaxis(worth[..., None], -2, 0):
+            mean_rank += rival / (worth + rival)
         first = worth / worth.sum(axis=-1, keepdims=True)
         return [
             Estimate("mean_rank", "ranked", mean_rank, names, bounds=(1, len(names)), headline=True),
@@ -142,12 +142,13 @@ class RankingPart(Part[Orders, _RankingBlock], kind="ranking_part"):
     def simulate(self, params: Params, like: Orders, segment: Array, rng: np.random.Generator) -> Orders:
         utility = params["rank_utility"][segment].T
         everything = np.ones(utility.shape, bool)
-        return Orders.of(-utility - rng.gumbel(size=utility.shape), everything).down_to(self.depth)
+        return Orders.of(-utility - rng.gumbel(size=utility.shape), everything)
 
     def decode(self, answers: Orders) -> dict[Name, ColumnValues]:
+        """Complete rankings, cut to the top few if that is what was asked."""
         ranks = answers.values + 1
         if self.depth < len(self.items) - 1 and self.blanks_are_last:
-            ranks = np.where(answers.chosen, ranks, np.nan)
+            ranks = np.where(ranks <= self.depth, ranks, np.nan)
         return dict(zip(self.person_columns, ranks, strict=True))
 
     def indicators(self, answers: Orders) -> dict[Name, ColumnValues]:
@@ -159,7 +160,7 @@ class RankingPart(Part[Orders, _RankingBlock], kind="ranking_part"):
         return math.prod(float(len(self.items) - place) for place in range(self.depth))
 
 
-def read_ranks(table: Table, items: tuple[Places, ...]) -> Array:
+def read_ranks(table: Table, items: tuple[RankedItem, ...]) -> Array:
     """Everyone's ranks, of shape (items, respondents). A few ties are counted, and many refused."""
     rows = []
     with Problems() as problems:
@@ -170,13 +171,14 @@ def read_ranks(table: Table, items: tuple[Places, ...]) -> Array:
     names = [item.column for item in items]
     tied = has_ties(ranks)
     count = int(tied.sum())
-    compared = np.count_nonzero((ranks > 0).any(axis=0))
-    if count > max(_MOST_TIED * compared, _FEW_TIED):
+    weights = np.ones(len(table)) if table.weights is None else table.weights
+    share = weights @ tied / (weights @ (ranks > BLANK).any(axis=0) or 1)
+    if count > _FEW_TIED and share > _MOST_TIED:
         remedy = either(
             "model them with Ordinal or Categorical", "pass --type COLUMN=rating or COLUMN=nominal"
         )
         raise DataError(
-            f"Columns {some(names)} are no ranking: {count / compared:.0%} of those who answered gave two items "
+            f"Columns {some(names)} are no ranking: {share:.0%} of those who answered gave two items "
             f"the same rank ({table.rows.name or 'row'} {some(table.rows[tied])}). "
             + ("Check their coding." if table.scoring else f"If they are ratings or ticks, {remedy}.")
         )

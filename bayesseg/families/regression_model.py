@@ -17,6 +17,7 @@ from bayesseg.base.arrays import Array, Name, fingerprint
 from bayesseg.base.errors import Problems
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.record import Saved
+from bayesseg.base.remedies import either
 from bayesseg.base.wording import some
 from bayesseg.columns.codebook import numeric_variables
 from bayesseg.columns.levels import Levels
@@ -329,7 +330,7 @@ class LinearRegression(RegressionPart, kind="linear_regression_part"):
             return []
         text = (
             f"A segment fits {self.outcome!r} exactly, so it has shrunk onto a few rows or onto one repeated value. "
-            "Use fewer segments, or a prior_strength above 0."
+            f"Use fewer segments, or a {either('prior_strength', '--prior-strength')} above 0."
         )
         return [Notice("collapsed_segment", text, severity="serious", columns=[self.outcome])]
 

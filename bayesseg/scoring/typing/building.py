@@ -10,7 +10,7 @@ from bayesseg.base.arrays import Array, Name, canonical
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, issue
 from bayesseg.base.options import listed, whole_number
-from bayesseg.base.remedies import either
+from bayesseg.base.remedies import either, keyword
 from bayesseg.base.threads import threads
 from bayesseg.base.wording import counted, some
 from bayesseg.data.roles import Roles, Types
@@ -185,14 +185,18 @@ def _respondents(fit: Segmentation, data: TableLike | None, tasks: TaskTables | 
     if data is not None or tasks is not None:
         return Study.assemble(data, tasks, fit.roles, per_person=fit.columns)
     if fit.study is None:
-        raise DataError("This result holds no respondents to learn from. Pass them as data= and any tasks=.")
+        raise DataError(
+            f"This result holds no respondents to learn from. Pass them as data= and any {keyword('tasks')}."
+        )
     return fit.study
 
 
 def _with_types(study: Study, declared: dict[Name, str | tuple[object, ...]]) -> Study:
     """A copy of the study, with no notices yet, in which these types are declared besides the fit's."""
     if unknown := [name for name in declared if name not in study.frame.columns]:
-        raise DataError(f"types= names {some(unknown)}, which is not in the data. Check the spelling.")
+        raise DataError(
+            f"{keyword('types')} names {some(unknown)}, which is not in the data. Check the spelling."
+        )
     return replace(study, roles=replace(study.roles, types=study.roles.types | declared))
 
 
@@ -207,10 +211,12 @@ def _candidate_names(
     names = dict.fromkeys([*offered, *include])
     limits.check(len(names), limits.COLUMNS, "Candidate questions", "Choose fewer.")
     if both := [name for name in include if name in exclude]:
-        raise DataError(f"Column {some(both)} is in both include= and exclude=. Choose one.")
+        raise DataError(
+            f"Column {some(both)} is in both {keyword('include')} and {keyword('exclude')}. Choose one."
+        )
     if unknown := [name for name in exclude if name not in names and name not in study.people]:
         raise DataError(
-            f"exclude= names {some(unknown)}, which is not among the columns. Check the spelling."
+            f"{keyword('exclude')} names {some(unknown)}, which is not among the columns. Check the spelling."
         )
     if reserved := [name for name in names if name in study.roles.reserved]:
         raise DataError(f"Column {some(reserved)} is the id or a weight, and no question. Leave it out.")
@@ -245,7 +251,7 @@ def _without_ranks(
 def _forced_numbers(survey: Sequence[Question], include: Sequence[Name]) -> tuple[int, ...]:
     number_of = {question.name: number for number, question in enumerate(survey)}
     if idle := [name for name in include if name not in number_of]:
-        raise DataError(f"include= names {some(idle)}, which is constant or empty. Leave it out.")
+        raise DataError(f"{keyword('include')} names {some(idle)}, which is constant or empty. Leave it out.")
     return tuple(number_of[name] for name in include)
 
 
@@ -268,18 +274,19 @@ def _feasible(request: ToolRequest, n_survey: int, task_size: int | None) -> Too
     n_tasks = request.new_tasks or 0
     if not request.pools and (n_tasks or task_size):
         raise DataError(
-            "There is no MaxDiff or choice model to design tasks from. Leave out new_tasks= and task_size=."
+            "There is no MaxDiff or choice model to design tasks from. Leave out "
+            + either("new_tasks= and task_size=.", "--new-tasks.")
         )
     # An adaptive tool's tasks are only in its bank, and need not all be asked.
     always_asked = n_forced if request.adaptive else n_forced + n_tasks
     if always_asked > request.length:
-        asked = f"{counted(n_forced, 'question')} in include="
+        asked = f"{counted(n_forced, 'question')} in {keyword('include')}"
         if n_tasks:
             asked += f" and {counted(n_tasks, 'task')}"
         raise DataError(f"There is no room for {asked} in a tool of {request.length}. Raise questions=.")
     if n_tasks > request.possible_tasks:
         raise DataError(
-            f"Only {counted(request.possible_tasks, 'different task')} can be made. Lower new_tasks=."
+            f"Only {counted(request.possible_tasks, 'different task')} can be made. Lower {keyword('new_tasks')}."
         )
     available = n_survey + (n_tasks or request.possible_tasks)
     if request.length > available:

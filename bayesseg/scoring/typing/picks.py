@@ -9,6 +9,7 @@ import pandas as pd
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.record import Saved
+from bayesseg.base.remedies import keyword
 from bayesseg.data.answers import Ragged
 from bayesseg.data.study import Study
 from bayesseg.families.contract import Params
@@ -177,7 +178,12 @@ def pick_models(result: Segmentation, study: Study) -> list[StudiedPicks]:
     tables = Preferences.all_of(fitted_mixture(result))
     if not tables:
         return []
-    limits.check(result.k, _MOST_CLASSES, "Segments to design tasks for", "Use fewer, or pass new_tasks=0.")
+    limits.check(
+        result.k,
+        _MOST_CLASSES,
+        "Segments to design tasks for",
+        f"Use fewer, or pass {keyword('new_tasks', 0)}.",
+    )
     draws = _parameter_draws(result, study)
     studied = []
     for table in tables:

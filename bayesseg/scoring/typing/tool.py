@@ -14,6 +14,7 @@ from bayesseg.base.atomic import replacing
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Count, Notice, issue
 from bayesseg.base.options import proportion
+from bayesseg.base.remedies import either
 from bayesseg.base.wording import counted, some
 from bayesseg.data.study import ONLY_TABLE, Study
 from bayesseg.data.table import TableLike, TaskTables, as_frame
@@ -411,7 +412,10 @@ class TypingTool(Segmentation, kind="typing_tool"):
             return frame
         heading = self._free_heading("table")
         if heading not in frame:
-            raise DataError("The tool has tasks of several tables. Pass tasks= as a dict, by table.")
+            raise DataError(
+                "The tool has tasks of several tables. Pass "
+                + either("tasks= as a dict, by table.", "--tasks NAME=FILE for each.")
+            )
         return frame[frame[heading] == name]
 
     def _interviewed(self, answers: Mapping[Name, object]) -> tuple[Array, Array]:

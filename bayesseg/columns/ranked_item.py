@@ -26,7 +26,7 @@ _NUMBER = re.compile(r"(?:^-)?\d+(?:[.,]\d+)?")
 
 
 @dataclass(frozen=True)
-class Places(Scale, kind="ranking_places"):
+class RankedItem(Scale, kind="ranked_item"):
     """The places that an item can take. Its `labels` run "1st", "2nd", ... and, for a top few, "Not ranked".
 
     Attributes
@@ -85,7 +85,9 @@ def place_labels(count: int, *, top_few: bool) -> tuple[str, ...]:
     return (*labels, _NOT_RANKED) if top_few else tuple(labels)
 
 
-def learn_places(table: Table, items: tuple[Name, ...], levels: Sequence[Hashable] | None) -> list[Places]:
+def learn_ranked_items(
+    table: Table, items: tuple[Name, ...], levels: Sequence[Hashable] | None
+) -> list[RankedItem]:
     """How to read each item's column. `levels` are the user's labels for the ranks, from first to last."""
     columns = [table.column(name) for name in items]
     spelled: dict[str, int] = {}
@@ -95,9 +97,9 @@ def learn_places(table: Table, items: tuple[Name, ...], levels: Sequence[Hashabl
         spelled["0"] = BLANK
     spelled |= {answer_key(label): rank for rank, label in enumerate(levels or (), 1)}
     labels = place_labels(len(items), top_few=False)
-    places = [Places(name, labels, items=items, spellings=tuple(spelled.items())) for name in items]
-    _refuse_unreadable(table, places)
-    return places
+    ranked = [RankedItem(name, labels, items=items, spellings=tuple(spelled.items())) for name in items]
+    _refuse_unreadable(table, ranked)
+    return ranked
 
 
 def _stated_rank(value: object, label: object) -> int:
@@ -135,8 +137,8 @@ def _zero_is_unranked(columns: Sequence[Column]) -> bool:
     return bool(np.count_nonzero(zeros > 1) > np.count_nonzero(zeros == 1))
 
 
-def _refuse_unreadable(table: Table, places: Sequence[Places]) -> None:
-    faults = {place.column: values for place in places if (values := place.unreadable(table))}
+def _refuse_unreadable(table: Table, items: Sequence[RankedItem]) -> None:
+    faults = {item.column: values for item in items if (values := item.unreadable(table))}
     if not faults:
         return
     values = list(dict.fromkeys(value for values in faults.values() for value in values))
@@ -147,6 +149,6 @@ def _refuse_unreadable(table: Table, places: Sequence[Places]) -> None:
     else:
         remedy = " If the question had more items, name all their columns."
     raise DataError(
-        f"A ranking of {len(places)} items holds the ranks 1 to {len(places)}, but column {some(faults)} has "
+        f"A ranking of {len(items)} items holds the ranks 1 to {len(items)}, but column {some(faults)} has "
         f"{some(values)}.{remedy} If they mean that an item was not ranked, list them in {keyword('missing')}."
     )
