@@ -1,1 +1,1 @@
-"""The models of each kind of answer, and their priors. `contract.py` says what a family supplies."""
+"""The models of each kind of answer, and their priors. `contract/` says what a family supplies."""

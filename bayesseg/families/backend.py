@@ -7,7 +7,7 @@ for PyMC.
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -18,8 +18,9 @@ from bayesseg.stats.probabilities import softmax_and_logsumexp
 if TYPE_CHECKING:
     from scipy.sparse import sparray
 
-# A NumPy array or a PyTensor variable. The two have no type in common.
-type Tensor = Any
+# An array in a density, for which PyMC substitutes a PyTensor variable, as it does for those in `Params`. Densities
+# are type-checked in their NumPy form, and the families' contract tests run them on PyTensor.
+type Tensor = Array
 type Matrix = Array | Sparse
 
 # Added to a log density to rule an option out. Infinity would turn into NaN in sums and gradients.
@@ -91,14 +92,14 @@ class Backend:
     array([[0., 0., 1.]])
     """
 
-    log: Callable[[Tensor], Tensor] = staticmethod(np.log)
-    log1p: Callable[[Tensor], Tensor] = staticmethod(np.log1p)
-    exp: Callable[[Tensor], Tensor] = staticmethod(np.exp)
-    minimum: Callable[[Tensor, Tensor], Tensor] = staticmethod(np.minimum)
+    log: Callable[[Tensor], Tensor] = np.log
+    log1p: Callable[[Tensor], Tensor] = np.log1p
+    exp: Callable[[Tensor], Tensor] = np.exp
+    minimum: Callable[[Tensor, Tensor | float], Tensor] = np.minimum
     ones_like: Callable[[Tensor], Tensor] = staticmethod(np.ones_like)
     zeros_like: Callable[[Tensor], Tensor] = staticmethod(np.zeros_like)
 
-    def gammaln(self, x: Tensor) -> Tensor:
+    def gammaln(self, x: Tensor | float) -> Tensor:
         """``ln Γ(x)``."""
         from scipy.special import gammaln
 

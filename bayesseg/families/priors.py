@@ -15,13 +15,15 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import ModuleType
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.columns.terms import contrasts
-from bayesseg.families.backend import Tensor
+
+if TYPE_CHECKING:
+    from pytensor.tensor import TensorVariable
 
 SEGMENT = "segment"
 # Probabilities and rates stay above this, so that their logarithms stay finite.
@@ -154,7 +156,7 @@ class Prior(ABC):
         """The nearest valid value to these root coordinates."""
 
     @abstractmethod
-    def variable(self, pm: ModuleType, name: str, dims: tuple[str, ...]) -> Tensor:
+    def variable(self, pm: ModuleType, name: str, dims: tuple[str, ...]) -> "TensorVariable":
         """The PyMC variable, given the `pymc` module."""
 
     def neutral(self, batch: int) -> Array:
@@ -227,7 +229,7 @@ class Dirichlet(Prior):
     def from_root(self, root: Array) -> Array:
         return self._normalised(root * root + 1e-200)
 
-    def variable(self, pm: ModuleType, name: str, dims: tuple[str, ...]) -> Tensor:
+    def variable(self, pm: ModuleType, name: str, dims: tuple[str, ...]) -> "TensorVariable":
         return pm.Dirichlet(name, 1.0 + np.broadcast_to(self.pseudo_counts, self.shape), dims=dims)
 
     @staticmethod
@@ -301,7 +303,7 @@ class Gamma(Prior):
     def inside(self, value: Array) -> Array:
         return value if self.ceiling is None else np.minimum(value, self.ceiling * (1 - 1e-12))
 
-    def variable(self, pm: ModuleType, name: str, dims: tuple[str, ...]) -> Tensor:
+    def variable(self, pm: ModuleType, name: str, dims: tuple[str, ...]) -> "TensorVariable":
         flat = not np.any(self.exposure)
         shape_and_rate = {"alpha": 1.0 + np.asarray(self.events), "beta": np.asarray(self.exposure, float)}
         if self.ceiling is None:
@@ -390,7 +392,7 @@ class Normal(Prior):
     def from_root(self, root: Array) -> Array:
         return root if self.zero_sum is None else root - root.mean(axis=self.zero_sum, keepdims=True)
 
-    def variable(self, pm: ModuleType, name: str, dims: tuple[str, ...]) -> Tensor:
+    def variable(self, pm: ModuleType, name: str, dims: tuple[str, ...]) -> "TensorVariable":
         flat = math.isinf(self.scale)
         sigma = np.float64(self.scale)
         if (axis := self.zero_sum) is None:
@@ -403,11 +405,11 @@ class Normal(Prior):
 
         # PyMC's own zero-sum axes must come last. Centred normals have the same distribution, and on the
         # zero-sum plane independent normals have the same density.
-        def centred(sigma: Tensor, size: Tensor) -> Tensor:
+        def centred(sigma: "TensorVariable", size: "TensorVariable") -> "TensorVariable":
             independent = pm.Normal.dist(0.0, sigma, shape=self.shape)
             return independent - independent.mean(axis=axis, keepdims=True)
 
-        def log_density(value: Tensor, sigma: Tensor) -> Tensor:
+        def log_density(value: "TensorVariable", sigma: "TensorVariable") -> "TensorVariable":
             return pm.logp(pm.Normal.dist(0.0, sigma), value).sum(axis=axis)
 
         return pm.CustomDist(

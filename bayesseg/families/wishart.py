@@ -3,12 +3,15 @@
 import math
 from dataclasses import dataclass
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayesseg.base.arrays import Array
-from bayesseg.families.backend import Tensor
 from bayesseg.families.priors import Prior
+
+if TYPE_CHECKING:
+    from pytensor.tensor import TensorVariable
 
 # A variance within this ratio of its floor counts as being on it.
 ON_FLOOR = 0.999
@@ -117,7 +120,7 @@ class Wishart(Prior):
         main_column = np.abs(vectors).argmax(axis=-2)
         return np.isin(np.arange(self._order), main_column[eigenvalues > ON_FLOOR])
 
-    def variable(self, pm: ModuleType, name: str, dims: tuple[str, ...]) -> Tensor:
+    def variable(self, pm: ModuleType, name: str, dims: tuple[str, ...]) -> "TensorVariable":
         if not self.pseudo_count:
             transform = pm.distributions.transforms.CholeskyCovTransform(self._order)
             return pm.Flat(name, dims=dims, default_transform=transform)

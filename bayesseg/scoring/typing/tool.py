@@ -414,7 +414,7 @@ class TypingTool(Segmentation, kind="typing_tool"):
         if heading not in frame:
             raise DataError(
                 "The tool has tasks of several tables. Pass "
-                + either("tasks= as a dict, by table.", "--tasks NAME=FILE for each.")
+                + either("tasks= as a dict, by table.", "--tasks once for each.")
             )
         return frame[frame[heading] == name]
 

@@ -1,98 +1,36 @@
-"""What a family of answers supplies to the engine.
+"""What the engine fits: a term of the log density, with its priors, its E-step sums and its M-step.
 
-A `Family` is what the user writes. From the data it learns a `Part` of the mixture, which holds levels
-and scaling but no parameters and no respondents. Parameters and statistics are dicts of arrays with a
-leading batch axis, whose entries are random starts, replicates or posterior draws.
+Parameters and statistics are dicts of arrays with a leading batch axis, whose entries are random starts,
+replicates or posterior draws.
 """
 
-import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import MISSING, dataclass, field, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
 
-from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name
-from bayesseg.base.arrays import canonical as canonical
-from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
-from bayesseg.base.options import listed
 from bayesseg.base.record import Saved
 from bayesseg.columns.codebook import numeric_variables
-from bayesseg.columns.terms import parts_of
 from bayesseg.columns.variable import Variable
 from bayesseg.data.answers import Answers
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.families.backend import NUMPY, Backend, Tensor
+from bayesseg.families.contract.estimate import Estimate, Nuisance, as_declared, with_headline
 from bayesseg.families.m_step import newton_m_step
-from bayesseg.families.priors import SEGMENT, Prior
+from bayesseg.families.priors import Prior
 
 type Params = dict[str, Array]
 # The class of each prior depends on its name. A family knows which it chose, and writes a bare `Priors`.
 type Priors[Kind: Prior] = Mapping[str, Kind]
-type Learned = tuple[Part, Answers] | None
 type ColumnValues = Array | pd.Categorical
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A parameter in the user's labels and units, as it appears in ``fit.params`` and ``fit.summary()``.
-
-    Parameters
-    ----------
-    parameter : str
-        Its name. Estimates of one name from several parts are joined.
-    dim : str
-        The name of the axis of entries. If it is empty, there is one entry.
-    values : ndarray, shape (batch, segments, entries)
-        A parameter that the segments share has the shape (batch, entries).
-    variables : sequence of hashable
-        The variable that each entry belongs to.
-    levels : sequence of hashable, optional
-        The level of that variable, for each entry.
-    bounds : tuple of float
-        Intervals stay within these.
-    source : hashable, optional
-        Tells apart the same variable in two parts.
-    headline : bool
-        Whether this is the parameter that best describes its variables, where a report shows only one.
-
-    Examples
-    --------
-    >>> rates = np.array([[[2.0, 0.5], [7.0, 0.1]]])
-    >>> estimate = bs.extend.Estimate("rate", "count", rates, ["visits", "calls"], bounds=(0, np.inf))
-    >>> estimate.values.shape
-    (1, 2, 2)
-    """
-
-    parameter: str
-    dim: str
-    values: Array
-    variables: Sequence[Name]
-    levels: Sequence[Hashable] | None = None
-    bounds: tuple[float, float] = (-math.inf, math.inf)
-    source: Name | None = None
-    headline: bool = False
-
-
-@dataclass(frozen=True)
-class Nuisance:
-    """The classes that a part crosses with the segments (`crossed.py`). Arrays have the shape (batch, classes).
-
-    `effects` are in the user's units. `order` lists the classes as they are numbered for the user; it is
-    None where they are only the nodes of an integral.
-    """
-
-    name: str
-    share: Array
-    effects: Mapping[str, Array]
-    order: Array | None
 
 
 @dataclass
@@ -109,119 +47,6 @@ class Work:
 
     updating: bool = False
     kept: dict[str, Any] = field(default_factory=dict)
-
-
-class Family(Saved, ABC):
-    """A specification of how some answers depend on the segment: a frozen dataclass with a `learn` method.
-
-    Its class statement names the `kind` under which it is saved. Most families subclass `ColumnFamily`.
-
-    Examples
-    --------
-    >>> bs.Gaussian(["age", "income"], covariance="full").options()
-    {'columns': ('age', 'income'), 'covariance': 'full'}
-    """
-
-    @property
-    def person_columns(self) -> tuple[Name, ...]:
-        """The indicators it reads from the respondents' table."""
-        return ()
-
-    @property
-    def declarations(self) -> dict[Name, str | Sequence[Hashable]]:
-        """What choosing this family says of its columns, in the form of ``types=``. By default, numbers."""
-        return dict.fromkeys(self.person_columns, "metric")
-
-    @property
-    def outcomes(self) -> tuple[Name, ...]:
-        """The other columns that it models, from whichever table holds them. No other family may."""
-        return ()
-
-    @property
-    def variables(self) -> tuple[Name, ...]:
-        """What it has parameters for, in the order the user gave."""
-        return self.person_columns
-
-    @property
-    def task_table(self) -> tuple[str | None, ...]:
-        """The name of the task table it reads (None for the only one), or nothing."""
-        return ()
-
-    def tables_in(self, study: Study) -> tuple[str | None, ...]:
-        """As `task_table`, for a family that can tell only from the study."""
-        return self.task_table
-
-    def options(self) -> dict[str, object]:
-        """The constructor's arguments that are not at their default, by name, with the positional ones first."""
-        chosen = {}
-        for option in sorted(fields(self), key=lambda option: option.kw_only is True):  # type: ignore[arg-type]
-            default = option.default if option.default_factory is MISSING else option.default_factory()
-            value = getattr(self, option.name)
-            if option.init and (default is MISSING or value != default):
-                chosen[option.name] = value
-        return chosen
-
-    @abstractmethod
-    def learn(self, study: Study) -> Learned:
-        """Learn levels and scaling from the respondents.
-
-        Parameters
-        ----------
-        study : Study
-            ``study.people`` is their table, and ``study.weights`` their weights or None.
-
-        Returns
-        -------
-        tuple of (Part, Answers), or None
-            The part and everyone's encoded answers; None if every column was set aside.
-        """
-
-
-@dataclass(frozen=True)
-class ColumnFamily(Family):
-    """A family over columns of the respondents' table.
-
-    Parameters
-    ----------
-    columns : sequence of hashable
-        The names of the columns.
-
-    Examples
-    --------
-    >>> bs.Poisson(["visits", "calls"]).narrowed({"calls", "age"})
-    Poisson(columns=('calls',))
-    """
-
-    columns: Sequence[Name]
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "columns", listed(self.columns))
-        if not self.columns:
-            raise DataError(f"{type(self).__name__} needs at least one column.")
-        limits.check(len(self.columns), limits.COLUMNS, "Columns in one family", "Choose fewer.")
-
-    @property
-    def person_columns(self) -> tuple[Name, ...]:
-        return tuple(self.columns)
-
-    def narrowed(self, names: Collection[Name]) -> Self | None:
-        """The same family over those of its columns that are in `names`; None if there are none.
-
-        An option that is a dict by column loses the entries of the other columns.
-        """
-        columns: list[Name] = []
-        for column in self.columns:
-            kept = tuple(name for name in parts_of(column) if name in names)
-            if kept:
-                columns.append(kept if len(kept) > 1 else kept[0])
-        if not columns:
-            return None
-        dropped = set(self.person_columns).difference(names)
-        changes: dict[str, Any] = {"columns": columns}
-        for option, value in self.options().items():
-            if isinstance(value, Mapping):
-                changes[option] = {name: entry for name, entry in value.items() if name not in dropped}
-        return replace(self, **changes)
 
 
 class Component[Data: Answers, Block](Saved, ABC):
@@ -332,11 +157,11 @@ class Part[Data: Answers, Block](Component[Data, Block]):
     def estimates(self, params: Params) -> list[Estimate]:
         """The parameters as the user should see them. By default, as they are, labelled by their priors."""
         priors = self.priors(1, 1.0)
-        return _with_headline([_as_declared(name, prior, params[name]) for name, prior in priors.items()])
+        return with_headline([as_declared(name, prior, params[name]) for name, prior in priors.items()])
 
     def headlines(self, params: Params) -> list[Estimate]:
         """The estimates that are marked as `headline` or, if none is, the first that differs by segment."""
-        return [estimate for estimate in _with_headline(self.estimates(params)) if estimate.headline]
+        return [estimate for estimate in with_headline(self.estimates(params)) if estimate.headline]
 
     def simulate(self, params: Params, like: Data, segment: Array, rng: np.random.Generator) -> Data:
         """Complete answers to the questions of `like`, from unbatched `params` and each person's `segment`.
@@ -438,22 +263,3 @@ def draw_from(probabilities: Array, rng: np.random.Generator) -> Array:
     cumulative = probabilities.cumsum(axis=-1)
     uniform = rng.random((*cumulative.shape[:-1], 1))
     return (uniform * cumulative[..., -1:] > cumulative).sum(axis=-1)
-
-
-def _as_declared(name: str, prior: Prior, values: Array) -> Estimate:
-    """The labels of the prior's first axis after the segments are the variables, and any others the levels."""
-    dims = {dim: labels for dim, labels in prior.dims.items() if dim != SEGMENT}
-    entries = list(itertools.product(*dims.values()))
-    values = values.reshape(*values.shape[: values.ndim - len(dims)], len(entries))
-    variables = [entry[0] if entry else None for entry in entries]
-    levels = None
-    if len(dims) > 1:
-        levels = [entry[1] if len(entry) == 2 else " x ".join(map(str, entry[1:])) for entry in entries]
-    return Estimate(name, "_".join(dims), values, variables, levels, prior.bounds)
-
-
-def _with_headline(estimates: list[Estimate]) -> list[Estimate]:
-    if any(estimate.headline for estimate in estimates):
-        return estimates
-    first = next((estimate for estimate in estimates if estimate.values.ndim == 3), None)
-    return [replace(estimate, headline=estimate is first) for estimate in estimates]
