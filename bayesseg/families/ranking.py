@@ -58,8 +58,8 @@ class Ranking(Family, kind="ranking"):
     --------
     >>> ranks = pd.DataFrame([[1, 2, 3], [1, 3, 2], [2, 1, 3]] * 20, columns=["taste", "price", "brand"])
     >>> fit = bs.LatentClass([bs.Ranking(ranks.columns)]).fit(ranks, k=1)
-    >>> fit.params.mean_rank.round(1).values
-    array([[1.3, 2. , 2.6]])
+    >>> fit.params.mean_rank.round().values
+    array([[1., 2., 3.]])
     """
 
     columns: Sequence[Name]

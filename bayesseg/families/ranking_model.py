@@ -27,6 +27,9 @@ _LARGEST_UTILITY = 35.0
 _MOST_TIED = 0.25
 # So few rows with ties may be slips, whatever their share.
 _FEW_TIED = 4
+# With normal errors, a unit of utility moves an item past at most this share of the others: 1 / (2 √π).
+_RANKS_PER_UTILITY = 0.28
+_MATCHING_STEPS = 15
 
 
 class _RankingBlock(NamedTuple):
@@ -49,6 +52,7 @@ class RankingPart(Part[Orders, _RankingBlock], kind="ranking_part"):
         The most places that anyone filled, and at most one less than the items.
     """
 
+    has_look_alike = True
     holds_quantities = True
 
     items: tuple[RankedItem, ...]
@@ -143,6 +147,20 @@ class RankingPart(Part[Orders, _RankingBlock], kind="ranking_part"):
         utility = params["rank_utility"][segment].T
         everything = np.ones(utility.shape, bool)
         return Orders.of(-utility - rng.gumbel(size=utility.shape), everything)
+
+    def look_alike(self, answers: Orders, weight: Array, rng: np.random.Generator) -> Orders:
+        """Thurstone's model. Its normal errors are as sure of the last places as of the first, unlike the logit's."""
+        errors = rng.standard_normal(answers.values.shape)
+        everything = np.ones(errors.shape, bool)
+        real_ranks = answers.mid_ranks()
+        utility = np.zeros((len(self.items), 1))
+        for _ in range(_MATCHING_STEPS):
+            drawn = Orders.of(-utility - errors, everything).with_gaps_of(answers)
+            too_far_down = (
+                np.nan_to_num(drawn.mid_ranks() - real_ranks) @ weight / (answers.seen @ weight + 1e-9)
+            )
+            utility += too_far_down[:, None] / (_RANKS_PER_UTILITY * len(self.items))
+        return drawn
 
     def decode(self, answers: Orders) -> dict[Name, ColumnValues]:
         """Complete rankings, cut to the top few if that is what was asked."""

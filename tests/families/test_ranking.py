@@ -74,6 +74,13 @@ def test_one_population_gives_one_segment_even_with_normal_errors(depth, spread)
     assert search.best.k == 1
 
 
+@pytest.mark.parametrize("depth", [6, 3])
+def test_segments_that_only_fit_the_errors_shape_are_warned_of(depth):
+    utility = UTILITY[0] + np.random.default_rng(3).normal(size=(2000, 6))
+    ranks = pd.DataFrame((-utility).argsort(axis=1).argsort(axis=1) + 1, columns=ITEMS)
+    assert "shape_only" in codes(fitted(ranks[ranks <= depth]))
+
+
 @pytest.mark.parametrize(
     "labels",
     [

@@ -112,6 +112,8 @@ class Part[Data: Answers, Block](Component[Data, Block]):
     ----------
     assumes_shape : bool
         Whether it assumes a distribution's shape, so that segments may arise only to bend that shape.
+    has_look_alike : bool
+        Whether it supplies `look_alike`.
     holds_quantities : bool
         Whether its columns are counts or amounts, and so no ratings however few their values.
     independent_columns : bool
@@ -127,6 +129,7 @@ class Part[Data: Answers, Block](Component[Data, Block]):
     """
 
     assumes_shape: ClassVar[bool] = False
+    has_look_alike: ClassVar[bool] = False
     holds_quantities: ClassVar[bool] = False
     independent_columns: ClassVar[bool] = False
 
@@ -193,6 +196,10 @@ class Part[Data: Answers, Block](Component[Data, Block]):
     def shuffled(self, params: Params, shares: Array, answers: Data, rng: np.random.Generator) -> Data | None:
         """The answers with their shape kept and the segments of a mode undone; None if they cannot be."""
         return None if self.task_columns else answers.shuffled(rng)
+
+    def look_alike(self, answers: Data, weight: Array, rng: np.random.Generator) -> Data:
+        """Answers with the same means from one population, whose errors are plausible but not the family's own."""
+        raise NotImplementedError
 
     def indicators(self, answers: Data) -> dict[Name, ColumnValues]:
         """What to check the model on, by respondent: floats with NaN, or a `pd.Categorical` of levels."""
