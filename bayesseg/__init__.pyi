@@ -12,8 +12,8 @@ from .clustering import Chaid as Chaid
 from .clustering import Ensemble as Ensemble
 from .clustering import Hierarchical as Hierarchical
 from .clustering import KCentroids as KCentroids
+from .columns.layouts import Dummies as Dummies
 from .columns.layouts import Podium as Podium
-from .columns.layouts import SingleChoice as SingleChoice
 from .columns.layouts import TickList as TickList
 from .columns.prepare import prepare as prepare
 from .data.files import read as read

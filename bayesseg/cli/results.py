@@ -1,7 +1,7 @@
 """What `demo` and `segment` print."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -33,38 +33,35 @@ _LONGEST_NAME = 60
 _MOST_PADDING = 40
 
 
-def print_types(types: pd.DataFrame) -> None:
-    """The codebook with a line for each column."""
-    headings = ["type", "family", "role", "reason"]
-    _print_rows([("column", *headings), *types[headings].rename(index=str).itertuples()])
-
-
-def print_questions(types: pd.DataFrame) -> None:
-    """The codebook in brief: a line for each question of the basis, and one for each other role."""
-    rows = [("role", "type", "base", "question")]
-    basis = types[types.role == "basis"]
-    for _, group in basis.groupby(
-        basis.question.mask(basis.question == "", basis.index.map(repr)), sort=False
-    ):
-        first = group.iloc[0]
-        text = f"{first.question}: {some(group.label, 3)}" if first.question else str(first.label)
-        type = "/".join(group.type.unique()) + (f" x {len(group)}" if len(group) > 1 else "")
-        rows.append(("basis", type, "" if pd.isna(first.base) else f"{first.base:,}", text))
-    for role, group in types[types.role != "basis"].groupby("role", sort=False):
-        rows.append(
-            (str(role), "", "", some(group.question.mask(group.question == "", group.label).unique(), 8))
-        )
-    _print_rows(rows)
-
-
-def _print_rows(rows: Sequence[Sequence[str]]) -> None:
-    widths = [min(max(len(row[i]) for row in rows), _MOST_PADDING) for i in range(len(rows[0]) - 1)]
-    show("\n".join("  ".join([*map(str.ljust, cells, widths), last]) for *cells, last in rows))
+def print_types(types: pd.DataFrame, *, brief: bool = False) -> None:
+    """The codebook. In `brief`, a question whose columns are all read alike takes one line."""
+    rows = [("column", "type", "family", "role", "reason")]
+    lines = zip(
+        types.index,
+        types.question,
+        types.label,
+        types.type,
+        types.family,
+        types.role,
+        types.reason,
+        strict=True,
+    )
+    for (question, *reading), group in groupby(lines, lambda line: (line[1], *line[3:6])):
+        names, _, labels, *_, reasons = zip(*group, strict=True)
+        if brief and question and len(names) > 1:
+            why = some(labels, 3) if reading[-1] == "basis" else reasons[0]
+            rows.append((f"{shortened([question], _MOST_PADDING - 6)[0]} ({len(names)})", *reading, why))
+            continue
+        for name, label, reason in zip(names, labels, reasons, strict=True):
+            is_long = brief and len(str(name)) > _MOST_PADDING
+            rows.append((shortened([label], _MOST_PADDING)[0] if is_long else str(name), *reading, reason))
+    widths = [min(max(len(row[i]) for row in rows), _MOST_PADDING) for i in range(4)]
+    show("\n".join("  ".join([*map(str.ljust, cells, widths), reason]) for *cells, reason in rows))
 
 
 def print_fit(fit: Segmentation) -> None:
     if len(fit.types):
-        print_questions(fit.types)
+        print_types(fit.types, brief=True)
     search = fit.search
     if search is not None and len(search) > 1:
         # Replication decides where AIC3 does not level off, so the two are seen together.

@@ -34,7 +34,7 @@ class Seen:
         if self.column.is_numeric:
             return distinct.codes.astype(np.int16), distinct.values
         position: dict[str, int] = {}
-        answers = []
+        answers: list[Any] = []
         positions = np.full(len(distinct.values), -1, np.int16)
         for i in np.flatnonzero(distinct.counts()):
             positions[i] = position.setdefault(answer_key(distinct.values[i]), len(position))

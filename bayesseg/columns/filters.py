@@ -10,7 +10,7 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.columns.batteries import FEWEST_ITEMS
 from bayesseg.columns.excerpt import Excerpt
 from bayesseg.columns.levels import plain_label
-from bayesseg.columns.questions import Question
+from bayesseg.columns.questions import SurveyQuestion
 from bayesseg.columns.variable import Variable
 from bayesseg.data.layout import is_ticked
 
@@ -36,7 +36,10 @@ class _Route(NamedTuple):
 
 
 def with_filters(
-    excerpt: Excerpt, variables: Sequence[Variable], questions: Sequence[Question], deciding: Sequence[Name]
+    excerpt: Excerpt,
+    variables: Sequence[Variable],
+    questions: Sequence[SurveyQuestion],
+    deciding: Sequence[Name],
 ) -> list[Variable]:
     """The variables with the filter of each question that has one among the `deciding` columns."""
     types = {variable.name: variable.type for variable in variables if variable.holds_answers}
@@ -101,7 +104,9 @@ def _routes(
     return routes
 
 
-def codes_for_unasked(excerpt: Excerpt, questions: Sequence[Question]) -> Iterator[tuple[Question, Any]]:
+def codes_for_unasked(
+    excerpt: Excerpt, questions: Sequence[SurveyQuestion]
+) -> Iterator[tuple[SurveyQuestion, Any]]:
     """Answers, such as 0 beside 1 to 5, that people give to all of a battery's items or to none."""
     for question in questions:
         columns = [excerpt[name] for name in question.columns]

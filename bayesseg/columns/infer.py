@@ -20,7 +20,7 @@ from bayesseg.columns.excerpt import Excerpt
 from bayesseg.columns.levels import holds_dates, holds_email_addresses, mostly_differs
 from bayesseg.columns.number_types import Guess, is_overdispersed, type_of_numbers
 from bayesseg.columns.order import follows_battery, unordered
-from bayesseg.columns.questions import Question, common_types, find_questions, find_rankings
+from bayesseg.columns.questions import SurveyQuestion, common_types, find_questions, find_rankings
 from bayesseg.columns.rating_scales import rating_points
 from bayesseg.columns.stems import question_name, split_texts
 from bayesseg.columns.tick_lists import listed_options
@@ -59,7 +59,7 @@ class Inferred(NamedTuple):
     """
 
     variables: list[Variable]
-    questions: list[Question]
+    questions: list[SurveyQuestion]
     lists: list[Name]
     excerpt: Excerpt
 
@@ -84,7 +84,7 @@ def infer(study: Study, names: Sequence[Name], *, named: bool) -> Inferred:
 
     excerpt = Excerpt.of(table)
 
-    def adopt_types(questions: Sequence[Question]) -> None:
+    def adopt_types(questions: Sequence[SurveyQuestion]) -> None:
         for question in questions:
             common = common_types(table, excerpt, question, guesses)
             guesses.update({name: guess for name, guess in common.items() if name not in declared})
@@ -107,7 +107,7 @@ def wording_of(table: Table, name: Name) -> str:
     return str(table.frame.attrs.get("questions", {}).get(name) or name)
 
 
-def _titles(table: Table, questions: Sequence[Question]) -> dict[Name, dict[str, Any]]:
+def _titles(table: Table, questions: Sequence[SurveyQuestion]) -> dict[Name, dict[str, Any]]:
     """The ``question`` and ``label`` of each column that is part of a question. No two questions have one name."""
     titles = {}
     uses: Counter[str] = Counter()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from bayesseg.base.notice import Count, Notice
 from bayesseg.base.wording import some
 from bayesseg.columns.excerpt import Excerpt
 from bayesseg.columns.infer import Inferred
-from bayesseg.columns.layouts import Podium, SingleChoice, TickList
+from bayesseg.columns.layouts import Dummies, Podium, TickList
 from bayesseg.columns.levels import plain_label
 from bayesseg.columns.stems import common_start
 from bayesseg.columns.tick_lists import declared_options
@@ -73,7 +74,11 @@ def _laid_out(study: Study, excerpt: Excerpt, group: Sequence[Variable]) -> tupl
     first = group[0]
     names = [variable.name for variable in group]
     question = first.question or first.label or str(first.name)
-    shared = {"role": first.role, "question": question, "reason": f"taken from {some(names, 2)}"}
+    shared: dict[str, Any] = {
+        "role": first.role,
+        "question": question,
+        "reason": f"taken from {some(names, 2)}",
+    }
     if first.type == "list":
         stated = tuple(map(str, first.order)) or None
         separator, options = declared_options(study.people.column(first.name), options=stated)
@@ -97,9 +102,7 @@ def _laid_out(study: Study, excerpt: Excerpt, group: Sequence[Variable]) -> tupl
         if question in study.frame and question not in study.roles.derived
         else question
     )
-    return SingleChoice(name, names, labels, ticks=marks), [
-        Variable(name, "nominal", label=question, **shared)
-    ]
+    return Dummies(name, names, labels, ticks=marks), [Variable(name, "nominal", label=question, **shared)]
 
 
 def _option_labels(options: Sequence[Variable]) -> list[str]:
@@ -130,7 +133,7 @@ def _filters(excerpt: Excerpt, variables: Iterable[Variable]) -> Iterator[Filter
 def _notices(study: Study, layouts: Sequence[Layout]) -> Iterator[Notice]:
     for kind, what in (
         (TickList, "Split into a tick box for each option"),
-        (SingleChoice, "Joined as one choice"),
+        (Dummies, "Joined as one choice"),
     ):
         if names := [name for layout in layouts if isinstance(layout, kind) for name in layout.sources]:
             yield Notice("laid_out", f"{what}: column {some(names)}.", severity="info", columns=names)

@@ -52,7 +52,7 @@ class TickList(Layout, kind="tick_list"):
 
 
 @dataclass(frozen=True)
-class SingleChoice(Layout, kind="single_choice"):
+class Dummies(Layout, kind="dummies"):
     """One answer spread over a tick box for each option, as dummies are. It gives one nominal column.
 
     Parameters
@@ -69,7 +69,7 @@ class SingleChoice(Layout, kind="single_choice"):
     Examples
     --------
     >>> dummies = pd.DataFrame({"north": [1, 0, 0] * 20, "south": [0, 1, 1] * 20})
-    >>> layout = bs.SingleChoice("region", ["north", "south"], ["North", "South"])
+    >>> layout = bs.Dummies("region", ["north", "south"], ["North", "South"])
     >>> bs.LatentClass(["region"], layouts=[layout]).fit(dummies, k=1).variables[0].labels
     ('North', 'South')
     """

@@ -15,8 +15,10 @@ from bayesseg.columns.excerpt import Excerpt
 from bayesseg.columns.number_types import Guess, type_of_numbers
 from bayesseg.columns.rating_scales import rating_points
 from bayesseg.columns.spread import rankings, single_choices
+from bayesseg.columns.stems import stem_of
 from bayesseg.columns.variable import CLOSED, QUANTITIES
 from bayesseg.data.table import Table
+from bayesseg.stats.weighted import weighted_quantile
 
 type Kind = Literal["ratings", "answers", "ticks", "measures", "ranking", "podium", "choice"]
 
@@ -29,7 +31,7 @@ _SAME_MAGNITUDE = 30
 
 
 @dataclass(frozen=True)
-class Question:
+class SurveyQuestion:
     """Columns that were asked together. It is `evident` unless they may only happen to be neighbours."""
 
     kind: Kind
@@ -39,12 +41,14 @@ class Question:
 
 def find_rankings(
     excerpt: Excerpt, guesses: Mapping[Name, Guess], declared: Collection[Name]
-) -> list[Question]:
+) -> list[SurveyQuestion]:
     """They come first, since ranks would mislead the test of which codes are ratings."""
     types = _answer_types(excerpt.table, guesses)
     types = {name: type for name, type in types.items() if name not in declared or type == "rank"}
     found = rankings(excerpt, types)
-    return [Question("ranking" if hold_ranks else "podium", tuple(names)) for names, hold_ranks in found]
+    return [
+        SurveyQuestion("ranking" if hold_ranks else "podium", tuple(names)) for names, hold_ranks in found
+    ]
 
 
 def _answer_types(table: Table, guesses: Mapping[Name, Guess]) -> dict[Name, str]:
@@ -55,8 +59,11 @@ def _answer_types(table: Table, guesses: Mapping[Name, Guess]) -> dict[Name, str
 
 
 def find_questions(
-    excerpt: Excerpt, guesses: Mapping[Name, Guess], declared: Collection[Name], known: Sequence[Question]
-) -> list[Question]:
+    excerpt: Excerpt,
+    guesses: Mapping[Name, Guess],
+    declared: Collection[Name],
+    known: Sequence[SurveyQuestion],
+) -> list[SurveyQuestion]:
     """The `known` questions and all others. Columns whose type was `declared` are in no single choice."""
     table = excerpt.table
     types = _answer_types(table, guesses)
@@ -72,11 +79,13 @@ def find_questions(
             return True
         return guess.rule != "follows" and describes_people(table, name)
 
-    questions += [Question("choice", tuple(names)) for names in single_choices(excerpt, left(*declared))]
+    questions += [
+        SurveyQuestion("choice", tuple(names)) for names in single_choices(excerpt, left(*declared))
+    ]
     for boxes in table.frame.attrs.get("tick_sets", {}).values():
         free = left()
         if len(present := [name for name in boxes if free.get(name) in ("ticks", "binary")]) > 1:
-            questions.append(Question("ticks", tuple(present)))
+            questions.append(SurveyQuestion("ticks", tuple(present)))
     for names, is_named in list(Batteries(excerpt, left(), stands_apart)):
         questions.append(_battery(excerpt, names, is_named, types))
     questions += list(_neighbouring_amounts(excerpt, types, left()))
@@ -84,12 +93,18 @@ def find_questions(
     return sorted(questions, key=lambda question: place[question.columns[0]])
 
 
-def _battery(excerpt: Excerpt, names: Sequence[Name], is_named: bool, types: Mapping[Name, str]) -> Question:
+def _battery(
+    excerpt: Excerpt, names: Sequence[Name], is_named: bool, types: Mapping[Name, str]
+) -> SurveyQuestion:
     votes = Counter(types[name] for name in names)
     kind: Kind = "answers"
     if 2 * sum(votes[type] for type in QUANTITIES) > len(names):
-        kind = "measures"
-    elif 2 * votes["rating"] >= len(names) - votes["binary"] > 0:
+        stem = stem_of(names[0])
+        is_firm = stem is not None and stem.kind == "firm"
+        return SurveyQuestion(
+            "measures", tuple(names), is_named and (is_firm or _are_alike(excerpt, names, types))
+        )
+    if 2 * votes["rating"] >= len(names) - votes["binary"] > 0:
         kind = "ratings"
     elif 2 * (votes["ticks"] + votes["binary"]) > len(names):
         kind = "ticks"
@@ -97,12 +112,25 @@ def _battery(excerpt: Excerpt, names: Sequence[Name], is_named: bool, types: Map
     # The same three or more answers in words are no coincidence, whereas the same codes may be.
     is_worded = kind == "answers" and excerpt[names[0]].numbers is None
     is_long = len(names) >= _FEWEST_UNNAMED
-    return Question(kind, tuple(names), is_named or is_long or is_worded or has_blanks or kind == "ratings")
+    return SurveyQuestion(
+        kind, tuple(names), is_named or is_long or is_worded or has_blanks or kind == "ratings"
+    )
+
+
+def _are_alike(excerpt: Excerpt, names: Sequence[Name], types: Mapping[Name, str]) -> bool:
+    """Whether numbers are in one unit, as age, height and weight are not: all but a few of their ranges overlap."""
+    if sum(types[name] != "metric" for name in names) >= max(2, _AMOUNTS * len(names)):
+        return True
+    tallies = [excerpt[name].tally for name in names if len(excerpt[name].tally[0])]
+    if not tallies:
+        return False
+    low, high = np.array([weighted_quantile(*tally, np.array([0.05, 0.95])) for tally in tallies]).T
+    return bool(np.quantile(low, 0.9) < np.quantile(high, 0.1))
 
 
 def _neighbouring_amounts(
     excerpt: Excerpt, types: Mapping[Name, str], free: Collection[Name]
-) -> Iterator[Question]:
+) -> Iterator[SurveyQuestion]:
     """Spending by category, under the categories' own names."""
 
     def is_size(name: Name) -> bool:
@@ -119,11 +147,11 @@ def _neighbouring_amounts(
         ):
             deciles = [np.quantile(excerpt[name].tally[0], 0.9) for name in names]
             if max(deciles) < _SAME_MAGNITUDE * min(deciles):
-                yield Question("measures", names, evident=False)
+                yield SurveyQuestion("measures", names, evident=False)
 
 
 def common_types(
-    table: Table, excerpt: Excerpt, question: Question, guesses: Mapping[Name, Guess]
+    table: Table, excerpt: Excerpt, question: SurveyQuestion, guesses: Mapping[Name, Guess]
 ) -> dict[Name, Guess]:
     """The type that the question gives to each of its columns, where that is not what the column alone shows."""
     names = question.columns

@@ -52,12 +52,16 @@ class Roles(Saved, kind="roles"):
         object.__setattr__(self, "types", _checked_types(self.types))
         object.__setattr__(self, "layouts", listed(self.layouts))
         if not all(isinstance(layout, Layout) for layout in self.layouts):
-            raise DataError("layouts= takes a list of TickList, SingleChoice, Podium and Filter.")
+            raise DataError("layouts= takes a list of TickList, Dummies, Podium and Filter.")
 
     def options(self) -> dict[str, Any]:
         """As the keywords of a specification."""
         options = {option.name: getattr(self, option.name) for option in fields(RespondentOptions)}
         return options | {"types": self.types or None}
+
+    def with_column(self, option: str, name: Any) -> Self:
+        """A copy in which the column `name` is the id, the weights or the frequency."""
+        return replace(self, **{option: name})
 
     @property
     def points(self) -> dict[Name, tuple[Any, ...]]:

@@ -18,12 +18,18 @@ from bayesseg.families.tasks.attributes import Attributes
 from bayesseg.families.tasks.choice_model import ChoicePart
 from bayesseg.families.tasks.family import TaskFamily
 from bayesseg.families.tasks.identification import ChoiceDesign, identified
-from bayesseg.families.tasks.responses import ChoiceCounts, ConstantSum, DualResponse, Ranking, SingleChoice
+from bayesseg.families.tasks.responses import (
+    ChoiceCounts,
+    ConstantSum,
+    DualResponse,
+    RankedChoice,
+    SingleChoice,
+)
 from bayesseg.families.tasks.standardisation import Sign, Standardisation
 
 type GivenSign = str | int | Sequence[Name]
 
-_RESPONSES = {"pick": SingleChoice, "counts": ChoiceCounts, "shares": ConstantSum, "ranks": Ranking}
+_RESPONSES = {"pick": SingleChoice, "counts": ChoiceCounts, "shares": ConstantSum, "ranks": RankedChoice}
 _SIGNS: dict[Hashable, int] = {"negative": -1, "positive": 1, -1: -1, 1: 1}
 # This share of a constant sum's answers may be fractions of a point, since some people's points do not add up.
 _MOST_FRACTIONAL = 0.02

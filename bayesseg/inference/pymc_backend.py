@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import DTypeLike
+from pytensor.tensor import TensorVariable as Tensor
 
 from bayesseg.base.arrays import Array
-from bayesseg.families.backend import Backend, Matrix, Tensor
+from bayesseg.families.backend import Backend, Matrix
 
 
 class Symbolic(Backend):

@@ -7,12 +7,12 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.raise_op import CheckAndRaise
+from pytensor.tensor import TensorVariable as Tensor
 
 from bayesseg.base.arrays import Array, coordinate
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.data.answers import Answers
-from bayesseg.families.backend import Tensor
 from bayesseg.families.contract import Params, Work
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns
@@ -99,7 +99,7 @@ def _log_likelihood(mixture: Mixture, params: dict[str, Tensor], sample: Pattern
     """Each pattern's log-likelihood, by the same calls as a tile of the E-step."""
     xp = Symbolic()
     covariates, *blocks = sample.expand(slice(0, len(sample)), np.float64)
-    log_density = sum(
+    log_density: Tensor = sum(
         part.log_density(xp, part.natural(xp, part_params), block, Work())
         for (part, part_params, _), block in zip(mixture.by_part(params), blocks, strict=True)
     )

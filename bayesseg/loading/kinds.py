@@ -25,7 +25,7 @@ MODULE_OF = {
     "rating_scale": "columns.rating_scales",
     "term": "columns.terms",
     "tick_list": "columns.layouts",
-    "single_choice": "columns.layouts",
+    "dummies": "columns.layouts",
     "podium": "columns.layouts",
     "filter": "data.layout",
     "roles": "data.roles",

@@ -75,7 +75,7 @@ def answer_lines(subject: Subject, table: pd.DataFrame) -> list[Line]:
 
 
 def _answer_line(subject: Subject, quantity: _Quantity, fitted_sd: pd.Series) -> Line:
-    is_share = quantity.parameter == "probability"
+    is_share = quantity.parameter in ("probability", "apart_probability")
     factor = 100 if is_share else 1
     estimate = quantity.estimate * factor
     shares = np.where(np.isfinite(estimate), subject.source.shares, 0)
@@ -103,14 +103,14 @@ def _answer_line(subject: Subject, quantity: _Quantity, fitted_sd: pd.Series) ->
 def _rough_sd(quantity: _Quantity, total: float, fitted_sd: pd.Series) -> float:
     """A guess at the answers' standard deviation, which only ranks and shades the segments' differences."""
     match quantity.parameter:
-        case "probability":
+        case "probability" | "apart_probability":
             return percentage_sd(total)
         case "mean":
             return fitted_sd.get(quantity.variable, quantity.extent)
         case "rate":
             # A Poisson's, and more for overdispersion.
             return np.sqrt(abs(total)) + total / 2
-        case "mean_rating":
+        case "mean_rating" | "mean_rank":
             # A uniform's is its range over the root of 12.
             return quantity.extent / 3.5
         case _:

@@ -112,7 +112,7 @@ def segment(
     codebook : DataFrame or path, optional
         The table of `column_types`, edited, or its ``.csv`` or ``.xlsx`` file. The other options come first.
     layouts : list, optional
-        Any `TickList`, `SingleChoice`, `Podium` or `Filter` beside those that are inferred.
+        Any `TickList`, `Dummies`, `Podium` or `Filter` beside those that are inferred.
     covariates : list of hashable
         Columns that predict membership, as for `LatentClass`.
     categorical : list of hashable
@@ -186,6 +186,7 @@ def segment(
         missing=missing,
         asked=asked,
         target=target,
+        selecting=bool(select),
         styles=styles,
         prior_strength=prior_strength,
         **task_options,

@@ -10,6 +10,7 @@ from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
 from bayesseg.base.options import listed
+from bayesseg.base.remedies import bare_keyword, keyword
 from bayesseg.base.wording import some
 from bayesseg.columns.variable import IDLE
 from bayesseg.data.study import Study
@@ -81,10 +82,12 @@ class Basis:
 
         names = dict.fromkeys(name for name in basis_columns(model) if name != target_name)
         what = "Columns to compare with each other"
-        limits.check(len(names), _MOST_COLUMNS, what, "Name fewer in columns=.")
+        limits.check(len(names), _MOST_COLUMNS, what, f"Name fewer in {keyword('columns')}.")
         families = kept_families(model, names)
         if not families:
-            raise DataError(f"There are no columns beside the target {target_name!r}. Name some in columns=.")
+            raise DataError(
+                f"There are no columns beside the target {target_name!r}. Name some in {keyword('columns')}."
+            )
         problem = Problem.learn(replace(model, indicators=families), study)
 
         idle = [variable.name for variable in specified.inferred if variable.type in IDLE]
@@ -101,7 +104,9 @@ def _columns_in(item: Family | Name) -> tuple[Name, ...]:
 def _name_of(target: Family | Name) -> Name:
     names = _columns_in(target)
     if len(names) != 1 or not isinstance(names[0], str | Integral):
-        raise DataError(f"target takes one column, by name or in a family, not {some(names)}.")
+        raise DataError(
+            f"{bare_keyword('target')} takes one column, by name or in a family, not {some(names)}."
+        )
     return names[0]
 
 

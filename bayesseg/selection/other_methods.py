@@ -14,7 +14,6 @@ from bayesseg.data.study import Study
 from bayesseg.results.search import Search
 from bayesseg.results.segmentation import Segmentation
 from bayesseg.selection.declarations import Declaration, declaration
-from bayesseg.selection.narrowing import basis_columns
 from bayesseg.selection.specify import Specified
 
 _METHODS: dict[str, Any] = {
@@ -46,7 +45,8 @@ def fit_other_method(
             f"Only a latent-class model reads choices and MaxDiff tasks. Use {keyword('method', 'em')}."
         )
     in_table_order = [variable.name for variable in specified.inferred if variable.family]
-    columns = [name for name in dict.fromkeys([*in_table_order, *basis_columns(model)]) if name != target]
+    named = [name for family in model.families for name in family.declarations]
+    columns = [name for name in dict.fromkeys([*in_table_order, *named]) if name != target]
 
     of_fit = {name: options[name] for name in ("seed", "starts") if name in options}
     of_specification = {name: value for name, value in options.items() if name not in of_fit}

@@ -6,6 +6,7 @@ from dataclasses import replace
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.selection.basis import Basis
 from bayesseg.selection.narrowing import basis_columns, kept_families
@@ -61,10 +62,10 @@ def _without(specified: Specified, reasons: Mapping[Name, str]) -> Specified:
     names = [name for name in basis_columns(specified.model) if name not in reasons]
     families = kept_families(specified.model, names)
     if not families:
-        raise DataError(f"There are no columns beside {some(reasons)}. Name some in columns=.")
+        raise DataError(f"There are no columns beside {some(reasons)}. Name some in {keyword('columns')}.")
     inferred = []
     for variable in specified.inferred:
         if variable.family and variable.name in reasons:
-            variable = replace(variable, family=None, reason=reasons[variable.name])
+            variable = replace(variable, family=None, role="profile", reason=reasons[variable.name])
         inferred.append(variable)
     return specified._replace(model=replace(specified.model, indicators=families), inferred=tuple(inferred))

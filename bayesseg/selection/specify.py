@@ -11,6 +11,7 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
 from bayesseg.base.options import listed
 from bayesseg.base.wording import some
+from bayesseg.columns.codebook import describe
 from bayesseg.columns.codebook_table import Codebook, codebook_table
 from bayesseg.columns.terms import columns_of
 from bayesseg.columns.variable import LAID_OUT, Variable
@@ -122,6 +123,7 @@ def specify(
     missing: Missing = (),
     asked: Name | None = None,
     target: Name | None = None,
+    selecting: bool = False,
     styles: int | str = 1,
     prior_strength: float = 1.0,
     **task_options: Any,
@@ -150,6 +152,7 @@ def specify(
         codebook=codebook,
         jobs=jobs,
         target=target,
+        selecting=selecting,
     )
     study, variables = read.study, read.variables
     refuse_repeated_people(study, [name for name, variable in read.stated.items() if not variable.family])
@@ -165,8 +168,10 @@ def specify(
         raise DataError(" ".join(["No column holds answers to segment on.", *notes]))
     described = [each for each in variables if each.role == "profile" and (each.stated or each.order)]
     stated = [*described, *(read.stated[name] for name in predictors if name in read.stated)]
-    options = study.roles.options() | {"types": _declarations(study, stated)}
-    model = LatentClass(families, covariates=covariates, prior_strength=prior_strength, **options)
+    roles = replace(study.roles, types=_declarations(study, stated))
+    model = LatentClass(families, covariates=covariates, prior_strength=prior_strength, **roles.options())
+    # A type that does not suit its column is refused now, and not by the profile after the fit.
+    describe(replace(study, roles=roles), [each.name for each in described if each.holds_answers])
     modelled = {variable.name for variable in basis if variable.type not in LAID_OUT}
     inferred = tuple(each if each.name in modelled else replace(each, family=None) for each in variables)
     return Specified(model, read.people, task_tables or None, inferred, tuple(notes))

@@ -14,11 +14,13 @@ def people():
 
 def test_it_finds_the_true_segments_and_keeps_its_search():
     people = bs.datasets.coffee(500)
-    fit = bs.segment(
-        people.drop(columns="true_segment"), tasks=bs.datasets.coffee_maxdiff(500), k=[3, 4, 5], starts=10
-    )
+    options = {"tasks": bs.datasets.coffee_maxdiff(500), "k": [3, 4, 5], "starts": 10}
+    with_behaviour = bs.segment(people, list(people.loc[:, "origin_matters":"spend"]), **options)
+    assert pd.crosstab(with_behaviour.labels.to_numpy(), people["true_segment"]).max().sum() > 0.95 * 500
+    # By default the basis is only the battery and the tasks, which tell less.
+    fit = bs.segment(people.drop(columns="true_segment"), **options)
     assert fit.k == fit.search.best_k == 4 and list(fit.search) == [3, 4, 5]
-    assert pd.crosstab(fit.labels.to_numpy(), people["true_segment"]).max().sum() > 0.95 * 500
+    assert pd.crosstab(fit.labels.to_numpy(), people["true_segment"]).max().sum() > 0.85 * 500
     assert not {"id", "weight"} & set(fit.columns)
     assert [note.columns for note in fit.warnings if note.code == "weight_not_applied"] == [("weight",)]
     assert fit.types.role["spend"] == "profile" and fit.rename({1: "a"}).merge([2, 3]).search is fit.search

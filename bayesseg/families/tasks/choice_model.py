@@ -151,7 +151,7 @@ class ChoicePart(LogitPart[Any], kind="choice_part"):
         if self.units.free:
             gradients.insert(0, priors["partworth"].gradient(params["partworth"]))
             informations.insert(0, np.full_like(params["partworth"], priors["partworth"].precision))
-        return PriorTerms(NUMPY.concat(gradients), NUMPY.concat(informations))
+        return PriorTerms(np.concatenate(gradients, axis=-1), np.concatenate(informations, axis=-1))
 
     def stepped(self, params: Params, step: Array) -> Params:
         return {

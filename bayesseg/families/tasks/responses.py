@@ -177,7 +177,7 @@ class ConstantSum(ChoiceCounts, kind="shares_response"):
 
 
 @dataclass(frozen=True)
-class Ranking(SingleChoice, kind="ranks_response"):
+class RankedChoice(SingleChoice, kind="ranks_response"):
     """An order from 1 for the favourite, perhaps of the first few only, with 0 for the unranked.
 
     In the exploded, or rank-ordered, logit each rank r is a pick from the alternatives that are left::

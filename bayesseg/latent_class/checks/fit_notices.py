@@ -12,6 +12,7 @@ from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.starts import Optimum
 from bayesseg.latent_class.checks.indicators import FittedIndicators
+from bayesseg.latent_class.checks.one_population import one_population_notices
 from bayesseg.latent_class.checks.overlap import overlap_notices
 from bayesseg.latent_class.checks.rating_level import rating_level_notices
 from bayesseg.latent_class.checks.shape_only import shape_notices
@@ -60,6 +61,7 @@ def fit_notices(
         )
     indicators = FittedIndicators.sampled(problem, mixture, optimum.params)
     yield from shape_notices(indicators, rng)
+    yield from one_population_notices(indicators, rng)
     yield from rating_level_notices(indicators)
     yield from overlap_notices(indicators, rng)
 

@@ -26,7 +26,7 @@ def edited_roles(roles: Roles, rows: Mapping[Name, Cells], columns: Sequence[Nam
         if len(names) > 1:
             raise DataError(f"The codebook gives the role {role!r} to {some(names)}. Give it to one column.")
         if names and getattr(roles, option) is None:
-            roles = replace(roles, **{option: names[0]})
+            roles = roles.with_column(option, names[0])
     codes: dict[Name, tuple[Any, ...]] = {}
     for name, cells in rows.items():
         apart = set(map(answer_key, answers_in(cells.get("apart", ""))))

@@ -16,7 +16,7 @@ from bayesseg.columns.excerpt import Excerpt
 from bayesseg.columns.filters import codes_for_unasked, with_filters
 from bayesseg.columns.infer import Inferred, infer, wording_of
 from bayesseg.columns.laying_out import lay_out, with_laid_out_types
-from bayesseg.columns.rating_scales import learn_scales
+from bayesseg.columns.rating_scales import Scale, learn_scales
 from bayesseg.columns.stems import short_label
 from bayesseg.columns.tick_lists import declared_options
 from bayesseg.columns.variable import LAID_OUT, Variable
@@ -25,7 +25,7 @@ from bayesseg.data.missing_codes import find_sentinels
 from bayesseg.data.study import Study
 from bayesseg.families.inferred import with_families
 from bayesseg.selection.codebook.edits import edited, retyped
-from bayesseg.selection.codebook.roles import proposed_basis, repetitions, with_roles
+from bayesseg.selection.codebook.roles import candidates, proposed_basis, repetitions, with_roles
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,15 @@ class Wishes:
         The cells of an edited codebook.
     target : hashable or None
         An outcome, which is read as the basis is. Any answer may predict it, demographics included.
+    selecting : bool
+        Whether a selection of variables follows, which is to choose among the single questions too.
     """
 
     basis: Sequence[Name] | None
     stated: Mapping[Name, Variable]
     rows: Mapping[Name, Cells] | None
     target: Name | None = None
+    selecting: bool = False
 
 
 def resolve_codebook(study: Study, names: Sequence[Name], wishes: Wishes) -> tuple[Study, list[Variable]]:
@@ -76,6 +79,8 @@ def resolve_codebook(study: Study, names: Sequence[Name], wishes: Wishes) -> tup
     elif wishes.target is not None or all(each.stated for each in variables if each.family):
         # With a type for every column, as in an edited list of families, the user has chosen.
         basis = {variable.name for variable in variables if variable.family}
+    elif wishes.selecting:
+        basis = candidates(excerpt, variables, inferred.questions)
     else:
         basis = proposed_basis(excerpt, variables, inferred.questions, bool(study.task_frames))
         # To give a type to a column that would be left out is to ask for it.
@@ -202,14 +207,17 @@ def for_editing(study: Study, variables: Sequence[Variable]) -> list[Variable]:
 
     ratings = [variable for variable in variables if variable.type == "rating"]
     points = {variable.name: variable.order for variable in ratings if variable.order}
-    scales = {}
+    scales: dict[Name, Scale] = {}
     for names in _all_then_each([variable.name for variable in ratings], scales):
         with suppress(DataError):  # A fit reports the fault. Here the order stays blank.
             scales |= {scale.column: scale for scale in learn_scales(cleaned, names, points)}
     shown = []
     for variable in variables:
         name = variable.name
-        order, missing = variable.order, (*variable.missing, *suspects.get(name, ()))
+        tokens = (
+            table.frame.attrs.get("missing_tokens", {}).get(name, ()) if variable.type == "rating" else ()
+        )
+        order, missing = variable.order, (*variable.missing, *suspects.get(name, ()), *tokens)
         if name in scales:
             order = scales[name].labels
             missing = (

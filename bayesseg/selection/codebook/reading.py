@@ -50,6 +50,7 @@ def read_coded(
     codebook: Codebook | None,
     jobs: Mapping[Name, Variable] | None = None,
     target: Name | None = None,
+    selecting: bool = False,
 ) -> CodedStudy:
     """`basis` are the columns that the user named, if any, and `jobs` those with another use, such as covariates."""
     jobs = dict(jobs or {})
@@ -79,7 +80,9 @@ def read_coded(
             for name, each in others.items()
             if rows.get(name, {}).get("type", each.type) == each.type
         }
-    study, variables = resolve_codebook(study, names, Wishes(basis, others | stated | jobs, rows, target))
+    study, variables = resolve_codebook(
+        study, names, Wishes(basis, others | stated | jobs, rows, target, selecting)
+    )
 
     if rows is not None:
         notes += _check_rows(rows, variables)
@@ -103,7 +106,7 @@ def _as_declared(roles: Roles, people: pd.DataFrame | None) -> tuple[Roles, list
             and getattr(roles, option) is None
             and name not in roles.reserved
         ):
-            roles = replace(roles, **{option: name})
+            roles = roles.with_column(option, name)
             notes.append(
                 Notice(
                     "declared_weight",

@@ -7,8 +7,9 @@ from bayesseg.base.arrays import Name
 from bayesseg.base.wording import some
 from bayesseg.columns.bookkeeping import describes_people, is_fieldwork, likely_id
 from bayesseg.columns.excerpt import Excerpt
-from bayesseg.columns.questions import Question
+from bayesseg.columns.questions import SurveyQuestion
 from bayesseg.columns.recodes import find_recodes, find_totals
+from bayesseg.columns.stems import stem_of
 from bayesseg.columns.variable import QUANTITIES, Variable
 
 # A question is narrowly filtered if it reaches less than this share of those whom the widest one reaches.
@@ -20,7 +21,7 @@ _SHARE_OF_MEASURES = 1 / 3
 
 
 def proposed_basis(
-    excerpt: Excerpt, variables: Sequence[Variable], questions: Sequence[Question], has_tasks: bool
+    excerpt: Excerpt, variables: Sequence[Variable], questions: Sequence[SurveyQuestion], has_tasks: bool
 ) -> set[Name]:
     """The batteries, or else the measures, or else all answers but the demographics."""
     answers = {variable.name: variable for variable in variables if variable.family}
@@ -31,6 +32,10 @@ def proposed_basis(
     in_measures = {name for question in batteries if question.kind == "measures" for name in question.columns}
     measures = [name for name in others if _is_measure(excerpt, answers[name])]
     closed = items - in_measures
+    # Columns numbered x1, x2, ... are one list of questions, whatever their types, and no customer base.
+    are_numbered = (
+        sum(bool(stem and stem.kind == "serial") for stem in map(stem_of, others)) > len(others) / 2
+    )
 
     if has_tasks:
         basis = items
@@ -38,12 +43,24 @@ def proposed_basis(
         basis = items | set(measures if len(measures) > len(items) else ())
     elif closed:
         basis = items | set(measures if len(measures) >= _FEWEST_MEASURES else ())
-    elif len(items) + len(measures) >= max(2, _SHARE_OF_MEASURES * (len(items) + len(others))):
+    elif (
+        len(items) + len(measures) >= max(2, _SHARE_OF_MEASURES * (len(items) + len(others)))
+        and not are_numbered
+    ):
         basis = items | set(measures)
     else:
         basis = items | set(others) if len(items) + len(others) >= _FEWEST_MEASURES else set(answers)
     widest = max((answers[name].base or 0 for name in basis), default=0)
     return {name for name in basis if not _is_narrow(answers[name], widest)}
+
+
+def candidates(
+    excerpt: Excerpt, variables: Sequence[Variable], questions: Sequence[SurveyQuestion]
+) -> set[Name]:
+    """The proposed basis, and the single questions that are not demographic."""
+    singles = [each for each in variables if each.family and not each.question and each.filter is None]
+    others = {variable.name for variable in singles if not _is_background(excerpt, variable)}
+    return proposed_basis(excerpt, variables, questions, has_tasks=False) | others
 
 
 def _is_background(excerpt: Excerpt, variable: Variable) -> bool:

@@ -32,10 +32,23 @@ def without_styles(problem: Problem, candidates: Candidates, rng: np.random.Gene
     values = candidates.values.copy()
     labels = list(candidates.labels)
     for j in styled:
+        if not candidates.ordered[j]:
+            values[j] = _banded_beside_apart(values[j], len(labels[j] or ()) - 1, design, rng)
+            continue
         answered = candidates.codes[j] >= 0
         values[j, answered] = _quantile_residuals(candidates.codes[j, answered], design[:, answered], rng)
         labels[j] = None
     return replace(candidates, values=values, labels=tuple(labels))
+
+
+def _banded_beside_apart(codes: Array, apart: int, design: Array, rng: np.random.Generator) -> Array:
+    """A rating with a level `apart` keeps that level. Its residuals are cut into as many bands as it had points."""
+    rated = codes < apart
+    banded = codes.copy()
+    if len(np.unique(codes[rated])) > 1:
+        residuals = _quantile_residuals(codes[rated].astype(int), design[:, rated], rng)
+        banded[rated] = residuals.argsort().argsort() * apart // len(residuals)
+    return banded
 
 
 def _quantile_residuals(codes: Array, design: Array, rng: np.random.Generator) -> Array:

@@ -102,7 +102,7 @@ def select_variables(
     """
     has_target = target is not None
     options = SelectionOptions.checked(method, has_target, k, seed, max_variables, max_correlation, min_size)
-    selection = select(Basis.read(data, columns, target, reading), options)
+    selection = select(Basis.read(data, columns, target, reading | {"selecting": True}), options)
     issue(selection.warnings)
     return selection
 
