@@ -54,6 +54,7 @@ nav:
       - coming-from.md
   - Data:
       - files.md
+      - codebook.md
       - columns.md
       - variable-selection.md
       - large-data.md
