@@ -1,11 +1,32 @@
-"""Matching respondents between tables whose ids differ in type."""
+"""Respondents' ids: their usual names, and matching them between tables in which they differ in type."""
+
+import re
 
 import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
+from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import some
+
+_ID = re.compile(
+    r"(.* )?(id|uuid|guid)( \d+)?|id .*|(resp|respondent|case|person|user|cust|customer|panel\w*|hh|p|s|u)id"
+    r"|(sys )?(resp|respondent|case|customer|account|record|row|person|participant"
+    r"|interview|subject) ?(num|number|nr|no)?"
+    r"|serial|index|unnamed \d+|lfdn"
+)
+
+
+def words_of(name: Name) -> str:
+    """``"RespondentID_2"`` as ``"respondent id 2"``."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)", " ", str(name))
+    return " ".join(re.findall(r"[^\W_]+", spaced)).casefold()
+
+
+def is_named_as_id(name: Name) -> bool:
+    """Whether the name is such as ``RespID``, ``household_id`` or ``serial``."""
+    return bool(_ID.fullmatch(words_of(name)))
 
 
 def id_column(frame: pd.DataFrame, name: Name, title: str) -> pd.Index:
@@ -16,7 +37,8 @@ def id_column(frame: pd.DataFrame, name: Name, title: str) -> pd.Index:
         ids = frame.index.get_level_values(name)
     else:
         raise DataError(
-            f"The id column {name!r} is not in {title}, which has {some(frame.columns, 8)}. Name it with id=."
+            f"The id column {name!r} is not in {title}, which has {some(frame.columns, 8)}. "
+            f"Name it with {keyword('id')}."
         )
     if isinstance(ids, pd.CategoricalIndex):
         ids = pd.Index(ids.to_numpy(), name=name)
@@ -41,7 +63,8 @@ def refuse_repeats(ids: pd.Index) -> None:
     if compared.has_duplicates:
         raise DataError(
             f"The id {ids.name!r} repeats: {some(ids[compared.duplicated()].unique())}. "
-            "Give the data one row a respondent; rows of tasks go in tasks=."
+            f"Give the data one row a respondent; rows of tasks go in {keyword('tasks')}, and "
+            f"{either('bayesseg.rfm', '--rfm DATE,AMOUNT')} turns orders into customers."
         )
 
 

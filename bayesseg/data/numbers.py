@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
+from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import some
 from bayesseg.data.vocabulary import NO_NUMBERS
 
@@ -70,6 +71,7 @@ class Notation(enum.Flag):
     HAS_POINT = enum.auto()
     HAS_COMMA = enum.auto()
     HAS_WHOLE = enum.auto()  # it is a whole number; only looked for while the mark is ambiguous
+    SHORT_GROUP = enum.auto()  # it starts as 57,884 does, and so is no list of three-digit codes
 
     @property
     def marks(self) -> list[str]:
@@ -107,8 +109,8 @@ def decimal_mark(notation: Notation, known: str | None = None, separator: str | 
         return None if Notation.HAS_POINT in notation else ","
     if Notation.HAS_COMMA in notation:
         return None
-    # 950 beside 1.200 suggests thousands, except between commas, where no program writes them so.
-    if Notation.HAS_WHOLE in notation and separator != ",":
+    # 950 beside 1.200 suggests thousands.
+    if Notation.HAS_WHOLE in notation:
         return None
     return "."
 
@@ -161,6 +163,8 @@ class WrittenNumbers:
             notation |= Notation.HAS_POINT
         if plain is None and _any_holds(texts, ","):
             notation |= Notation.HAS_COMMA
+            if pc.any(pc.match_substring_regex(texts, "^[+-]?[0-9]{1,2},")).as_py():
+                notation |= Notation.SHORT_GROUP
         for mark, ruled_out in ((".", Notation.NOT_POINT), (",", Notation.NOT_COMMA)):
             if self._numbers[mark] is None:
                 self._numbers[mark] = _floats_with_thousands(texts, mark)
@@ -295,7 +299,7 @@ def parse_numbers(values: Sequence[object], column: Name) -> Array:
     if words:
         raise DataError(
             f"Column {column!r} should hold numbers, but has {some(words)}. "
-            "Correct them, list them in missing=, or treat the column as categorical."
+            f"Correct them, list them in {keyword('missing')}, or {_as_categorical()}."
         )
     if amounts:
         numbers[list(amounts)] = _parse_amounts(list(amounts.values()), column)
@@ -307,8 +311,7 @@ def _parse_amounts(amounts: list[re.Match[str]], column: Name) -> Array:
     if len(texts) < _MOST_TICK_LISTS and are_tick_lists(texts):
         raise DataError(
             f"Column {column!r} lists ticks ({some(text for text in texts if ',' in text)}), "
-            "and holds no numbers. Give each option a column, as bayesseg.prepare does, or treat the column as "
-            "categorical."
+            f"and holds no numbers. Give each option a column, as bayesseg.prepare does, or {_as_categorical()}."
         )
     units = {amount["before"] or amount["after"] for amount in amounts} - {""}
     if len(units) > 1:
@@ -322,12 +325,16 @@ def _parse_amounts(amounts: list[re.Match[str]], column: Name) -> Array:
     if mark is None or (units and not known and written.notation.is_ambiguous):
         remedy = "Write them with one kind of decimal mark and no thousands separator"
         if written.notation.is_ambiguous and not units:
-            remedy += ", or read their file with decimal='.' or decimal=','"
+            remedy += f", or read their file with {keyword('decimal', '.')} or {keyword('decimal', ',')}"
         marked = some(text for text in digits if not text.isdigit())
         raise DataError(f"Column {column!r} has numbers whose decimal mark is unclear: {marked}. {remedy}.")
     sizes = written.numbers(mark).to_numpy().astype(float)
     negative = [amount["sign"] in ("-", "(") or bool(amount["inner_sign"]) for amount in amounts]
     return np.where(negative, -sizes, sizes)
+
+
+def _as_categorical() -> str:
+    return either("treat the column as categorical", "pass --type COLUMN=nominal")
 
 
 def _tidy_text(value: object) -> str:

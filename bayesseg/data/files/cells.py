@@ -2,6 +2,7 @@
 
 import enum
 import math
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from pandas.api.extensions import ExtensionArray
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.data.numbers import (
     EXACT_INTEGERS,
@@ -24,10 +26,19 @@ from bayesseg.data.numbers import (
     decimal_mark,
     number_in,
 )
-from bayesseg.data.vocabulary import BARE_MISSING, MISSING_AMONG_NUMBERS, SPREADSHEET_ERRORS
+from bayesseg.data.vocabulary import BARE_MISSING, MISSING_AMONG_NUMBERS, SPREADSHEET_ERRORS, is_no, is_yes
 
 # What a spreadsheet would run as a formula. Writers put an apostrophe before it, and readers take that off.
 FORMULA = r"'*[=+\-@\t\r]"
+
+# Missing in every column: a spreadsheet's errors, and the nulls of a database.
+_ALWAYS_MISSING = (*SPREADSHEET_ERRORS, "NULL", "\\N")
+# A region's or a country's code, such as EMEA or DE.
+_CODE = re.compile("[A-Z]{2,5}")
+# The shortest telephone number with its plus sign and country code.
+_SHORTEST_TELEPHONE = 8
+# What an id may hold and a number would lose: +44, 19E1, 01.5 and 1.10.
+_MORE_THAN_A_NUMBER = r"^\+|^[0-9]+[eE][0-9]+$|^0[0-9]|\.[0-9]*0$"
 
 _PADDING = " \t\r\n\0\u00a0"
 _NORMAL_FORMS: dict[str, Literal["NFC", "NFKC"]] = {
@@ -41,6 +52,7 @@ class CellType(enum.Enum):
 
     VERBATIM = enum.auto()  # text exactly as written
     TEXT = enum.auto()  # text without padding and missing tokens
+    CODES = enum.auto()  # the same, but with NA as an answer
     BOOLEAN = enum.auto()
     NULLABLE_BOOLEAN = enum.auto()
     INTEGER = enum.auto()
@@ -62,12 +74,15 @@ class CellTraits:
         Whether every filled cell is true or false.
     has_identifiers : bool
         Whether a cell holds digits that a number would not give back, such as ``007``.
+    only_codes : bool
+        Whether every filled cell is a short code in capitals.
     """
 
     notation: Notation
     has_gaps: bool
     only_booleans: bool
     has_identifiers: bool
+    only_codes: bool
 
     def __or__(self, other: Self) -> "CellTraits":
         return CellTraits(
@@ -75,12 +90,18 @@ class CellTraits:
             self.has_gaps or other.has_gaps,
             self.only_booleans and other.only_booleans,
             self.has_identifiers or other.has_identifiers,
+            self.only_codes and other.only_codes,
         )
 
     @property
     def is_text(self) -> bool:
-        """Whether the column is text, whatever further cells may show."""
-        return not self.notation.marks and not self.only_booleans
+        """Whether the column holds words or ids, and neither numbers nor booleans."""
+        return self.has_identifiers or not (self.notation.marks or self.only_booleans)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the column is plain text, whatever further cells may show."""
+        return self.is_text and not self.only_codes
 
 
 class ConvertedCells(NamedTuple):
@@ -96,13 +117,19 @@ class CellColumn:
     Two short cuts keep large files fast. Cells that are all numbers as they stand need no tidying. And as
     answers repeat, other columns are reduced to their distinct texts where these are few.
 
+    Parameters
+    ----------
+    may_be_ids : bool
+        Whether the cells may name something, so that ``1.10`` is not ``1.1``.
+
     Attributes
     ----------
     traits : CellTraits
         What the cells show, from which `choose_types` decides how to convert them.
     """
 
-    def __init__(self, cells: pa.ChunkedArray) -> None:
+    def __init__(self, cells: pa.ChunkedArray, *, may_be_ids: bool = False) -> None:
+        self._may_be_ids = may_be_ids
         self._cells = cells
         # `_written` is the cells themselves, or their distinct texts, to which `_positions` then points.
         self._written = cells
@@ -116,7 +143,7 @@ class CellColumn:
         self._numbers = WrittenNumbers(self._written)
         if not self._numbers.notation.marks:
             self._tidy = _tidied(self._written)
-            self._numbers = WrittenNumbers(_without(self._tidy, SPREADSHEET_ERRORS + MISSING_AMONG_NUMBERS))
+            self._numbers = WrittenNumbers(_without(self._tidy, _ALWAYS_MISSING + MISSING_AMONG_NUMBERS))
         self._filled = self._numbers.texts
         self.traits = self._find_traits()
 
@@ -130,7 +157,16 @@ class CellColumn:
             notation,
             has_gaps=self._filled.null_count > 0,
             only_booleans=is_empty or (not notation.marks and self._are_booleans()),
-            has_identifiers=not is_empty and Notation.NOT_WHOLE not in notation and self._has_identifiers(),
+            has_identifiers=not is_empty and bool(notation.marks) and self._has_identifiers(),
+            only_codes=is_empty or (not notation.marks and self._are_codes()),
+        )
+
+    def _are_codes(self) -> bool:
+        if self._numbers.longest > len("LATAM"):
+            return False
+        texts = self._filled.unique().drop_null().to_pylist()
+        return all(
+            _CODE.fullmatch(text) and not (is_yes(text.lower()) or is_no(text.lower())) for text in texts
         )
 
     def _are_booleans(self) -> bool:
@@ -139,9 +175,16 @@ class CellColumn:
         return set(pc.ascii_lower(self._filled).unique().to_pylist()) <= {"true", "false", None}
 
     def _has_identifiers(self) -> bool:
-        """Whether a whole number has a leading zero, or more digits than a float keeps."""
+        """Whether a whole number has a leading zero, a country code, or more digits than a float keeps."""
         if self._numbers.longest == 1:
             return False
+        if self._may_be_ids and pc.any(pc.match_substring_regex(self._filled, _MORE_THAN_A_NUMBER)).as_py():
+            # 7.0 is the id 7, after a program has held it as a float.
+            return not pc.all(pc.match_substring_regex(self._filled, r"^(0|[1-9][0-9]*)\.0$")).as_py()
+        if Notation.NOT_WHOLE in self._numbers.notation:
+            return False
+        if self._numbers.longest >= _SHORTEST_TELEPHONE and pc.any(pc.starts_with(self._filled, "+")).as_py():
+            return True
         if pc.any(pc.not_equal(self._filled.filter(pc.starts_with(self._filled, "0")), "0")).as_py():
             return True
         extremes = pc.min_max(self._numbers.numbers(".")).as_py()
@@ -151,9 +194,11 @@ class CellColumn:
         """Convert the cells to a type that `choose_types` chose for them, or to text."""
         if cell_type is CellType.VERBATIM:
             return ConvertedCells(self._as_text(_without(self._written.fill_null(BARE_MISSING), [""])), [])
-        if cell_type is CellType.TEXT:
+        if cell_type in (CellType.TEXT, CellType.CODES):
             tidy = _tidied(self._written) if self._tidy is None else self._tidy
-            texts = _without(tidy, ("", *SPREADSHEET_ERRORS))
+            if cell_type is CellType.CODES:
+                tidy = tidy.fill_null(BARE_MISSING)
+            texts = _without(tidy, ("", *_ALWAYS_MISSING))
             return ConvertedCells(self._as_text(texts), self._missing_tokens(texts))
 
         values: Array | ExtensionArray
@@ -232,7 +277,7 @@ def _tidied(texts: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def choose_types(
-    traits: Mapping[str, CellTraits], decimal: str | None, separator: str
+    traits: Mapping[str, CellTraits], decimal: str | None, separator: str, *, lists_with_commas: bool = False
 ) -> dict[str, CellType]:
     """Decide how to convert each column of a file.
 
@@ -245,18 +290,22 @@ def choose_types(
         file's other columns.
     separator : str
         The file's field separator, which hints at its decimal mark.
+    lists_with_commas : bool
+        Whether the exporting program is known to write decimals with a point, and ticks with commas.
     """
-    # Between commas, a quoted "1,3" is as likely a list of ticks as a number, so it is no evidence.
-    shown = set() if separator == "," else _marks_shown(traits.values())
+    shown = {"."} if lists_with_commas else _marks_shown(traits.values())
     known = decimal
-    if not known and len(shown) == 1:
+    # Between commas, a quoted "1,3" is as likely a list of ticks as a number: it raises doubt, and settles nothing.
+    if not known and len(shown) == 1 and shown != {separator}:
         (known,) = shown
+    points_between_commas = separator == "," and "." in shown
 
     types = {}
     unclear = []
     for name, column in traits.items():
         notation = column.notation
         mark = decimal_mark(notation, known, separator)
+        is_in_doubt = notation.is_ambiguous and not known and bool(shown) and not points_between_commas
         if column.only_booleans and Notation.NOT_WHOLE in notation:
             types[name] = CellType.NULLABLE_BOOLEAN if column.has_gaps else CellType.BOOLEAN
         elif column.has_identifiers or not notation.marks:
@@ -266,18 +315,20 @@ def choose_types(
         elif mark == ",":
             contradicted = decimal == "." or (separator == "," and not decimal)
             types[name] = CellType.TEXT if contradicted else CellType.DECIMAL_COMMA
-        elif (_may_be_lists(notation) and decimal != ".") or (
-            mark is None and Notation.HAS_COMMA in notation
-        ):
-            types[name] = CellType.TEXT  # a model that needs numbers from it will ask for the mark
-        elif mark is None or (notation.is_ambiguous and shown and not known):
+        elif _may_be_lists(notation) and decimal != ".":
+            has_thousands = known == "." and Notation.SHORT_GROUP in notation and not lists_with_commas
+            # A model that needs numbers from the text will ask for the mark.
+            types[name] = CellType.DECIMAL_POINT if has_thousands else CellType.TEXT
+        elif mark is None and Notation.HAS_COMMA in notation:
+            types[name] = CellType.TEXT
+        elif mark is None or is_in_doubt:
             unclear.append(name)
         else:
             types[name] = CellType.DECIMAL_POINT
     if unclear:
         raise DataError(
             f"In {some(unclear)}, a value such as 1.234 could have a decimal point or a thousands point. "
-            "Say which mark the file uses for decimals, with decimal='.' or decimal=','."
+            f"Say which mark the file uses for decimals, with {keyword('decimal', '.')} or {keyword('decimal', ',')}."
         )
     return types
 
@@ -301,7 +352,7 @@ def _may_be_lists(notation: Notation) -> bool:
 def is_wording(cell: str | None) -> bool:
     """Whether a cell holds words, and not a number, an amount, a date in digits or a missing token."""
     cell = (cell or "").strip()
-    if cell in SPREADSHEET_ERRORS or cell in MISSING_AMONG_NUMBERS:
+    if cell in _ALWAYS_MISSING or cell in MISSING_AMONG_NUMBERS:
         return False
     return any(map(str.isalpha, cell)) and math.isnan(number_in(cell))
 

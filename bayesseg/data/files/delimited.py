@@ -20,8 +20,9 @@ import pyarrow.csv
 
 from bayesseg.base import limits
 from bayesseg.base.errors import DataError
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import counted, some
-from bayesseg.data.files.dialect import find_encoding, find_separator
+from bayesseg.data.files.dialect import ALIGNED, find_encoding, find_separator, is_aligned, tab_separated
 from bayesseg.data.files.header import HEAD_ROWS, FileHeader, HeadRow
 from bayesseg.data.files.text_tables import NO_ROWS
 from bayesseg.data.vocabulary import BARE_MISSING
@@ -85,15 +86,23 @@ class DelimitedFile:
             raise DataError("The file is empty. Export it again.")
         if "\0" in lines[0]:
             raise DataError(
-                "It is not plain text. Check the extension or, for UTF-16, pass encoding='utf-16-le'."
+                f"It is not plain text. Check the extension or, for UTF-16, pass {keyword('encoding', 'utf-16-le')}."
             )
         declared = _SEPARATOR_LINE.fullmatch(lines[0])
         if declared and not separator:
             separator = declared[1]
         self.separator = separator or find_separator("".join(lines))
-        self._remove_spaces_before_quotes("".join(lines))
+        self.quotes_text = (
+            re.search(rf'(^|{re.escape(self.separator)})"\w*"', "".join(lines), re.M) is not None
+        )
+        if self.separator == ALIGNED or (self.separator == " " and is_aligned(lines)):
+            self._rewrite(tab_separated)
+            self.separator = "\t"
+        else:
+            self._remove_spaces_before_quotes("".join(lines))
         head = self._read_head(HEAD_ROWS + last_header_line)
         self.head = head[1:] if declared else head
+        self._lines_above_table = 1 if declared else 0
 
     def tables(self, header: FileHeader, *, whole: bool) -> Iterator[pa.Table]:
         """Yield the rows below the header, a block at a time unless the file is wanted `whole`."""
@@ -111,6 +120,10 @@ class DelimitedFile:
             except pa.ArrowInvalid as error:
                 raise self._fault(shape) from error
 
+    def stores_numbers(self, header: FileHeader, name: str) -> bool:
+        """Never: a text file has only text."""
+        return False
+
     def _open(self) -> pa.NativeFile:
         return pa.OSFile(str(self._path)) if self._rewritten is None else pa.BufferReader(self._rewritten)
 
@@ -127,10 +140,15 @@ class DelimitedFile:
         separator = re.escape(self.separator)
         if re.search(rf'{separator} +"[^"{separator}\r\n]', start):
             opening_quote = rf'"(?:"")*+(?!")|""(?:{separator}|[\r\n]|\Z)'
-            with self._open_text() as text:
-                content = re.sub(rf"(?<={separator}) +(?={opening_quote})", "", text.read())
-            self._rewritten = content.encode()
-            self._encoding = "utf-8"
+            self._rewrite(partial(re.sub, rf"(?<={separator}) +(?={opening_quote})", ""))
+
+    def _rewrite(self, change: Callable[[str], str]) -> None:
+        """From now on, read a changed copy of the file that is held in memory."""
+        with self._open_text() as text:
+            content = change(text.read())
+        self._rewritten = content.encode()
+        self._encoding = "utf-8"
+        self._last_quote = content.rfind('"')
 
     def _read_head(self, wanted: int) -> list[HeadRow]:
         """Return the first rows that are not blank, each with as many cells as it has."""
@@ -182,7 +200,7 @@ class DelimitedFile:
             line = last_line + 1
 
     def _shape_below(self, header: FileHeader) -> _BodyShape:
-        header_lines = header.rows[-1].last_line
+        header_lines = header.rows[-1].last_line if header.rows else self._lines_above_table
         named = max(position for position, name in enumerate(header.names) if name) + 1
         widths = Counter(
             len(row.cells) for row in self.head if row.line > header_lines and len(row.cells) >= named
@@ -270,7 +288,7 @@ class DelimitedFile:
                                 f"Line {line} has {counted(len(cells), 'field')} where the header has "
                                 f"{shape.named}: {some(cells)}. Complete or delete the line, and put quotes "
                                 f"around text that holds {self.separator!r}. If the fields are split wrongly, "
-                                "pass separator= or header=."
+                                f"pass {keyword('separator')} or {keyword('header')}."
                             )
                     line = reader.line_num + 1
             except csv.Error as error:
@@ -280,7 +298,9 @@ class DelimitedFile:
                 )
         if shape and not has_rows:
             return DataError(NO_ROWS)
-        return DataError("Its rows cannot be told apart. Check its quotation marks, or pass separator=.")
+        return DataError(
+            f"Its rows cannot be told apart. Check its quotation marks, or pass {keyword('separator')}."
+        )
 
 
 class _UnevenRows:

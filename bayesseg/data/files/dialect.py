@@ -7,6 +7,7 @@ from charset_normalizer import from_bytes
 
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, issue
+from bayesseg.base.remedies import keyword
 
 # Given all code pages, charset-normalizer takes a few Western accents for Baltic or Czech ones.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
@@ -14,11 +15,14 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _ENCODING_SAMPLE_BYTES = 8 * 2**20
 _BLOCK_BYTES = 2**16
 
+# As a separator, this stands for any run of spaces and tabs.
+ALIGNED = "space"
 _SEPARATORS = ",;\t|"
 _QUOTED_TEXT = re.compile(rf'(?<![^{_SEPARATORS} \r\n])"(?:[^"]+|"")*+(?:"|\Z)')
 # Of two separators on the same lines, one must be more than this many times as frequent. Decimal commas or a
 # tab beside each value are about as frequent as the true separator, and so leave it open.
 _CLEAR_LEAD = 2
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
 
 def find_encoding(path: Path) -> str:
@@ -41,11 +45,12 @@ def find_encoding(path: Path) -> str:
     ).best()
     if best is None:
         raise DataError(
-            "The file is not UTF-8, UTF-16 or Windows-1252 text. Name its encoding with encoding=."
+            f"The file is not UTF-8, UTF-16 or Windows-1252 text. Name its encoding with {keyword('encoding')}."
         )
     if best.encoding == "cp1252":
         text = (
-            f"{path.name} is not Unicode, and was read as Windows-1252. If letters are wrong, pass encoding=."
+            f"{path.name} is not Unicode, and was read as Windows-1252. "
+            f"If letters are wrong, pass {keyword('encoding')}."
         )
         issue([Notice("encoding_assumed", text)])
     return best.encoding
@@ -58,6 +63,7 @@ def find_separator(start: str) -> str:
     absent from some line, if only from that of the names. Where that does not tell, the file is refused.
     """
     lines = [line for line in re.split(r"[\r\n]+", _QUOTED_TEXT.sub("x", start)) if line.strip()]
+    _refuse_aligned(lines)
     counts = {separator: [line.count(separator) for line in lines] for separator in _SEPARATORS}
     candidates = {
         separator: [count for count in per_line if count]
@@ -72,7 +78,7 @@ def find_separator(start: str) -> str:
     best, *rivals = sorted(least, key=least.__getitem__, reverse=True)
     if rivals and least[best] <= _CLEAR_LEAD * least[rivals[0]]:
         raise DataError(
-            f"Its fields could be separated by {best!r} or by {rivals[0]!r}. Say which with separator=."
+            f"Its fields could be separated by {best!r} or by {rivals[0]!r}. Say which with {keyword('separator')}."
         )
     return best
 
@@ -84,3 +90,32 @@ def _could_separate(separator: str, lines: list[str]) -> bool:
         return False
     only_trails = not any(separator in line.rstrip(separator) for line in lines)
     return holding[0] == 0 or 2 * len(holding) > len(lines) - holding[0] or only_trails
+
+
+def _refuse_aligned(lines: list[str]) -> None:
+    """Refuse numbers between spaces, which would pass for one column of text, or be cut at decimal commas."""
+    if not lines or any(separator in lines[0] for separator in ";\t|") or re.search(r",\D|\D,", lines[0]):
+        return
+    rows = [line.split() for line in lines]
+    width = len(rows[0])
+    if width > 1 and len(rows) > 1 and all(len(row) == width for row in rows):
+        has_numbers = any(all(map(_NUMBER.fullmatch, column)) for column in zip(*rows[1:], strict=True))
+        if has_numbers:
+            raise DataError(
+                f"Its columns seem to be aligned with spaces. If so, pass {keyword('separator', ALIGNED)}. "
+                f"If it has a single column, pass {keyword('separator', ';')}."
+            )
+
+
+def is_aligned(lines: list[str]) -> bool:
+    """Whether the spaces of a file pad its columns. If each one ends a field, two in a row are an empty field."""
+    rows = [line for line in re.split(r"[\r\n]+", _QUOTED_TEXT.sub("x", "".join(lines))) if line.strip()]
+    return len({row.count(" ") for row in rows}) > 1 or any("  " in row for row in rows[:1])
+
+
+def tab_separated(text: str) -> str:
+    """Return text that is aligned with spaces with one tab between its fields. Quoted text keeps its spaces."""
+    parts = text.split('"')
+    for position in range(0, len(parts), 2):
+        parts[position] = re.sub(r"\t(?=[\r\n])|(?<=[\r\n])\t", "", re.sub(r"[ \t]+", "\t", parts[position]))
+    return '"'.join(parts).strip("\t")

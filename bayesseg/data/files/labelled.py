@@ -1,8 +1,6 @@
 """SPSS and Stata files, with their value labels, question texts and declared missing codes."""
 
-import math
 import pickle
-import struct
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -19,12 +17,15 @@ import pyreadstat
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.limits import COLUMNS, check
-from bayesseg.base.notice import Notice, issue
+from bayesseg.base.notice import Count, Notice, issue
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.data.files import limits
 from bayesseg.data.files.cells import code_text
+from bayesseg.data.files.date_formats import clock_of
 from bayesseg.data.files.exports import export_metadata
 from bayesseg.data.files.notes import annotate
+from bayesseg.data.files.spss_weight import are_frequencies, weight_variable
 from bayesseg.data.numbers import EXACT_INTEGERS
 from bayesseg.data.vocabulary import NO_ANSWER, SCALE_POINTS
 
@@ -36,14 +37,6 @@ type _FileMetadata = pyreadstat.metadata_container
 _BLOCK_CELLS = 4_000_000
 # With this many unlabelled values a variable is a quantity, and further ones need not be remembered.
 _MANY_VALUES = 10_000
-
-# The layout of an SPSS file's header and rows, as the PSPP developers' guide describes it.
-_HEADER_INTEGERS = slice(64, 80)  # layout code, slots in a row, compression, slot of the weight
-_LAYOUT_CODES = (2, 3)
-_SLOT_BYTES = 8
-_LONGEST_SHORT_TEXT = 255  # longer text is stored in segments
-_SEGMENT_BYTES = 252
-_SEGMENT_SLOTS = 32
 
 
 def read_labelled(path: Path, encoding: str | None, rows: int | None, peek: bool) -> Iterator[pd.DataFrame]:
@@ -63,6 +56,7 @@ def read_labelled(path: Path, encoding: str | None, rows: int | None, peek: bool
         block_rows = max(rows, _BLOCK_CELLS // max(n_columns, 1))
 
     rows_read = 0
+    weight = weight_variable(path, meta) if is_spss else None
     variables: dict[str, _LabelledVariable] = {}
     # What a variable is depends on all its values, so earlier blocks wait on disk until the last is seen.
     with ExitStack() as stack:
@@ -70,11 +64,11 @@ def read_labelled(path: Path, encoding: str | None, rows: int | None, peek: bool
         while True:
             raw, meta = read(
                 user_missing=is_spss,
-                dates_as_pandas_datetime=True,
+                disable_datetime_conversion=True,
                 row_offset=rows_read,
                 row_limit=block_rows,
             )
-            variables = variables or {name: _LabelledVariable(name, meta) for name in raw}
+            variables = variables or {name: _LabelledVariable(name, meta, name == weight) for name in raw}
             block = {name: variable.observe(raw[name]) for name, variable in variables.items()}
             rows_read += len(raw)
             if peek or not block_rows or len(raw) < block_rows or rows_read == total_rows:
@@ -85,7 +79,14 @@ def read_labelled(path: Path, encoding: str | None, rows: int | None, peek: bool
 
         _warn_of_undeclared_codes(list(variables.values()))
         notes = _notes(list(variables.values()), meta)
-        notes["weight"] = _weight_variable(path, meta) if is_spss else None
+        _warn_of_unusable_values(list(variables.values()))
+        if weight is not None:
+            # A table of patterns is small, so it is judged only where one block holds it all.
+            is_small = not waiting and rows_read * n_columns <= _BLOCK_CELLS
+            if is_small and are_frequencies(block[weight], pd.DataFrame(block).drop(columns=weight)):
+                notes["frequency"] = weight
+            else:
+                notes["weight"] = weight
         earlier_blocks = _read_back(waiting) if waiting else ()
         for values in chain(earlier_blocks, [block]):
             frame = pd.DataFrame({name: variables[name].convert(values[name]) for name in values}, copy=False)
@@ -102,8 +103,9 @@ def _read_back(file: IO[bytes]) -> Iterator[dict[str, pd.Series]]:
 class _LabelledVariable:
     """One variable of the file. It must `observe` every block before it can `convert` any."""
 
-    def __init__(self, name: str, meta: _FileMetadata) -> None:
+    def __init__(self, name: str, meta: _FileMetadata, is_weight: bool) -> None:
         self.name = name
+        self.is_weight = is_weight
         self.missing_ranges: list[tuple[_Code, _Code]] = [
             (missing["lo"], missing["hi"])
             for missing in meta.missing_ranges.get(name, [])
@@ -111,14 +113,15 @@ class _LabelledVariable:
         ]
         self.is_text = meta.readstat_variable_types[name] == "string"
         self.is_ordered = meta.variable_measure.get(name) == "ordinal"
+        self.clock = None if self.is_text else clock_of(meta.original_variable_types.get(name))
         self.labels: dict[_Code, str] = {
             code: label.strip()
             for code, label in meta.variable_value_labels.get(name, {}).items()
-            if label.strip() and self._is_valid(code)
+            if label.strip() and self._is_valid(code) and not (self.clock or is_weight)
         }
         self.seen: set[_Code] = set()
         self.is_whole = True
-        self.date_type = None
+        self.unusable = 0  # impossible dates, or weights that SPSS takes for 0
 
     def _is_valid(self, code: _Code) -> bool:
         # Stata labels the missing values .a to .z of a numeric variable by letter.
@@ -128,20 +131,23 @@ class _LabelledVariable:
 
     @property
     def has_numeric_codes(self) -> bool:
-        return bool(self.labels) and not self.is_text and self.date_type is None
+        return bool(self.labels) and not self.is_text
 
     def observe(self, values: pd.Series) -> pd.Series:
         """Take note of what the values are, and return them without the declared missing codes."""
         if self.is_text:
             values = values.astype("str").where(values != "")
-        elif values.dtype == object and pd.api.types.infer_dtype(values) in ("integer", "floating", "empty"):
+        elif values.dtype == object:
             values = values.astype(float)
-        if not self.is_text and values.dtype.kind not in "if":
-            if self.date_type is None or values.notna().any():
-                self.date_type = values.dtype
-            return values
         for low, high in self.missing_ranges:
             values = values.mask(values.between(low, high))
+        if self.clock:
+            times = pd.Series(self.clock.times(values.to_numpy(float)))
+            self.unusable += values.count() - times.count()
+            return times
+        if self.is_weight:
+            self.unusable += int((~(values >= 0)).sum())
+            values = values.where(values >= 0, 0)
         if self.labels:
             found = values.dropna().unique().tolist()
             is_quantity = not self.is_text and len(self.seen) > _MANY_VALUES + 2 * len(self.labels)
@@ -165,12 +171,10 @@ class _LabelledVariable:
 
     def convert(self, values: pd.Series) -> pd.Series | pd.Categorical | Array:
         """Give a block's values the type that the whole variable has."""
-        if self.date_type is not None:
-            return values.astype(self.date_type)
         if self.is_categorical:
             positions = pd.Index(list(self.levels)).get_indexer(values)
             return pd.Categorical.from_codes(positions, list(self.levels.values()), ordered=self.is_ordered)
-        if self.is_text:
+        if self.is_text or self.clock:
             return values
         return values.to_numpy().astype(np.int64 if self.is_whole else np.float64)
 
@@ -189,9 +193,27 @@ def _warn_of_undeclared_codes(variables: list[_LabelledVariable]) -> None:
     if columns:
         text = (
             f"Codes that the file does not declare missing were kept as numbers: {some(descriptions)}. "
-            "See missing=."
+            f"See {keyword('missing')}."
         )
         issue([Notice("undeclared_missing_codes", text, columns=dict.fromkeys(columns))])
+
+
+def _warn_of_unusable_values(variables: list[_LabelledVariable]) -> None:
+    dates = {
+        variable.name: variable.unusable for variable in variables if variable.clock and variable.unusable
+    }
+    if dates:
+        count = Count(sum(dates.values()), "date")
+        parts = ("Read as missing ", count, f" outside the years 1 to 9999, in {some(dates)}.")
+        issue([Notice("impossible_dates", *parts, columns=dates)])
+    for variable in variables:
+        if variable.is_weight and variable.unusable:
+            parts = (
+                f"The file's weight {variable.name!r} is missing or negative in ",
+                Count(variable.unusable, "row"),
+                ". As in SPSS, that is a weight of 0: such a row is scored, but not fitted.",
+            )
+            issue([Notice("missing_weights", *parts, columns=[variable.name])])
 
 
 def _notes(variables: list[_LabelledVariable], meta: _FileMetadata) -> dict[str, object]:
@@ -202,10 +224,11 @@ def _notes(variables: list[_LabelledVariable], meta: _FileMetadata) -> dict[str,
         for variable in variables
         if variable.has_numeric_codes
     }
+    questions = {name: label for name, label in meta.column_names_to_labels.items() if label}
     return {
-        "questions": {name: label for name, label in meta.column_names_to_labels.items() if label},
+        "questions": questions,
         "codes": codes,
-        "metadata": export_metadata([variable.name for variable in variables]),
+        "metadata": export_metadata([variable.name for variable in variables], questions),
         "tick_sets": _tick_sets(meta),
     }
 
@@ -260,29 +283,3 @@ def _tick_sets(meta: _FileMetadata) -> dict[str, list[str]]:
         if entry["is_dichotomy"]
     }
     return {key: members for key, members in sets.items() if members}
-
-
-def _weight_variable(path: Path, meta: _FileMetadata) -> str | None:
-    """Return the variable of SPSS's WEIGHT BY. pyreadstat omits it, but the file's header gives its slot."""
-    with path.open("rb") as file:
-        integers = file.read(_HEADER_INTEGERS.stop)[_HEADER_INTEGERS]
-    byte_order = "<" if integers[0] else ">"  # the layout code is small, so its first byte tells
-    layout_code, _, _, weight_slot = struct.unpack(f"{byte_order}4i", integers)
-    if layout_code not in _LAYOUT_CODES:
-        return None
-    slot = 1
-    for name in meta.column_names:
-        if meta.readstat_variable_types[name] == "string":
-            slot += _text_slots(meta.original_variable_types[name] or "")
-        elif slot == weight_slot:
-            return name
-        else:
-            slot += 1
-    return None
-
-
-def _text_slots(print_format: str) -> int:
-    """Return how many slots of a row a text variable takes, given its format, such as ``A20``."""
-    width = int("".join(filter(str.isdigit, print_format)) or _SLOT_BYTES)
-    full_segments = (width - 1) // _SEGMENT_BYTES if width > _LONGEST_SHORT_TEXT else 0
-    return _SEGMENT_SLOTS * full_segments + math.ceil((width - _SEGMENT_BYTES * full_segments) / _SLOT_BYTES)

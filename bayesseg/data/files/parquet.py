@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from bayesseg.base.arrow_types import decimals_as_plain, with_usual_types
 from bayesseg.base.limits import COLUMNS, check
 from bayesseg.data.files import limits
 from bayesseg.data.files.exports import export_metadata
@@ -24,7 +25,9 @@ _BUFFER_BYTES = 2**16
 def read_parquet(path: Path, rows: int | None) -> Iterator[pd.DataFrame]:
     """Yield the file as one frame or, given `rows`, in frames of at most that many."""
     with pa.OSFile(str(path)) as source:
-        file = pyarrow.parquet.ParquetFile(source, pre_buffer=rows is None, buffer_size=_BUFFER_BYTES)
+        file = pyarrow.parquet.ParquetFile(
+            source, pre_buffer=rows is None, buffer_size=_BUFFER_BYTES, page_checksum_verification=True
+        )
         schema = file.schema_arrow
         check(len(schema), COLUMNS, "Columns", "Export fewer columns.")
         refuse_repeated_names(schema.names, "The file")
@@ -40,7 +43,11 @@ def read_parquet(path: Path, rows: int | None) -> Iterator[pd.DataFrame]:
 
 def _frame(table: pa.Table) -> pd.DataFrame:
     """Convert a table, with decimals as floats, and as text the ids that floats would round."""
-    frame = table.to_pandas(date_as_object=False)
+    # pandas records the dtype of an Arrow dictionary under a name that it cannot parse, and so cannot restore.
+    columns = (table.schema.pandas_metadata or {}).get("columns", [])
+    has_dictionary = any(str(column["numpy_type"]).startswith("dictionary<") for column in columns)
+    frame = with_usual_types(table.to_pandas(date_as_object=False, ignore_metadata=has_dictionary))
+    frame = frame.drop(columns="__index_level_0__", errors="ignore")
     frame.attrs = {}
     # A named index is data, usually the id. An unnamed one is left over from filtering.
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
@@ -51,10 +58,7 @@ def _frame(table: pa.Table) -> pd.DataFrame:
         if name not in frame:
             continue
         if pa.types.is_decimal(column.type):
-            values = column.cast(pa.string())
-            if column.type.scale:  # without decimal places, it is how databases store long ids
-                values = values.cast(pa.float64())
-            frame[name] = values.to_pandas().array
+            frame[name] = decimals_as_plain(column).to_pandas().array
         became_floats = pa.types.is_integer(column.type) and frame[name].dtype == float  # for its gaps
         if became_floats and frame[name].abs().max() >= EXACT_INTEGERS:
             frame[name] = pd.array(column.cast(pa.string()), dtype="str")

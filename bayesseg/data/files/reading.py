@@ -1,21 +1,24 @@
 """`read` and `read_chunks`: choosing the reader, and what all formats have in common."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack
 
 import pandas as pd
 
 from bayesseg.base.errors import DataError
 from bayesseg.base.limits import check
+from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import some
 from bayesseg.data.files import limits
 from bayesseg.data.files.cells import code_text
 from bayesseg.data.files.delimited import DelimitedFile
+from bayesseg.data.files.dialect import ALIGNED
 from bayesseg.data.files.tasks.cho import read_cho
 from bayesseg.data.files.text_tables import NO_ROWS, TextSource, read_text_source
 
@@ -35,7 +38,7 @@ class ReadKeywords(TypedDict, total=False):
 
     sheet: str | int | None
     text: str | Sequence[str]
-    header: int | Sequence[int] | None
+    header: int | Sequence[int] | Literal[False] | None
     decimal: str | None
     separator: str | None
     encoding: str | None
@@ -46,7 +49,7 @@ def read(
     *,
     sheet: str | int | None = None,
     text: str | Sequence[str] = (),
-    header: int | Sequence[int] | None = None,
+    header: int | Sequence[int] | Literal[False] | None = None,
     decimal: str | None = None,
     separator: str | None = None,
     encoding: str | None = None,
@@ -62,13 +65,14 @@ def read(
         A workbook's sheet, by name or by position from 0. The default is the first one with several columns.
     text : str or sequence of str, optional
         Columns to keep exactly as written, such as ids.
-    header : int or sequence of int, optional
+    header : int, sequence of int or False, optional
         The line of the column names, counted from 1. In a list, a second line holds question texts.
+        False says that the file has no names, and calls its columns ``V1``, ``V2`` and so on.
     decimal : {".", ","}, optional
         The decimal mark, for a file that does not show which it uses.
     separator : str, optional
-        The character between the fields of a text file. The default is the comma, semicolon, tab or bar
-        that stands on the most lines.
+        The character between the fields of a text file, or ``"space"`` for columns that are aligned with
+        spaces. The default is the comma, semicolon, tab or bar that stands on the most lines.
     encoding : str, optional
         The encoding of a text, SPSS or Stata file, such as ``"cp1251"``. UTF-8, UTF-16 with a byte-order
         mark and Windows-1252 need not be named.
@@ -77,7 +81,8 @@ def read(
     -------
     pandas.DataFrame
         Columns with value labels are Categoricals in the order of their codes. ``attrs`` holds ``questions``,
-        ``codes``, ``metadata``, ``tick_sets``, ``missing_tokens`` and, if the file declares one, ``weight``.
+        ``codes``, ``metadata``, ``tick_sets``, ``missing_tokens`` and, if the file declares one, ``weight``
+        or ``frequency``.
 
     Raises
     ------
@@ -120,7 +125,7 @@ def read_chunks(
     rows: int = 50_000,
     sheet: str | int | None = None,
     text: str | Sequence[str] = (),
-    header: int | Sequence[int] | None = None,
+    header: int | Sequence[int] | Literal[False] | None = None,
     decimal: str | None = None,
     separator: str | None = None,
     encoding: str | None = None,
@@ -139,7 +144,7 @@ def read_chunks(
         As in `read`.
     text : str or sequence of str, optional
         As in `read`.
-    header : int or sequence of int, optional
+    header : int, sequence of int or False, optional
         As in `read`.
     decimal, separator, encoding : str, optional
         As in `read`.
@@ -165,11 +170,23 @@ def read_chunks(
     request = _ReadRequest.of(
         sheet=sheet, text=text, header=header, decimal=decimal, separator=separator, encoding=encoding
     )
-    return (
-        frame.iloc[start : start + rows]
-        for frame in _frames(path, request, rows)
-        for start in range(0, len(frame), rows)
-    )
+    return _chunks(path, request, rows)
+
+
+def read_to_copy(
+    path: str | os.PathLike[str], copied: Sequence[str], rows: int, **options: Unpack[ReadKeywords]
+) -> Iterator[pd.DataFrame]:
+    """Read in chunks a file whose `copied` columns are to be written out again as they came in.
+
+    Unlike those in ``text``, they are numbers wherever a number gives back the text, and keep their value labels.
+    """
+    return _chunks(path, replace(_ReadRequest.of(**options), copied=copied), rows)
+
+
+def _chunks(path: str | os.PathLike[str], request: "_ReadRequest", rows: int) -> Iterator[pd.DataFrame]:
+    for frame in _frames(path, request, rows):
+        for start in range(0, len(frame), rows):
+            yield frame.iloc[start : start + rows]
 
 
 def first_rows(path: str | os.PathLike[str], **options: Unpack[ReadKeywords]) -> pd.DataFrame:
@@ -184,19 +201,21 @@ class _ReadRequest:
 
     sheet: str | int | None
     text: list[str]
-    header_lines: list[int]
+    header_lines: list[int] | None  # empty if they are to be found, and None if there are none
     decimal: str | None
     separator: str | None
     encoding: str | None
+    copied: Sequence[str] = ()
 
     @classmethod
     def of(cls, **options: Unpack[ReadKeywords]) -> "_ReadRequest":
         text = options.get("text", ())
         header = options.get("header")
+        lines = [header] if isinstance(header, int) else sorted(header or ())
         return cls(
             sheet=options.get("sheet"),
             text=[text] if isinstance(text, str) else list(text),
-            header_lines=[header] if isinstance(header, int) else sorted(header or ()),
+            header_lines=None if header is False else lines,
             decimal=options.get("decimal"),
             separator=options.get("separator"),
             encoding=options.get("encoding"),
@@ -204,9 +223,12 @@ class _ReadRequest:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise DataError(f"decimal= must be '.' or ',', not {self.decimal!r}.")
-        if self.separator is not None and (len(self.separator) != 1 or not self.separator.isascii()):
-            raise DataError(f"separator= must be one ASCII character, not {self.separator!r}.")
+            raise DataError(f"{keyword('decimal')} must be '.' or ',', not {self.decimal!r}.")
+        if self.separator not in (None, ALIGNED) and not re.fullmatch(r"[\0-\x7f]", str(self.separator)):
+            words = either(f" or {ALIGNED!r}", f", tab or {ALIGNED}")
+            raise DataError(
+                f"{keyword('separator')} must be one ASCII character{words}, not {self.separator!r}."
+            )
 
 
 @contextmanager
@@ -225,7 +247,7 @@ def opening(path: str | os.PathLike[str], *, whole: bool = True) -> Iterator[Pat
     except UnicodeError as error:
         raise DataError(
             f"{file.name}: Its text cannot be decoded ({error}). Name its encoding, which for a file from "
-            "Excel in Western Europe or the Americas is encoding='cp1252'."
+            f"Excel in Western Europe or the Americas is {keyword('encoding', 'cp1252')}."
         ) from error
     except (MemoryError, ImportError, Warning):
         raise
@@ -261,6 +283,7 @@ def _read_by_extension(
         return read_text_source(
             source,
             text=request.text,
+            copied=request.copied,
             header_lines=request.header_lines,
             decimal=request.decimal,
             rows=rows,
@@ -268,7 +291,7 @@ def _read_by_extension(
         )
 
     suffix = file.suffix.lower()
-    last_header_line = max(request.header_lines, default=0)
+    last_header_line = max(request.header_lines or (), default=0)
     if suffix in _TEXT:
         return read_text(DelimitedFile(file, request.encoding, request.separator, last_header_line), rows)
     if suffix in _EXCEL:

@@ -15,6 +15,7 @@ from bayesseg.base.limits import check
 from bayesseg.base.notice import Count, Notice, issue
 from bayesseg.base.wording import some
 from bayesseg.data.files import limits
+from bayesseg.data.files.date_formats import spss_seconds
 from bayesseg.data.numbers import EXACT_INTEGERS
 
 # SPSS's own rules for names and labels.
@@ -49,7 +50,9 @@ def write_spss(frame: pd.DataFrame, notes: Mapping[Hashable, Any], path: Path) -
         name = names[column]
         values, measures[name], codes = _variable(frame[column], notes.get("codes", {}).get(column, {}))
         columns[name] = values
-        if values.dtype.kind == "f":
+        if values.dtype.kind in "mM":
+            columns[name], formats[name] = spss_seconds(values)
+        elif values.dtype.kind == "f":
             formats[name] = _number_format(values)
             if codes:
                 value_labels[name] = {code: _cut(label, _VALUE_LABEL_BYTES) for label, code in codes.items()}
@@ -83,8 +86,8 @@ def _variable(values: pd.Series, known_codes: dict[str, float]) -> _SpssVariable
         return _SpssVariable(values.astype(float), "nominal", {"False": 0, "True": 1})
     if kind == "f" or (kind in "iu" and not (values.abs() >= EXACT_INTEGERS).any()):
         return _SpssVariable(values.astype(float), "scale", known_codes)
-    if kind == "M":
-        return _SpssVariable(values, "nominal", {})
+    if kind in "mM":
+        return _SpssVariable(values, "scale", {})
     texts = values.astype("str").fillna("")
     longest = max((len(text.encode()) for text in texts), default=0)
     check(longest, limits.SPSS_TEXT_BYTES, f"Bytes in a cell of {values.name!r}", "Write CSV or Parquet.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Protocol
 
 import pandas as pd
@@ -34,6 +35,9 @@ from bayesseg.data.files.header import (
     words_above_numbers,
 )
 from bayesseg.data.files.notes import annotate
+from bayesseg.data.ids import is_named_as_id
+from bayesseg.data.numbers import Notation
+from bayesseg.data.vocabulary import BARE_MISSING
 
 NO_ROWS = "The file has column names but no rows of answers. Export it again."
 
@@ -50,21 +54,28 @@ class TextSource(Protocol):
     ----------
     separator : str
         The field separator, which hints at the decimal mark.
+    quotes_text : bool
+        Whether it puts even single words in quotation marks, as R does, so that a bare NA is no word.
     head : list of HeadRow
         The first rows that are not blank.
     """
 
     separator: str
+    quotes_text: bool
     head: list[HeadRow]
 
     def tables(self, header: FileHeader, *, whole: bool) -> Iterator[pa.Table]:
         """Yield the rows below the header as tables of text, in which a bare NA is a null."""
+
+    def stores_numbers(self, header: FileHeader, name: str) -> bool:
+        """Whether a column's decimals were stored as numbers, so that their text has a point for certain."""
 
 
 def read_text_source(
     source: TextSource,
     *,
     text: Sequence[str],
+    copied: Sequence[str],
     header_lines: Sequence[int] | None,
     decimal: str | None,
     rows: int | None,
@@ -84,29 +95,64 @@ def read_text_source(
             if len(table):
                 yield _named_columns(table, header)
 
+    labels = {*copied, *(name for name in header.names if is_named_as_id(name) and name.lower() != "index")}
+    examined = partial(_examined, labels=labels)
     if peek:
-        for columns in map(_examined, chunks([])):
+        for columns in map(examined, chunks([])):
             yield _frame(columns, {}, header)
         return
 
     notices: list[Notice] = []
     traits: dict[str, CellTraits] = {}
+    with_na: set[str] = set()
     for cells in chunks(notices):
+        with_na.update(name for name in cells if cells[name].null_count)
         # Text stays text, whatever later chunks hold. Popping lets `_frame` free each column as it goes.
-        settled = {name for name in traits if traits[name].is_text}
-        columns = _examined({name: cells.pop(name) for name in list(cells) if name not in settled})
+        settled = {name for name in traits if traits[name].is_settled}
+        columns = examined({name: cells.pop(name) for name in list(cells) if name not in settled})
         for name, column in columns.items():
             traits[name] = traits.get(name, column.traits) | column.traits
     if not traits:
         raise DataError(NO_ROWS)
     issue(notices)
 
-    # Qualtrics writes numbers alike between tabs and between commas.
-    separator = "," if header.lists_with_commas else source.separator
-    types = choose_types({name: traits[name] for name in traits if name not in text}, decimal, separator)
-    second_pass: Iterable[dict[str, CellColumn]] = [columns] if whole else map(_examined, chunks([]))
+    typed = {name: column for name, column in traits.items() if name not in text}
+    types = _types(typed, source, header, decimal)
+    if not source.quotes_text:
+        types |= _where_na_is_a_code({name: typed[name] for name in typed if name in with_na})
+    types |= {name: CellType.VERBATIM for name in copied if name in typed and typed[name].is_text}
+    second_pass: Iterable[dict[str, CellColumn]] = [columns] if whole else map(examined, chunks([]))
     for columns in second_pass:
         yield _frame(columns, types, header)
+
+
+def _types(
+    traits: dict[str, CellTraits], source: TextSource, header: FileHeader, decimal: str | None
+) -> dict[str, CellType]:
+    # Qualtrics writes numbers alike between tabs and between commas.
+    separator = "," if header.lists_with_commas else source.separator
+    # A sheet's own numbers say nothing about those typed as text, and need no help from them.
+    stored = {
+        name: column
+        for name, column in traits.items()
+        if Notation.HAS_POINT in column.notation and source.stores_numbers(header, name)
+    }
+    written = {name: column for name, column in traits.items() if name not in stored}
+    types = choose_types(written, decimal, separator, lists_with_commas=header.lists_with_commas)
+    return types | choose_types(stored, ".", separator)
+
+
+def _where_na_is_a_code(with_na: dict[str, CellTraits]) -> dict[str, CellType]:
+    """NA is North America or Namibia if it stands only among such codes. Anywhere else, it is the file's gap."""
+    if not with_na or not all(column.only_codes and column.is_text for column in with_na.values()):
+        return {}
+    codes = {name: [BARE_MISSING] for name in with_na}
+    text = (
+        f"In {some(with_na)}, NA stands among other codes in capitals and was kept as an answer. "
+        f"If it is a gap, pass {keyword('missing', codes)}."
+    )
+    issue([Notice("na_is_an_answer", text, severity="info", columns=with_na)])
+    return dict.fromkeys(with_na, CellType.CODES)
 
 
 def _find_header(head: list[HeadRow], header_lines: Sequence[int] | None) -> FileHeader:
@@ -177,9 +223,12 @@ def _named_columns(table: pa.Table, header: FileHeader) -> dict[str, pa.ChunkedA
     return named
 
 
-def _examined(cells: dict[str, pa.ChunkedArray]) -> dict[str, CellColumn]:
+def _examined(cells: dict[str, pa.ChunkedArray], labels: set[str]) -> dict[str, CellColumn]:
+    def examine(name: str) -> CellColumn:
+        return CellColumn(cells[name], may_be_ids=name in labels)
+
     rows = max(map(len, cells.values()), default=0)
-    return dict(zip(cells, _map_columns(CellColumn, list(cells.values()), rows), strict=True))
+    return dict(zip(cells, _map_columns(examine, list(cells), rows), strict=True))
 
 
 def _map_columns[Job, Result](work: Callable[[Job], Result], jobs: list[Job], rows: int) -> list[Result]:

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from bayesseg.base.arrow_types import with_usual_types
 from bayesseg.base.atomic import replacing
 from bayesseg.base.errors import DataError
 from bayesseg.base.limits import check
@@ -29,7 +30,8 @@ _ROWS_AT_ONCE = 50_000
 _EXACT_IN_EXCEL = 10**15
 # From here on, Arrow writes a float with an exponent, which would spoil a long id.
 _EXPONENT_FROM = 1e10
-_NEGATIVE_NUMBER = r"^-[0-9]*\.?[0-9]+$"
+# These start as a formula does, but are numbers or, with at least eight digits, telephone numbers.
+_SIGNED_NUMBER = r"^([-+][0-9]*\.?[0-9]+|\+( ?[0-9]){8,})$"
 
 
 def write(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
@@ -97,7 +99,7 @@ def write_chunks(frames: Iterable[pd.DataFrame], path: str | os.PathLike[str]) -
         if suffix in PARQUET:
             _write_parquet(flat, temporary)
         elif suffix == ".xlsx":
-            _write_excel(pd.concat(flat), temporary)
+            _write_excel(_durations_in_days(pd.concat(flat)), temporary)
         elif suffix == ".sav":
             from bayesseg.data.files.spss_writer import write_spss
 
@@ -113,7 +115,7 @@ def _flat_frames(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     for frame in frames:
         levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
         flat = frame.reset_index(levels) if levels else frame
-        flat = flat.rename(columns=str)
+        flat = with_usual_types(flat.rename(columns=str))
         refuse_repeated_names(list(flat.columns), "The table")
         names = names or list(flat.columns)
         if list(flat.columns) != names:
@@ -132,12 +134,21 @@ def _flat_frames(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         raise DataError("There is nothing to write: the table has no columns.")
 
 
+def _durations_in_days(frame: pd.DataFrame) -> pd.DataFrame:
+    """Text has no type for durations, and Arrow would write their microseconds."""
+    durations = [name for name, dtype in frame.dtypes.items() if dtype.kind == "m"]
+    frame = frame.copy(deep=False)
+    for name in durations:
+        frame[name] = frame[name] / pd.Timedelta(days=1)
+    return frame
+
+
 def _guarded(text: pa.Array) -> pa.Array:
-    """Put an apostrophe before whatever a spreadsheet would run. A negative number needs none."""
+    """Put an apostrophe before whatever a spreadsheet would run. A signed number needs none."""
     risky = pc.match_substring_regex(text, f"^{FORMULA}")
     if not pc.any(risky).as_py():
         return text
-    risky = pc.and_not(risky, pc.match_substring_regex(text, _NEGATIVE_NUMBER))
+    risky = pc.and_not(risky, pc.match_substring_regex(text, _SIGNED_NUMBER))
     return pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text)
 
 
@@ -145,7 +156,7 @@ def _write_text(frames: Iterable[pd.DataFrame], path: Path, separator: str) -> N
     with path.open("wb") as file:
         file.write(codecs.BOM_UTF8)  # without it, Excel garbles accents
         for index, frame in enumerate(frames):
-            table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
+            table = pa.Table.from_pandas(_durations_in_days(frame), preserve_index=False, nthreads=1)
             names = _guarded(pa.array(table.column_names)).to_pylist()
             table = pa.table([_as_written(column) for column in table.columns], names=names)
             options = pyarrow.csv.WriteOptions(include_header=index == 0, delimiter=separator)
@@ -180,7 +191,7 @@ def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
             wide = pa.dictionary(pa.int32(), field.type.value_type, field.type.ordered)
             schema = schema.set(position, field.with_type(wide))
     schema = schema.with_metadata(schema.metadata | {NOTES_KEY: json.dumps(first.attrs, default=str)})
-    with pa.OSFile(str(path), "wb") as file, ParquetWriter(file, schema) as writer:
+    with pa.OSFile(str(path), "wb") as file, ParquetWriter(file, schema, write_page_checksum=True) as writer:
         for frame in chain([first], frames):
             try:
                 writer.write_table(pa.Table.from_pandas(frame, schema, preserve_index=False, nthreads=1))

@@ -174,6 +174,7 @@ def test_an_accent_beyond_the_sample_is_refused_with_its_remedy(saved, monkeypat
 @pytest.mark.parametrize("encoding", ["utf_8", "utf_16", "utf_32", "cp1252"])
 def test_an_accent_among_blocks_of_ascii_shows_the_encoding(saved, monkeypatch, encoding):
     monkeypatch.setattr(dialect, "_BLOCK_BYTES", 16)
+    monkeypatch.setattr(dialect, "_ENCODING_SAMPLE_BYTES", 1024)
     for before in range(40, 56):  # the accent stands at every place in a block
         path = saved("a" * before + "é" + "a" * 40, encoding=encoding)
         assert dialect.find_encoding(path) == encoding

@@ -50,7 +50,8 @@ def test_a_stated_mark_settles_both_forms(column, separator):
 
 
 def test_the_separator_hints_at_the_mark(column):
-    assert column(["1,200", "950"], ";") == column(["1.200", "950"], ",") == [1.2, 950]
+    assert column(["1,200", "950"], ";") == [1.2, 950]
+    assert column(["1.200", "2.450"], ",") == [1.2, 2.45]
     assert column(["101,205", "101,205,310"], ",") == ["101,205", "101,205,310"]
 
 
