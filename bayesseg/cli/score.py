@@ -28,6 +28,9 @@ def score(
     invalid_tasks: Annotated[
         str | None, arguments.in_tasks("'drop' leaves out contradictory tasks.", "POLICY")
     ] = None,
+    rfm: arguments.Rfm = None,
+    until: arguments.Until = None,
+    date_format: arguments.DateFormat = None,
     sheet: arguments.Sheet = None,
     header: arguments.Header = None,
     decimal: arguments.Decimal = None,
@@ -64,7 +67,7 @@ def score(
     def tables() -> Iterator[Any]:
         nonlocal tally
         scorer = scoring.opened(model, invalid_tasks)
-        for kept, membership in scoring.scored(scorer, inputs, id, keep, missing, partial, chunk_rows):
+        for kept, membership in scoring.scored(scorer, inputs, id, keep, missing, partial, chunk_rows, out):
             tally += scoring.count_segments(membership)
             progress.advance(0, f"Scored {counted(tally.sum(), 'respondent')}")
             yield assignments(membership, kept)

@@ -1,5 +1,6 @@
 """Applying a saved model to the files that `score` was given."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial as bound
@@ -14,8 +15,8 @@ from bayesseg.base.wording import some
 from bayesseg.cli import arguments
 from bayesseg.cli.inputs import Inputs
 from bayesseg.columns.bookkeeping import is_respondent_id, likely_id
-from bayesseg.data.files import read_chunks
-from bayesseg.data.files.reading import first_rows
+from bayesseg.customers.summary import SHARE_PREFIX
+from bayesseg.data.files.reading import first_rows, read_to_copy
 from bayesseg.families.tasks.rows import refuse_unknown_policy
 from bayesseg.loading.load import load
 from bayesseg.results.scorer import Scorer, read_study, with_invalid_tasks
@@ -47,9 +48,15 @@ def scored(
     missing: Sequence[str] | None,
     partial: bool,
     rows: int,
+    out: Path,
 ) -> Iterator[tuple[pd.DataFrame | None, pd.DataFrame]]:
     """The columns to `keep` and the memberships: piece by piece, or all at once if there are tasks."""
-    head = pd.DataFrame() if inputs.file is None else first_rows(inputs.file, **inputs.options)
+    customers = None
+    if inputs.rfm is not None:
+        id = id or scorer.roles.id
+        head = customers = _with_all_shares(inputs.open(id).data, scorer)
+    else:
+        head = pd.DataFrame() if inputs.file is None else first_rows(inputs.file, **inputs.options)
     columns = list(head.columns)
     id = _id_column(scorer, head, id)
     ids = [] if id is None else [str(id)]
@@ -57,6 +64,14 @@ def scored(
     roles = scorer.roles.also_missing(by_column, general, [*scorer.columns, *scorer.task_columns])
     scorer = replace(scorer, roles=replace(roles, id=id))  # type: ignore[type-var]
     kept = arguments.present([*ids, *keep], columns, "--keep") if keep else []
+    if customers is not None and not inputs.tasks:
+        yield customers[kept] if kept else None, scorer.predict_proba(customers, partial=partial)
+        return
+
+    # The model's own columns are answers, and are read as they were for the fit.
+    copied = [name for name in kept if name not in scorer.columns]
+    if out.suffix.lower() not in (".csv", ".tsv"):  # other formats tell numbers from text
+        copied = [name for name in copied if not _are_measures(head[name])]
 
     has_tasks = inputs.tasks or inputs.task_column or inputs.file_holds_tasks or holds_tasks(head, id)
     if inputs.file is None or has_tasks:
@@ -65,11 +80,36 @@ def scored(
             raise DataError("--keep needs a FILE with one row a respondent. Give the tasks with --tasks.")
         study = read_study(scorer, files.data, files.tasks, partial=partial)
         membership = scorer.predict_proba(files.data, tasks=files.tasks, partial=partial)
-        yield study.frame[kept] if kept else None, membership
+        beside = study.frame[kept] if kept else None
+        if beside is not None and inputs.file is not None and customers is None:
+            with warnings.catch_warnings(action="ignore"):  # opening the files gave them
+                written = pd.concat(read_to_copy(inputs.file, copied, rows, **inputs.options))
+            for name in set(copied) - set(ids):
+                # Those who are known only from their tasks follow the rows of FILE.
+                beside[name] = written[name].reindex(range(len(beside))).array
+        yield beside, membership
     else:
-        read = bound(read_chunks, inputs.file, rows=rows, text=ids, **inputs.options)
+        read = bound(read_to_copy, inputs.file, copied, rows, text=ids, **inputs.options)
         for piece, membership in scored_pieces(scorer, read, partial=partial):
             yield piece[kept] if kept else None, membership
+
+
+def _with_all_shares(customers: pd.DataFrame | None, scorer: Scorer) -> pd.DataFrame:
+    """New customers have a share of 0 in a category of the fit that none of them bought."""
+    if customers is None:
+        raise DataError("--rfm needs a FILE of orders.")
+    shares = [name for name in customers if name.startswith(SHARE_PREFIX)]
+    fitted = [name for name in scorer.columns if isinstance(name, str) and name.startswith(SHARE_PREFIX)]
+    if not shares or not set(shares) <= set(fitted):  # an unknown category may be a known one renamed
+        return customers
+    return customers.assign(**{name: 0 * customers[shares[0]] for name in fitted if name not in shares})
+
+
+def _are_measures(texts: pd.Series) -> bool:
+    """Whether a column has decimals, and no last zero that could mean something, as that of 1.10 beside 1.1 does."""
+    decimals = texts.astype("str").str.extract(r"\.(\d+)\s*$")[0].dropna()
+    is_formatted = decimals.str.len().nunique() == 1
+    return not decimals.empty and (is_formatted or not decimals.str.fullmatch(r"\d+0").any())
 
 
 def _id_column(scorer: Scorer, head: pd.DataFrame, given: Name | None) -> Name | None:

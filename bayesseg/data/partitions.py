@@ -12,6 +12,7 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
+from bayesseg.base.remedies import keyword
 from bayesseg.data import ids
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import ONLY_TABLE, Study
@@ -34,7 +35,7 @@ type Piece = tuple[pd.DataFrame | None, dict[str, pd.DataFrame]]
 def is_partitioned(data: TableLike | None, tasks: TaskTables | None = None) -> bool:
     """Whether any of the tables is a Dask DataFrame or the path of Parquet data."""
     tables = [data, *_by_name(tasks).values()]
-    return any(_is_dask(table) or _is_parquet(table) for table in tables)
+    return any(is_dask(table) or _is_parquet(table) for table in tables)
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,7 @@ class Partitions:
         cls, data: TableLike | None, tasks: TaskTables | None, roles: Roles, names: Collection[Name]
     ) -> Self:
         """Only the columns in `names`, and those that `roles` reserves, are ever read."""
-        try:
-            import dask.dataframe
-        except ImportError:
-            raise DataError('Data in partitions needs Dask: pip install "bayesseg[dask]".') from None
+        dask = _dask()
         task_tables = _by_name(tasks)
         if task_tables and roles.id is None:
             roles = replace(roles, id="id")
@@ -121,7 +119,25 @@ def _by_name(tasks: TaskTables | None) -> Mapping[str, TableLike]:
     return tasks if isinstance(tasks, Mapping) else {ONLY_TABLE: tasks}
 
 
-def _is_dask(table: object) -> bool:
+def _dask() -> Any:
+    try:
+        import dask.dataframe
+    except ImportError:
+        raise DataError('Data in partitions needs Dask: pip install "bayesseg[dask]".') from None
+    return dask
+
+
+def read_partitions(path: str | PathLike[str]) -> Any:
+    """A Parquet file, or a folder of them, as a Dask DataFrame."""
+    dask = _dask()
+    try:
+        return dask.dataframe.read_parquet(path)
+    except (OSError, ValueError) as error:
+        raise DataError(f"{str(path)!r} cannot be read as Parquet ({error}). Check the path.") from error
+
+
+def is_dask(table: object) -> bool:
+    """Whether it is a Dask DataFrame."""
     # Asked of the class, since a pandas table would answer with a column of that name.
     return hasattr(type(table), "npartitions")
 
@@ -137,11 +153,8 @@ def _as_dask(table: Any, names: Collection[Name], id: Name | None) -> Any:
     import dask.dataframe
 
     if _is_parquet(table):
-        try:
-            table = dask.dataframe.read_parquet(table)
-        except (OSError, ValueError) as error:
-            raise DataError(f"{str(table)!r} cannot be read as Parquet ({error}). Check the path.") from error
-    elif not _is_dask(table):
+        table = read_partitions(table)
+    elif not is_dask(table):
         table = dask.dataframe.from_pandas(as_frame(table), npartitions=1, sort=False)
     if id is not None and id not in table.columns and table.index.name == id:
         table = table.reset_index()
@@ -151,7 +164,7 @@ def _as_dask(table: Any, names: Collection[Name], id: Name | None) -> Any:
 def _by_person(table: Any, id: Name, count: int) -> Any:
     """The table in `count` partitions, with equal ids in the same one however they are typed."""
     if id not in table.columns:
-        raise DataError(f"The id column {id!r} is not in every table. Name it with id=.")
+        raise DataError(f"The id column {id!r} is not in every table. Name it with {keyword('id')}.")
 
     def keyed(part: pd.DataFrame) -> pd.DataFrame:
         text = ids.as_text(ids.id_column(part, id, "a table")).str.lstrip("0")

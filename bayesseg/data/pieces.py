@@ -148,7 +148,7 @@ class WholeFile(AbstractContextManager["WholeFile"]):
             for name in piece.columns[piece.dtypes == "str"]:
                 earlier = forms.get(name, {})
                 if len(earlier) < _MOST_FORMS:
-                    forms[name] = earlier | _by_shape(piece[name]) | earlier
+                    forms[name] = earlier | numbers_by_shape(piece[name]) | earlier
         return {name: list(by_shape.values()) for name, by_shape in forms.items()}
 
     def _hashed_ids(self, piece: pd.DataFrame) -> Array:
@@ -167,7 +167,7 @@ class WholeFile(AbstractContextManager["WholeFile"]):
             ids.refuse_repeats(pd.Index(pd.concat(suspects)))
 
 
-def _by_shape(texts: pd.Series) -> dict[str, str]:
+def numbers_by_shape(texts: pd.Series) -> dict[str, str]:
     """The first number of each shape. A shape has 1 for every digit but a leading zero."""
     texts = texts.dropna().drop_duplicates()
     numbers = texts[texts.str.fullmatch(r"[^\p{L}]*\d[^\p{L}]*")]
