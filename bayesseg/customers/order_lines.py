@@ -20,7 +20,7 @@ from bayesseg.base.wording import some
 from bayesseg.customers.order_dates import calendar_of, split_dates
 from bayesseg.data import ids
 from bayesseg.data.column import Column, Distinct, answer_key
-from bayesseg.data.numbers import EXACT_INTEGERS, parse_numbers
+from bayesseg.data.numbers import EXACT_INTEGERS, are_numbers, parse_numbers
 from bayesseg.data.pieces import SHOWN_VALUES, numbers_by_shape
 from bayesseg.data.table import as_frame
 from bayesseg.data.vocabulary import NO_NUMBERS
@@ -75,7 +75,7 @@ class OrderFindings:
     days : set of Timestamp or str
         The days that have orders.
     amounts : dict of str to str
-        An amount of each shape that text takes, by that shape, and a few texts that are no numbers.
+        An amount of each shape that text takes, by that shape.
     categories : set
         The categories as they are spelled.
     whole_ids : bool
@@ -137,7 +137,10 @@ def _written_amounts(column: Column) -> dict[str, str]:
     column.refuse(distinct.by_row(is_gap, True), "lacks amounts", remedy)
     texts = pd.Series([value for value in distinct.values if isinstance(value, str)], dtype="str")
     words = islice(texts[~texts.str.fullmatch(r"[^\p{L}]*\d[^\p{L}]*")], SHOWN_VALUES)
-    return numbers_by_shape(texts) | {word: word for word in words}
+    shapes = numbers_by_shape(texts) | {word: word for word in words}
+    if faulty := [text for text in shapes.values() if not are_numbers([text])]:
+        raise DataError(f"Column {column.name!r} should hold amounts, but has {some(faulty)}. Correct them.")
+    return shapes
 
 
 @dataclass(frozen=True)
