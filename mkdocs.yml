@@ -56,6 +56,7 @@ nav:
       - files.md
       - codebook.md
       - columns.md
+      - customers.md
       - variable-selection.md
       - large-data.md
       - limits.md

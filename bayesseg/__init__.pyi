@@ -16,6 +16,7 @@ from .columns.layouts import Dummies as Dummies
 from .columns.layouts import Podium as Podium
 from .columns.layouts import TickList as TickList
 from .columns.prepare import prepare as prepare
+from .customers.summary import rfm as rfm
 from .data.files import read as read
 from .data.files import read_chunks as read_chunks
 from .data.files import read_tasks as read_tasks

@@ -36,6 +36,7 @@ def option(help: str, metavar: str, *names: str, group: str | None = None) -> An
 
 in_columns = partial(option, group="What the columns hold")
 in_tasks = partial(option, group="Choices and MaxDiff")
+in_orders = partial(option, group="Orders")
 in_reading = partial(option, group="Reading files")
 
 
@@ -65,12 +66,17 @@ Design = Annotated[
 ]
 Labels = Annotated[Path | None, in_tasks("Labels or prices for the levels of a coded --design.", "FILE")]
 Available = Annotated[str | None, in_tasks("Is 0 for alternatives that were not on offer.", "COLUMN")]
+Rfm = Annotated[str | None, in_orders("FILE lists orders: sum them up by --id.", "DATE,AMOUNT[,CATEGORY]")]
+Until = Annotated[str | None, in_orders("The last day that counts. Default: the file's last.", "YYYY-MM-DD")]
+DateFormat = Annotated[str | None, in_orders("Such as %d/%m/%Y, where the dates do not show it.", "FORMAT")]
 Sheet = Annotated[str | None, in_reading("The sheet of a workbook.", "NAME")]
 Header = Annotated[
-    str | None, in_reading("The line of the column names, and then of any questions.", "LINES")
+    str | None, in_reading("The line of the column names, then of any questions; or 'none'.", "LINES")
 ]
 Decimal = Annotated[str | None, in_reading("The decimal mark, where the file does not show it.", "MARK")]
-Separator = Annotated[str | None, in_reading("The character between columns, or 'tab'.", "CHARACTER")]
+Separator = Annotated[
+    str | None, in_reading("The character between columns, 'tab', or 'space' for aligned ones.", "CHARACTER")
+]
 Encoding = Annotated[str | None, in_reading("The text encoding, such as cp1252.", "NAME")]
 TaskColumn = Annotated[
     list[str] | None, in_tasks("The tasks' column for id, task, alt, item, chosen, best, ...", "ROLE=COLUMN")

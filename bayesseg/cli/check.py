@@ -40,6 +40,9 @@ def check(
     tasks: arguments.Tasks = None,
     design: arguments.Design = None,
     seed: Annotated[int, option("The same seed gives the same preview.", "N")] = 0,
+    rfm: arguments.Rfm = None,
+    until: arguments.Until = None,
+    date_format: arguments.DateFormat = None,
     sheet: arguments.Sheet = None,
     header: arguments.Header = None,
     decimal: arguments.Decimal = None,
@@ -108,16 +111,19 @@ def check(
             opened.data, named, strata=strata, clusters=clusters, asked=asked, target=target, **reading
         )
         preview = preview_of(Basis.of(specified, target), counts, seed)
-        code = "\n".join([*_reading(inputs, opened, specified.data is not None), preview.code])
+        code = "\n".join([*_reading(inputs, opened, specified.data is not None, id), preview.code])
         show(replace(preview, code=code, warnings=()))
         issue(preview.warnings)
 
 
-def _reading(inputs: "Inputs", opened: "OpenedFiles", has_people: bool) -> list[str]:
+def _reading(inputs: "Inputs", opened: "OpenedFiles", has_people: bool, id: str | None) -> list[str]:
     """The lines that open the same files in Python."""
     options = "".join(f", {name}={value!r}" for name, value in inputs.options.items() if value is not None)
     data = f"bs.read({str(inputs.file)!r}{options})" if has_people else "None"
     lines = ["import bayesseg as bs", f"data = {data}"]
+    if inputs.rfm is not None:
+        keywords = "".join(f", {name}={value!r}" for name, value in inputs.orders.keywords(id).items())
+        lines.append(f"data = bs.rfm(data{keywords}).reset_index()")
     design = "" if inputs.design is None else f", {str(inputs.design)!r}"
     calls = [f"bs.read_tasks({str(path)!r}{design})" for path in inputs.tasks or inputs.paths[:1]]
     if len(opened.tasks) == 1:

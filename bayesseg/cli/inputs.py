@@ -11,6 +11,7 @@ import pandas as pd
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.cli import arguments
+from bayesseg.cli.orders import OrderOptions
 from bayesseg.columns.bookkeeping import likely_id
 from bayesseg.data.files import read, read_tasks
 from bayesseg.data.files.reading import first_rows
@@ -59,6 +60,9 @@ class Inputs:
     picks: str | None
     best: str | None
     none: bool | None
+    rfm: str | None
+    until: str | None
+    date_format: str | None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -72,8 +76,14 @@ class Inputs:
     @property
     def options(self) -> dict[str, Any]:
         """Those of `read`, for FILE."""
-        header = None if self.header is None else arguments.whole_numbers(self.header, "--header")
+        header: Any = False if self.header == "none" else None
+        if self.header not in (None, "none"):
+            header = arguments.whole_numbers(str(self.header), "--header")
         return self._text_options | {"sheet": self.sheet, "header": header}
+
+    @property
+    def orders(self) -> OrderOptions:
+        return OrderOptions(self.rfm, self.until, self.date_format)
 
     @property
     def file_holds_tasks(self) -> bool:
@@ -89,7 +99,7 @@ class Inputs:
             raise DataError("There is nothing to read. Name a FILE, or give --tasks.")
         if self.file is None:
             return OpenedFiles(None, self._task_tables(self.tasks or (), id))
-        data = self._read_file(self.file, id)
+        data = self.orders.people(self._read_file(self.file, id), id)
         if self.tasks or self.file_holds_tasks:
             return OpenedFiles(data, self._task_tables(self.tasks or [self.file], id))
         if holds_tasks(data, id) or self.task_column:

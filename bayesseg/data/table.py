@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
+from bayesseg.base.arrow_types import with_usual_types
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.wording import some
@@ -53,7 +54,7 @@ def as_frame(data: Any, what: str = "data") -> pd.DataFrame:
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()].unique()
         raise DataError(f"{what} has several columns named {some(twice)}. Rename them.")
-    return frame
+    return with_usual_types(frame)
 
 
 @dataclass(eq=False)
