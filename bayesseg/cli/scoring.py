@@ -14,9 +14,10 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.cli import arguments
 from bayesseg.cli.inputs import Inputs
-from bayesseg.columns.bookkeeping import is_respondent_id, likely_id
+from bayesseg.columns.bookkeeping import likely_id
 from bayesseg.customers.summary import SHARE_PREFIX
 from bayesseg.data.files.reading import first_rows, read_to_copy
+from bayesseg.data.ids import is_respondent_id
 from bayesseg.families.tasks.rows import refuse_unknown_policy
 from bayesseg.loading.load import load
 from bayesseg.results.scorer import Scorer, read_study, with_invalid_tasks

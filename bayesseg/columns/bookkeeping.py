@@ -8,25 +8,11 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array, Name, fingerprint
 from bayesseg.data.column import Column, answer_key
+from bayesseg.data.ids import is_named_as_id, words_of
 from bayesseg.data.measures import FEWEST_SERIALS, is_serial
 from bayesseg.data.table import Table
 from bayesseg.data.vocabulary import SCALE_POINTS
 
-_PERSON = (
-    r"resp|respondent|response|case|panel\w*|person|user|cust|customer|client\w*|member|participant|subject|shopper"
-    r"|buyer|account|subscriber|visitor|kunden?|teilnehmer|klant|usuario|utilisateur"
-)
-_PERSON_ID = re.compile(
-    rf"({_PERSON}) ?(unique )?(id|key|code|num|number|nummer|nr|no)|(id|cod\w*|num\w*) ?({_PERSON})"
-    r"|id|[pcu]id|uuid|respondent|customer|user"
-)
-_ID = re.compile(
-    r"(.* )?(id|uuid|guid)( \d+)?|id .*|(resp|respondent|case|person|user|cust|customer|panel\w*|hh|p|s|u)id"
-    r"|(sys )?(resp|respondent|case|customer|account|record|row|person|participant"
-    r"|interview|subject) ?(num|number|nr|no)?"
-    r"|serial|index|unnamed \d+|lfdn"
-    rf"|{_PERSON_ID.pattern}"
-)
 _DEMOGRAPHIC = re.compile(
     r"\b((pp|resp|hh)?(age|gender|sex|educ?(ation)?|income)|agegroup|birth ?year|yob|ethnic\w*|race|religion"
     r"|marital|married|occupation|employment|(household|hh|family) ?size|region|country|state|province|city"
@@ -82,12 +68,6 @@ _FIELDWORK_DAYS = 92
 _TRACKING_DAYS = 400
 
 
-def words_of(name: Name) -> str:
-    """``"RespondentID_2"`` as ``"respondent id 2"``."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)", " ", str(name))
-    return " ".join(re.findall(r"[^\W_]+", spaced)).casefold()
-
-
 def metadata_of(frame: pd.DataFrame) -> set[Name]:
     """What survey software adds to an export, also where the file was not opened with `read`."""
     # Imported here, so that only those who read files pay for loading the readers.
@@ -96,16 +76,6 @@ def metadata_of(frame: pd.DataFrame) -> set[Name]:
     names = [name for name in frame.columns if isinstance(name, str)]
     timings = [name for name in names if _PARADATA.fullmatch(words_of(name))]
     return {*frame.attrs.get("metadata", ()), *export_metadata(names), *timings}
-
-
-def is_named_as_id(name: Name) -> bool:
-    """Whether the name is such as ``RespID``, ``household_id`` or ``serial``."""
-    return bool(_ID.fullmatch(words_of(name)))
-
-
-def is_respondent_id(name: Name) -> bool:
-    """Whether the name is that of a person's id, as against a household's, a shop's or an order's."""
-    return bool(_PERSON_ID.fullmatch(words_of(name)))
 
 
 def describes_people(table: Table, name: Name) -> bool:

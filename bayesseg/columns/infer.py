@@ -27,6 +27,7 @@ from bayesseg.columns.tick_lists import listed_options
 from bayesseg.columns.ticks import are_ticks, is_box
 from bayesseg.columns.variable import Variable
 from bayesseg.data.column import Column, answer_key
+from bayesseg.data.ids import is_named_as_id, words_of
 from bayesseg.data.missing_codes import find_sentinels
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
@@ -137,6 +138,8 @@ def _declared(study: Study, name: Name, metadata: set[Name]) -> Guess | None:
         return Guess("nominal", "listed in categorical=")
     if name == study.frame.attrs.get("weight"):
         return Guess("weight", "the file declares it as its weight")
+    if name == study.frame.attrs.get("frequency"):
+        return Guess("frequency", "the file declares that it counts the respondents")
     if name in metadata:
         return Guess("metadata", "added by the survey software")
     return None
@@ -214,7 +217,7 @@ def _plainly_open(column: Column) -> Guess | None:
     is_open = mostly_differs(column)
     counts = column.distinct.counts()
     all_differ = counts.max(initial=0) == 1
-    if bookkeeping.is_named_as_id(column.name) and (is_open or (all_differ and counts.sum() > 2)):
+    if is_named_as_id(column.name) and (is_open or (all_differ and counts.sum() > 2)):
         return Guess("id", "named like an id, with many different values")
     if not is_open:
         return None
@@ -236,7 +239,7 @@ def _probably_open(column: Column) -> Guess | None:
             "text", f"{different:,} different answers, too many to segment on unless they are grouped"
         )
     is_scattered = 2 * different > answered and 2 * answered < len(column.series)
-    is_named_so = _NAMED_AS_OPEN.fullmatch(bookkeeping.words_of(column.name))
+    is_named_so = _NAMED_AS_OPEN.fullmatch(words_of(column.name))
     if not column.is_labelled and is_scattered and (different > 2 or is_named_so):
         return Guess("text", "few answers, and mostly different ones")
     return None
@@ -265,7 +268,7 @@ def _of_numbers(table: Table, column: Column, named: bool) -> Guess:
     try:
         values, _ = column.tally
     except DataError:  # whoever reads it will say what is wrong, along with any other column's faults
-        if bookkeeping.is_named_as_id(column.name):
+        if is_named_as_id(column.name):
             return Guess("id", "named like an id")
         return Guess("metric", "numbers with faults", "faulty")
     if len(values) < 2:
@@ -309,7 +312,7 @@ def _of_answers(column: Column, named: bool) -> Guess:
 
 def _is_named_as_codes(name: Name) -> bool:
     """Whether the name asks which of some groups, as ``home_state`` does and ``trust_in_state`` does not."""
-    words = bookkeeping.words_of(name)
+    words = words_of(name)
     if not _NAMED_AS_CODES.fullmatch(words):
         return False
     return not _AS_OBJECT.search(words) or bool(_ASKS_WHICH.search(words))

@@ -10,11 +10,20 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import some
 
+_PERSON = (
+    r"resp|respondent|response|case|panel\w*|person|user|cust|customer|client\w*|member|participant|subject|shopper"
+    r"|buyer|account|subscriber|visitor|kunden?|teilnehmer|klant|usuario|utilisateur"
+)
+_PERSON_ID = re.compile(
+    rf"({_PERSON}) ?(unique )?(id|key|code|num|number|nummer|nr|no)|(id|cod\w*|num\w*) ?({_PERSON})"
+    r"|id|[pcu]id|uuid|respondent|customer|user"
+)
 _ID = re.compile(
     r"(.* )?(id|uuid|guid)( \d+)?|id .*|(resp|respondent|case|person|user|cust|customer|panel\w*|hh|p|s|u)id"
     r"|(sys )?(resp|respondent|case|customer|account|record|row|person|participant"
     r"|interview|subject) ?(num|number|nr|no)?"
     r"|serial|index|unnamed \d+|lfdn"
+    rf"|{_PERSON_ID.pattern}"
 )
 
 
@@ -27,6 +36,11 @@ def words_of(name: Name) -> str:
 def is_named_as_id(name: Name) -> bool:
     """Whether the name is such as ``RespID``, ``household_id`` or ``serial``."""
     return bool(_ID.fullmatch(words_of(name)))
+
+
+def is_respondent_id(name: Name) -> bool:
+    """Whether the name is that of a person's id, as against a household's, a shop's or an order's."""
+    return bool(_PERSON_ID.fullmatch(words_of(name)))
 
 
 def id_column(frame: pd.DataFrame, name: Name, title: str) -> pd.Index:

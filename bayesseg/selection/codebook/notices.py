@@ -7,8 +7,8 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
 from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import counted, some
-from bayesseg.columns.bookkeeping import is_respondent_id, words_of
 from bayesseg.columns.variable import LAID_OUT, Variable
+from bayesseg.data.ids import is_respondent_id, words_of
 from bayesseg.data.study import Study
 
 _HOLDS_NO_ANSWERS = {
