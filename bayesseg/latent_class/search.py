@@ -17,6 +17,7 @@ from bayesseg.latent_class.estimation import fit_after
 from bayesseg.latent_class.fit import LatentClassFit, bootstrapped, fitted_mixture
 from bayesseg.latent_class.held_out import HeldOut
 from bayesseg.latent_class.options import Options, require_prior
+from bayesseg.latent_class.outliers import outlier_notices, outliers, without
 from bayesseg.latent_class.problem import Problem
 from bayesseg.latent_class.resampling import CHOSEN_FROM, weakest_overlap
 from bayesseg.results.replication import REPLICATES_FROM
@@ -30,6 +31,8 @@ _WITHIN_REACH = 15
 # A solution with a smaller segment is shortlisted only if it is the best.
 _USEFUL_SHARE = 0.03
 _LONGEST_SHORTLIST = 3
+# Wild outliers hide milder ones, which show once the first are gone. Each round is a whole search.
+_MOST_ROUNDS_OF_OUTLIERS = 4
 
 
 def search_problem(
@@ -41,11 +44,12 @@ def search_problem(
         require_prior(problem.model.prior_strength)
     min_size = proportion(min_size, "min_size, a share of the respondents,", zero=True)
     held_out = HeldOut(problem, criterion, options) if criterion in ("loo", "cv") else None
-    feasible = [k for k in counts if k <= problem.answer_patterns] or counts[:1]
-    fits = _fitted(problem, feasible, options, CRITERION if criterion == "auto" else criterion, held_out)
+    if criterion == "auto":
+        problem, fits, settled = _fitted_without_outliers(problem, counts, options, min_size)
+    else:
+        fits, settled = _fitted(problem, counts, options, criterion, held_out), set()
     eligible = _eligible(fits, min_size)
     notices: list[Notice] = []
-    settled = _settle_replication(problem, fits, eligible) if criterion == "auto" else set()
     table, errors = _table(fits)
     if criterion == "auto":
         choice = automatic_choice(table, eligible, errors, _shape_only(fits))
@@ -66,6 +70,8 @@ def search_problem(
     if choice.k not in settled:
         fitted_mixture(fits[choice.k], problem).measure_replication(rough=False)
         table = table.assign(**_table(fits)[0][["agreement", "weakest_segment"]])
+    if unfitted := outlier_notices(problem, choice.k):
+        fits = {k: replace(fit, warnings=(*unfitted, *fit.warnings)) for k, fit in fits.items()}
     notices += _notices(fits, choice, counts, shortlist)
     chosen = replace(fits[choice.k], warnings=(*fits[choice.k].warnings, *notices))
     fits[choice.k] = bootstrapped(chosen, problem, options.draws) if options.method == "bootstrap" else chosen
@@ -82,10 +88,28 @@ def search_problem(
     )
 
 
+def _fitted_without_outliers(
+    problem: Problem, counts: list[int], options: Options, min_size: float
+) -> tuple[Problem, dict[int, LatentClassFit], set[int]]:
+    """For the automatic choice: the problem without its outliers, its fits, and the k of settled replication."""
+    rounds_left = _MOST_ROUNDS_OF_OUTLIERS if len(counts) > 1 else 0
+    while True:
+        fits = _fitted(problem, counts, options, CRITERION, None)
+        chosen, settled = _settle_replication(problem, fits, _eligible(fits, min_size))
+        if not rounds_left or not len(rows := outliers(problem, fits, chosen)):
+            return problem, fits, settled
+        try:
+            problem = without(problem, rows)
+        except DataError:  # such as a column that varies only among them
+            return problem, fits, settled
+        rounds_left -= 1
+
+
 def _fitted(
     problem: Problem, counts: list[int], options: Options, criterion: str, held_out: HeldOut | None
 ) -> dict[int, LatentClassFit]:
-    """A fit at each k. The bootstrap is left for those that are asked for."""
+    """A fit at each k that the answers allow. The bootstrap is left for those that are asked for."""
+    counts = [k for k in counts if k <= problem.answer_patterns] or counts[:1]
     if options.method == "bootstrap":
         options = replace(options, method="em", draws=None)
     fits: dict[int, LatentClassFit] = {}
@@ -103,8 +127,10 @@ def _fitted(
     return fits
 
 
-def _settle_replication(problem: Problem, fits: dict[int, LatentClassFit], eligible: list[int]) -> set[int]:
-    """Measure replication in full at each k on which the automatic choice turns, and return those k."""
+def _settle_replication(
+    problem: Problem, fits: dict[int, LatentClassFit], eligible: list[int]
+) -> tuple[int, set[int]]:
+    """Measure replication in full at each k on which the automatic choice turns. Returns the choice, and those k."""
     settled: set[int] = set()
     while True:
         table, errors = _table(fits)
@@ -115,7 +141,7 @@ def _settle_replication(problem: Problem, fits: dict[int, LatentClassFit], eligi
                 k for k in eligible if k > choice.k and table.loc[k, "weakest_segment"] > CHOSEN_FROM
             }
         if in_doubt <= settled:
-            return settled
+            return choice.k, settled
         k = max(in_doubt - settled)
         fitted_mixture(fits[k], problem).measure_replication(rough=False)
         settled.add(k)
