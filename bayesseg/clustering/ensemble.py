@@ -3,15 +3,17 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array
+from bayesseg.base.limits import FEWEST_PEOPLE
 from bayesseg.base.notice import Notice
 from bayesseg.base.options import one_of
 from bayesseg.base.progress import Progress
+from bayesseg.base.remedies import keyword
 from bayesseg.clustering.combined import CombinedFit, combine
 from bayesseg.clustering.consensus import Consensus, coassociation
 from bayesseg.clustering.fit import DistanceFit, distance_fit
@@ -21,6 +23,7 @@ from bayesseg.clustering.method import DistanceMethod
 from bayesseg.clustering.points import DISTANCES, Points
 from bayesseg.clustering.sample import DistanceSample
 from bayesseg.data.study import Study
+from bayesseg.results.disclosure import refusal
 from bayesseg.results.search import Search
 from bayesseg.results.segmentation import Segmentation
 from bayesseg.stats.sampling import priority_sample
@@ -37,9 +40,8 @@ _KMEANS_TOLERANCE = 1e-2
 # These bound the time and the memory.
 _MOST_SOLUTIONS = 1_000
 _KMEANS_ROWS, _TREE_ROWS = 5_000, 1_000
-# No centre rests on fewer respondents, so that none is an outlier or gives anyone's answers away.
-_FEWEST_MEMBERS = 3
-# A study of fewer respondents has none to spare, and keeps every centre. However small, it gets this many groups.
+# Centres on fewer than `FEWEST_PEOPLE` are dropped, so that none is an outlier or gives anyone's answers away.
+# A study of fewer respondents than this has none to spare, and keeps them. However small, it gets this many groups.
 _TINY_STUDY, _GROUPS_OF_A_TINY_STUDY = 30, 8
 # Halfway between perfect agreement and the 0.5 or so that pure noise gives.
 _REPRODUCIBLE = 0.75
@@ -85,6 +87,12 @@ class EnsembleFit(DistanceFit, kind="ensemble_fit"):
     def _assign(self, points: Points) -> Array:
         centres = np.split(self.solution_centres, np.cumsum(self.solution_sizes)[:-1])
         return coassociation(_solution_labels(points, centres), self.solution_sizes, self.votes)
+
+    def _to_save(self, respondents: bool) -> Self:
+        if not respondents and self.n_respondents < _TINY_STUDY:
+            cause = f"In a study of under {_TINY_STUDY}, some of an ensemble's centres are single respondents"
+            raise refusal(cause, "Use k-means.")
+        return super()._to_save(respondents)
 
 
 @dataclass(frozen=True)
@@ -158,7 +166,7 @@ class Ensemble(DistanceMethod[EnsembleFit], kind="ensemble"):
         self, sample: DistanceSample, ks: Sequence[int], starts: int | None, seed: int
     ) -> Iterator[EnsembleFit]:
         n_solutions = starts or _SOLUTIONS
-        limits.check(n_solutions, _MOST_SOLUTIONS, "Solutions in an ensemble", "Lower starts=.")
+        limits.check(n_solutions, _MOST_SOLUTIONS, "Solutions in an ensemble", f"Lower {keyword('starts')}.")
         solutions = _solutions(sample, sample.weights, n_solutions, seed)
         consensus = _consensus(sample.points, solutions, sample.weights)
         for k, reproducibility in zip(ks, consensus.reproducibility(ks), strict=True):
@@ -214,11 +222,16 @@ def _solutions(sample: DistanceSample, weights: Array, n_solutions: int, seed: i
     for k in _group_counts(n_solutions, len(rows), int(n_respondents)):
         start = lloyd.kmeans_plus_plus(run_weights, rng.random((_KMEANS_RUNS, k, 1)))
         kmeans_centres, _ = lloyd.converge(start, run_weights, _KMEANS_TOLERANCE)
-        tree_centres = [tree.centres(points, k)[0] for tree in trees]
-        this_round = np.array([*kmeans_centres.astype(float), *tree_centres])
+        cuts = [tree.centres(points, k) for tree in trees]
+        this_round = np.array([*kmeans_centres.astype(float), *(centres for centres, _ in cuts)])
         round_labels, _ = nearest(lloyd.points, this_round)
-        for centres, labels in zip(this_round, round_labels, strict=True):
-            has_members = np.bincount(labels, sample.counts[rows], k) >= _FEWEST_MEMBERS
+        members = np.array([np.bincount(labels, sample.counts[rows], k) for labels in round_labels])
+        # A branch of one leaf may be the nearest centre for many, and is that leaf's answers still.
+        for run, (tree, (_, leaf_labels)) in enumerate(zip(trees, cuts, strict=True), _KMEANS_RUNS):
+            members[run] = np.minimum(
+                members[run], np.bincount(leaf_labels, sample.counts[rows][tree.rows], k)
+            )
+        for centres, has_members in zip(this_round, members >= FEWEST_PEOPLE, strict=True):
             can_drop = has_members.any() and n_respondents >= _TINY_STUDY
             solutions.append(centres[has_members] if can_drop else centres)
     return solutions[:n_solutions]
@@ -226,7 +239,7 @@ def _solutions(sample: DistanceSample, weights: Array, n_solutions: int, seed: i
 
 def _group_counts(n_solutions: int, n_patterns: int, n_respondents: int) -> list[int]:
     """The number of groups in each round: from 2 up to as many as the data can fill, in equal steps."""
-    well_filled = max(n_respondents // (2 * _FEWEST_MEMBERS), _GROUPS_OF_A_TINY_STUDY)
+    well_filled = max(n_respondents // (2 * FEWEST_PEOPLE), _GROUPS_OF_A_TINY_STUDY)
     most = min(_MOST_GROUPS, n_patterns, well_filled)
     n_rounds = math.ceil(n_solutions / (_KMEANS_RUNS + len(_LINKAGES)))
     if n_rounds == 1:

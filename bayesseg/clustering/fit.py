@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
+from bayesseg.base.limits import FEWEST_PEOPLE
 from bayesseg.base.notice import Notice, issue
-from bayesseg.base.wording import counted
+from bayesseg.base.remedies import keyword
+from bayesseg.base.wording import counted, some
 from bayesseg.clustering import quality
 from bayesseg.clustering.distance_refitter import DistanceRefitter
 from bayesseg.clustering.lloyd import nearest_labels
@@ -20,16 +22,18 @@ from bayesseg.clustering.sample import DistanceSample, without_answers
 from bayesseg.clustering.space import FeatureSpace
 from bayesseg.clustering.specification import DistanceSpecification
 from bayesseg.clustering.variables import fitted_variables
+from bayesseg.columns.rare_answers import is_small_code
 from bayesseg.data.study import Study
 from bayesseg.data.table import TableLike
+from bayesseg.results.disclosure import people_in, refusal, refuse_lone_answers, refuse_tiny_segments
 from bayesseg.results.display import Summary
+from bayesseg.results.segmentation import tiny_segments
 
 # Ordering segments `by_size` can move respondents who tie, and so is repeated. This stops a cycle.
 MOST_REORDERINGS = 10
 _SUMMARY_COLUMNS = ["average_distance", "max_distance", "separation"]
-# A distance, or a sum of squares, is zero but for rounding if it is less than this share of the greatest.
-_ZERO_DISTANCE = 1e-6
-_ZERO_SQUARES = _ZERO_DISTANCE**2
+# A sum of squares is zero but for rounding if it is less than this share of the greatest.
+_ZERO_SQUARES = 1e-12
 _TINY = 1e-300
 
 
@@ -51,7 +55,7 @@ class DistanceFit(RefittedFit):
     space : FeatureSpace
         How the columns are scaled into features.
     centres : ndarray, shape (segments, features)
-        The `centroids`, on the scale on which distances are taken.
+        The `centroids`, on the scale on which distances are taken. NaN where a file for clients withholds one.
     spread : ndarray, shape (segments, 3)
         The distances of `summary`.
     within, total : ndarray, shape (features,)
@@ -162,7 +166,8 @@ class DistanceFit(RefittedFit):
 
     def _assign(self, points: Points) -> Array:
         """The membership of those who gave some answer, shape (points, segments)."""
-        return np.eye(self.k)[nearest_labels(points, self.centres)]
+        known = np.flatnonzero(~np.isnan(self.centres[:, 0]))
+        return np.eye(self.k)[known[nearest_labels(points, self.centres[known])]]
 
     def _refitter(self) -> DistanceRefitter:
         sample = DistanceSample.in_space(self._respondents.keeping(), self.space)
@@ -191,11 +196,39 @@ class DistanceFit(RefittedFit):
         return -self.distances().to_numpy()[np.arange(len(labels)), labels]
 
     def _to_save(self, respondents: bool) -> Self:
-        max_distance = self.spread[:, _SUMMARY_COLUMNS.index("max_distance")]
-        if not respondents and (max_distance < _ZERO_DISTANCE * max_distance.max()).any():
-            text = "A segment has one pattern of answers, which its centre in the saved file gives away."
-            issue([Notice("centre_reveals_answers", text)])
-        return super()._to_save(respondents)
+        saved = super()._to_save(respondents)
+        if respondents:
+            return saved
+        is_tiny = tiny_segments(self, self.n_respondents)
+        if is_tiny.all():
+            refuse_tiny_segments(is_tiny, self.names, "Use fewer segments.")
+        if self.study is not None and self.probabilities is not None:
+            in_centres = np.eye(self.k)[self.probabilities.argmax(axis=1)] * ~is_tiny
+            refuse_lone_answers(self.study, self.variables, in_centres, self.names)
+            _refuse_ranges_from_zero(self.space, self.study)
+        # The greatest distance and the separation are each those of one respondent.
+        spread = np.where(np.equal(_SUMMARY_COLUMNS, "average_distance"), self.spread, np.nan)
+        saved = replace(saved, spread=spread)
+        return saved._without_centres(is_tiny) if is_tiny.any() else saved
+
+    def _without_centres(self, is_tiny: Array) -> Self:
+        """A copy without these segments' centres, nor the sums from which they could be worked out."""
+        tiny = some(self.names[s] for s in np.flatnonzero(is_tiny))
+        notice = Notice(
+            "centres_withheld",
+            f"Segment {tiny} has fewer than {FEWEST_PEOPLE} respondents, whose answers its centre would give away. "
+            "The file leaves the centre out. Whoever is placed by the nearest centre goes to the next nearest.",
+        )
+        issue([notice])
+        unknown = np.full_like(self.total, np.nan)
+        return replace(
+            self,
+            centres=np.where(is_tiny[:, None], np.nan, self.centres),
+            spread=np.where(is_tiny[:, None], np.nan, self.spread),
+            within=unknown,
+            total=unknown,
+            warnings=tuple(dict.fromkeys([*self.warnings, notice])),
+        )
 
     def _describe(self) -> Summary:
         table = super()._describe().table
@@ -270,6 +303,25 @@ def by_size(labels: Array, weights: Array, k: int) -> Array:
     first_pattern = np.full(k, len(labels))
     first_pattern[labels[::-1]] = np.arange(len(labels))[::-1]
     return np.lexsort((first_pattern, -np.bincount(labels, weights, k)))
+
+
+def _refuse_ranges_from_zero(space: FeatureSpace, study: Study) -> None:
+    """Gower's distance divides by a column's range. From zero, that is the greatest answer itself."""
+    if space.distance != "gower":
+        return
+    people, table = people_in(study), study.keeping().people
+    revealing = [
+        axis.variable.name
+        for axis in space.axes
+        if axis.variable.span == (0, axis.unit)
+        and not is_small_code(axis.unit)
+        and people @ (table.column(axis.variable.name).numbers == axis.unit) < FEWEST_PEOPLE
+    ]
+    if revealing:
+        raise refusal(
+            f"Gower's distance divides column {some(revealing)} by the answer of its highest respondent",
+            f"Cap it at a round number that several reach, or use {keyword('distance', 'manhattan')}.",
+        )
 
 
 def _distance_summary(distances: Array, to_own_centre: Array, labels: Array, weights: Array) -> Array:

@@ -9,8 +9,10 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import Notice, issue
+from bayesseg.base.limits import FEWEST_PEOPLE
+from bayesseg.base.notice import Notice
 from bayesseg.base.options import one_of, proportion
+from bayesseg.base.remedies import keyword
 from bayesseg.clustering.distance_refitter import MOST_PATTERNS
 from bayesseg.clustering.fit import MOST_REORDERINGS, DistanceFit, by_size, distance_fit
 from bayesseg.clustering.lloyd import Lloyd, nearest, nearest_labels
@@ -20,6 +22,7 @@ from bayesseg.clustering.points import DISTANCES, MATRIX_ROWS
 from bayesseg.clustering.sample import DistanceSample
 from bayesseg.clustering.starts import CentroidSearch, times_best_reached
 from bayesseg.data.study import Study
+from bayesseg.results.disclosure import refusal
 
 # Each start of PAM passes over the whole distance matrix, so it gets fewer than k-means does.
 _MEDOID_STARTS = 10
@@ -64,7 +67,9 @@ class KCentroidsFit(DistanceFit, kind="kcentroids_fit"):
         """The id, or else the index, of the respondent at the centre of each segment."""
         index = self._respondents.index
         if self.medoid_rows is None:
-            raise DataError("This fit has no medoids. Use center='medoid', or typical() for central members.")
+            raise DataError(
+                f"This fit has no medoids. Use {keyword('center', 'medoid')}, or typical() for central members."
+            )
         return pd.Series(list(index[self.medoid_rows]), self.segments, name="medoid")
 
     @property
@@ -82,10 +87,17 @@ class KCentroidsFit(DistanceFit, kind="kcentroids_fit"):
         return replace(super()._without_respondents(), medoid_rows=None, trimmed_rows=None)
 
     def _to_save(self, respondents: bool) -> Self:
-        if not respondents and self.model.center == "medoid":
-            text = "Medoids are respondents' own answers, and the saved file needs them to predict."
-            issue([Notice("medoids_reveal_answers", text)])
+        if not respondents and self.model.center == "medoid" and not self._has_common_medoids():
+            remedy = f"Use {keyword('center', 'median')}, or share a typing tool."
+            raise refusal("Medoids are single respondents", remedy)
         return super()._to_save(respondents)
+
+    def _has_common_medoids(self) -> bool:
+        """Whether each medoid's answers are also those of several others, as they may be for a few ticks."""
+        if self.study is None or self.medoid_rows is None:
+            return False
+        sample = DistanceSample.in_space(self.study.keeping(), self.space)
+        return bool(sample.counts[sample.pattern[self.medoid_rows]].min() >= FEWEST_PEOPLE)
 
 
 @dataclass(frozen=True)
@@ -216,7 +228,7 @@ class KCentroids(DistanceMethod[KCentroidsFit], kind="kcentroids"):
             text = f"The medoids were chosen among a sample of {MATRIX_ROWS:,} respondents."
             yield Notice("medoids_from_sample", text, severity="info")
         if len(objectives) > 1 and times_best_reached(objectives) < 2:
-            text = "The best solution was found only once, so a better may exist. Raise starts=."
+            text = f"The best solution was found only once, so a better may exist. Raise {keyword('starts')}."
             yield Notice("best_found_once", text)
 
 

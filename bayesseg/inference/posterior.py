@@ -44,6 +44,8 @@ class Posterior(Saved, kind="posterior"):
         The sampler's statistics by chain and draw; and the user's own variables as ``(dims, values)``.
     degrees_of_freedom
         For a bootstrap, those of the survey's design; None for draws of the model's own posterior.
+    revealing
+        For a bootstrap, the positions of the refits in which a segment has shrunk onto one or two respondents.
     """
 
     draws: Params
@@ -56,6 +58,7 @@ class Posterior(Saved, kind="posterior"):
     statistics: dict[str, Array] = field(default_factory=dict)
     extras: dict[str, tuple[tuple[str, ...], Array]] = field(default_factory=dict)
     degrees_of_freedom: float | None = None
+    revealing: tuple[int, ...] = ()
 
     @classmethod
     def of(
@@ -93,6 +96,19 @@ class Posterior(Saved, kind="posterior"):
         count = min(count, len(self))
         return np.arange(count) * len(self) // count
 
+    def shareable(self) -> Self:
+        """With another draw in place of each `revealing` one. If those are most of them, it stays as it is."""
+        if not self.revealing or 2 * len(self.revealing) > len(self):
+            return self
+        positions = np.arange(len(self))
+        positions[list(self.revealing)] = np.delete(positions, self.revealing)[: len(self.revealing)]
+        return replace(self, draws=select(self.draws, positions), shares=self.shares[positions], revealing=())
+
+    @property
+    def averaged_draws(self) -> Params:
+        """The draws behind memberships. They are `shareable`, so that a file for clients gives the same ones."""
+        return select(self.shareable().draws, self.spaced(self.averaged))
+
     def interval(self, values: Array, estimate: Array, prob: float) -> Array:
         """The central interval of a quantity, from its `values` in each draw.
 
@@ -122,8 +138,7 @@ class Posterior(Saved, kind="posterior"):
 
     def membership(self, mixture: Mixture, sample: Patterns) -> Array:
         """Segments by patterns: the mean over draws."""
-        draws = select(self.draws, self.spaced(self.averaged))
-        return over_draws(mixture, draws, sample, lambda membership, _: membership.mean(axis=0))
+        return over_draws(mixture, self.averaged_draws, sample, lambda membership, _: membership.mean(axis=0))
 
 
 def draws_to_average(sample: Patterns) -> int:

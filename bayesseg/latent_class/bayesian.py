@@ -10,6 +10,7 @@ import pandas as pd
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
+from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import counted, some
 from bayesseg.families.contract import Params
 from bayesseg.inference.log_posterior import LogPosterior
@@ -189,14 +190,16 @@ def _quality_notice(quality: dict[str, float]) -> Iterator[Notice]:
             "poor_variational_fit",
             "The variational posterior is a poor approximation here, so its draws lie too close together (misfit "
             f"{quality['misfit']:.2f}, spread ratio {quality['spread_ratio']:.2f}). The segments are weakly "
-            'determined: use method="nuts", or fewer of them.',
+            f"determined: use {keyword('method', 'nuts')}, or fewer of them.",
         )
 
 
 def _unsettled_notice(losses: Array, parameters: int) -> Iterator[Notice]:
     early, late = np.split(losses, 2)
     if not early.mean() - late.mean() < max(0.02 * parameters, 4 * np.sqrt(2 * late.var() / len(late))):
-        yield Notice("advi_unsettled", 'ADVI had not settled when it stopped. Use method="nuts".')
+        yield Notice(
+            "advi_unsettled", f"ADVI had not settled when it stopped. Use {keyword('method', 'nuts')}."
+        )
 
 
 def _rival_notice(solution: Solution) -> Iterator[Notice]:
@@ -219,5 +222,5 @@ def _sampler_notices(worst: pd.Series) -> Iterator[Notice]:
         yield Notice(
             "divergences",
             f"The sampler had {counted(worst.divergences, 'divergence')}, so the draws may miss part of the "
-            "posterior. Raise prior_strength, or use fewer segments.",
+            f"posterior. Raise {either('prior_strength', '--prior-strength')}, or use fewer segments.",
         )

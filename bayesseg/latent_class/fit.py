@@ -25,7 +25,7 @@ from bayesseg.inference.mixture import select
 from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.posterior import Posterior
 from bayesseg.inference.resampling import likelihood_ratios
-from bayesseg.latent_class import bayesian
+from bayesseg.latent_class import averaging, bayesian, sharing
 from bayesseg.latent_class.checks import local_independence
 from bayesseg.latent_class.checks.blrt import LikelihoodRatioTest
 from bayesseg.latent_class.checks.design_effect import cluster_design_effect
@@ -37,7 +37,7 @@ from bayesseg.latent_class.choices.preferences import Preferences
 from bayesseg.latent_class.fitted import FittedMixture, Stream
 from bayesseg.latent_class.problem import Problem
 from bayesseg.latent_class.simulation import simulate_tables
-from bayesseg.latent_class.solution import Resampling, Solution
+from bayesseg.latent_class.solution import Solution
 from bayesseg.latent_class.specification import ModelSpecification
 from bayesseg.latent_class.summary import parameter_summary
 from bayesseg.latent_class.uncertainty import (
@@ -588,10 +588,13 @@ class LatentClassFit[Model: ModelSpecification](Segmentation, kind="latent_class
         return self._fitted.membership(study)
 
     def _without_respondents(self) -> Self:
-        # Rival optima may have tiny segments, whose parameters are a few people's answers.
-        resampling = replace(self.solution.resampling, replicates=None)
-        solution = replace(self.solution, remote=None, rivals=np.empty(0), resampling=resampling)
-        return replace(super()._without_respondents(), solution=solution)
+        return replace(super()._without_respondents(), solution=sharing.bare_solution(self.solution))
+
+    def _to_save(self, respondents: bool) -> Self:
+        if respondents:
+            return super()._to_save(respondents)
+        shareable = replace(self, solution=sharing.solution_for_clients(self._fitted))
+        return Segmentation._to_save(shareable, respondents)
 
     def _with_invalid_tasks(self, policy: str) -> Self:
         mixture = self.solution.mixture
@@ -640,33 +643,9 @@ def bootstrapped[Fit: LatentClassFit](
     fit: Fit, encoded: Problem | None = None, draws: int | None = None
 ) -> Fit:
     """The EM fit with memberships that average over the bootstrap. Its estimates remain those of the mode."""
-    resampling = replace(fit.solution.resampling, confusion=None)
-    fit = replace(fit, method="bootstrap", solution=replace(fit.solution, resampling=resampling))
-    fitted = fitted_mixture(fit, encoded)
-    posterior = fitted.posterior(draws)
-    fitted.confusion()  # worked out now, so that a copy without respondents has it
-    if fit.probabilities is None:
-        return fit
-    sample = fitted.everyone.sample
-    with threads():
-        return replace(fit, probabilities=posterior.membership(fitted.mixture, sample).T[sample.pattern])
+    return replace(fit, **averaging.over_bootstrap(fitted_mixture(fit, encoded), draws)._asdict())
 
 
 def with_posterior[Fit: LatentClassFit](fit: Fit, sample: Patterns, method: str, posterior: Posterior) -> Fit:
     """The fit with memberships and sizes that average over these draws, numbered anew by those sizes."""
-    mixture = fit.solution.mixture
-    order = mixture.structure.numbering(posterior.shares.mean(axis=0))
-    posterior = posterior.permuted(mixture, order)
-    mode = mixture.permute(fit.solution.mode, order[None])
-    # A name that the user gave follows its segment.
-    names = [fit.names[old] if fit.names[old] != old + 1 else new for new, old in enumerate(order, 1)]
-    stale = [notice for earlier in fit.solution.posteriors.values() for notice in earlier.warnings]
-    return replace(
-        fit,
-        method=method,
-        solution=replace(fit.solution, mode=mode, posteriors={method: posterior}, resampling=Resampling()),
-        names=tuple(names),
-        shares=posterior.shares.mean(axis=0),
-        probabilities=posterior.membership(mixture, sample).T[sample.pattern],
-        warnings=(*(notice for notice in fit.warnings if notice not in stale), *posterior.warnings),
-    )
+    return replace(fit, **averaging.over_posterior(fit._fitted, sample, method, posterior)._asdict())

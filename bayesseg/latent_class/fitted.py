@@ -215,7 +215,7 @@ class FittedMixture:
         if not self.prior_columns:
             return self.shares[None]
         sample = self.problem(study).sample
-        params = self.mode if self.method == "em" else self.parameter_draws(self.posterior().averaged)
+        params = self.mode if self.method == "em" else self.posterior().averaged_draws
         with threads():
             pieces = [
                 prior_memberships(self.mixture, params, sample.subset(rows)).mean(axis=0).T

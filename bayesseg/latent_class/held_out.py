@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.notice import Notice
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import counted
 from bayesseg.inference.loo import good_pareto_k, leave_one_out
 from bayesseg.inference.resampling import cross_validated, deal_folds
@@ -29,7 +30,7 @@ class HeldOut:
     """
 
     def __init__(self, problem: Problem, criterion: str, options: Options) -> None:
-        problem.require_memory(f"criterion={criterion!r}")
+        problem.require_memory(keyword("criterion", criterion))
         if criterion == "loo":
             problem.require_independence("LOO")
         self._refit = problem.sample.is_weighted
@@ -99,7 +100,7 @@ class HeldOut:
             Notice(
                 "unreliable_loo",
                 f"At k = {k}, LOO is unreliable for {counted(self._bad[k], 'respondent')} with a high Pareto k. "
-                'criterion="cv" does not depend on it.',
+                f"{keyword('criterion', 'cv')} does not depend on it.",
             ),
         ]
 

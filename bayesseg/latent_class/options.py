@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from bayesseg.base import limits
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import checked_seed, one_of, whole_number
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.inference.loo import FEWEST_DRAWS
 
@@ -36,7 +37,7 @@ class Options:
         for name, methods in _TAKEN_BY.items():
             if getattr(self, name) is not None and self.method not in methods:
                 raise DataError(
-                    f"{name}= does not apply to method={self.method!r}. Use one of {some(methods)}."
+                    f"{keyword(name)} does not apply to {keyword('method', self.method)}. Use one of {some(methods)}."
                 )
         if self.starts is not None:
             whole_number(self.starts, "starts", 1, limits.STARTS)
@@ -50,6 +51,7 @@ class Options:
 def require_prior(strength: float) -> None:
     if not strength:
         raise DataError(
-            "With prior_strength=0 there is no proper posterior. Fit with prior_strength=1, the default; "
+            f"With {keyword('prior_strength', 0)} there is no proper posterior. "
+            f"Fit with {keyword('prior_strength', 1)}, the default; "
             "summary() of a maximum-likelihood fit still gives standard errors."
         )

@@ -53,8 +53,8 @@ def outliers(problem: Problem, fits: Mapping[int, LatentClassFit], chosen: int) 
 def _are_far_out(problem: Problem, fit: LatentClassFit, counts: Array) -> Array:
     """Who is in a segment of a handful, and fits the other segments worse than any of their members does.
 
-    An outlier's wide segment also takes in some ordinary people from the tails, who are thus spared. Those who are
-    too few to be described at all need not be far out.
+    An outlier's wide segment also takes in some ordinary people from the tails, who are thus spared. If nobody is
+    far out, it is those whose segment is too small to be described at all.
     """
     labels = fit.membership.to_numpy().argmax(axis=1)
     members = np.bincount(labels, counts, fit.k)
@@ -66,7 +66,8 @@ def _are_far_out(problem: Problem, fit: LatentClassFit, counts: Array) -> Array:
     with np.errstate(divide="ignore"):
         elsewhere = (log_likelihood + np.log(membership[~is_handful].sum(axis=0)))[problem.sample.pattern]
     worst_member = elsewhere.min(where=~is_suspect & (counts > 0), initial=np.inf)
-    return is_suspect & ((elsewhere < worst_member) | (members[labels] < FEWEST_PEOPLE))
+    is_far = is_suspect & (elsewhere < worst_member)
+    return is_far if is_far.any() else is_suspect & (members[labels] < FEWEST_PEOPLE)
 
 
 def without(problem: Problem, rows: Array) -> Problem:

@@ -10,6 +10,7 @@ import numpy as np
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import MergedNotices, Notice
+from bayesseg.base.remedies import keyword
 from bayesseg.data.partitions import Partitions, Piece, reduced
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import Study
@@ -39,7 +40,8 @@ def partitioned_problem(
 
     if model.roles.design:
         raise DataError(
-            "strata= and clusters= need the respondents in memory. Pass a pandas, Polars or Arrow table."
+            f"{keyword('strata')} and {keyword('clusters')} need the respondents in memory. "
+            "Pass a pandas, Polars or Arrow table."
         )
     source = Partitions.of(data, tasks, model.roles, set(_mentioned(model)))
     if tasks is None:

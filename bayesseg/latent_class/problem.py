@@ -10,6 +10,7 @@ from bayesseg.base.arrays import Array, coordinate, fingerprint
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.record import kind_of
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import counted, some
 from bayesseg.columns.variable import Variable, explained
 from bayesseg.data.answers import Answers
@@ -175,14 +176,14 @@ class Problem[Model: ModelSpecification]:
         if self.partitions is not None:
             raise DataError(
                 f"{what} needs the respondents in memory. Use a sample of them, or for partitions "
-                'method="em", "bootstrap" or "vi" with an information criterion.'
+                f"{keyword('method', 'em')}, 'bootstrap' or 'vi' with an information criterion."
             )
 
     def require_independence(self, what: str) -> None:
         if self.study.roles.clusters is not None:
             raise DataError(
                 f"{what} leaves out one respondent, whom the rest of their cluster gives away. "
-                'Under clusters, search with criterion="cv", which leaves out whole clusters.'
+                f"Under clusters, search with {keyword('criterion', 'cv')}, which leaves out whole clusters."
             )
 
     def to_pymc(self, mixture: Mixture, priors: "PriorMakers | None") -> Any:

@@ -4,10 +4,13 @@ import math
 
 import numpy as np
 
+from bayesseg.base.limits import FEWEST_PEOPLE
 from bayesseg.base.progress import Progress
 from bayesseg.inference.bootstrap import Bootstrap, Replicates
+from bayesseg.inference.e_step import memberships
 from bayesseg.inference.mixture import select
 from bayesseg.inference.posterior import Posterior, draws_to_average
+from bayesseg.results.disclosure import rests_on_few
 from bayesseg.results.replication import REPLICATES_FROM, Refits
 
 # The overlap that the default choice of k asks for. Our refits search less hard than a full fit does, and so
@@ -31,6 +34,8 @@ _FURTHER_STARTS = 5
 _DRAWS = 200
 _MANY_PATTERNS = 4000
 _DRAWS_AT_ONCE = 200
+# A resample, on top of survey weights, can make two respondents weigh up to about this many.
+_HEAVIEST_PAIR = 50
 
 
 def measure_replication(
@@ -81,4 +86,19 @@ def bootstrap_posterior(
         shares=replicates.shares[:draws],
         averaged=draws_to_average(bootstrap.whole),
         degrees_of_freedom=bootstrap.design.degrees_of_freedom,
+        revealing=tuple(number for number in range(draws) if _is_revealing(bootstrap, replicates, number)),
     )
+
+
+def _is_revealing(bootstrap: Bootstrap, replicates: Replicates, number: int) -> bool:
+    """Whether a refit has a segment of so few people that its parameters are their answers."""
+    sample = bootstrap.whole
+    smallest = replicates.shares[number].min() * sample.n
+    if smallest > _HEAVIEST_PAIR:
+        return False
+    if sample.local is not sample:  # partitions, whose respondents are not at hand
+        return bool(smallest < FEWEST_PEOPLE)
+    (membership,), _ = memberships(
+        bootstrap.mixture, select(replicates.draws, slice(number, number + 1)), sample
+    )
+    return bool(rests_on_few(membership.T, sample.count).any())

@@ -10,6 +10,7 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
 from bayesseg.base.options import one_of, proportion
 from bayesseg.base.progress import Progress
+from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import counted, some
 from bayesseg.inference.criteria import CRITERIA, information_criterion
 from bayesseg.latent_class.choice_of_k import CRITERION, ChoiceOfK, automatic_choice, replicating_counts
@@ -39,10 +40,12 @@ def search_problem(
     problem: Problem, counts: list[int], options: Options, criterion: str, min_size: float
 ) -> Search[LatentClassFit]:
     """See `LatentClass.search`."""
-    one_of(criterion, "criterion", ("auto", *CRITERIA, "loo", "cv"))
+    one_of(criterion, either("criterion", "--criterion"), ("auto", *CRITERIA, "loo", "cv"))
     if criterion == "loo":
         require_prior(problem.model.prior_strength)
-    min_size = proportion(min_size, "min_size, a share of the respondents,", zero=True)
+    min_size = proportion(
+        min_size, f"{either('min_size', '--min-size')}, a share of the respondents,", zero=True
+    )
     held_out = HeldOut(problem, criterion, options) if criterion in ("loo", "cv") else None
     if criterion == "auto":
         problem, fits, settled = _fitted_without_outliers(problem, counts, options, min_size)
@@ -182,7 +185,8 @@ def _eligible(fits: dict[int, LatentClassFit], min_size: float) -> list[int]:
         )
     if not (large := [k for k in identified if fits[k].smallest_segment >= min_size]):
         raise DataError(
-            f"Every solution has a segment below min_size = {min_size}. Lower it, or try a smaller k."
+            f"Every solution has a segment below {either('min_size =', '--min-size')} {min_size}. "
+            "Lower it, or try a smaller k."
         )
     return [k for k in large if not _has_spike(fits[k])] or large
 
@@ -244,5 +248,5 @@ def _at_the_top(choice: ChoiceOfK, shortlist: list[int]) -> Notice:
         "top_of_range",
         f"{choice.criterion.upper()} is still {trend} at k = {choice.k}, the largest tried, so that is only the top "
         "of the range. This is usual for real data, above all for choices. Compare the shortlist, "
-        f'k = {some(shortlist, 10)}, by how useful their segments are, or use criterion="auto".',
+        f"k = {some(shortlist, 10)}, by how useful their segments are, or use {keyword('criterion', 'auto')}.",
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import Array, Name
 from bayesseg.base.record import Saved
 from bayesseg.families.contract import Params
 from bayesseg.inference.bootstrap import Replicates
@@ -56,6 +56,8 @@ class Solution(Saved, kind="solution"):
     resampling : Resampling
     effective_parameters : float or None
         Under clusters, what takes the place of the number of parameters in the criteria.
+    answered : dict of ndarray, shape (segments,)
+        Only in a file for clients: for each column with many gaps, the share of each segment who answered it.
     """
 
     mixture: Mixture
@@ -67,3 +69,4 @@ class Solution(Saved, kind="solution"):
     rivals: Array = field(default_factory=lambda: np.empty(0))
     resampling: Resampling = field(default_factory=Resampling)
     effective_parameters: float | None = None
+    answered: dict[Name, Array] = field(default_factory=dict)

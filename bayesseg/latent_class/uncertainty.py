@@ -26,7 +26,7 @@ def membership_bounds(fit: FittedMixture, study: Study, prob: float) -> Array:
     if not len(study):
         return np.empty((2, 0, fit.mixture.k))
     sample = fit.problem(study).sample
-    draws = fit.parameter_draws(posterior.averaged)
+    draws = posterior.averaged_draws
     # The mode goes first, so that each interval can be made to contain the membership that the fit states.
     params = joined([fit.mode, draws])
 

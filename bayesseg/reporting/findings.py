@@ -148,6 +148,8 @@ def _columns_to_profile(subject: Subject, further: ProfileColumns) -> list[Name]
 def _clearly_placed(subject: Subject, source: DistanceFit) -> Certainty:
     """The share of each segment's members who are clearly nearer to it than to any other."""
     distances = source.distances(subject.data if subject.is_rescored else None).to_numpy()
+    # Nobody is near a centre that the file withholds.
+    distances = np.where(np.isnan(source.centres[:, 0]), np.inf, distances)
     is_assigned = subject.joining.T[subject.labels] > 0
     to_assigned = distances.min(axis=1, where=is_assigned, initial=np.inf)
     to_next = distances.min(axis=1, where=~is_assigned, initial=np.inf)

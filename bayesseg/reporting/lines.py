@@ -7,7 +7,8 @@ from itertools import groupby
 import numpy as np
 
 from bayesseg.base.arrays import Array, Name
-from bayesseg.reporting.wording import number
+from bayesseg.reporting.wording import number, percent
+from bayesseg.results.bases import COMPLETE_FROM, DESCRIBES_FROM
 
 # The difference, in standard deviations, that stands out where there is no interval to go by. It is a little
 # over what Cohen calls a small effect.
@@ -30,6 +31,8 @@ class Line:
         The letters of the segments that each is significantly above.
     base
         The weighted number who answered.
+    answered
+        Their share of each segment; None where it is not known.
     scale
         A rating's ends, in words.
     detail
@@ -51,6 +54,7 @@ class Line:
     marked: Array
     above: Sequence[str] = ()
     base: Array | None = None
+    answered: Array | None = None
     scale: str = ""
     detail: bool = False
 
@@ -60,6 +64,21 @@ class Line:
             return self.answer or self.question
         separator = " " if self.question.endswith(("?", ":")) else ": "
         return self.question + separator + self.answer
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether so many left the question out, in some segment, that its base must be shown."""
+        return self.answered is not None and bool((self.answered < COMPLETE_FROM).any())
+
+    def describes(self, segment: int) -> bool:
+        """Whether enough of a segment answered for the figure to be said of it."""
+        return self.answered is None or bool(self.answered[segment] >= DESCRIBES_FROM)
+
+    def base_in_words(self, segment: int) -> str:
+        """What to add to a segment's figure if many of its members did not answer."""
+        if self.answered is None or self.answered[segment] >= COMPLETE_FROM:
+            return ""
+        return f"{percent(self.answered[segment])} of the segment answered"
 
     def text(self, value: float) -> str:
         return number(value, self.digits, self.unit)

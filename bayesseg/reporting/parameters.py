@@ -14,6 +14,7 @@ from bayesseg.reporting.headlines import estimate_table, headline_rows
 from bayesseg.reporting.lines import NOTABLE_EFFECT, Line, percentage_sd
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import answer_text
+from bayesseg.results.bases import DESCRIBES_FROM
 
 # The probability of every interval in a report or plot.
 PROB = 0.95
@@ -83,6 +84,8 @@ def _answer_line(subject: Subject, quantity: _Quantity, fitted_sd: pd.Series) ->
     sd = _rough_sd(quantity, total, fitted_sd)
     effect = (estimate - total) / (sd or np.inf)
     digits = decimals(max(sd, 1) if quantity.parameter == "mean_rating" else sd)
+    assert subject.latent is not None
+    answered = subject.latent.solution.answered.get(quantity.variable, np.ones(len(estimate)))
     return Line(
         variable=quantity.variable,
         question=subject.question(quantity.variable),
@@ -96,7 +99,9 @@ def _answer_line(subject: Subject, quantity: _Quantity, fitted_sd: pd.Series) ->
         digits=0 if is_share else digits,
         unit="%" if is_share else "",
         effect=effect,
-        marked=np.abs(effect) > NOTABLE_EFFECT,
+        marked=(np.abs(effect) > NOTABLE_EFFECT) & (answered >= DESCRIBES_FROM),
+        base=answered * subject.source.shares * subject.latent.n_respondents,
+        answered=answered,
     )
 
 

@@ -15,6 +15,7 @@ from bayesseg.columns.variable import Variable
 from bayesseg.reporting.lines import Line, percentage_sd
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import answer_text
+from bayesseg.results.bases import DESCRIBES_FROM, answered_share
 from bayesseg.stats.weighted import mean_and_sd
 
 # The axis of a number leaves out this share of the people at each end, so that outliers do not squash it.
@@ -39,6 +40,7 @@ class Portrait:
     profile: Profile
     lines: list[Line]
     marks: list[Mark]
+    omits_rare_answers: bool
 
     @classmethod
     def of(cls, subject: Subject, columns: Name | Iterable[Name] | None = None) -> Self:
@@ -53,7 +55,8 @@ class Portrait:
         names = [variable.name for variable in variables]
         profiled = profile(subject.fit, names, subject.data, tasks=subject.tasks)
         lines = _lines(subject, profiled, variables, values)
-        return cls(profiled, _disclosable(lines), list(_marks(subject, profiled, variables, lines)))
+        marks = list(_marks(subject, profiled, variables, lines))
+        return cls(profiled, _disclosable(lines), marks, any(_omitted(subject, each) for each in variables))
 
     @property
     def summary(self) -> list[Line]:
@@ -98,9 +101,21 @@ def _lines(
     for variable, answers in zip(variables, values, strict=True):
         differs = np.array([(variable.name, segment) in significant for segment in subject.fit.names])
         levels = [None, *variable.labels] if _has_mean(variable) else variable.labels
-        for level in levels:
-            lines[variable.name, level] = _line(subject, variable, level, answers, next(rows), differs)
+        answered = answered_share(variable, answers, subject.members.weights, subject.membership)
+        differs &= answered >= DESCRIBES_FROM
+        omitted = _omitted(subject, variable)
+        for level, figures in zip(levels, rows, strict=False):
+            line = _line(subject, variable, level, answers, figures, differs)
+            above = np.where(answered >= DESCRIBES_FROM, line.above, "").tolist()
+            # A line without a total loses its label later.
+            if level not in omitted or np.isnan(line.total):
+                lines[variable.name, level] = replace(line, answered=answered, above=above)
     return lines
+
+
+def _omitted(subject: Subject, variable: Variable) -> tuple[Any, ...]:
+    """The answers that get no line, since their very label is one or two people's own."""
+    return variable.levels.rare if subject.min_base and variable.levels is not None else ()
 
 
 def _line(
@@ -144,11 +159,13 @@ def _line(
 
 
 def _total(subject: Subject, figures: _Figures, hidden: Array) -> float:
-    """The figure for everyone but the withheld segments, whose own could otherwise be worked out from it."""
+    """The figure for everyone but those whose own figure is `hidden`, and could otherwise be worked out from it."""
     if hidden.all() and figures.base.sum() < subject.min_base:
         return np.nan
-    base = np.where(subject.withheld, 0, figures.base)
-    if subject.withheld.any() and base.any():
+    # Under half a respondent is only the sum of other people's small probabilities.
+    left_out = subject.withheld | (hidden & (figures.base >= 0.5))
+    base = np.where(left_out, 0, figures.base)
+    if left_out.any() and base.sum() >= subject.min_base - 0.5:
         return np.average(np.nan_to_num(figures.estimate), weights=base)
     return float(figures.total[0])
 
@@ -174,9 +191,9 @@ def _marks(
     labels = {variable.name: variable.labels for variable in variables}
     marks = profiled.marks
     for name, level, segment_name in zip(marks.variable, marks.level, marks.segment, strict=True):
-        line = lines[name, level]
+        line = lines.get((name, level))
         segment = subject.fit.names.index(segment_name)
-        if abs(line.effect[segment]) > _SLIGHT_EFFECT:
+        if line is not None and line.describes(segment) and abs(line.effect[segment]) > _SLIGHT_EFFECT:
             yield Mark(segment, line, verdict(line, segment, labels[name]))
 
 

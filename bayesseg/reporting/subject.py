@@ -15,6 +15,7 @@ from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
 from bayesseg.reporting.colours import segment_colour
 from bayesseg.reporting.wording import Questions, segment_title
+from bayesseg.results.disclosure import without_rare_answers
 from bayesseg.results.scorer import score_study
 from bayesseg.results.search import Search
 from bayesseg.results.segmentation import Segmentation, unmerged
@@ -36,6 +37,7 @@ class Subject:
         1 where the first went into the second.
     min_base : int
         Figures that rest on fewer respondents are withheld, since they would give those people's answers away.
+        Unless it is 0, so are the labels of rare answers.
     """
 
     fit: Segmentation
@@ -58,6 +60,8 @@ class Subject:
         fit = result.best if isinstance(result, Search) else result
         require_segmentation(fit)
         search = result if isinstance(result, Search) else fit.search
+        if min_base:
+            fit = without_rare_answers(fit, fit.task_columns)
         source, joining = unmerged(fit)
         return cls(fit, source, joining, search, data, tasks, min_base)
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.data import ids
 from bayesseg.data.study import Study
@@ -35,7 +36,7 @@ def rows_in(result: Segmentation, first: Segmentation) -> Array:
         return np.arange(len(known))
     if not (wanted.is_unique and known.is_unique):
         raise DataError(
-            "The results' rows differ and their index repeats. Fit each with id= to match people."
+            f"The results' rows differ and their index repeats. Fit each with {keyword('id')} to match people."
         )
     rows = known.get_indexer(wanted) if wanted.nlevels > 1 else ids.locate(wanted, known)
     absent = rows < 0
@@ -67,5 +68,5 @@ def _refuse_reordered(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
     if (our_rows != their_rows).any() and (np.sort(our_rows) == np.sort(their_rows)).all():
         raise DataError(
             "The results hold the same rows in different orders, under the same index. "
-            "Fit each with id= to match people."
+            f"Fit each with {keyword('id')} to match people."
         )

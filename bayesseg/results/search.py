@@ -9,10 +9,11 @@ from typing import Any, ClassVar, Protocol, Self
 import pandas as pd
 
 from bayesseg.base.arrays import Name
-from bayesseg.base.notice import Notice, impersonal
+from bayesseg.base.notice import Notice, impersonal, issue
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
 from bayesseg.data.study import Study
+from bayesseg.results.disclosure import DisclosureError
 from bayesseg.results.display import Displayed, Summary
 
 
@@ -125,7 +126,7 @@ class Search[Fit: _Searched](Saved, Displayed, kind="search"):
         ----------
         path : str or path
         respondents : bool
-            As for `Segmentation.save`.
+            As for `Segmentation.save`. Where that would refuse a fit other than the best, the fit is left out.
 
         Examples
         --------
@@ -146,10 +147,20 @@ class Search[Fit: _Searched](Saved, Displayed, kind="search"):
         for k, fit in self.fits.items():
             # Without respondents, a step that was left for later could not be taken.
             complete = fit if respondents else fit._completed(self.method, self.draws)
-            saved = complete._to_save(respondents)
+            try:
+                saved = complete._to_save(respondents)
+            except DisclosureError:
+                if k == self.best_k:
+                    raise
+                continue
             key = id(fit.study), fit.columns, fit.task_columns
             fits[k] = replace(saved, study=studies.setdefault(key, saved.study))
         warnings = self.warnings if respondents else impersonal(self.warnings)
+        if left_out := [k for k in self.fits if k not in fits]:
+            text = f"Left out of the file, since they hold single respondents' answers: k = {some(left_out, 20)}."
+            notice = Notice("fits_withheld", text)
+            issue([notice])
+            warnings = (*warnings, notice)
         return replace(self, fits=fits, warnings=warnings)
 
     def _describe(self) -> Summary:

@@ -1,6 +1,6 @@
 """The result of any method."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from os import PathLike
@@ -12,15 +12,17 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
+from bayesseg.base.limits import FEWEST_PEOPLE
 from bayesseg.base.notice import Notice, impersonal
 from bayesseg.base.options import listed
-from bayesseg.base.wording import some
 from bayesseg.columns.variable import Variable, type_table
 from bayesseg.data.partitions import Partitions
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import Study
 from bayesseg.data.table import TableLike, TaskTables
+from bayesseg.results import naming
 from bayesseg.results.assignments import assignments
+from bayesseg.results.disclosure import people_in, rests_on_few, without_extremes, without_rare_answers
 from bayesseg.results.display import Summary
 from bayesseg.results.probabilistic import Probabilistic
 from bayesseg.results.replication import Refits, Replication
@@ -252,15 +254,7 @@ class Segmentation(Scorer):
         >>> fit.rename({1: "Mainstream"}).names
         ('Mainstream', 2)
         """
-        if not isinstance(mapping, Mapping | pd.Series):
-            raise DataError('rename takes a dict of new names by segment, such as {1: "Loyal"}.')
-        self._positions(mapping.keys())
-        if odd := [name for name in dict(mapping).values() if not isinstance(name, str | Integral)]:
-            raise DataError(f"A segment's name must be text or a whole number, not {odd[0]!r}.")
-        names = tuple(mapping.get(name, name) for name in self.names)
-        if len({str(name) for name in names}) < self.k:
-            raise DataError(f"Two segments would share a name: {some(names, 12)}. To join them, use merge.")
-        return replace(self, names=names)
+        return replace(self, names=naming.renamed(self.names, mapping))
 
     def merge(self, segments: Sequence[Name]) -> "Segmentation":
         """Join segments into one, by adding up their memberships. Nothing is refitted.
@@ -283,20 +277,11 @@ class Segmentation(Scorer):
         >>> fit.merge([2, 3]).names
         (1, 2)
         """
-        joined = sorted(set(self._positions(listed(segments))))
-        if len(joined) < 2:
-            raise DataError("merge needs at least two different segments.")
-        groups = [joined, *([s] for s in range(self.k) if s not in joined)]
-        groups.sort(key=lambda group: -self.shares[group].sum())
-        joining = np.array([[s in group for group in groups] for s in range(self.k)], float)
-        names: list[Name] = []
-        for number, group in enumerate(groups, 1):
-            given = [str(self.names[s]) for s in group if self.names[s] != s + 1]
-            names.append(" + ".join(given) or number)
+        names, joining = naming.merged(self.names, self.shares, listed(segments))
         return Merged(
             roles=self.roles,
             shares=self.shares @ joining,
-            names=tuple(names),
+            names=names,
             warnings=self.warnings,
             study=self.study,
             probabilities=None if self.probabilities is None else self.probabilities @ joining,
@@ -350,7 +335,8 @@ class Segmentation(Scorer):
             An existing file is replaced only once the new one is whole.
         respondents : bool
             Whether to keep their answers in the model's own columns, and their memberships. Without them
-            the file holds no row of data, and still predicts.
+            the file holds no one person's answer, and still predicts. A model that cannot do without one, such
+            as a medoid, is refused.
 
         Examples
         --------
@@ -406,7 +392,8 @@ class Segmentation(Scorer):
         if respondents and self.study is not None:
             study = self.study.keeping([*self.columns, *self.task_columns])
             return replace(self, study=study, search=self._bare_search())
-        return self._without_respondents()
+        bare = self._without_respondents()
+        return bare if respondents else without_extremes(without_rare_answers(bare, self.task_columns))
 
     def _describe(self) -> Summary:
         table = self.sizes.to_frame()
@@ -424,11 +411,6 @@ class Segmentation(Scorer):
     def _bare_search(self) -> Search[Any] | None:
         """Without the other fits, whose tiny segments or medoids would give away more respondents."""
         return None if self.search is None else replace(self.search, fits={})._to_save(respondents=False)
-
-    def _positions(self, names: Iterable[Name]) -> list[int]:
-        if unknown := [name for name in names if name not in self.names]:
-            raise DataError(f"There is no segment {some(unknown)}. The segments are {some(self.names, 12)}.")
-        return [self.names.index(name) for name in names]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -485,6 +467,13 @@ def respondents_of(result: Segmentation) -> Study:
 def without_respondents[Result: Segmentation](result: Result) -> Result:
     """A copy that holds no row of data and names no respondent. It still predicts."""
     return result._without_respondents()
+
+
+def tiny_segments(result: Segmentation, n_respondents: float) -> Array:
+    """Whether each segment has so few of the `n_respondents` that whatever describes it is their own answers."""
+    if result.study is None or result.probabilities is None:
+        return result.shares * n_respondents < FEWEST_PEOPLE - 0.5
+    return rests_on_few(result.probabilities, people_in(result.study))
 
 
 def unmerged(result: Segmentation) -> tuple[Segmentation, Array]:

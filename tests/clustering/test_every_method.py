@@ -117,6 +117,8 @@ def test_saving(fit, data, tmp_path):
     assert repr(loaded) == repr(result)
     assert "<b>" not in loaded._repr_html_()
     pd.testing.assert_frame_equal(loaded.predict_proba(data), result.membership)
+    if getattr(result.model, "center", None) == "medoid":
+        return  # a file for clients is refused
     result.save(tmp_path / "bare.nc", respondents=False)
     bare, arrays = bs.load(tmp_path / "bare.nc"), {}
     new = data.assign(spend=data["spend"] + 0.5)

@@ -37,13 +37,15 @@ def data():
 @pytest.mark.parametrize("method", METHODS)
 def test_it_is_kept_by_copies_and_files_and_ignores_the_order_of_rows(method, data, tmp_path):
     fit = METHODS[method](data, id="id", weights="w")
-    fit.save(tmp_path / "early.nc", respondents=False)
-    with pytest.raises(bs.DataError, match="before saving"):
-        _ = bs.load(tmp_path / "early.nc").replication
+    can_share = method != "medoids"
+    if can_share:
+        fit.save(tmp_path / "early.nc", respondents=False)
+        with pytest.raises(bs.DataError, match="before saving"):
+            _ = bs.load(tmp_path / "early.nc").replication
     renamed = fit.rename({1: "First"})
     overlaps = fit.replication.segments.tolist()
     assert 0.5 < fit.expected_accuracy <= 1
-    for respondents in (True, False):
+    for respondents in {True, not can_share}:
         renamed.save(tmp_path / "late.nc", respondents=respondents)
         assert bs.load(tmp_path / "late.nc").replication.segments.tolist() == overlaps
     assert fit.merge([1, 2]).expected_accuracy >= fit.expected_accuracy

@@ -77,7 +77,7 @@ def test_the_likelihood_ratio_test_allows_for_clusters(copied):
     answers, five_times = copied
     fit = bs.LatentClass([bs.Categorical(list(answers))], clusters="person").fit(five_times, k=3, starts=8)
     assert fit.likelihood_ratio_test(9, starts=4).p_value > 0.1
-    with pytest.raises(bs.DataError, match='criterion="cv"'):
+    with pytest.raises(bs.DataError, match="criterion='cv'"):
         fit.loo()
 
 

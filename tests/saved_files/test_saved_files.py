@@ -10,6 +10,7 @@ import bayesseg
 from bayesseg.base.record import CLASSES, kinds_in
 from bayesseg.loading.kinds import MODULE_OF
 from bayesseg.loading.upgrades import upgraded
+from bayesseg.results.segmentation import without_respondents
 from bayesseg.results.storage import read
 from tests.saved_files.write import HERE, check
 
@@ -49,5 +50,6 @@ def test_it_is_the_same_once_saved_again(path, tmp_path):
 def test_a_warning_of_format_1_keeps_its_personal_part_out_of_a_shared_file(tmp_path):
     fit = bayesseg.load(HERE / "version_1/mixed_latent_class/result.nc")
     assert "respondent 21, with 1750.5." in [notice.personal for notice in fit.warnings]
-    fit.save(tmp_path / "shared.nc", respondents=False)
+    # That respondent is a segment too, so the model itself cannot go to a client.
+    without_respondents(fit).save(tmp_path / "shared.nc")
     assert b"respondent 21" not in (tmp_path / "shared.nc").read_bytes()

@@ -15,6 +15,7 @@ import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.notice import Notice
+from bayesseg.base.remedies import either
 from bayesseg.base.wording import counted, some
 from bayesseg.data.answers import Grid
 from bayesseg.families.contract import Params
@@ -150,11 +151,11 @@ def _blanked(indicators: FittedIndicators, sample: Patterns, questions: Iterable
 
 def _notice(indicators: FittedIndicators, group: Sequence[int], change: _Change) -> Notice:
     names = [indicators.items[j].name for j in group]
+    jointly = ', or model them jointly, with a tuple in Categorical or with Gaussian(..., covariance="tied")'
     return Notice(
         "overlapping_questions",
         f"{counted(len(names), 'column')} overlap, and make a segment of their own by counting more than once: "
         f"{some(names, 4)}. With only the first of them, that segment is lost and {change.moved:.0%} of the "
-        "respondents change segment. Keep one, or model them jointly, with a tuple in Categorical or with "
-        'Gaussian(..., covariance="tied").',
+        f"respondents change segment. Keep one{either(jointly, '')}.",
         columns=names,
     )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.notice import Notice
+from bayesseg.base.remedies import either
 from bayesseg.base.wording import counted, some
 from bayesseg.columns.rating_scales import rating_points
 from bayesseg.data.column import answer_key
@@ -46,12 +47,12 @@ def rating_level_notices(indicators: FittedIndicators) -> Iterator[Notice]:
     # Differences in random directions put this much of themselves into their mean.
     by_chance = 1 / len(ratings)
     if explained > _LEAST_EXPLAINED and level > explained * (1 + by_chance) / 2:
+        with_styles = either('Ordinal(columns, styles="continuous")', "--styles continuous")
         yield Notice(
             "rating_level",
             f"The segments differ mainly in rating level: {level / explained:.0%} of their differences on "
             f"{counted(len(ratings), 'rating')} ({some(ratings, 2)}) is that some rate everything higher. That is "
-            'often how people use the scale, not what they think. Ordinal(columns, styles="continuous") '
-            "separates the two.",
+            f"often how people use the scale, not what they think. {with_styles} separates the two.",
             columns=ratings,
         )
 

@@ -31,6 +31,8 @@ from bayesseg.reporting.wording import percent
 # What a card has room for: marks on the questions that made the segments, and under each other heading.
 _BASIS_MARKS = 4
 _OTHER_MARKS = 3
+# Up to this share of the questions may be follow-ups, which most people skip in any segment.
+_MANY_SKIPPED = 0.25
 
 
 def overview(findings: ReportFindings) -> Section:
@@ -72,9 +74,27 @@ def _card(findings: ReportFindings, s: int, rules: Sequence[str]) -> Card:
         return Card(*heading, [remark], groups=[], certainty="", is_weak=is_weak)
     groups = [(title, marks) for title, marks in _groups(findings, s) if marks]
     remarks = list(rules)
-    if not groups and findings.portrait is not None and subject.fit.k > 1:
+    if skipped := _skipped_in_words(findings, s):
+        remarks.append(skipped)
+    elif not groups and findings.portrait is not None and subject.fit.k > 1:
         remarks.append("It is close to the average on every question.")
     return Card(*heading, remarks, groups, " ".join(_certainty_in_words(findings, s)), is_weak)
+
+
+def _skipped_in_words(findings: ReportFindings, s: int) -> str:
+    """What stands in for the marks on questions that most of a segment did not answer."""
+    subject = findings.subject
+    if findings.portrait is not None:
+        lines = findings.portrait.lines
+    else:
+        lines = [] if subject.is_merged else findings.estimates
+    basis = set(subject.fit.columns) - set(subject.covariates)
+    describes = {line.variable: line.describes(s) for line in lines if line.variable in basis}
+    skipped = len(describes) - sum(describes.values())
+    if skipped <= _MANY_SKIPPED * len(describes):
+        return ""
+    questions = counted(len(describes), "question")
+    return f"Most of its members gave no answer to {skipped} of the {questions} that made the segments."
 
 
 def _certainty_in_words(findings: ReportFindings, s: int) -> Iterator[str]:
@@ -191,4 +211,5 @@ def _mark_table(cards: Sequence[Card]) -> ReportTable:
 def _mark_row(mark: Mark) -> ReportRow:
     line = mark.line
     figures = [Cell(value, line.digits, line.unit) for value in (line.estimate[mark.segment], line.total)]
-    return ReportRow(line.question, [Cell(mark.verdict), *figures], nested=True)
+    base = line.base_in_words(mark.segment)
+    return ReportRow(line.question, [Cell(mark.verdict), *figures], aside=base, nested=True)

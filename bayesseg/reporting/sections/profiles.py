@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from bayesseg.base.arrays import Array
 from bayesseg.clustering.fit import DistanceFit
 from bayesseg.reporting.document import Block, Cell, ColumnHead, ReportRow, ReportTable, Section
 from bayesseg.reporting.findings import ReportFindings
@@ -37,7 +38,7 @@ def profiles(findings: ReportFindings) -> Section:
         suffix = f": {tastes.table}" if len(findings.tastes) > 1 else ""
         blocks += _tastes(subject, tastes, suffix)
     if findings.parameters is not None:
-        blocks += _parameters(subject, findings.parameters, findings.estimates)
+        blocks += _parameters(findings, findings.parameters)
     elif not subject.has_people and isinstance(subject.source, DistanceFit):
         blocks.append(_centres(subject, subject.source))
     return Section("profiles", "Profiles", blocks)
@@ -78,7 +79,11 @@ def _key(subject: Subject, portrait: Portrait, has_letters: bool) -> Iterator[st
     if has_letters:
         yield "Letters name the segments that a figure is significantly above, at 95% and allowing for the many tests."
     if any(np.isnan(line.estimate).any() for line in portrait.lines):
-        yield "A dash stands for too few respondents."
+        yield "A dash stands for too few respondents, whom the total then leaves out too."
+    if any(line.is_partial for line in portrait.lines):
+        yield "A question that only some answered shows its base, and marks no segment of which under half did."
+    if portrait.omits_rare_answers:
+        yield "Answers that only one or two people gave are not listed."
     if subject.withheld.any():
         yield "The total leaves out the segments that are too small to describe."
 
@@ -88,6 +93,7 @@ def _bases(subject: Subject, portrait: Portrait) -> ReportTable:
     rows = [
         ReportRow(subject.question(name), [Cell(str(name)), *map(Cell, bases[name]), Cell(p, 4)])
         for name, p in portrait.profile.tests.p_adjusted.items()
+        if name in bases
     ]
     columns = [ColumnHead("Column"), *segment_columns(subject), ColumnHead("p-value")]
     note = "The weighted number who answered, and the test of any difference, adjusted for the number of questions."
@@ -120,7 +126,8 @@ def _tastes(subject: Subject, tastes: Tastes, suffix: str) -> Iterator[ReportTab
         yield table("Scores of the items", "Item", tastes.scores, note, "Scores")
 
 
-def _parameters(subject: Subject, table: pd.DataFrame, estimates: Sequence[Line]) -> Iterator[ReportTable]:
+def _parameters(findings: ReportFindings, table: pd.DataFrame) -> Iterator[ReportTable]:
+    subject, estimates = findings.subject, findings.estimates
     columns = source_columns(subject)
     if estimates:
         note = "Averages and percentages. Blue is above the total and orange below it."
@@ -131,7 +138,23 @@ def _parameters(subject: Subject, table: pd.DataFrame, estimates: Sequence[Line]
             if table.se.notna().any():
                 note += f" Shaded effects have a {PROB:.0%} interval that excludes zero."
             yield ReportTable(title, "Predictor", columns, line_rows(lines, total=False), note)
-    yield _every_parameter(subject, table)
+    yield _every_parameter(subject, _with_enough_answers(findings, table))
+
+
+def _with_enough_answers(findings: ReportFindings, table: pd.DataFrame) -> pd.DataFrame:
+    """Without the parameters of a question in a segment where too few answered it."""
+    subject = findings.subject
+    too_few = {
+        (line.variable, subject.source.names[s])
+        for line in (findings.estimates if findings.portrait is None else findings.portrait.lines)
+        if line.base is not None
+        for s in np.flatnonzero(_bases_before_merging(subject, line.base) < subject.min_base - 0.5)
+    }
+    return table[[row not in too_few for row in zip(table.variable, table.segment, strict=True)]]
+
+
+def _bases_before_merging(subject: Subject, base: Array) -> Array:
+    return base if len(base) == subject.source.k else subject.joining @ base
 
 
 def _every_parameter(subject: Subject, table: pd.DataFrame) -> ReportTable:

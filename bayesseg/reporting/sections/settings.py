@@ -64,8 +64,10 @@ def _facts(subject: Subject) -> Iterator[tuple[str, str]]:
         yield "Estimation", _ESTIMATION[subject.latent.method]
     if study is not None:
         yield "Rows of data", f"{len(study):,}"
+        if len(study.unfitted):
+            yield "Outliers, scored but not fitted", f"{len(study.unfitted):,}"
         weights = study.survey_weights
-        if weights is not None and study.frequency is None:
+        if weights is not None and roles.weights is not None and study.frequency is None:
             yield "Effective sample size", f"{effective_size(weights.sum(), weights @ weights):,.0f}"
     yield "Survey weights", str(roles.weights)
     if roles.frequency is not None:

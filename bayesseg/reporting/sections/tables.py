@@ -35,8 +35,12 @@ def source_columns(subject: Subject) -> list[ColumnHead]:
 
 
 def line_rows(lines: Sequence[Line], *, total: bool = True, letters: bool = False) -> list[ReportRow]:
-    """A cell is shaded where its segment stands out, and a line is muted where none does."""
+    """A cell is shaded where its segment stands out, and a line is muted where none does.
+
+    A question that only some answered ends with its base.
+    """
     rows = []
+    last_of = {line.variable: line for line in lines}
     for label, line, nested in with_headings(lines):
         if line is None:
             rows.append(ReportRow(label))
@@ -48,6 +52,11 @@ def line_rows(lines: Sequence[Line], *, total: bool = True, letters: bool = Fals
         was_compared = len(line.marked) > 1 and (total or np.isfinite(line.lower).any())
         muted = was_compared and not line.marked.any()
         rows.append(ReportRow(label, cells, line.scale, nested, "muted" if muted else ""))
+        if line is last_of[line.variable] and line.is_partial and line.base is not None:
+            bases = [*line.base, line.base.sum()] if total else line.base
+            rows.append(
+                ReportRow("Base: those who answered", list(map(Cell, bases)), nested=True, tone="muted")
+            )
     return rows
 
 

@@ -1,0 +1,44 @@
+"""Segments' names and order after the user has renamed or merged some."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from bayesseg.base.arrays import Array, Name
+from bayesseg.base.errors import DataError
+from bayesseg.base.wording import some
+
+
+def renamed(names: Sequence[Name], mapping: Mapping[Name, Name]) -> tuple[Name, ...]:
+    """See `Segmentation.rename`."""
+    if not isinstance(mapping, Mapping | pd.Series):
+        raise DataError('rename takes a dict of new names by segment, such as {1: "Loyal"}.')
+    _positions(names, list(mapping.keys()))
+    if odd := [name for name in dict(mapping).values() if not isinstance(name, str | Integral)]:
+        raise DataError(f"A segment's name must be text or a whole number, not {odd[0]!r}.")
+    new = tuple(mapping.get(name, name) for name in names)
+    if len({str(name) for name in new}) < len(new):
+        raise DataError(f"Two segments would share a name: {some(new, 12)}. To join them, use merge.")
+    return new
+
+
+def merged(names: Sequence[Name], shares: Array, segments: Sequence[Name]) -> tuple[tuple[Name, ...], Array]:
+    """The names once these `segments` are one, and a 0/1 table of the old segments by the new."""
+    joined = sorted(set(_positions(names, segments)))
+    if len(joined) < 2:
+        raise DataError("merge needs at least two different segments.")
+    groups = [joined, *([s] for s in range(len(names)) if s not in joined)]
+    groups.sort(key=lambda group: -shares[group].sum())
+    new: list[Name] = []
+    for number, group in enumerate(groups, 1):
+        given = [str(names[s]) for s in group if names[s] != s + 1]
+        new.append(" + ".join(given) or number)
+    return tuple(new), np.array([[s in group for group in groups] for s in range(len(names))], float)
+
+
+def _positions(names: Sequence[Name], wanted: Iterable[Name]) -> list[int]:
+    if unknown := [name for name in wanted if name not in names]:
+        raise DataError(f"There is no segment {some(unknown)}. The segments are {some(names, 12)}.")
+    return [names.index(name) for name in wanted]
