@@ -16,6 +16,8 @@ PARAMETERS_WITH_ERRORS = 10_000
 # In absolute value. Squares, and sums of squares, of the numbers between these neither overflow nor vanish.
 LARGEST_NUMBER = 1e100
 SMALLEST_NUMBER = 1e-100
+# A figure for fewer people is their own answer: of two, each can work out the other's. Files for clients hold none.
+FEWEST_PEOPLE = 3
 
 
 def check(count: int, limit: int, what: str, remedy: str) -> None:

@@ -16,6 +16,7 @@ from bayesseg.cli import interruption
 from bayesseg.cli.printing import show
 from bayesseg.data.files import write
 from bayesseg.results.assignments import assignments
+from bayesseg.results.disclosure import DisclosureError
 from bayesseg.results.segmentation import Segmentation
 
 if TYPE_CHECKING:
@@ -74,7 +75,21 @@ class Outputs:
             for job, paths in self.jobs:
                 progress.advance(0, f"Writing {paths[0].name}")
                 paths[0].parent.mkdir(parents=True, exist_ok=True)
-                job(*(staged.enter_context(replacing(path)) for path in paths))
+                try:
+                    with ExitStack() as files:
+                        job(*(files.enter_context(replacing(path)) for path in paths))
+                        staged.push(files.pop_all())
+                except DisclosureError as error:
+                    issue(
+                        [
+                            Notice(
+                                "file_withheld",
+                                f"{paths[0].name} was not written. {error}",
+                                severity="serious",
+                            )
+                        ]
+                    )
+                    written = [path for path in written if path not in paths]
                 progress.advance(len(paths))
                 interruption.check()
             interruption.finish()
@@ -85,7 +100,7 @@ class Outputs:
 
 
 def _warn_of_leftovers(folder: Path, written: list[Path]) -> None:
-    optional = [folder.expanduser() / name for name in (*REPORTS, *TYPING_TOOL)]
+    optional = [folder.expanduser() / name for name in (*RESULTS, *REPORTS, *TYPING_TOOL)]
     if stale := [str(path) for path in optional if path.exists() and path not in written]:
         text = f"Left from an earlier run, and not about these segments: {some(stale)}."
         issue([Notice("stale_files", text)])

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array, Name, fingerprint
 from bayesseg.data.column import Column, answer_key
+from bayesseg.data.exports import export_metadata
 from bayesseg.data.ids import is_named_as_id, words_of
 from bayesseg.data.measures import FEWEST_SERIALS, is_serial
 from bayesseg.data.table import Table
@@ -70,9 +71,6 @@ _TRACKING_DAYS = 400
 
 def metadata_of(frame: pd.DataFrame) -> set[Name]:
     """What survey software adds to an export, also where the file was not opened with `read`."""
-    # Imported here, so that only those who read files pay for loading the readers.
-    from bayesseg.data.files.exports import export_metadata
-
     names = [name for name in frame.columns if isinstance(name, str)]
     timings = [name for name in names if _PARADATA.fullmatch(words_of(name))]
     return {*frame.attrs.get("metadata", ()), *export_metadata(names), *timings}

@@ -1,6 +1,6 @@
 """From questions that are not one column each to `Layout`s, and to the variables that are modelled in their place."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,12 +9,13 @@ import numpy as np
 
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
+from bayesseg.base.limits import FEWEST_PEOPLE
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.wording import some
 from bayesseg.columns.excerpt import Excerpt
 from bayesseg.columns.infer import Inferred
 from bayesseg.columns.layouts import Dummies, Podium, TickList
-from bayesseg.columns.levels import plain_label
+from bayesseg.columns.levels import natural_order, plain_label
 from bayesseg.columns.stems import common_start
 from bayesseg.columns.tick_lists import declared_options
 from bayesseg.columns.variable import Variable
@@ -86,9 +87,7 @@ def _laid_out(study: Study, excerpt: Excerpt, group: Sequence[Variable]) -> tupl
         labelled = zip(ticks.derived, options, strict=True)
         return ticks, [Variable(name, "binary", label=option, **shared) for name, option in labelled]
     if first.type == "place":
-        columns = [study.people.column(name).distinct for name in names]
-        given = (each.values[i] for each in columns for i in np.flatnonzero(each.counts()))
-        items = sorted({answer_key(item): plain_label(item) for item in given}.values(), key=str)
+        items = _ranked_items(study, names)
         podium = Podium(question, names, items)
         labelled = zip(podium.derived, map(str, items), strict=True)
         return podium, [Variable(name, "rank", label=item, **shared) for name, item in labelled]
@@ -103,6 +102,17 @@ def _laid_out(study: Study, excerpt: Excerpt, group: Sequence[Variable]) -> tupl
         else question
     )
     return Dummies(name, names, labels, ticks=marks), [Variable(name, "nominal", label=question, **shared)]
+
+
+def _ranked_items(study: Study, places: Sequence[Name]) -> list[Any]:
+    """The items that were named in any place, without one or two people's write-ins."""
+    labels: dict[str, Any] = {}
+    counts: Counter[str] = Counter()
+    for distinct in (study.people.column(name).distinct for name in places):
+        for item, count in zip(distinct.values, distinct.counts(study.frequency), strict=True):
+            labels.setdefault(answer_key(item), plain_label(item))
+            counts[answer_key(item)] += count
+    return sorted((labels[key] for key in counts if counts[key] >= FEWEST_PEOPLE), key=natural_order)
 
 
 def _option_labels(options: Sequence[Variable]) -> list[str]:

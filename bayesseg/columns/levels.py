@@ -1,7 +1,7 @@
 """The answers that a nominal column can take, learned once and applied to any later data."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.notice import Notice
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
+from bayesseg.columns.rare_answers import digest, rare_labels
 from bayesseg.data.column import Column, answer_key
 from bayesseg.data.missing_codes import refuse_sentinels
 from bayesseg.data.pieces import SHOWN_VALUES, Unseen
@@ -42,11 +43,17 @@ class Levels(Saved, kind="levels"):
         Its possible answers, as plain numbers or text.
     ticks : bool
         Whether a blank is the first level, and no gap.
+    rare : tuple
+        The labels that are one or two people's own, which no file for clients may hold.
+    digests : tuple of str
+        Once those are `masked`, the `digest` of what each stood for.
     """
 
     column: Name
     labels: tuple[Any, ...]
     ticks: bool = False
+    rare: tuple[Any, ...] = field(default=(), kw_only=True, compare=False)
+    digests: tuple[str, ...] = field(default=(), kw_only=True)
 
     @classmethod
     def learn(cls, table: Table, name: Name, *, codes: bool = False) -> Self:
@@ -77,11 +84,21 @@ class Levels(Saved, kind="levels"):
             label_of.setdefault(answer_key(values[i]), plain_label(values[i]))
         _note_similar_spellings(table, name, label_of)
         labels = list(label_of.values())
-        return cls(name, tuple(labels if column.is_labelled else sorted(labels, key=natural_order)))
+        learned = cls(name, tuple(labels if column.is_labelled else sorted(labels, key=natural_order)))
+        return replace(learned, rare=rare_labels(table, name, learned.labels))
+
+    def masked(self) -> Self:
+        """The levels with a placeholder for each rare answer. They encode any data as before."""
+        if self.digests or not self.rare:
+            return self
+        masks = {label: f"(rare answer {number})" for number, label in enumerate(self.rare, 1)}
+        labels = tuple(masks.get(label, label) for label in self.labels)
+        digests = tuple(digest(self.column, label) for label in self.rare)
+        return replace(self, labels=labels, rare=tuple(masks.values()), digests=digests)
 
     def as_ticks(self) -> Self:
         """The levels of a tick box, from its one answer."""
-        return type(self)(self.column, (NOT_TICKED, *self.labels), ticks=True)
+        return type(self)(self.column, (NOT_TICKED, *self.labels), ticks=True, rare=self.rare)
 
     def encode(self, table: Table) -> Array:
         """Each row's position among the labels; -1 for no answer or one that the fit never saw."""
@@ -100,6 +117,11 @@ class Levels(Saved, kind="levels"):
         position = {answer_key(label): i for i, label in enumerate(self.labels)}
         if self.ticks:
             position = {"0": 0, "1": 1} | position
+        if self.digests:
+            masks = dict(zip(self.digests, self.rare, strict=True))
+            for value in (*column.distinct.values, *table.codes_of(self.column).values()):
+                if mask := masks.get(digest(self.column, value)):
+                    position.setdefault(answer_key(value), position[answer_key(mask)])
         # Bare codes may come back with their labels.
         for label, code in table.codes_of(self.column).items():
             if answer_key(code) in position:

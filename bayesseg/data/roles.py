@@ -10,6 +10,7 @@ from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
 from bayesseg.base.record import Saved
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.data.layout import Filter, Layout
 
@@ -42,7 +43,9 @@ class Roles(Saved, kind="roles"):
     def __post_init__(self) -> None:
         for role in ("id", "weights", "frequency", "strata", "clusters"):
             if not isinstance(getattr(self, role), str | Integral | None):
-                raise DataError(f"{role}= takes the name of a column. Add the values to the data as one.")
+                raise DataError(
+                    f"{keyword(role)} takes the name of a column. Add the values to the data as one."
+                )
         if isinstance(self.missing, Mapping):
             missing: Any = {name: listed(codes) for name, codes in self.missing.items()}
         else:

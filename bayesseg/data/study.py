@@ -12,9 +12,11 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.record import Saved
+from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import some
 from bayesseg.data import ids
 from bayesseg.data.design import read_design
+from bayesseg.data.exports import marked_as_tests
 from bayesseg.data.layout import Layout
 from bayesseg.data.missing_codes import foreign_codes
 from bayesseg.data.ranges import Range, usual_range
@@ -38,6 +40,10 @@ class Study(Saved, kind="study"):
         How many of those rows came from the data. The others are known only from their tasks.
     task_frames, persons
         The long tables by name, and for each the position in `frame` of every row's respondent.
+    unfitted
+        The positions of those whom a search found to be outliers. They count as having a weight of zero.
+    tests
+        Those of the rows that the survey software marks as previews, tests or spam, which count as that too.
     notes
         What the user should be told about their input, added to as it is read.
     variables
@@ -51,6 +57,8 @@ class Study(Saved, kind="study"):
     persons: Mapping[str, Array]
     scoring: bool = False
     partial: bool = False
+    unfitted: Array = field(default_factory=lambda: np.empty(0, int))
+    tests: Array = field(default_factory=lambda: np.empty(0, int))
     notes: list[Notice] = field(default_factory=list, init=False)
     variables: dict[Name, Any] = field(default_factory=dict, init=False)
     _bounds: dict[Name, tuple[list[int], Range | None]] = field(default_factory=dict, init=False)
@@ -100,7 +108,8 @@ class Study(Saved, kind="study"):
                     with problems.gather():
                         frame[name] = _one_per_person(frames[holder][name], persons[holder], index)
         frame = with_derived(frame, roles, scoring)
-        study = cls(roles, frame, given, frames, persons, scoring, partial)
+        tests = np.empty(0, int) if scoring else _test_rows(frame, notes)
+        study = cls(roles, frame, given, frames, persons, scoring, partial, tests=tests)
         study.notes.extend(notes)
         if not scoring:
             study._refuse_unknown_names()
@@ -113,7 +122,15 @@ class Study(Saved, kind="study"):
         if not new:
             return self
         roles = replace(self.roles, layouts=(*self.roles.layouts, *new))
-        study = replace(self, roles=roles, frame=with_derived(self.frame, roles))
+        return self._reread(roles, with_derived(self.frame, roles))
+
+    def also_missing(self, codes: Mapping[Name, Any]) -> Self:
+        """The same with more codes for no answer, by column."""
+        names = [name for name in self.frame.columns if name not in self.roles.reserved]
+        return self._reread(self.roles.also_missing(codes, (), names), self.frame)
+
+    def _reread(self, roles: Roles, frame: pd.DataFrame) -> Self:
+        study = replace(self, roles=roles, frame=frame)
         study.notes.extend(self.notes)
         return study
 
@@ -145,8 +162,9 @@ class Study(Saved, kind="study"):
                     Notice("absent_tasks", f"{which} absent, so everyone was scored on their other answers.")
                 )
                 return None
-            offer = ", or partial=True to score on the other answers" if self.scoring else ""
-            raise DataError(f"{which} absent. Pass tasks={'...' if name is None else {name: ...}}{offer}.")
+            offer = f", or {keyword('partial', True)} to score on the other answers" if self.scoring else ""
+            wanted = "..." if name is None else {name: ...}
+            raise DataError(f"{which} absent. Pass {either(f'tasks={wanted}', '--tasks FILE')}{offer}.")
         person = self.persons[name]
         if name not in self._tables:
             frame, weights = self.task_frames[name], None if self.weights is None else self.weights[person]
@@ -162,6 +180,9 @@ class Study(Saved, kind="study"):
     def survey_weights(self) -> Array | None:
         """Survey weights that average 1 over the respondents who have any; None if they are all equal."""
         weights = self._weight_column(self.roles.weights)
+        if len(left_out := np.union1d(self.unfitted, self.tests)):
+            weights = np.ones(len(self)) if weights is None else weights.copy()
+            weights[left_out] = 0
         if weights is None or (weights == weights[0]).all():
             return None
         count = (weights > 0) * (1.0 if self.frequency is None else self.frequency)
@@ -209,6 +230,8 @@ class Study(Saved, kind="study"):
         if not holders or any(frame[name].dtype.kind not in "biuf" for frame in holders):
             return [], None
         columns = [frame[name].to_numpy(float, na_value=np.nan) for frame in holders]
+        if name in self.frame.columns:
+            columns[0] = np.delete(columns[0], self.unfitted)
         codes: list[Any] = [x for x in self.roles.missing_in(name) if isinstance(x, int | float | np.number)]
         own, *others = (numbers[np.isfinite(numbers) & ~np.isin(numbers, codes)] for numbers in columns)
         # A code among the attributes of a task, which the researcher wrote, is no skipped answer.
@@ -258,7 +281,21 @@ class Study(Saved, kind="study"):
             ("types", self.roles.types),
         ):
             if unknown := [name for name in names if not any(name in frame.columns for frame in frames)]:
-                raise DataError(f"{option}= names {some(unknown)}, which is in no table. Check the spelling.")
+                raise DataError(
+                    f"{keyword(option)} names {some(unknown)}, which is in no table. Check the spelling."
+                )
+
+
+def _test_rows(frame: pd.DataFrame, notes: list[Notice]) -> Array:
+    """The rows that are no respondents', with a note. A file of nothing else is a trial run, and is taken whole."""
+    is_test = marked_as_tests(frame)
+    if is_test.all() or not is_test.any():
+        return np.empty(0, int)
+    text = (
+        " that the survey software marks as previews, tests or spam. They are scored, but count for nothing."
+    )
+    notes.append(Notice("test_responses", "Left out of the fit: ", Count(int(is_test.sum()), "row"), text))
+    return np.flatnonzero(is_test)
 
 
 def with_derived(frame: pd.DataFrame, roles: Roles, scoring: bool = False) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """What a report works out once, for all of its sections."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -11,12 +12,15 @@ import pandas as pd
 from bayesseg.analysis.profile.result import read_members
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import impersonal
+from bayesseg.base.notice import Notice, impersonal, issue
 from bayesseg.base.options import listed
 from bayesseg.base.ranking import RankedNotices
+from bayesseg.base.remedies import keyword
+from bayesseg.base.wording import some
 from bayesseg.clustering.combined import CombinedFit
 from bayesseg.clustering.ensemble import EnsembleFit
 from bayesseg.clustering.fit import DistanceFit
+from bayesseg.columns.variable import Variable
 from bayesseg.latent_class.fit import fitted_mixture
 from bayesseg.reporting.lines import Line
 from bayesseg.reporting.parameters import PROB, answer_lines, has_intervals, parameter_table
@@ -26,7 +30,7 @@ from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.tastes import Tastes, task_tables
 from bayesseg.results.segmentation import Segmentation
 
-# Columns to profile besides the model's own. True is every usable one.
+# Columns to profile besides the model's own. None is those of the codebook, and True every usable one.
 type ProfileColumns = Name | Iterable[Name] | bool | None
 
 # A member is clearly placed if the next centre is at least this many times as far away as their own.
@@ -124,7 +128,7 @@ class ReportFindings:
         # The report states replication itself, of the segments as they are named and merged.
         notices = [notice for notice in notices if notice.code != "weak_segments"]
         if self.portrait is not None:
-            notices += self.portrait.profile.warnings
+            notices += [*self.portrait.profile.warnings, *subject.members.notes]
         return RankedNotices.of(notices if personal else impersonal(notices))
 
 
@@ -142,7 +146,30 @@ def _columns_to_profile(subject: Subject, further: ProfileColumns) -> list[Name]
     if further is True:
         usable, _, _ = read_members(subject.members, None)
         named = tuple(variable.name for variable in usable)
-    return [*subject.model_columns, *named]
+    if further is None:
+        named = _readable(subject, [each.name for each in subject.fit.variables if _describes(each)])
+    return list(dict.fromkeys([*subject.model_columns, *named]))
+
+
+def _describes(variable: Variable) -> bool:
+    return variable.role == "profile" and variable.holds_answers
+
+
+def _readable(subject: Subject, names: Sequence[Name]) -> tuple[Name, ...]:
+    """The codebook's profile columns that are at hand. Nobody asked for one with faults, so it is only noted."""
+    members = subject.members
+    present = [name for name in names if name in members.frame.columns]
+    with suppress(DataError):
+        return tuple(each.name for each in read_members(members, present)[0]) if present else ()
+    readable = []
+    for name in present:
+        with suppress(DataError):
+            readable += [variable.name for variable in read_members(members, [name])[0]]
+    faulty = [name for name in present if name not in readable]
+    text = f"Not profiled, since they cannot be read: {some(faulty, 8)}. Name one in {keyword('profile')} to see why."
+    members.notes.append(notice := Notice("not_profiled", text, columns=faulty))
+    issue([notice])
+    return tuple(readable)
 
 
 def _clearly_placed(subject: Subject, source: DistanceFit) -> Certainty:

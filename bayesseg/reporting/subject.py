@@ -14,7 +14,7 @@ from bayesseg.clustering.fit import DistanceFit
 from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
 from bayesseg.reporting.colours import segment_colour
-from bayesseg.reporting.wording import Questions, segment_title
+from bayesseg.reporting.wording import Questions, segment_title, short_labels
 from bayesseg.results.disclosure import without_rare_answers
 from bayesseg.results.scorer import score_study
 from bayesseg.results.search import Search
@@ -152,7 +152,8 @@ class Subject:
     @cached_property
     def question(self) -> Questions:
         """``question(name)`` is how a column is shown."""
-        return Questions(self.members.frame.attrs.get("questions", {}) if self.has_people else {})
+        texts = self.members.frame.attrs.get("questions", {}) if self.has_people else {}
+        return Questions(texts | short_labels(self.fit.variables))
 
     def require[Kind](self, kind: type[Kind], what: str) -> Kind:
         """The result before any merging, which must be of this kind."""

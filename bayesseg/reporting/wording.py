@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,15 @@ import numpy as np
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.notice import Notice
 from bayesseg.base.ranking import flagged
+from bayesseg.base.shortening import shortened
 from bayesseg.base.wording import decimals
+from bayesseg.columns.variable import Variable
 
 # The standard errors in a 95% margin.
 Z_95 = 1.96
 # A notice about more columns would drown in their questions.
+# In characters: enough of a question to tell which it is.
+_QUESTION_BESIDE_LABEL = 40
 _MOST_EXPLAINED = 3
 _HEADINGS = {
     "bic": "BIC",
@@ -53,6 +57,20 @@ def sentence_case(text: str) -> str:
 def heading_of(key: str) -> str:
     """The heading for one of the package's own column names."""
     return _HEADINGS.get(key) or sentence_case(key.replace("_", " "))
+
+
+def short_labels(variables: Iterable[Variable]) -> dict[Name, str]:
+    """The codebook's labels. One that several questions share, such as "Other", is followed by its question."""
+    labelled = [each for each in variables if each.holds_answers and each.label not in ("", str(each.name))]
+    uses = Counter(variable.label for variable in labelled)
+    questions = list(dict.fromkeys(variable.question for variable in labelled if variable.question))
+    short = dict(zip(questions, shortened(questions, _QUESTION_BESIDE_LABEL), strict=True))
+    return {
+        each.name: f"{each.label} ({short[each.question]})"
+        if each.question and uses[each.label] > 1
+        else each.label
+        for each in labelled
+    }
 
 
 class Questions:

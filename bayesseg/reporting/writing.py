@@ -49,7 +49,8 @@ def report(
         An ``.html`` file, which needs no network, or an ``.xlsx`` workbook; or several, which share the work.
         An existing report is replaced only once the new one is whole.
     profile : hashable, iterable of hashable, or bool, optional
-        Columns to describe the segments by, besides those that made them. True takes every usable one.
+        Columns to describe the segments by, besides those that made them. By default, those whose role in the
+        fit's codebook is ``profile``. True takes every usable one, and False none.
     data, tasks : table, optional
         Further columns for the fit's respondents, or other people to score. See `bayesseg.profile`.
     title : str

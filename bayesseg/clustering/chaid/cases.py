@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -17,6 +17,7 @@ from bayesseg.base.wording import some
 from bayesseg.clustering.variables import learn_variables
 from bayesseg.columns.infer import SCALE_POINTS
 from bayesseg.columns.levels import plain_label
+from bayesseg.columns.rare_answers import is_small_code
 from bayesseg.columns.variable import Variable
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
@@ -65,6 +66,10 @@ class ChaidPredictor(Saved, kind="chaid_predictor"):
         # The greatest value is no edge, or the last bin would be empty.
         edges = values[np.unique(quantiles.clip(max=len(values) - 2))]
         return cls(variable, tuple(edges.tolist()))
+
+    def shareable(self) -> Self:
+        """With intervals in place of listed numbers, the greatest of which may be one person's own."""
+        return self if all(map(is_small_code, self.values)) else replace(self, values=())
 
     @property
     def ordered(self) -> bool:
@@ -204,7 +209,8 @@ class ChaidCases:
         origin, unit = 0.0, 1.0
         if classes is None:
             origin = float(np.median(values))
-            unit = float(np.ptp(values))
+            # Not the range itself, which from zero would be the greatest answer.
+            unit = float(values.std())
             values = (values - origin) / unit
         frequency = None if study.frequency is None else study.frequency[rows]
         return cls(

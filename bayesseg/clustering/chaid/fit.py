@@ -10,9 +10,9 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError, Problems
-from bayesseg.base.notice import Notice, issue
+from bayesseg.base.limits import FEWEST_PEOPLE
 from bayesseg.base.record import Saved
-from bayesseg.base.remedies import bare_keyword
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import counted, some
 from bayesseg.clustering.chaid.cases import ChaidPredictor, Label
 from bayesseg.clustering.chaid.significance import COUNT, TARGET, WEIGHT, HomogeneityTest, deflated
@@ -20,6 +20,7 @@ from bayesseg.clustering.refitting import RefittedFit, Refitter
 from bayesseg.data.column import answer_key
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table, TableLike
+from bayesseg.results.disclosure import refuse_tiny_segments
 from bayesseg.results.display import Summary
 
 
@@ -290,18 +291,25 @@ class ChaidFit(RefittedFit, kind="chaid_fit"):
     def _without_respondents(self) -> Self:
         return replace(super()._without_respondents(), validation=self._validated)
 
+    def _with_labels_of_variables(self) -> Self:
+        labels = next((each.labels for each in self.variables if each.name == self.model.target), ())
+        return replace(self, classes=labels) if self.classes and len(labels) == len(self.classes) else self
+
     def _to_save(self, respondents: bool) -> Self:
         if respondents and self.study is not None:
             # Cross-validation needs every predictor, and only those in the tree are saved.
             study = self.study.keeping([self.model.target, *self.columns])
             return replace(self, study=study, validation=self._validated)
-        if self.tallies[:, COUNT].min() < 2:
-            text = (
-                "A leaf has one respondent, whose answers the saved tree gives away. "
-                f"Raise {bare_keyword('min_child')}."
-            )
-            issue([Notice("leaf_reveals_answers", text)])
-        return super()._to_save(respondents)
+        saved = super()._to_save(respondents)
+        if respondents:
+            return saved
+        is_tiny = self.tallies[list(self.leaves), COUNT] < FEWEST_PEOPLE
+        refuse_tiny_segments(is_tiny, self.names, f"Raise {keyword('min_child')}.")
+        splits = {
+            node: replace(split, predictor=split.predictor.shareable())
+            for node, split in saved.splits.items()
+        }
+        return replace(saved, splits=splits)
 
     def _describe(self) -> Summary:
         segments = counted(self.k, "segment")

@@ -3,7 +3,7 @@
 `reading` chooses a reader by the extension. SPSS and Stata files (`labelled`) and Parquet files (`parquet`)
 declare their columns. Text files (`delimited`) and sheets (`excel`) do not, so `text_tables` takes them
 through three steps: `header` and `export_headers` find the column names, `body` leaves out the rows that are no
-respondents, and `cells` gives each column its type. `exports` knows what survey programs add to any format.
+respondents, and `cells` gives each column its type.
 `tasks` builds choice and MaxDiff tables on top of that.
 """
 

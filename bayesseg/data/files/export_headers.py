@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from bayesseg.data.files.exports import QUALTRICS, SURVEYMONKEY, own_columns, plain_name, plain_names
+from bayesseg.data.exports import QUALTRICS, SURVEYMONKEY, own_columns, plain_name, plain_names
 from bayesseg.data.files.header import FileHeader, HeadRow, distinct_names, names_of, questions_of
 from bayesseg.data.numbers import number_in
 

@@ -20,10 +20,10 @@ from bayesseg.base.limits import COLUMNS, check
 from bayesseg.base.notice import Count, Notice, issue
 from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
+from bayesseg.data.exports import export_metadata
 from bayesseg.data.files import limits
 from bayesseg.data.files.cells import code_text
 from bayesseg.data.files.date_formats import clock_of
-from bayesseg.data.files.exports import export_metadata
 from bayesseg.data.files.notes import annotate
 from bayesseg.data.files.spss_weight import are_frequencies, weight_variable
 from bayesseg.data.numbers import EXACT_INTEGERS

@@ -10,8 +10,8 @@ import pyarrow.parquet
 
 from bayesseg.base.arrow_types import decimals_as_plain, with_usual_types
 from bayesseg.base.limits import COLUMNS, check
+from bayesseg.data.exports import export_metadata
 from bayesseg.data.files import limits
-from bayesseg.data.files.exports import export_metadata
 from bayesseg.data.files.header import refuse_repeated_names
 from bayesseg.data.files.notes import annotate
 from bayesseg.data.numbers import EXACT_INTEGERS

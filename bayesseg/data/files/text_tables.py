@@ -12,6 +12,7 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, issue
 from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
+from bayesseg.data.exports import export_metadata
 from bayesseg.data.files.body import respondent_tables
 from bayesseg.data.files.cells import CellColumn, CellTraits, CellType, ConvertedCells, choose_types
 from bayesseg.data.files.export_headers import (
@@ -21,7 +22,6 @@ from bayesseg.data.files.export_headers import (
     qualtrics_header,
     surveymonkey_header,
 )
-from bayesseg.data.files.exports import export_metadata
 from bayesseg.data.files.header import (
     FileHeader,
     HeadRow,

@@ -17,6 +17,7 @@ from bayesseg.columns.variable import Variable, read_variables
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import Study
 from bayesseg.data.table import TableLike, TaskTables, as_frame
+from bayesseg.results.disclosure import without_extremes, without_rare_answers
 from bayesseg.results.display import Summary
 from bayesseg.results.scorer import Scorer
 from bayesseg.scoring.bridge.dates import with_days
@@ -146,7 +147,7 @@ class Bridge(Scorer, kind="bridge"):
         """
         from bayesseg.results.storage import write
 
-        write(self._without_respondents(), path)
+        write(without_extremes(without_rare_answers(self._without_respondents())), path)
 
     def _read(self, data: TableLike | None, tasks: TaskTables | None, *, partial: bool = False) -> Study:
         if data is None or tasks is not None:

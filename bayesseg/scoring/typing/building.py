@@ -17,7 +17,7 @@ from bayesseg.data.roles import Roles, Types
 from bayesseg.data.study import Study
 from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.results.scorer import read_study, score_study
-from bayesseg.results.segmentation import Segmentation, unmerged, without_respondents
+from bayesseg.results.segmentation import Segmentation, tiny_segments, unmerged, without_respondents
 from bayesseg.scoring.typing.candidates import asked_variables, survey_questions, survey_variables
 from bayesseg.scoring.typing.design import pairs_to_separate
 from bayesseg.scoring.typing.panel import TypingPanel
@@ -175,6 +175,7 @@ def typing_tool(
         validation=adapted or fixed,
         fixed_validation=fixed if adaptive else None,
         selections=selections,
+        describes_few=bool(tiny_segments(source, len(panel)).any()),
     )
     tool = replace(tool, warnings=tuple(_notices(tool)))
     issue([*input_notices, *tool.warnings])

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesseg.base.arrays import Array, Name
+from bayesseg.base.limits import FEWEST_PEOPLE
 from bayesseg.columns.apart import RatingOrApart
 from bayesseg.columns.codebook import describe, numeric_variables
 from bayesseg.columns.infer import infer_types
@@ -58,6 +59,8 @@ def asked_variables(variables: Sequence[Variable], questions: Sequence[Question]
         variable = replace(by_name[question.name], span=None, asked=None)
         if isinstance(question, NumericQuestion):
             variable = replace(variable, levels=None, ordered=False)
+        elif isinstance(question, ClosedQuestion):
+            variable = replace(variable, levels=question.levels)
         kept.append(variable)
     return tuple(kept)
 
@@ -108,6 +111,10 @@ def _is_few_amounts(variable: Variable) -> bool:
 
 def _closed_question(table: Table, levels: Levels, text: str, ordered: bool) -> ClosedQuestion | None:
     column = table.column(levels.column)
+    if levels.rare:
+        # A questionnaire does not offer one person's write-in.
+        offered = tuple(label for label in levels.labels if label not in levels.rare)
+        levels = replace(levels, labels=offered, rare=(), digests=())
     level = _of_weighted_rows(table, levels.encode(table))
     if np.count_nonzero(np.bincount(level[level >= 0])) < 2:
         return None
@@ -125,7 +132,18 @@ def _numeric_question(table: Table, name: Name, text: str) -> NumericQuestion | 
     numbers = numbers[~np.isnan(numbers)]
     if not len(numbers) or numbers.min() == numbers.max():
         return None
-    return NumericQuestion(name, text, _knots(numbers), _plausible_range(numbers.min(), numbers.max()))
+    # In a small study even the outer quantiles are the extremes.
+    inner = (
+        numbers.clip(*np.sort(numbers)[[FEWEST_PEOPLE - 1, -FEWEST_PEOPLE]])
+        if len(numbers) > 2 * FEWEST_PEOPLE
+        else numbers
+    )
+    return NumericQuestion(
+        name,
+        text,
+        _knots(inner if np.ptp(inner) else numbers),
+        _plausible_range(numbers.min(), numbers.max()),
+    )
 
 
 def _knots(numbers: Array) -> tuple[float, ...]:

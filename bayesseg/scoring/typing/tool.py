@@ -18,6 +18,7 @@ from bayesseg.base.remedies import either
 from bayesseg.base.wording import counted, some
 from bayesseg.data.study import ONLY_TABLE, Study
 from bayesseg.data.table import TableLike, TaskTables, as_frame
+from bayesseg.results.disclosure import DisclosureError
 from bayesseg.results.display import Summary
 from bayesseg.results.segmentation import Segmentation
 from bayesseg.scoring.typing.adaptive import next_questions
@@ -66,6 +67,8 @@ class TypingTool(Segmentation, kind="typing_tool"):
     fixed_validation: ToolValidation | None
     # Only in a fixed tool: for each length of `curve`, the best tool's survey questions and number of tasks.
     selections: tuple[tuple[tuple[Name, ...], int], ...]
+    # Whether a segment is one or two respondents, whose answers its points would give away.
+    describes_few: bool = False
 
     @property
     def adaptive(self) -> bool:
@@ -300,6 +303,17 @@ class TypingTool(Segmentation, kind="typing_tool"):
             tasks = self._task_tables(tasks) or None
         return super()._read(data, tasks, partial=partial)
 
+    def _to_save(self, respondents: bool) -> Self:
+        self._refuse_disclosure()
+        return super()._to_save(respondents=False)
+
+    def _refuse_disclosure(self) -> None:
+        if self.describes_few:
+            raise DisclosureError(
+                "A segment has one or two respondents, whose answers the tool's points would give away. "
+                "Build it on a fit with fewer segments."
+            )
+
     def _with_invalid_tasks(self, policy: str) -> Self:
         parts = (replace(model, source=model.source.with_invalid_tasks(policy)) for model in self.parts)
         return replace(self, parts=tuple(parts))
@@ -360,6 +374,7 @@ class TypingTool(Segmentation, kind="typing_tool"):
 
     @property
     def _exported_rule(self) -> ExportedRule:
+        self._refuse_disclosure()
         return ExportedRule(self.card, self.roles, self.names, self.length, self.forced)
 
     @property

@@ -10,6 +10,7 @@ import numpy as np
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.columns.codebook_table import NO_CODES, Cells
 from bayesseg.columns.excerpt import Excerpt
@@ -100,6 +101,11 @@ def resolve_codebook(study: Study, names: Sequence[Name], wishes: Wishes) -> tup
         text = f"Not segmented on, since they only repeat other columns: {some(unused, 8)}."
         study.people.note(Notice("repeats_others", text, severity="info", columns=unused))
 
+    study = _without_codes_in_profiles(study, variables)
+    variables = [
+        replace(each, missing=study.roles.missing_in(each.name)) if each.family else each
+        for each in variables
+    ]
     used = [each for each in variables if each.role in ("basis", "profile")]
     study, laid_out = lay_out(study, excerpt, used)
     added: dict[Name, list[Variable]] = {}
@@ -131,13 +137,24 @@ def _inferred(study: Study, names: Sequence[Name], wishes: Wishes, named: bool) 
             )
             notices.append(Notice("code_for_not_asked", text, severity="info", columns=question.columns))
     if codes:
-        notes = [*study.notes, *notices]
-        answered = [name for name in study.frame.columns if name not in study.roles.reserved]
-        study = replace(study, roles=study.roles.also_missing(codes, (), answered))
-        study.notes.extend(notes)
+        study = study.also_missing(codes)
+        study.notes.extend(notices)
         inferred = infer(study, [name for name in names if name not in ignored], named=named)
     by_name = {variable.name: variable for variable in inferred.variables} | ignored
     return study, inferred._replace(variables=[by_name[name] for name in names])
+
+
+def _without_codes_in_profiles(study: Study, variables: Sequence[Variable]) -> Study:
+    """A code such as 99 in a column that only describes cannot change the segments, so it is blanked unasked."""
+    codes = {each.name: _suspected_codes(study, each) for each in variables if each.role == "profile"}
+    if not (codes := {name: found for name, found in codes.items() if found}):
+        return study
+    text = (
+        f"Taken as no answer when describing the segments: {some(sorted(set().union(*codes.values())))} in column "
+        f"{some(codes)}. If a column has no such codes, say so as in {keyword('missing', {next(iter(codes)): []})}."
+    )
+    study.people.note(Notice("profile_codes_missing", text, severity="info", columns=codes))
+    return study.also_missing(codes)
 
 
 def _as_stated(variable: Variable, stated: Variable | None) -> Variable:
@@ -187,7 +204,6 @@ def _with_labels_and_bases(study: Study, excerpt: Excerpt, variables: Sequence[V
         replace(
             variable,
             label=variable.label or short_label(wording_of(table, variable.name)),
-            missing=study.roles.missing_in(variable.name) if variable.family else (),
             base=bases.get(variable.name),
         )
         for variable in variables
@@ -200,10 +216,7 @@ def for_editing(study: Study, variables: Sequence[Variable]) -> list[Variable]:
     variables = [variable for variable in variables if variable.name not in study.roles.derived]
     suspects = {variable.name: _suspected_codes(study, variable) for variable in variables}
     suspects = {name: codes for name, codes in suspects.items() if codes}
-    answered = [variable.name for variable in variables if variable.family]
-    cleaned = (
-        replace(study, roles=study.roles.also_missing(suspects, (), answered)).people if suspects else table
-    )
+    cleaned = study.also_missing(suspects).people if suspects else table
 
     ratings = [variable for variable in variables if variable.type == "rating"]
     points = {variable.name: variable.order for variable in ratings if variable.order}

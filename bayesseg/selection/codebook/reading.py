@@ -23,7 +23,7 @@ from bayesseg.selection.declarations import StatedLevels, StatedTypes, stated_va
 from bayesseg.selection.tables import joining_id
 
 # The notices of reading that a fit would not give again.
-_OF_THE_CODEBOOK = ("laid_out", "not_asked", "code_for_not_asked", "repeats_others")
+_OF_THE_CODEBOOK = ("laid_out", "not_asked", "code_for_not_asked", "repeats_others", "profile_codes_missing")
 
 
 class CodedStudy(NamedTuple):

@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from bayesseg.base.notice import SegmentationWarning
+from bayesseg.data.exports import export_metadata
 from bayesseg.data.files import exports, read
-from bayesseg.data.files.exports import export_metadata
 
 QUALTRICS = """StartDate,ResponseId,Duration (in seconds),Q1,Q2_1,Q2_2,Q3,Q2_DO
 Start Date,Response ID,Duration (in seconds),"How likely,
@@ -135,12 +135,14 @@ QUALTRICS_IDS = {"ResponseId": "R_1", "StartDate": "2026-01-02"}
     ],
 )
 def test_responses_that_the_program_marks_as_tests(columns):
-    assert exports.test_responses(pd.DataFrame(columns)).tolist() == [False, True, True, False]
+    assert exports.marked_as_tests(pd.DataFrame(columns)).tolist() == [False, True, True, False]
 
 
 def test_a_status_counts_by_its_codes_and_only_in_an_export(saved):
     frame = pd.DataFrame(QUALTRICS_IDS | {"Status": pd.Categorical(["甲", "乙"])})
     frame.attrs["codes"] = {"Status": {"甲": 0, "乙": 1}}
     legacy = read(saved("V1,V2,V7\nResponseID,ResponseSet,Status\nR_1,x,0\nR_2,x,8\n"))
-    assert exports.test_responses(frame).tolist() == exports.test_responses(legacy).tolist() == [False, True]
-    assert not exports.test_responses(pd.DataFrame({"id": [1, 2], "Status": [1, 2]})).any()
+    assert (
+        exports.marked_as_tests(frame).tolist() == exports.marked_as_tests(legacy).tolist() == [False, True]
+    )
+    assert not exports.marked_as_tests(pd.DataFrame({"id": [1, 2], "Status": [1, 2]})).any()

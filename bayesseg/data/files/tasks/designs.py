@@ -10,7 +10,7 @@ import pandas as pd
 from bayesseg.base.arrays import Array, runs
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
-from bayesseg.data.files.exports import plain_name
+from bayesseg.data.exports import plain_name
 from bayesseg.data.files.tasks.roles import find_roles, require_roles
 from bayesseg.data.files.tasks.task_table import as_levels, numbers_of, refuse_reserved
 

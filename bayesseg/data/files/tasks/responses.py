@@ -15,8 +15,8 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.limits import check
 from bayesseg.base.notice import Count, Notice, issue
 from bayesseg.base.wording import some
+from bayesseg.data.exports import plain_name
 from bayesseg.data.files import limits
-from bayesseg.data.files.exports import plain_name
 from bayesseg.data.files.tasks.answer_columns import best_first, find_answers, names_fixed_task
 from bayesseg.data.files.tasks.designs import TaskDesign
 from bayesseg.data.files.tasks.roles import COLUMNS_LISTED, find_roles, require_roles, respondent_ids

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
-from bayesseg.data.files.exports import plain_name
+from bayesseg.data.exports import plain_name
 from bayesseg.data.ids import id_column, refuse_repeats
 
 # For each role, patterns of the plain names that programs give it, in order of preference.

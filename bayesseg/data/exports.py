@@ -146,7 +146,7 @@ def _programs_of(plain: Mapping[str, str]) -> list[_Program]:
     return [program for program in _PROGRAMS if all(map(has, program.marks))]
 
 
-def test_responses(frame: pd.DataFrame) -> Array:
+def marked_as_tests(frame: pd.DataFrame) -> Array:
     """Whether the survey software marks each row as a preview, a test or spam.
 
     The frame need not come from `read`. A column counts only beside others that show which program wrote it,
