@@ -17,9 +17,9 @@ from bayesseg.columns.variable import Variable
 # The standard errors in a 95% margin.
 Z_95 = 1.96
 # A notice about more columns would drown in their questions.
+_MOST_EXPLAINED = 3
 # In characters: enough of a question to tell which it is.
 _QUESTION_BESIDE_LABEL = 40
-_MOST_EXPLAINED = 3
 _HEADINGS = {
     "bic": "BIC",
     "aic": "AIC",
