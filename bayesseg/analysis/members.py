@@ -115,6 +115,8 @@ class Members:
         cls, fit: Segmentation, study: Study, frame: pd.DataFrame, known: Array | None, notes: list[Notice]
     ) -> Self:
         """`known` holds the fit's memberships of these people, if they are its respondents."""
+        if known is not None and len(silent := _without_answers(fit, study)):
+            study = replace(study, left_out=np.union1d(study.left_out, silent))
         source, joining = unmerged(fit)
         model = latent_model(source)
         if model is None:
@@ -226,6 +228,20 @@ def spaced_rows(weights: Array, most: int = _PERTURBED_ROWS) -> Array:
     """Evenly spaced rows among those with a weight: by default, few enough to perturb."""
     rows = np.flatnonzero(weights)
     return rows[evenly_spaced(len(rows), most, include_last=False)]
+
+
+def _without_answers(fit: Segmentation, study: Study) -> Array:
+    """The rows of those who gave none of the answers that made the segments, and so tell nothing about them."""
+    answered = np.zeros(len(study), bool)
+    for person in study.persons.values():
+        answered[person] = True
+    for variable in fit.variables:
+        if variable.family and not answered.all():
+            if variable.name not in study.frame or not (variable.numeric or variable.levels is not None):
+                return np.empty(0, int)
+            values = variable.read(study.people)
+            answered |= ~np.isnan(values) if variable.levels is None else values >= 0
+    return np.flatnonzero(~answered) if answered.any() else np.empty(0, int)
 
 
 def _as_labels(probabilities: Array, shares: Array) -> Array:

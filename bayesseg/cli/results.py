@@ -9,10 +9,11 @@ import pandas as pd
 from bayesseg.base.shortening import shortened
 from bayesseg.base.wording import some
 from bayesseg.cli.printing import show
+from bayesseg.data.vocabulary import NOT_TICKED
 from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.reporting.headlines import estimate_table, headline_rows
 from bayesseg.reporting.reliability import Reliability, grade
-from bayesseg.reporting.wording import answer_text
+from bayesseg.reporting.wording import answer_text, short_labels
 from bayesseg.results.display import Displayed, Summary, summary_of
 from bayesseg.results.segmentation import Segmentation
 
@@ -113,9 +114,9 @@ def _estimates(fit: LatentClassFit) -> pd.DataFrame:
         parameter.replace("_", " ") if pd.isna(level) else answer_text(level)
         for parameter, level in zip(quantities.parameter, quantities.level, strict=True)
     ]
-    index = pd.MultiIndex.from_arrays([list(map(str, quantities.variable)), labels])
+    names = short_labels(fit.variables)
+    index = pd.MultiIndex.from_arrays([[names.get(name, str(name)) for name in quantities.variable], labels])
     table = pd.DataFrame(rows.estimate.to_numpy().reshape(-1, fit.k), index, fit.segments)
     place = {variable.name: position for position, variable in enumerate(fit.variables)}
-    return table.iloc[
-        np.argsort([place.get(name, len(place)) for name in quantities.variable], kind="stable")
-    ]
+    order = np.argsort([place.get(name, len(place)) for name in quantities.variable], kind="stable")
+    return table.iloc[[row for row in order if labels[row] != NOT_TICKED]]

@@ -151,14 +151,18 @@ def _notices(study: Study, layouts: Sequence[Layout]) -> Iterator[Notice]:
         yield Notice(
             "laid_out", f"Read as the places of a ranking: {some(names)}.", severity="info", columns=names
         )
-    for filter in (layout for layout in layouts if isinstance(layout, Filter)):
-        unasked = study.given - int(study.people.has_rows(filter.columns[0]).sum())
-        answered = f"answer {some(filter.answers)} to" if filter.answers else "answer"
+    alike: dict[tuple[Name, Sequence[Any]], list[Filter]] = defaultdict(list)
+    for layout in layouts:
+        if isinstance(layout, Filter):
+            alike[layout.by, layout.answers].append(layout)
+    for (by, answers), filters in alike.items():
+        unasked = np.any([study.people.unasked_by(filter)[: study.given] for filter in filters], axis=0)
+        answered = f"answer {some(answers)} to" if answers else "answer"
         yield Notice(
             "not_asked",
-            f"Taken as not asked the tick set {some(filter.columns, 1)}: ",
-            Count(unasked, "respondent"),
-            f" who ticked nothing and did not {answered} {some([filter.by])}.",
+            f"Taken as not asked the tick set of {some([filter.columns[0] for filter in filters], 2)}: ",
+            Count(int(unasked.sum()), "respondent"),
+            f" who ticked nothing and did not {answered} {some([by])}.",
             severity="info",
-            columns=filter.columns,
+            columns=[name for filter in filters for name in filter.columns],
         )

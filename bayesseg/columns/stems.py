@@ -58,6 +58,11 @@ def question_name(names: Sequence[Name], texts: Sequence[str]) -> str:
     for shared in (set(map(stem_of, names)), set(map(question_number, names))):
         if len(shared) == 1 and (only := shared.pop()) and only.kind != "serial":
             return only.text.strip(_EDGES)
+    return range_of(names)
+
+
+def range_of(names: Sequence[Name]) -> str:
+    """What a question is called for want of any stem."""
     return f"{names[0]} to {names[-1]}"
 
 

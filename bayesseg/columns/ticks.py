@@ -53,7 +53,8 @@ def learn_ticks(
 def _note_ticks(table: Table, names: list[Name], asked: bool, remedy: str) -> None:
     text = f"A blank means not ticked in column {some(names)}."
     all_blank = 0 if asked else np.all([_left_blank(table, name) for name in names], axis=0).sum()
-    if all_blank:
+    # Where a filter says who was asked, the others did tick nothing.
+    if all_blank and not all(name in table.roles.filters for name in names):
         advice = f" ticked nothing. If some were not asked, {remedy}."
         table.note(
             Notice("nothing_ticked", f"{text} ", Count(int(all_blank), "respondent"), advice, columns=names)

@@ -42,8 +42,9 @@ class Study(Saved, kind="study"):
         The long tables by name, and for each the position in `frame` of every row's respondent.
     unfitted
         The positions of those whom a search found to be outliers. They count as having a weight of zero.
-    tests
-        Those of the rows that the survey software marks as previews, tests or spam, which count as that too.
+    left_out
+        Those of other rows that count for nothing: the survey software's previews, tests and spam and, where
+        segments are described, people who gave none of the answers that made them.
     notes
         What the user should be told about their input, added to as it is read.
     variables
@@ -58,7 +59,7 @@ class Study(Saved, kind="study"):
     scoring: bool = False
     partial: bool = False
     unfitted: Array = field(default_factory=lambda: np.empty(0, int))
-    tests: Array = field(default_factory=lambda: np.empty(0, int))
+    left_out: Array = field(default_factory=lambda: np.empty(0, int))
     notes: list[Notice] = field(default_factory=list, init=False)
     variables: dict[Name, Any] = field(default_factory=dict, init=False)
     _bounds: dict[Name, tuple[list[int], Range | None]] = field(default_factory=dict, init=False)
@@ -109,7 +110,7 @@ class Study(Saved, kind="study"):
                         frame[name] = _one_per_person(frames[holder][name], persons[holder], index)
         frame = with_derived(frame, roles, scoring)
         tests = np.empty(0, int) if scoring else _test_rows(frame, notes)
-        study = cls(roles, frame, given, frames, persons, scoring, partial, tests=tests)
+        study = cls(roles, frame, given, frames, persons, scoring, partial, left_out=tests)
         study.notes.extend(notes)
         if not scoring:
             study._refuse_unknown_names()
@@ -180,9 +181,9 @@ class Study(Saved, kind="study"):
     def survey_weights(self) -> Array | None:
         """Survey weights that average 1 over the respondents who have any; None if they are all equal."""
         weights = self._weight_column(self.roles.weights)
-        if len(left_out := np.union1d(self.unfitted, self.tests)):
+        if len(uncounted := np.union1d(self.unfitted, self.left_out)):
             weights = np.ones(len(self)) if weights is None else weights.copy()
-            weights[left_out] = 0
+            weights[uncounted] = 0
         if weights is None or (weights == weights[0]).all():
             return None
         count = (weights > 0) * (1.0 if self.frequency is None else self.frequency)

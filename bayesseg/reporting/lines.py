@@ -37,6 +37,10 @@ class Line:
         A rating's ends, in words.
     detail
         Whether a summary can do without the line, as it can without each point of a rating.
+    battery, item
+        The question that it shares with other columns, if any, and what it is called under that heading.
+    is_tick
+        Whether it is the share who ticked a box, for which the `item` says all.
     """
 
     variable: Name
@@ -57,6 +61,9 @@ class Line:
     answered: Array | None = None
     scale: str = ""
     detail: bool = False
+    battery: str = ""
+    item: str = ""
+    is_tick: bool = False
 
     @property
     def label(self) -> str:

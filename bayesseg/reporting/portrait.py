@@ -14,7 +14,7 @@ from bayesseg.columns.ticks import is_unticked
 from bayesseg.columns.variable import Variable
 from bayesseg.reporting.lines import Line, percentage_sd
 from bayesseg.reporting.subject import Subject
-from bayesseg.reporting.wording import answer_text
+from bayesseg.reporting.wording import answer_text, battery_items
 from bayesseg.results.bases import DESCRIBES_FROM, answered_share
 from bayesseg.stats.weighted import mean_and_sd
 
@@ -22,6 +22,8 @@ from bayesseg.stats.weighted import mean_and_sd
 _TAIL = 0.02
 # A difference of fewer standard deviations is not marked, though among very many people it is significant.
 _SLIGHT_EFFECT = 0.1
+
+_TICKED = "ticked"
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,12 @@ def verdict(line: Line, segment: int, labels: Sequence[Any] = ()) -> str:
     """How the segment differs from the total. `labels` are a rating's points, from low to high."""
     higher = line.estimate[segment] > line.total
     if line.answer is not None:
-        return f"{'More' if higher else 'Less'} often “{line.answer}”"
-    end = -1 if higher else 0
-    if labels and isinstance(labels[end], str):
-        return f"More towards “{labels[end]}”"
+        answer = line.answer if line.is_tick else f"“{line.answer}”"
+        return f"{'More' if higher else 'Less'} often {answer}"
+    # A 4 out of 5 is less favourable than a 4.5, and not more unfavourable.
+    is_high = line.estimate[segment] > (line.low + line.high) / 2
+    if labels and isinstance(labels[-1 if is_high else 0], str):
+        return f"{'More' if higher == is_high else 'Less'} towards “{labels[-1 if is_high else 0]}”"
     return "Higher" if higher else "Lower"
 
 
@@ -97,6 +101,7 @@ def _lines(
     # In the order of the table: for each variable, any mean and then its levels.
     rows = map(_Figures._make, zip(*columns, strict=True))
     significant = set(zip(profiled.marks.variable, profiled.marks.segment, strict=True))
+    items = battery_items(subject.fit.variables)
     lines = {}
     for variable, answers in zip(variables, values, strict=True):
         differs = np.array([(variable.name, segment) in significant for segment in subject.fit.names])
@@ -107,6 +112,11 @@ def _lines(
         for level, figures in zip(levels, rows, strict=False):
             line = _line(subject, variable, level, answers, figures, differs)
             above = np.where(answered >= DESCRIBES_FROM, line.above, "").tolist()
+            battery, item = items.get(variable.name, ("", ""))
+            is_tick = _is_the_tick(level, variable)
+            line = replace(
+                line, battery=battery, item=item, is_tick=is_tick, answer=_TICKED if is_tick else line.answer
+            )
             # A line without a total loses its label later.
             if level not in omitted or np.isnan(line.total):
                 lines[variable.name, level] = replace(line, answered=answered, above=above)
@@ -226,5 +236,15 @@ def _scale(variable: Variable) -> str:
 
 def _is_the_no(level: Any, labels: Sequence[Any]) -> bool:
     """Whether this is the "no" of a yes/no question, which the "yes" makes redundant."""
-    negative = [label for label in labels if is_unticked(label)]
+    negative = [label for label in labels if is_unticked(label) or (label == -1 and 1 in labels)]
     return len(labels) == 2 and negative == [level]
+
+
+def _is_the_tick(level: Any, variable: Variable) -> bool:
+    """Whether this is a box's mark, such as 1 or the box's own wording. A "Yes" reads well as it is."""
+    is_box = variable.type == "ticks" or (bool(variable.question) and not isinstance(level, str))
+    return (
+        is_box
+        and any(_is_the_no(other, variable.labels) for other in variable.labels if other != level)
+        and level is not None
+    )

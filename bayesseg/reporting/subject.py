@@ -125,7 +125,12 @@ class Subject:
     @cached_property
     def counts(self) -> Array | None:
         """The respondents assigned to each segment, without survey weights."""
-        return np.bincount(self.labels, self.members.study.frequency, self.fit.k) if self.has_people else None
+        if not self.has_people:
+            return None
+        study = self.members.study
+        people = np.ones(len(study)) if study.frequency is None else study.frequency.copy()
+        people[study.left_out] = 0
+        return np.bincount(self.labels, people, self.fit.k)
 
     @cached_property
     def withheld(self) -> Array:

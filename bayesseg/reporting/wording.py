@@ -12,6 +12,7 @@ from bayesseg.base.notice import Notice
 from bayesseg.base.ranking import flagged
 from bayesseg.base.shortening import shortened
 from bayesseg.base.wording import decimals
+from bayesseg.columns.stems import range_of
 from bayesseg.columns.variable import Variable
 
 # The standard errors in a 95% margin.
@@ -70,6 +71,20 @@ def short_labels(variables: Iterable[Variable]) -> dict[Name, str]:
         if each.question and uses[each.label] > 1
         else each.label
         for each in labelled
+    }
+
+
+def battery_items(variables: Iterable[Variable]) -> dict[Name, tuple[str, str]]:
+    """The question and the label of each column in a battery that has a name to head a table with."""
+    batteries: dict[str, list[Variable]] = {}
+    for variable in variables:
+        if variable.question and variable.holds_answers:
+            batteries.setdefault(variable.question, []).append(variable)
+    return {
+        item.name: (question, sentence_case(item.label or str(item.name)))
+        for question, items in batteries.items()
+        if len(items) > 1 and question != range_of([item.name for item in items])
+        for item in items
     }
 
 

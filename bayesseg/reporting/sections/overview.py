@@ -60,6 +60,10 @@ def _lead(findings: ReportFindings) -> Iterator[str]:
         f"The {who} fall into {len(shares)} segments. The largest holds {percent(shares.max())} of them, "
         f"and the smallest {percent(shares.min())}."
     )
+    if subject.has_people and (left_out := len(subject.members.study.left_out)):
+        has_tests = subject.fit.study is not None and len(subject.fit.study.left_out) > 0
+        why = "were test responses or gave" if has_tests else "gave"
+        yield f"Left out: {counted(left_out, 'other')} who {why} none of the answers that made the segments."
     yield from findings.reliability.in_words()
     if subject.fit.roles.weights is not None and not subject.is_rescored:
         yield "Shares and averages are weighted, and counts of respondents are not."

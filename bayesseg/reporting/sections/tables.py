@@ -1,6 +1,8 @@
 """Lines and data frames as tables of a report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from numbers import Real
 from typing import Any
 
@@ -40,24 +42,50 @@ def line_rows(lines: Sequence[Line], *, total: bool = True, letters: bool = Fals
     A question that only some answered ends with its base.
     """
     rows = []
-    last_of = {line.variable: line for line in lines}
-    for label, line, nested in with_headings(lines):
-        if line is None:
-            rows.append(ReportRow(label))
+    for battery, group in groupby(lines, lambda line: line.battery):
+        together = list(group)
+        if battery:
+            rows += _battery_rows(battery, together, total, letters)
             continue
-        cells = [_segment_cell(line, s, letters) for s in range(len(line.estimate))]
-        if total:
-            cells.append(Cell(line.total, line.digits, line.unit))
-        # Without a total or an interval, there was nothing to stand out from.
-        was_compared = len(line.marked) > 1 and (total or np.isfinite(line.lower).any())
-        muted = was_compared and not line.marked.any()
-        rows.append(ReportRow(label, cells, line.scale, nested, "muted" if muted else ""))
-        if line is last_of[line.variable] and line.is_partial and line.base is not None:
-            bases = [*line.base, line.base.sum()] if total else line.base
-            rows.append(
-                ReportRow("Base: those who answered", list(map(Cell, bases)), nested=True, tone="muted")
-            )
+        last_of = {line.variable: line for line in together}
+        for label, line, nested in with_headings(together):
+            rows.append(ReportRow(label) if line is None else _row(label, line, nested, total, letters))
+            if line is not None and line is last_of[line.variable] and line.is_partial:
+                rows += _base_row(line, total)
     return rows
+
+
+def _battery_rows(battery: str, lines: Sequence[Line], total: bool, letters: bool) -> Iterator[ReportRow]:
+    """The stem and the scale stand once, above the items. So does the base, below them, if it is the same for all."""
+    scales = {line.scale for line in lines}
+    scale = scales.pop() if len(scales) == 1 else ""
+    yield ReportRow(battery, aside=scale)
+    bases = np.array([line.base for line in lines if line.base is not None])
+    has_one_base = len(bases) > 0 and np.ptp(bases, axis=0).max() < 1
+    for line in lines:
+        label = replace(line, question=line.item, answer=None if line.is_tick else line.answer).label
+        notes = [] if scale or not line.scale else [line.scale]
+        if line.is_partial and line.base is not None and not has_one_base:
+            notes.append("Base " + " / ".join(f"{base:,.0f}" for base in line.base))
+        yield replace(_row(label, line, True, total, letters), aside="; ".join(notes))
+    if has_one_base and lines[0].is_partial:
+        yield from _base_row(lines[0], total)
+
+
+def _row(label: str, line: Line, nested: bool, total: bool, letters: bool) -> ReportRow:
+    cells = [_segment_cell(line, s, letters) for s in range(len(line.estimate))]
+    if total:
+        cells.append(Cell(line.total, line.digits, line.unit))
+    # Without a total or an interval, there was nothing to stand out from.
+    was_compared = len(line.marked) > 1 and (total or np.isfinite(line.lower).any())
+    muted = was_compared and not line.marked.any()
+    return ReportRow(label, cells, line.scale, nested, "muted" if muted else "")
+
+
+def _base_row(line: Line, total: bool) -> Iterator[ReportRow]:
+    if line.base is not None:
+        bases = [*line.base, line.base.sum()] if total else line.base
+        yield ReportRow("Base: those who answered", list(map(Cell, bases)), nested=True, tone="muted")
 
 
 def _segment_cell(line: Line, s: int, letters: bool) -> Cell:

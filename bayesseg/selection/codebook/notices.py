@@ -52,13 +52,13 @@ def whole_table_notices(study: Study, variables: Sequence[Variable]) -> Iterator
         on = [f"{counted(len(basis), 'column')} ({some(questions, 4)})"] * bool(basis)
         on += ["the tasks"] * bool(study.task_frames)
         text = (
-            f"Segmented on {' and '.join(on)}. Kept to describe the segments: {some(described, 8)}. "
+            f"Segmented on {' and '.join(on)}. Kept to describe the segments: {some(described, 4)}. "
             f"To choose otherwise, use {keyword('columns')} or {keyword('codebook')}."
         )
         yield Notice("roles", text, severity="info", columns=described)
     for type, what in _HOLDS_NO_ANSWERS.items():
         if names := [variable.name for variable in guessed if variable.type == type]:
-            yield Notice("left_out", f"Left out as {what}: {some(names, 8)}.", severity="info", columns=names)
+            yield Notice("left_out", f"Left out as {what}: {some(names, 5)}.", severity="info", columns=names)
     if not study.task_frames and any(str(variable.name).endswith(_TASK_SUFFIXES) for variable in variables):
         text = f"The export holds MaxDiff or conjoint tasks. To segment on them, give the file as {keyword('tasks')}."
         yield Notice("tasks_not_used", text)
