@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,16 +10,26 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
 from bayesseg.base.options import listed, one_of
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.columns.terms import columns_of, parts_of
 from bayesseg.data.study import Study
+from bayesseg.data.table import Table
 from bayesseg.families.contract import Learned
 from bayesseg.families.tasks.allocation_model import AllocationPart
 from bayesseg.families.tasks.attributes import Attributes
 from bayesseg.families.tasks.choice_model import ChoicePart
 from bayesseg.families.tasks.family import TaskFamily
 from bayesseg.families.tasks.identification import ChoiceDesign, identified
-from bayesseg.families.tasks.responses import ChoiceCounts, ConstantSum, DualResponse, Ranking, SingleChoice
+from bayesseg.families.tasks.offers import Offers, availability_notice
+from bayesseg.families.tasks.responses import (
+    ChoiceCounts,
+    ConstantSum,
+    DualResponse,
+    Ranking,
+    SingleChoice,
+    answer_option,
+)
 from bayesseg.families.tasks.standardisation import Sign, Standardisation
 
 type GivenSign = str | int | Sequence[Name]
@@ -42,7 +53,7 @@ class Choice(TaskFamily, kind="choice"):
         Columns that describe an alternative. Text and categorical ones get a part-worth per level, numeric
         ones a slope, and a tuple is an interaction. A row with all of them blank is a None alternative.
     task : str, default "task"
-        The column that numbers a respondent's tasks.
+        The column that numbers a respondent's tasks. With one task a person, it may be the id.
     chosen : str, default "chosen"
         The column that holds the answer.
     scales : int or "continuous", default 1
@@ -63,6 +74,11 @@ class Choice(TaskFamily, kind="choice"):
         Constraints by attribute: ``"negative"``, ``"positive"``, or the levels from least to most liked.
     invalid_tasks : {"refuse", "drop"}, default "refuse"
         What to do with tasks whose answers contradict each other.
+    available : str, optional
+        A column that is 0 for alternatives that were not on offer, whose attributes may then hold anything.
+        The default is the one that `read_tasks` found, if any.
+    none : dict, optional
+        The values by which the table writes a None row in place of blanks, such as ``{"price": 0}``.
 
     References
     ----------
@@ -92,6 +108,8 @@ class Choice(TaskFamily, kind="choice"):
     partial: bool | Sequence[Name] = ()
     signs: Mapping[Name, GivenSign] | Sequence[tuple[Name, GivenSign]] = ()
     invalid_tasks: str = "refuse"
+    available: Name | None = None
+    none: Mapping[Name, Name] | Sequence[tuple[Name, Name]] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "attributes", listed(self.attributes))
@@ -103,12 +121,19 @@ class Choice(TaskFamily, kind="choice"):
         for name in (self.chosen, self.buy):
             if name is not None and name in (*columns, self.constants):
                 raise DataError(f"Column {name!r} holds answers. Leave it out of the attributes.")
+        if self.available is not None and self.available in (*columns, self.constants):
+            raise DataError(
+                f"Column {self.available!r} says what was on offer. Leave it out of the attributes."
+            )
+        object.__setattr__(self, "none", _checked_none(self.none, (*columns, self.constants)))
         one_of(self.answer, "answer", tuple(_RESPONSES))
         if self.buy is not None and self.answer != "pick":
             raise DataError(f"buy= follows a single pick. With {self.answer}, add a None row to each task.")
         partial = columns if self.partial is True else listed(self.partial or ())
         if unknown := [name for name in partial if name not in columns]:
-            raise DataError(f"partial= names {some(unknown)}, but the attributes are {some(columns, 20)}.")
+            raise DataError(
+                f"{keyword('partial')} names {some(unknown)}, but the attributes are {some(columns, 20)}."
+            )
         object.__setattr__(self, "partial", tuple(dict.fromkeys(partial)))
         object.__setattr__(self, "signs", _checked_signs(self.signs, self.attributes))
 
@@ -119,10 +144,14 @@ class Choice(TaskFamily, kind="choice"):
         return (self.constants, *self.attributes)
 
     def learn(self, study: Study) -> Learned:
-        table = self._read_table(study, self.task, self.chosen, self.buy)
+        table = self._read_table(study, self.task, self.chosen, self.buy, self.available)
+        offers = self._offers(table)
+        products = offers.blanked(table, columns_of(self.variables), offers.withheld(table))
         assert not isinstance(self.partial, bool)
         # The tasks are first read with every term that they might need, to see which the design identifies.
-        draft = self._draft_part(Attributes.learn(table, self.attributes, self.constants, self.partial))
+        draft = self._draft_part(
+            Attributes.learn(products, self.attributes, self.constants, self.partial), offers
+        )
         answers = draft.encode(study)
         weights = np.ones(len(answers.answer)) if study.weights is None else study.weights[answers.person]
         if not weights.any():
@@ -133,7 +162,7 @@ class Choice(TaskFamily, kind="choice"):
 
         response = draft.response
         attributes = identified(
-            draft.attributes, ChoiceDesign.of(answers, weights, response.follow_up), table
+            draft.attributes, ChoiceDesign.of(answers, weights, response.follow_up), products
         )
         if isinstance(response, ConstantSum):
             response = replace(response, points=_fewest_points(answers.answer[weights > 0], self.chosen))
@@ -145,16 +174,31 @@ class Choice(TaskFamily, kind="choice"):
 
         design = ChoiceDesign.of(answers, weights, response.follow_up)
         signs = dict(_checked_signs(self.signs, self.attributes))
-        return replace(part, units=Standardisation.learn(attributes, design, signs, table)), answers
+        return replace(part, units=Standardisation.learn(attributes, design, signs, products)), answers
 
-    def _draft_part(self, attributes: Attributes) -> ChoicePart:
+    def _offers(self, table: Table) -> Offers:
+        available = self.available
+        unused = [name for name in table.frame.columns if name not in columns_of(self.variables)]
+        if available is None and table.frame.attrs.get("available") in unused:
+            available = table.frame.attrs["available"]
+            table.note(availability_notice(available))
+        elif available is None and "available" in unused and (table.key("available").series == 0).any():
+            text = (
+                "Column 'available' was not used. If it says what was on offer, pass available=\"available\"."
+            )
+            table.note(Notice("unused_available_column", text, columns=["available"]))
+        return Offers(available, tuple(dict(self.none).items()))
+
+    def _draft_part(self, attributes: Attributes, offers: Offers) -> ChoicePart:
         """A part that can encode the tasks, but has no standardisation yet."""
         response = _RESPONSES[self.answer](self.chosen)
         if self.buy is not None:
             response = DualResponse(self.chosen, self.buy)
         unlearned = Standardisation(None, np.empty((0, 0)), (), ())
         kind: type[ChoicePart] = AllocationPart if self.answer == "shares" else ChoicePart
-        return kind(self.table, self.task, self.invalid_tasks, self.scales, attributes, response, unlearned)
+        return kind(
+            self.table, self.task, self.invalid_tasks, self.scales, attributes, response, unlearned, offers
+        )
 
 
 def _fewest_points(percentages: Array, column: Name) -> int:
@@ -162,13 +206,26 @@ def _fewest_points(percentages: Array, column: Name) -> int:
     percent, counts = np.unique(percentages, return_counts=True)
     counts[percent == 0] = 0
     if not counts[percent < 100].any():
-        raise DataError(f'Column {column!r} gives all to one row of each task. Pass answer="pick".')
+        raise DataError(f"Column {column!r} gives all to one row of each task. Pass {answer_option('pick')}.")
     for points in range(2, 100):
         amounts = percent * points / 100
         is_fractional = np.abs(amounts - amounts.round()) > 1e-6
         if counts @ is_fractional <= _MOST_FRACTIONAL * counts.sum():
             return points
     return 100
+
+
+def _checked_none(given: Any, columns: Sequence[Name]) -> tuple[tuple[Name, Name], ...]:
+    """The option ``none=`` as pairs of an attribute and its value."""
+    try:
+        values = dict(given or ())
+    except (TypeError, ValueError):
+        raise DataError(
+            'none must be a dict, such as {"price": 0}. A blank None row needs no option.'
+        ) from None
+    if unknown := [name for name in values if name not in columns]:
+        raise DataError(f"The values of None name {some(unknown)}, which is no attribute.")
+    return tuple(values.items())
 
 
 def _checked_signs(

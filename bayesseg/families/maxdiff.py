@@ -7,6 +7,7 @@ import numpy as np
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import one_of
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.columns.levels import Levels
 from bayesseg.data.answers import Ragged
@@ -82,7 +83,9 @@ class MaxDiff(TaskFamily, kind="maxdiff"):
         one_of(self.convention, "convention", ("full_set", "sequential"))
         one_of(self.anchoring, "anchoring", ("direct", "dual"))
         if self.anchoring == "dual" and (self.anchor is None or self.worst is None):
-            raise DataError("Dual-response anchoring needs both picks, and the column of replies in anchor=.")
+            raise DataError(
+                f"Dual-response anchoring needs both picks, and the column of replies in {keyword('anchor')}."
+            )
         if self.anchor is not None and self.reference is not None:
             raise DataError("The anchor is at utility 0, so no item can be. Leave out reference=.")
 
@@ -135,7 +138,7 @@ def _refuse_unidentified(part: MaxDiffPart, answers: Ragged, fitted: Array) -> N
         replied = answers.answer[fitted, -1] != 0
         if not replied.any():
             raise DataError(
-                f"Column {part.anchor!r} has no reply to an answered task. Fill it in, or drop anchor=."
+                f"Column {part.anchor!r} has no reply to an answered task. Fill it in, or drop {keyword('anchor')}."
             )
         item[~replied, -1] = -1
     linked = _linked_to_first_task(item, len(part.labels))

@@ -10,6 +10,7 @@ from bayesseg.base.errors import DataError
 from bayesseg.columns import bookkeeping
 from bayesseg.data.files import read, read_tasks
 from bayesseg.data.files.reading import first_rows
+from bayesseg.data.files.tasks.wide import wide_layout
 from bayesseg.data.study import ONLY_TABLE
 from bayesseg.data.table import TableLike, TaskTables, as_frame
 from bayesseg.selection.task_family import holds_tasks, task_roles
@@ -57,7 +58,10 @@ def joining_id(people: pd.DataFrame | None, tasks: Mapping[str, pd.DataFrame]) -
 
 def _open_tasks(source: TableLike, id: Name | None) -> pd.DataFrame:
     if not isinstance(source, str | os.PathLike):
-        return as_frame(source, "tasks")
+        frame = as_frame(source, "tasks")
+        given = {"id": str(id)} if id in frame.columns else {}
+        is_wide = all(isinstance(name, str) for name in frame.columns) and _has_wide_layout(frame, given)
+        return read_tasks(frame, columns=given) if is_wide else frame
     try:
         return read_tasks(source)
     except DataError:
@@ -65,3 +69,11 @@ def _open_tasks(source: TableLike, id: Name | None) -> pd.DataFrame:
         if id is None or id not in first_rows(source).columns:
             raise
         return read_tasks(source, columns={"id": str(id)})
+
+
+def _has_wide_layout(frame: pd.DataFrame, given: Mapping[str, str]) -> bool:
+    """Where the usual names leave a doubt, the table is left to the family, which may name its own columns."""
+    try:
+        return "attributes" not in frame.attrs and wide_layout(frame, given) is not None
+    except DataError:
+        return False

@@ -8,9 +8,14 @@ import pandas as pd
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
+from bayesseg.columns import bookkeeping
 from bayesseg.columns.terms import columns_of
+from bayesseg.data.files.tasks.reading import notices_of
 from bayesseg.data.files.tasks.roles import find_roles
+from bayesseg.data.files.tasks.structure import task_column, unnamed_roles
+from bayesseg.data.files.tasks.wide import wide_layout
 from bayesseg.data.study import ONLY_TABLE, Study
 from bayesseg.families.contract import Family
 from bayesseg.families.inferred_tasks import family_of_tasks
@@ -23,15 +28,40 @@ def task_roles(frame: pd.DataFrame, id: Name | None) -> dict[str, Any]:
 
 
 def holds_tasks(frame: pd.DataFrame, id: Name | None) -> bool:
-    """Whether the rows are the alternatives of tasks, and not respondents."""
+    """Whether the rows are tasks or their alternatives, and not respondents."""
     try:
         roles = task_roles(frame, id)
     except DataError:
+        roles = {}
+    if "id" in roles and frame[roles["id"]].is_unique:
         return False
-    has_picks = any(role in roles for role in ("chosen", "best", "response"))
-    if not (has_picks and "id" in roles and "task" in roles):
+    pick = _pick_column(roles)
+    if pick is not None and "id" in roles:
+        if "task" in roles and frame.duplicated([roles["id"], roles["task"]]).any():
+            return True
+        if task_column(frame, roles["id"], pick) is not None or _is_wide(frame, roles["id"]):
+            return True
+    elif pick is not None:
+        # Under an id of any other name, a few rows share each pick.
+        named = [name for name in frame.columns if name != pick and name in roles.values()]
+        keys = [*named, *filter(bookkeeping.is_named_as_id, frame.columns)]
+        if any(task_column(frame, key, pick) is not None for key in keys):
+            return True
+    return (pick is not None or bookkeeping.likely_id(frame) is None) and unnamed_roles(frame) is not None
+
+
+def _pick_column(roles: Mapping[str, Any]) -> Any | None:
+    return next((roles[role] for role in ("chosen", "best", "response") if role in roles), None)
+
+
+def _is_wide(frame: pd.DataFrame, id: str) -> bool:
+    """Whether respondents have several rows, each of them a task. A few repeated ids are only a fault."""
+    if 2 * frame[id].nunique() > len(frame) or not all(isinstance(name, str) for name in frame.columns):
         return False
-    return bool(frame.duplicated([roles["id"], roles["task"]]).any())
+    try:
+        return wide_layout(frame, {"id": id}) is not None
+    except DataError:
+        return True  # reading it says what is unclear
 
 
 def task_families(
@@ -42,11 +72,18 @@ def task_families(
     families: list[Family] = []
     notices: list[Notice] = []
     for name, frame in study.task_frames.items():
+        notices += notices_of(frame)
         if name in already_read or None in already_read:
             continue
         table = None if list(study.task_frames) == [ONLY_TABLE] else name
-        family = family_of_tasks(frame, task_roles(frame, study.roles.id), table, study.roles.id, options)
+        roles = task_roles(frame, study.roles.id)
+        pick = _pick_column(roles)
+        if "task" not in roles and "id" in roles and pick is not None:
+            task = task_column(frame, roles["id"], pick, roles.values())
+            roles |= {} if task is None else {"task": task}
+        family, reading = family_of_tasks(frame, roles, table, study.roles.id, options)
         families.append(family)
+        notices += reading
         notices += _numbers_that_may_be_codes(frame, family, study.roles.categorical)
     return families, notices
 
@@ -60,7 +97,7 @@ def _numbers_that_may_be_codes(
         yield Notice(
             "taken_as_number",
             f"The attribute {some(coded, 20)} was taken as a number. "
-            "If its values are only codes, list it in categorical=.",
+            f"If its values are only codes, list it in {keyword('categorical')}.",
             severity="info",
             columns=coded,
         )

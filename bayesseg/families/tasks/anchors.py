@@ -25,6 +25,7 @@ import numpy as np
 
 from bayesseg.base.arrays import Array, Name, distinct_rows, fingerprint
 from bayesseg.base.errors import DataError
+from bayesseg.base.remedies import either
 from bayesseg.base.wording import some
 from bayesseg.data.answers import Ragged
 from bayesseg.data.study import Study
@@ -63,7 +64,9 @@ def _reply_code(text: object) -> int:
 def direct_tasks(study: Study, table: Table, person: Array, item: Array, name: Name) -> tuple[Tasks, Array]:
     """A task for each item that a respondent was asked about, however many rows repeat it, and the reply."""
     column = table.column(name)
-    yes = zero_one(column, 'For "none", "some" or "all", pass anchoring="dual".')
+    yes = zero_one(
+        column, 'For "none", "some" or "all", pass ' + either('anchoring="dual".', "--anchoring dual.")
+    )
     asked = np.flatnonzero((column.distinct.codes >= 0) & (item >= 0))
     first, question = distinct_rows([person[asked], item[asked]], len(asked))
     rows = asked[first]

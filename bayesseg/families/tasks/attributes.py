@@ -12,11 +12,13 @@ from bayesseg.base.arrays import Array, Name, canonical
 from bayesseg.base.errors import Problems
 from bayesseg.base.notice import Notice
 from bayesseg.base.record import Saved
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.columns.levels import Levels
 from bayesseg.columns.terms import Term, columns_of, level_codes, parts_of
 from bayesseg.data.column import Column
 from bayesseg.data.table import Table
+from bayesseg.families.tasks.typos import refuse_stray_words, refuse_wild_numbers
 
 # An attribute, and one of its levels or numeric values.
 type AttributeLevel = tuple[Name, Name]
@@ -92,6 +94,7 @@ class Attributes(Saved, kind="attributes"):
                     if name == constants:
                         levels[name] = Levels.learn(rows, name, codes=True)
                     else:
+                        refuse_stray_words(rows, name)
                         levels[name] = Term.designed(rows, name).levels[0]
         terms = tuple(Term(parts, tuple(levels[part] for part in parts)) for parts in map(parts_of, names))
         width = sum(term.width for term in terms)
@@ -133,7 +136,7 @@ class Attributes(Saved, kind="attributes"):
         unknown = np.zeros(len(table), bool)
         remedy = (
             "Fill them in. A None alternative is blank in every attribute; "
-            "for partial profiles or alternative-specific attributes, pass partial=True."
+            f"for partial profiles or alternative-specific attributes, pass {keyword('partial', True)}."
         )
         with Problems() as problems:
             for name, levels in self.levels.items():
@@ -251,10 +254,11 @@ def _check_numbers(table: Table, name: Name, values: Array, counts: Array) -> No
     """Refuse missing codes among an attribute's sorted `values`, and point out values that may be level codes."""
     if len(values) and (values[0] < 0 or counts[-1] < _RAREST_LEVEL * counts.sum()):
         table.column(name).refuse_sentinels(scale=False)
+    refuse_wild_numbers(table.column(name), values, counts)
     if 2 < len(values) <= _MOST_LISTED and (values == np.arange(1, len(values) + 1)).all():
         text = (
             f"The attribute {name!r} ({some(values.astype(int), _MOST_LISTED)}) was taken as a number. "
-            "If its values are only codes, list it in categorical=."
+            f"If its values are only codes, list it in {keyword('categorical')}."
         )
         table.note(Notice("attribute_as_number", text, columns=[name]))
 

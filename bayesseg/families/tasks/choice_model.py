@@ -39,6 +39,7 @@ from bayesseg.families.tasks.attributes import NONE, Attributes, level_index
 from bayesseg.families.tasks.choice_sets import ChoiceSets, choice_sets
 from bayesseg.families.tasks.logit import LogitPart
 from bayesseg.families.tasks.newton import PriorTerms, kept_positive, log_barrier
+from bayesseg.families.tasks.offers import Offers
 from bayesseg.families.tasks.picks import Picks
 from bayesseg.families.tasks.responses import DualResponse, SingleChoice
 from bayesseg.families.tasks.rows import Tasks, known_codes
@@ -60,6 +61,7 @@ class ChoicePart(LogitPart[Any], kind="choice_part"):
     attributes: Attributes
     response: SingleChoice
     units: Standardisation
+    offers: Offers = Offers()  # noqa: RUF009 (it is frozen)
 
     # Reading the table.
 
@@ -71,6 +73,10 @@ class ChoicePart(LogitPart[Any], kind="choice_part"):
     def answer_columns(self) -> tuple[Name, ...]:
         return self.response.columns
 
+    @property
+    def task_columns(self) -> tuple[Name, ...]:
+        return (*super().task_columns, *self.offers.columns)
+
     def encode(self, study: Study) -> Ragged:
         """The answered tasks, with a design ``x`` of shape (tasks, places, coefficients) in the user's units."""
         width = self.attributes.width
@@ -78,16 +84,24 @@ class ChoicePart(LogitPart[Any], kind="choice_part"):
         if located is None:
             return Ragged.empty(len(study), x=np.zeros((0, 1, width)))
         table, person = located
+        withheld = self.offers.withheld(table)
         with Problems() as problems:
             with problems.gather():
-                x, unknown = self.attributes.encode(table)
+                x, unknown = self.attributes.encode(self.offers.blanked(table, self.design_columns, withheld))
             for name in (self.task, *self.answer_columns):
                 with problems.gather():
                     table.key(name)
-        tasks = Tasks.group(study, table, person, self.task, fingerprint(x, len(table)))
+        # A pick that was not on offer stays in its task, so that the task can be named.
+        excluded = withheld & ~self.response.picked(table) if withheld.any() else withheld
+        tasks = Tasks.group(study, table, person, self.task, fingerprint(x, len(table)), excluded)
         answer, faults = self.response.read(tasks)
+        if withheld.any():
+            faults[f"a choice that {self.offers.available!r} says was not on offer"] = tasks.gather(
+                withheld
+            ).any(axis=1)
         if self.response.follow_up:
-            faults["a None row, although buy= asks for the None apart"] = tasks.gather(x[-1]).any(axis=1)
+            has_none = tasks.gather(x[-1] * ~withheld).any(axis=1)
+            faults["a None row, although the dual response asks for the None apart"] = has_none
         keep = tasks.valid(faults, self.invalid_tasks)
         unusable = {
             "no choice": ~answer.any(axis=1),
@@ -211,11 +225,14 @@ class ChoicePart(LogitPart[Any], kind="choice_part"):
     def written(self, frame: pd.DataFrame, answers: Ragged, task: Array, place: Array) -> pd.DataFrame:
         for name, values in self.response.write(answers.answer, task, place).items():
             frame[name] = values
+        for name in self.offers.columns:
+            frame[name] = 1
         return frame
 
     # New products and scores.
 
     def features(self, table: Table) -> Array:
+        table = self.offers.blanked(table, self.design_columns)
         table.mark_design(self.design_columns)
         for name in self.attributes.described:
             if levels := self.attributes.levels[name]:

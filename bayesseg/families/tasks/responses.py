@@ -12,7 +12,9 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
 from bayesseg.base.record import Saved
+from bayesseg.base.remedies import either, keyword
 from bayesseg.data.answers import Ragged
+from bayesseg.data.table import Table
 from bayesseg.families.tasks.picks import Picks, draw_pick, last_place, logit
 from bayesseg.families.tasks.rows import Faults, Tasks, zero_one
 
@@ -20,6 +22,11 @@ from bayesseg.families.tasks.rows import Faults, Tasks, zero_one
 _DECLINED, _BOUGHT = 1, 2
 # The same total in every task suggests points to hand out. Few of them do little harm as counts.
 _FEWEST_POINTS = 10
+
+
+def answer_option(kind: str) -> str:
+    """How the user says what the column of answers holds."""
+    return either(f'answer="{kind}"', f"--answer {kind}")
 
 
 @dataclass(frozen=True)
@@ -35,12 +42,17 @@ class SingleChoice(Saved, kind="pick_response"):
     def columns(self) -> tuple[Name, ...]:
         return (self.chosen,)
 
+    def picked(self, table: Table) -> Array:
+        """Which of the table's rows got any pick, point or rank."""
+        column = table.column(self.chosen)
+        return column.numbers > 0 if column.holds_numbers() else column.flags()
+
     def read(self, tasks: Tasks) -> tuple[Array, Faults]:
         """The answers, which are all zero in a skipped task, and the tasks that contradict themselves."""
-        remedy = 'For other numbers, pass answer="counts", "shares" or "ranks".'
+        remedy = f'For other numbers, pass {answer_option("counts")}, "shares" or "ranks".'
         answer = tasks.gather(zero_one(tasks.table.column(self.chosen), remedy).astype(np.float32))
         several = answer.sum(axis=1) > 1
-        return answer, {'more than one choice (for allocations, pass answer="counts")': several}
+        return answer, {f"more than one choice (for allocations, pass {answer_option('counts')})": several}
 
     def picks(self, answer: Array, shown: Array) -> list[Picks]:
         """The independent picks whose probabilities multiply to that of the answer."""
@@ -62,9 +74,11 @@ class SingleChoice(Saved, kind="pick_response"):
         """The answer column as numbers that are not negative, with 0 for a blank."""
         column = tasks.table.column(self.chosen)
         amounts = np.nan_to_num(column.numbers)
-        column.refuse(amounts < 0, "is negative", "Correct it, or name the code in missing=.")
+        column.refuse(amounts < 0, "is negative", f"Correct it, or name the code in {keyword('missing')}.")
         if whole:
-            column.refuse(amounts % 1 > 0, "has fractions", 'For parts of a whole, pass answer="shares".')
+            column.refuse(
+                amounts % 1 > 0, "has fractions", f"For parts of a whole, pass {answer_option('shares')}."
+            )
         return tasks.gather(amounts)
 
 
@@ -149,7 +163,7 @@ class ChoiceCounts(SingleChoice, kind="counts_response"):
         if len(totals) == 1 and totals[0] >= _FEWEST_POINTS and not tasks.table.scoring:
             text = (
                 f"Every task hands out {totals[0]:.0f} in column {self.chosen!r}, counted as that many independent "
-                'choices. If they are points, that overstates the evidence: pass answer="shares".'
+                f"choices. If they are points, that overstates the evidence: pass {answer_option('shares')}."
             )
             tasks.table.note(Notice("points_as_counts", text, columns=[self.chosen]))
         return answer, {}

@@ -10,6 +10,7 @@ from bayesseg.base.arrays import Array, Name, fingerprint, runs
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.options import one_of
+from bayesseg.base.remedies import either
 from bayesseg.base.wording import counted, some
 from bayesseg.columns.levels import Levels
 from bayesseg.data.answers import Ragged
@@ -108,7 +109,7 @@ class Tasks:
                 count = Count(affected.sum(), "task")
                 self.table.note(Notice("invalid_tasks", "Dropped ", count, f"{where}.", personal=f"{named}."))
             else:
-                remedy = 'Correct them, or pass invalid_tasks="drop".'
+                remedy = "Correct them, or pass " + either('invalid_tasks="drop".', "--invalid-tasks drop.")
                 refusals.append(f"{counted(affected.sum(), 'task')}{where}: {named}. {remedy}")
         if refusals:
             raise DataError("\n".join(refusals))

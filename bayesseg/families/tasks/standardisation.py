@@ -13,6 +13,7 @@ import numpy as np
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.record import Saved
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.columns.terms import Term, coefficient_names, contrasts
 from bayesseg.data.column import answer_key
@@ -134,7 +135,7 @@ def _slope_sign(term: Term, sign: Sign) -> int:
     if isinstance(sign, Sequence):
         raise DataError(
             f'The attribute {term.name!r} is numeric. Give it the sign "negative" or "positive", '
-            "or list it in categorical= to order its values."
+            f"or list it in {keyword('categorical')} to order its values."
         )
     return sign
 

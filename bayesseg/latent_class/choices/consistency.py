@@ -17,9 +17,11 @@ import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.notice import Notice
+from bayesseg.base.remedies import either
 from bayesseg.base.wording import listing
 from bayesseg.data.answers import Ragged
 from bayesseg.families.contract import Params
+from bayesseg.families.tasks.choice_model import ChoicePart
 from bayesseg.families.tasks.logit import LogitPart
 from bayesseg.inference.e_step import memberships
 from bayesseg.inference.mixture import Mixture
@@ -39,16 +41,20 @@ _FEWEST_COEFFICIENTS = 3
 _MOST_TASKS = 20_000
 _CHUNK_CELLS = 2_000_000
 
-_REMEDY = 'scales=2 or scales="continuous" separates consistency from taste.'
+# Picks are better than chance if luck would explain them less often than this.
+_LUCK = 0.001
+# With fewer picks, a real study may well look like chance, and wide intervals say all there is to say.
+_FEWEST_PICKS = 200
+_PEOPLE_A_TERM = 3
 
 
 def consistency_notices(mixture: Mixture, mode: Params, sample: Patterns) -> Iterator[Notice]:
     """Point out the segments that pick almost at random, or else one that is a faint copy of others.
 
-    `mode` is a batch of one with the segments in their final order. A table that has scale classes is passed over.
+    `mode` is a batch of one with the segments in their final order. Scale classes leave only chance to check.
     """
     for position, part in enumerate(mixture.parts):
-        if not isinstance(part, LogitPart) or part.n_classes > 1:
+        if not isinstance(part, LogitPart):
             continue
         few = _few_patterns(sample, sample.answers[position].count())
         answers = few.answers[position]
@@ -142,7 +148,7 @@ class SegmentPicks:
         pairs = self.by_person(self.per_task) ** 2 - self.by_person(self.per_task**2)
         if not flat or not pairs.any():
             return []
-        agreement = self.to_contrast * self._agreement()
+        agreement = self.to_contrast * self._scores()[1]
         everyone = self.weight @ agreement / (self.weight @ pairs)
         little = max(_FLAT**2, _FAINT**2 * everyone)
         random = []
@@ -155,12 +161,36 @@ class SegmentPicks:
                 random.append(segment)
         return random
 
-    def _agreement(self) -> Array:
-        """How far each respondent's picks in different tasks point the same way: ``Σ_{t ≠ u} g_t' C⁺ g_u``.
+    def is_chance(self) -> bool:
+        """Whether the picks among the products follow the design neither overall nor person by person.
+
+        This asks the data and not the fit, whose segments always find something in noise. With one task a
+        person, opposite tastes show only in the fit, whose segments must then be flat as well.
+        """
+        from scipy.special import chdtrc, ndtr
+
+        if self.task_weight.sum() < _FEWEST_PICKS:
+            return False
+        totals, agreement = self._scores(products_only=True)
+        eigenvalues, axes = np.linalg.eigh((totals * self.square[:, None]).T @ totals)
+        used = eigenvalues > 1e-10 * eigenvalues.max()
+        overall = ((self.weight @ totals @ axes)[used] ** 2 / eigenvalues[used]).sum()
+        # The statistic cannot exceed the number of respondents, so a handful can never show anything.
+        if not 0 < _PEOPLE_A_TERM * used.sum() <= self.weight.sum() or chdtrc(used.sum(), overall) < _LUCK:
+            return False
+        if (self.by_person(self.per_task > 0) <= 1).all():
+            return len(self.flat_segments()) == len(self.coefficients)
+        personal = self.weight @ agreement / max(math.sqrt(self.square @ agreement**2), 1e-100)
+        return bool(ndtr(-personal) > _LUCK)
+
+    def _scores(self, products_only: bool = False) -> tuple[Array, Array]:
+        """Each respondent's ``Σ_t g_t``, and how far their picks point the same way: ``Σ_{t ≠ u} g_t' C⁺ g_u``.
 
         g_t is the logit's score in task t where all utilities are equal, and C is the covariance of the design
         within tasks. For mild personal coefficients b, a pick has ``E[g] ≈ C b``. So each pair of picks adds
         ``b' C b``, the variance of the respondent's own utilities, and adds 0 on average if they pick at random.
+
+        With `products_only`, any None is set aside: any column at all has its own share of the last position.
         """
         p = self.coefficients.shape[1]
         people = max(1, len(self.answers) * _CHUNK_CELLS // (p * self.answers.answer.size))
@@ -172,14 +202,18 @@ class SegmentPicks:
             tasks = slice(ends[first], ends[last])
             answers = self.answers.take(slice(first, last))
             design = self.part.place_utilities(answers, np.eye(p)[:, None])  # shape (p, tasks, places)
-            design = _deviations(design, answers.shown)
+            shown = answers.shown
+            if products_only and isinstance(self.part, ChoicePart) and self.part.attributes.none:
+                shown = shown & (answers.design["x"][..., -1] == 0)
+            design = _deviations(design, shown)
             net = sum(picks.sign * picks.times for picks in self.part.first_picks(answers).values())
-            scores[tasks] = (np.vecdot(design, net) * np.sqrt(answers.shown.sum(axis=1))).T
+            scores[tasks] = (np.vecdot(design, net) * np.sqrt(shown.sum(axis=1))).T
             weighted = (design * np.sqrt(self.task_weight[tasks, None])).reshape(p, -1)
             covariance += weighted @ weighted.T
         precision = np.linalg.pinv(covariance / self.task_weight.sum(), rtol=1e-10, hermitian=True)
         totals = np.stack([self.by_person(column) for column in scores.T], axis=1)
-        return np.vecdot(totals @ precision, totals) - self.by_person(np.vecdot(scores @ precision, scores))
+        own = self.by_person(np.vecdot(scores @ precision, scores))
+        return totals, np.vecdot(totals @ precision, totals) - own
 
     def faint_copy(self) -> tuple[int, list[int]] | None:
         """A segment with the tastes of another, or of the others' average, but a faint contrast; and those."""
@@ -210,25 +244,30 @@ def _deviations(values: Array, shown: Array) -> Array:
 def _notices(picks: SegmentPicks) -> Iterator[Notice]:
     where = "the tasks" if picks.part.table is None else f"the table {picks.part.table!r}"
     columns = picks.part.answer_columns
-    random = picks.random_segments()
-    if len(random) == len(picks.coefficients):
+    has_scales = picks.part.n_classes > 1
+    random = [] if has_scales else picks.random_segments()
+    scales = either('scales=2 or scales="continuous"', "--scales 2")
+    remedy = f"{scales} separates consistency from taste."
+    is_chance = picks.is_chance()
+    if is_chance or len(random) == len(picks.coefficients):
+        verdict = "fit no better than chance" if is_chance else "are almost random"
         text = (
-            f"The picks in {where} are almost random. Check that the answers were matched "
-            "with the right version of the design, and that the model has the attributes that were shown."
+            f"The picks in {where} {verdict}. Check that the right columns were taken for them, that they were "
+            "matched with the right version of the design, and that the model has the attributes that were shown."
         )
-        yield Notice("random_picks", text, columns=columns)
+        yield Notice("random_picks", text, severity="serious" if is_chance else "warning", columns=columns)
     elif random:
         text = (
             f"The picks of {_named(random)} in {where} are almost random. These may be "
-            f"careless respondents rather than a market: root_likelihood() marks them, and {_REMEDY}"
+            f"careless respondents rather than a market: root_likelihood() marks them, and {remedy}"
         )
         yield Notice("random_segment", text, columns=columns)
-    elif copy := picks.faint_copy():
+    elif not has_scales and (copy := picks.faint_copy()):
         segment, originals = copy
         tastes = "tastes" if len(originals) == 1 else "average tastes"
         text = (
             f"Segment {segment + 1} has the {tastes} of {_named(originals)} in {where}, only fainter. "
-            f"It may be less careful respondents rather than a market: {_REMEDY}"
+            f"It may be less careful respondents rather than a market: {remedy}"
         )
         yield Notice("faint_segment", text, columns=columns)
 

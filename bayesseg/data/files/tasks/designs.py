@@ -11,8 +11,13 @@ from bayesseg.base.arrays import Array, runs
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.data.files.exports import plain_name
+from bayesseg.data.files.tasks.labels import named_levels
+from bayesseg.data.files.tasks.options import TaskOptions
 from bayesseg.data.files.tasks.roles import find_roles, require_roles
-from bayesseg.data.files.tasks.task_table import as_levels, numbers_of, refuse_reserved
+from bayesseg.data.files.tasks.task_table import numbers_of, refuse_reserved
+
+# Sawtooth lists the tasks that everybody saw under this version.
+FIXED_VERSION = 0
 
 _ITEM_COLUMN = re.compile(r"(item|pos|position)\d*")
 
@@ -45,9 +50,9 @@ class TaskDesign:
         return np.cumsum(self.size) - self.size
 
 
-def read_design(table: pd.DataFrame, given: Mapping[str, str]) -> TaskDesign:
-    """Read a design from its file's table. `given` has the user's names for roles."""
-    roles = find_roles(table, "version task alt", given)
+def read_design(table: pd.DataFrame, options: TaskOptions) -> TaskDesign:
+    """Read a design from its file's table."""
+    roles = find_roles(table, "version task alt", options.given)
     require_roles(table, roles, "task", "The design")
     keys = _sorted_keys(table, roles)
     # A second task counter, such as Question beside a Task that runs on, is no attribute.
@@ -73,7 +78,7 @@ def read_design(table: pd.DataFrame, given: Mapping[str, str]) -> TaskDesign:
         refuse_reserved(list(shown.columns))
         if "alt" in roles:
             _refuse_miscounted(keys["alt"], size, roles["alt"])
-        shown = shown.assign(**as_levels(shown))
+        shown = named_levels(shown, options.labels, are_codes=True)
     return TaskDesign(shown, version, number, size, is_maxdiff)
 
 

@@ -1,33 +1,47 @@
 """Task files with one row for each alternative or item shown: long tables, and Sawtooth's single files."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from pandas.api.typing import SeriesGroupBy
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import Array, runs
 from bayesseg.base.errors import DataError
+from bayesseg.base.notice import Notice
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
-from bayesseg.data.files.tasks.roles import COLUMNS_LISTED, find_roles, require_roles
+from bayesseg.data.files.tasks.bookkeeping import ChoiceRows, flags_of
+from bayesseg.data.files.tasks.dual_response import Replies
+from bayesseg.data.files.tasks.evidence import ShownTasks
+from bayesseg.data.files.tasks.labels import named_levels
+from bayesseg.data.files.tasks.options import TaskOptions
+from bayesseg.data.files.tasks.roles import COLUMNS_LISTED, find_roles, naming, require_roles
+from bayesseg.data.files.tasks.structure import task_column, unnamed_roles
 from bayesseg.data.files.tasks.task_table import (
     TaskTable,
-    as_levels,
     numbers_of,
     refuse_reserved,
     refuse_values,
+    whole_if_possible,
 )
-from bayesseg.data.numbers import EXACT_INTEGERS
+
+# A respondent's first so many tasks are enough to show which way a dual response runs.
+_MOST_PLACES = 30
 
 
-def read_long(frame: pd.DataFrame, given: Mapping[str, str]) -> TaskTable:
-    """Give a long table's columns their standard names and codes. `given` has the user's names for roles."""
-    roles = _find_long_roles(frame, given)
+def read_long(frame: pd.DataFrame, options: TaskOptions) -> TaskTable:
+    """Give a long table's columns their standard names and codes."""
+    roles = _find_long_roles(frame, options.given)
     is_sawtooth = "response" in roles
     others = [name for name in frame.columns if name not in roles.values()]
     refuse_reserved([name for name in others if name in roles or (is_sawtooth and name in ("best", "worst"))])
-    rows = frame.rename(columns={name: role for role, name in roles.items()})
-    rows.attrs = {}
+    has_one_task = roles["task"] == roles["id"]
+    rows = frame.rename(columns={name: role for role, name in roles.items()} | {roles["id"]: "id"})
+    rows.attrs = {"codes": {"buy": frame.attrs["codes"].get(roles.get("buy"), {})}}
+    if has_one_task:
+        rows["task"] = 1
 
     if is_sawtooth:
         response = numbers_of(frame, roles["response"])
@@ -41,38 +55,79 @@ def read_long(frame: pd.DataFrame, given: Mapping[str, str]) -> TaskTable:
             rows["chosen"] = _chosen(rows, response)
     for role in roles.keys() & {"chosen", "best", "worst"}:
         picks = numbers_of(frame, roles[role], strict=False)
+        flags = flags_of(frame[roles[role]])
+        if flags is not None and frame.attrs["codes"].get(roles[role]):
+            picks = flags  # labels such as 1 = Yes and 2 = No come before their codes
         if np.isinf(picks).any():  # words such as yes and no are the model's to read
             continue
         may_name_concepts = role == "chosen" and "alt" in roles and (picks > 1).any()
-        rows[role] = _chosen(rows, picks) if may_name_concepts else _integers_if_whole(np.nan_to_num(picks))
-    if "buy" in roles:
-        rows["buy"] = _dual_response(rows, numbers_of(frame, roles["buy"]))
+        rows[role] = _chosen(rows, picks) if may_name_concepts else whole_if_possible(np.nan_to_num(picks))
 
-    attributes = []
-    if "item" not in roles:
-        attributes = _varying(rows, [name for name in others if name not in frame.attrs["metadata"]])
-    if is_sawtooth:
-        rows = rows.assign(**as_levels(rows[attributes]))
     first = [role for role in ("id", "task", "alt") if role in rows]
     rows = rows[first + [name for name in rows if name not in first]]
-    return TaskTable(rows, attributes, {str(key): note for key, note in frame.attrs.items()})
+    notes = {str(key): note for key, note in frame.attrs.items()}
+    if "item" in roles:
+        return TaskTable(rows, [], notes)
+    candidates = [name for name in others if name not in frame.attrs["metadata"]]
+    varying = ChoiceRows.of(rows, "id", "task", "chosen").varying(candidates)
+    found = finished_choices(rows, varying, options, are_codes=is_sawtooth)
+    return replace(found, notes=notes | dict(found.notes))
+
+
+def finished_choices(
+    rows: pd.DataFrame, varying: list[str], options: TaskOptions, *, are_codes: bool
+) -> TaskTable:
+    """Tell the attributes among the `varying` columns from the bookkeeping, label them, and read any dual response."""
+    choices = ChoiceRows.of(rows, "id", "task", "chosen")
+    try:
+        available = choices.availability(varying)
+    except DataError:
+        available = None  # the model asks, since it has the options that settle it
+    attributes = [name for name in varying if name != available]
+    numbering = choices.numbering(attributes)
+    attributes = [name for name in attributes if name not in numbering]
+    levels = named_levels(rows[attributes], options.labels, are_codes=are_codes)
+    rows = rows.rename(columns=dict(zip(attributes, levels.columns, strict=True))).assign(
+        **dict(levels.items())
+    )
+    notices: list[Notice] = []
+    if "buy" in rows:
+        rows["buy"], notices = _dual_response(rows, levels, choices, options.buy)
+    # The answers follow the attributes.
+    names = [name for name in rows if name not in ("chosen", "buy")]
+    end = max((names.index(name) + 1 for name in levels), default=len(names))
+    rows = rows[[*names[:end], *(name for name in ("chosen", "buy") if name in rows), *names[end:]]]
+    return TaskTable(rows, list(levels.columns), {"available": available}, notices=notices)
 
 
 def _find_long_roles(frame: pd.DataFrame, given: Mapping[str, str]) -> dict[str, str]:
     """Return the columns of the roles, among which ``item`` is present only for MaxDiff."""
-    roles = find_roles(frame, "id task alt chosen", given)
+    is_stated_otherwise = "chosen" not in given and given.keys() & {"best", "response"}
+    roles = find_roles(frame, "id task alt" if is_stated_otherwise else "id task alt chosen", given)
     if "chosen" not in roles:
-        roles |= find_roles(frame, "item best worst", given)
+        roles |= find_roles(frame, "item" if "response" in given else "item best worst", given)
         if "best" not in roles:
             roles |= find_roles(frame, "response", given)
     if not _is_maxdiff(frame, roles):
         roles = {role: name for role, name in roles.items() if role not in ("item", "worst")}
         roles |= find_roles(frame, "buy", given)
-    if not roles.keys() & {"chosen", "best", "response"}:
+    pick = next((roles[role] for role in ("chosen", "best", "response") if role in roles), None)
+    if (pick is None or "id" not in roles) and (likely := unnamed_roles(frame)):
+        raise DataError(
+            "Its rows are the alternatives of tasks, but the columns' names do not say which is which. "
+            f"Check these and pass them: {keyword('columns', likely | roles)}."
+        )
+    if pick is None:
         raise DataError(
             f"No column holds the choices among {some(frame.columns, COLUMNS_LISTED)}. Name it with "
-            "columns={'chosen': ...} or {'best': ..., 'worst': ...}. For one row a respondent, pass design=."
+            f"{naming('chosen')} or {naming('best', 'worst')}. For one row a respondent, pass {keyword('design')}."
         )
+    if "id" in roles and "task" not in roles:
+        shown = roles.get("alt", roles.get("item"))
+        task = task_column(frame, roles["id"], pick, roles.values())
+        if task is None and shown is not None and not frame.duplicated([roles["id"], shown]).any():
+            task = roles["id"]  # nobody saw an alternative twice, so they had one task each
+        roles |= {} if task is None else {"task": task}
     require_roles(frame, roles, "id task item" if "best" in roles else "id task", "The file")
     return roles
 
@@ -85,11 +140,6 @@ def _is_maxdiff(frame: pd.DataFrame, roles: Mapping[str, str]) -> bool:
         return False
     others = [name for name in frame.columns if name not in roles.values()]
     return len(others) <= 1 or bool((numbers_of(frame, roles["response"]) < 0).any())
-
-
-def _integers_if_whole(values: Array) -> Array:
-    are_whole = (np.abs(values) < EXACT_INTEGERS).all() and (values % 1 == 0).all()
-    return values.astype(np.int64) if are_whole else values
 
 
 def _by_task(rows: pd.DataFrame, values: Array) -> SeriesGroupBy:
@@ -109,7 +159,7 @@ def _chosen(rows: pd.DataFrame, response: Array) -> Array:
     on_all_rows = (response == named).all()
     on_first_row = not response[place > 1].any()
     if not (on_all_rows or on_first_row):
-        return _integers_if_whole(response)
+        return whole_if_possible(response)
     alt = numbers_of(rows, "alt") if "alt" in rows else place
     chosen = alt == named
     unmatched = (named > 0) & ~_by_task(rows, chosen).transform("any").to_numpy()
@@ -119,22 +169,28 @@ def _chosen(rows: pd.DataFrame, response: Array) -> Array:
     return chosen.astype(np.int64)
 
 
-def _dual_response(rows: pd.DataFrame, answer: Array) -> Array:
-    """Return the dual response on every row of its task, from 1 and 0, or from Sawtooth's 1 and 2."""
-    is_bad = ~np.isin(answer, (0, 1, 2)) & ~np.isnan(answer)
-    refuse_values(is_bad, answer, rows["id"], "Buy", "1, or else 0 or 2")
-    if (answer == 2).any():
-        answer = np.where(answer == 0, np.nan, 2 - answer)
-    return _integers_if_whole(_by_task(rows, answer).transform("max").to_numpy())
+def _dual_response(
+    rows: pd.DataFrame, attributes: pd.DataFrame, choices: ChoiceRows, buy: int | str | None
+) -> tuple[Array, list[Notice]]:
+    """Return the dual response on every row of its task. The file has it on all of them, or on just one."""
+    replies = Replies.of(rows, ["buy"])
+    index = replies.index[:, 0]
+    # A 0 may only fill the rows that hold no reply. Of real replies, that on the chosen row counts.
+    is_filler = np.append([label == "0" for label in replies.labels], True).astype(bool)[index]
+    priority = np.where(is_filler, index >= 0, 2 + choices.picked)
+    order = np.lexsort((priority, choices.task))
+    size = np.bincount(choices.task)
+    reply = index[order[size.cumsum() - 1]]
 
-
-def _varying(rows: pd.DataFrame, names: list[str]) -> list[str]:
-    """Return the columns that differ between the rows of some task, as attributes do and covariates do not."""
-    task_of_row = rows.groupby(["id", "task"], sort=False, observed=True).ngroup().to_numpy()
-    _, first_rows = np.unique(task_of_row, return_index=True)
-    varying = []
-    for name in names:
-        codes, _ = rows[name].factorize()
-        if (codes != codes[first_rows[task_of_row]]).any():
-            varying.append(name)
-    return varying
+    # The evidence needs the tasks by respondent and place.
+    order = choices.task.argsort(kind="stable")
+    person = rows["id"].factorize()[0][order[size.cumsum() - 1]]
+    place = pd.Series(person).groupby(person).cumcount().to_numpy()
+    probed = np.flatnonzero(place < _MOST_PLACES)
+    seen = np.full((person.max() + 1, place[probed].max() + 1), -1)
+    seen[person[probed], place[probed]] = probed
+    position = np.bincount(choices.task[order], choices.picked[order] * runs(np.ones_like(size), size))
+    by_place = replace(replies, index=np.where(seen >= 0, reply[seen], -1))
+    z = by_place.evidence(ShownTasks.of(attributes.take(order), size, seen), position[seen])
+    flags, notices = replace(replies, index=reply).would_buy(z, buy)
+    return whole_if_possible(flags[choices.task]), notices

@@ -1,54 +1,63 @@
-"""MaxDiff and conjoint questions in a Qualtrics export, which has one row a respondent."""
+"""MaxDiff questions in a Qualtrics export, which has one row a respondent."""
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from bayesseg.base.errors import DataError
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.data.files.cells import code_text
+from bayesseg.data.files.tasks.options import TaskOptions
 from bayesseg.data.files.tasks.roles import find_roles, respondent_ids
-from bayesseg.data.files.tasks.task_table import TaskTable, numbers_of, refuse_reserved, refuse_values
+from bayesseg.data.files.tasks.task_table import TaskTable
 
 # Qualtrics can write this for a question that was seen but not answered.
 SEEN_BUT_UNANSWERED = "-99"
 
 _MAXDIFF_SLOT = re.compile(r"(?P<task>\d+)\.(?P<slot>\d+)_MAXDIFF")
-_CONJOINT_LEVEL = re.compile(r"(?P<attribute>.+)\.(?P<task>\d+)\.(?P<alt>\d+)_CBCONJOINT")
+_SLOT_FIELD = re.compile(r"\[Field-(\d+\.\d+_MAXDIFF)\]")
 _DISPLAY_ORDER = re.compile(r"DO-Q-(?P<legacy>.+)|(?P<current>.+)_DO(?:_\d+)?")
 # With fewer items, the best pick would settle the worst.
 _LEAST_ITEMS = 3
 
 
 def is_qualtrics(people: pd.DataFrame) -> bool:
-    """Whether a table has the columns in which Qualtrics records what its tasks showed."""
-    return any(_matches(people, pattern) for pattern in (_MAXDIFF_SLOT, _CONJOINT_LEVEL, _DISPLAY_ORDER))
+    """Whether a table has the columns in which Qualtrics records what its MaxDiff tasks showed."""
+    return any(_matches(people, pattern) for pattern in (_MAXDIFF_SLOT, _DISPLAY_ORDER))
 
 
-def read_qualtrics(
-    people: pd.DataFrame, given: Mapping[str, str], best: int | str | None, none: bool | None
-) -> TaskTable:
-    """Lay out the tasks of an export. The options are those of `read_tasks`."""
+def read_qualtrics(people: pd.DataFrame, options: TaskOptions) -> TaskTable:
+    """Lay out the MaxDiff tasks of an export."""
+    ids = export_ids(people, options.given)
+    if _matches(people, _MAXDIFF_SLOT):
+        rows, used = _project_items(people, options.answers)
+    else:
+        rows, used = _matrix_items(people, ids)
+    rows = _with_best_and_worst(rows, options.best)
+    rows = rows.sort_values(["id", "task"], kind="stable", ignore_index=True)
+    return TaskTable.of_people(rows, [], people, ids, id=ids.name, answer_columns=tuple(used))
+
+
+def export_ids(people: pd.DataFrame, given: Mapping[str, str]) -> pd.Index:
+    """The respondents' ids, under the name of their column."""
     # Legacy files call the id V1, and name it only in their row of question texts.
     legacy_ids = [
         name for name in people.attrs["metadata"] if people.attrs["questions"].get(name) == "ResponseID"
     ]
     if legacy_ids:
         given = {"id": legacy_ids[0], **given}
-    roles = find_roles(people, "id", given)
-    ids = respondent_ids(people, roles)
-    attributes: list[str] = []
-    if _matches(people, _CONJOINT_LEVEL):
-        rows, attributes = _conjoint(people, ids, none)
-    elif _matches(people, _MAXDIFF_SLOT):
-        rows = _with_best_and_worst(_project_items(people), best)
-    else:
-        rows = _with_best_and_worst(_matrix_items(people, ids), best)
-    rows = rows.sort_values(["id", "task"], kind="stable", ignore_index=True)
-    return TaskTable.of_people(rows, attributes, people, ids, id=roles["id"])
+    return respondent_ids(people, find_roles(people, "id", given))
+
+
+def without_unanswered(people: pd.DataFrame) -> pd.DataFrame:
+    """The export with a gap for each question that was seen but not answered."""
+    is_unanswered = people.isin([SEEN_BUT_UNANSWERED, int(SEEN_BUT_UNANSWERED)])
+    affected = people.columns[is_unanswered.any()]
+    return people.assign(**{name: people[name].mask(is_unanswered[name]) for name in affected})
 
 
 def _matches(people: pd.DataFrame, pattern: re.Pattern[str]) -> list[re.Match[str]]:
@@ -56,12 +65,10 @@ def _matches(people: pd.DataFrame, pattern: re.Pattern[str]) -> list[re.Match[st
     return list(filter(None, map(pattern.fullmatch, people.columns)))
 
 
-def _texts(people: pd.DataFrame, name: str) -> pd.Series:
+def texts_of(people: pd.DataFrame, name: str) -> pd.Series:
     """Return a column as text, with a gap wherever the question was not answered."""
     if name not in people:
-        raise DataError(
-            f"The answers should be in a column {name!r}, which is absent. Rename the question to it."
-        )
+        raise DataError(f"The export has no column {name!r}. Check the name, or export all the fields.")
     positions, values = people[name].factorize()
     texts = [None if text == SEEN_BUT_UNANSWERED else text for text in map(code_text, values.tolist())]
     return pd.Series(pd.array(texts, dtype="str").take(positions, allow_fill=True))
@@ -72,32 +79,57 @@ def _stacked(parts: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(parts).rename_axis("id").reset_index()
 
 
-def _project_items(people: pd.DataFrame) -> pd.DataFrame:
-    """Read a MaxDiff project, where ``2.3_MAXDIFF`` is the item in task 2's third slot and ``C2_3`` its pick."""
+def _project_items(people: pd.DataFrame, answers: Sequence[str] | None) -> tuple[pd.DataFrame, list[str]]:
+    """Read a MaxDiff project, where ``2.3_MAXDIFF`` is the item in task 2's third slot, and list its columns."""
     slots = sorted(
         (int(match["task"]), int(match["slot"]), match[0]) for match in _matches(people, _MAXDIFF_SLOT)
     )
+    picks = _slot_picks(people, slots) if answers is None else list(answers)
+    if len(picks) != len(slots):
+        raise DataError(
+            f"The tasks have {len(slots)} slots, and each needs a column of picks such as 'C1_1'. "
+            f"List them task by task with {keyword('answers')}."
+        )
     parts = [
-        pd.DataFrame({"task": task, "item": _texts(people, name), "pick": _texts(people, f"C{task}_{slot}")})
-        for task, slot, name in slots
+        pd.DataFrame({"task": task, "item": texts_of(people, name), "pick": texts_of(people, pick)})
+        for (task, _, name), pick in zip(slots, picks, strict=True)
     ]
-    return _stacked(parts).dropna(subset="item")
+    design = [name for name in people.columns if name.endswith("_MAXDIFF")]
+    return _stacked(parts).dropna(subset="item"), [*picks, *design]
 
 
-def _matrix_items(people: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
+def _slot_picks(people: pd.DataFrame, slots: list[tuple[int, int, str]]) -> list[str]:
+    """The picks that can be found: in ``C2_3``, or in the one question whose text shows the slot's item."""
+    showing = defaultdict(list)
+    for name, text in people.attrs["questions"].items():
+        if len(fields := _SLOT_FIELD.findall(text)) == 1:
+            showing[fields[0]].append(name)
+    picks = []
+    for task, slot, name in slots:
+        if len(showing[name]) == 1:
+            picks += showing[name]
+        elif f"C{task}_{slot}" in people:
+            picks.append(f"C{task}_{slot}")
+    return picks
+
+
+def _matrix_items(people: pd.DataFrame, ids: pd.Index) -> tuple[pd.DataFrame, list[str]]:
     """Read matrix questions, where ``Q2_7`` is the pick for item 7 and a display order lists the items shown."""
     questions = dict.fromkeys(
         match["legacy"] or match["current"] for match in _matches(people, _DISPLAY_ORDER)
     )
     parts = []
+    used: list[str] = []
     task = 0
     for question in questions:
         item_column = re.compile(rf"{re.escape(question)}_(\d+)")
         names = {match[1]: match[0] for match in _matches(people, item_column)}  # by the item's number
-        picks = pd.DataFrame({number: _texts(people, name) for number, name in names.items()})
+        picks = pd.DataFrame({number: texts_of(people, name) for number, name in names.items()})
         if len(names) < _LEAST_ITEMS or not _has_two_picks(picks):
             continue
         task += 1
+        orders = [m[0] for m in _matches(people, _DISPLAY_ORDER) if question in (m["legacy"], m["current"])]
+        used += [*names.values(), *orders]
         labels = dict(zip(names, _item_labels(people, names), strict=True))
         for number, was_shown in _items_shown(people, question, labels).items():
             picked_unseen = picks[number].notna() & ~was_shown
@@ -114,7 +146,7 @@ def _matrix_items(people: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
             f"No question with a display order ({some(questions)}) has one best and one worst pick. "
             "Export again with the viewing order of the MaxDiff questions."
         )
-    return _stacked(parts)
+    return _stacked(parts), used
 
 
 def _items_shown(people: pd.DataFrame, question: str, labels: dict[str, str]) -> dict[str, pd.Series]:
@@ -124,8 +156,8 @@ def _items_shown(people: pd.DataFrame, question: str, labels: dict[str, str]) ->
     """
     order_column = next((name for name in (f"DO-Q-{question}", f"{question}_DO") if name in people), None)
     if order_column is None:
-        return {number: _texts(people, f"{question}_DO_{number}").notna() for number in labels}
-    orders = "|" + _texts(people, order_column) + "|"
+        return {number: texts_of(people, f"{question}_DO_{number}").notna() for number in labels}
+    orders = "|" + texts_of(people, order_column) + "|"
     return {
         number: orders.str.contains(f"|{number}|", regex=False)
         | orders.str.contains(f"|{label}|", regex=False)
@@ -162,39 +194,8 @@ def _with_best_and_worst(rows: pd.DataFrame, best: int | str | None) -> pd.DataF
     if best is None or code_text(best) not in codes:
         raise DataError(
             f"The picks are coded {codes[0]} and {codes[1]}, and the export does not say which means best. "
-            "Look it up in the survey, and pass that code as best=."
+            f"Look it up in the survey, and pass that code as {keyword('best')}."
         )
     is_best = rows["pick"] == code_text(best)
     is_worst = rows["pick"].notna() & ~is_best
     return rows.drop(columns="pick").assign(best=is_best.astype(np.int64), worst=is_worst.astype(np.int64))
-
-
-def _conjoint(people: pd.DataFrame, ids: pd.Index, none: bool | None) -> tuple[pd.DataFrame, list[str]]:
-    """Read a conjoint project into its rows and the names of its attributes.
-
-    ``price.2.3_CBCONJOINT`` is the price in task 2's third concept, and ``C2`` is the choice in that task.
-    """
-    concepts: dict[tuple[int, int], dict[str, pd.Series]] = defaultdict(dict)
-    for match in _matches(people, _CONJOINT_LEVEL):
-        concepts[int(match["task"]), int(match["alt"])][match["attribute"]] = _texts(people, match[0])
-    attributes = list(dict.fromkeys(name for levels in concepts.values() for name in levels))
-    refuse_reserved(attributes)
-    parts = []
-    for task in sorted({task for task, _ in concepts}):
-        alts = sorted(alt for number, alt in concepts if number == task)
-        if none:
-            alts.append(alts[-1] + 1)
-        name = f"C{task}"
-        answered = _texts(people, name).notna().to_numpy()
-        choice = np.where(answered, numbers_of(people, name), 0)
-        refuse_values(
-            answered & ~np.isin(choice, alts), choice, ids, repr(name), "a concept (or pass none=True)"
-        )
-        was_shown = pd.DataFrame(concepts[task, alts[0]]).notna().any(axis=1).to_numpy()
-        refuse_values(answered & ~was_shown, choice, ids, repr(name), "blank where no concepts were recorded")
-        for alt in alts:
-            levels = concepts.get((task, alt), {})
-            chosen = (choice == alt).astype(np.int64)
-            parts.append(pd.DataFrame({"task": task, "alt": alt, **levels, "chosen": chosen})[was_shown])
-    rows = _stacked(parts).astype(dict.fromkeys(attributes, "category"))
-    return rows[["id", "task", "alt", *attributes, "chosen"]], attributes

@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.base.errors import DataError
+from bayesseg.base.remedies import either
 from bayesseg.base.wording import some
 from bayesseg.data.files.exports import plain_name
 from bayesseg.data.ids import id_column, refuse_repeats
 
 # For each role, patterns of the plain names that programs give it, in order of preference.
 USUAL_NAMES = {
-    "id": r"id sysrespnum respnum resp(ondent)?(id|num|number|no) responseid caseid personid resp(ondent)?",
-    "version": r"version sys.+version.* vers(maxdiff|cbconjoint) (cbc|maxdiff|design)version block",
+    "id": r"id sysrespnum respnum resp(ondent)?(id|num|number|no) responseid caseid personid resp(ondent)? "
+    r"(person|individual|subject|participant|panell?ist|user|customer)(id|num|number|no)? pid uuid",
+    "version": r"version version0.+ sys.+version.* vers(maxdiff|cbconjoint) (cbc|maxdiff|design)version block",
     "task": r"task set (task|set)(id|num|number|no) choice(set|task) scenario question",
     "alt": r"alt alternative concept position (alt|alternative|concept)(id|num|number|no)",
     "item": r"item item(id|num|number|no)",
@@ -28,6 +30,12 @@ USUAL_NAMES = {
 COLUMNS_LISTED = 12
 
 
+def naming(*roles: str) -> str:
+    """How the user names the columns of these roles."""
+    python = "columns={" + ", ".join(f"{role!r}: ..." for role in roles) + "}"
+    return either(python, " ".join(f"--task-column {role}=COLUMN" for role in roles))
+
+
 def find_roles(frame: pd.DataFrame, wanted: str, given: Mapping[str, str]) -> dict[str, str]:
     """Return the column of each `wanted` role (separated by spaces) that is `given` or has a usual name."""
     found = {role: given[role] for role in wanted.split() if given.get(role) in frame.columns}
@@ -35,12 +43,12 @@ def find_roles(frame: pd.DataFrame, wanted: str, given: Mapping[str, str]) -> di
     for role in wanted.split():
         if role in found:
             continue
+        # What the user gave a role has no other, except that the id names the task of those who have one each.
+        taken = {name for other, name in (found | dict(given)).items() if (role, other) != ("id", "task")}
         for pattern in USUAL_NAMES[role].split():
-            names = [
-                name for name in plain if re.fullmatch(pattern, plain[name]) and name not in found.values()
-            ]
+            names = [name for name in plain if re.fullmatch(pattern, plain[name]) and name not in taken]
             if len(names) > 1 and role not in names:
-                raise DataError(f"The {role} could be any of {some(names)}. Pass columns={{{role!r}: ...}}.")
+                raise DataError(f"The {role} could be any of {some(names)}. Pass {naming(role)}.")
             if names:
                 found[role] = role if role in names else names[0]
                 break
@@ -52,7 +60,7 @@ def require_roles(frame: pd.DataFrame, roles: Mapping[str, str], wanted: str, wh
     if absent := [role for role in wanted.split() if role not in roles]:
         raise DataError(
             f"{where} has no column for {some(absent)}; its columns are {some(frame.columns, COLUMNS_LISTED)}. "
-            f"Name yours with columns={{{absent[0]!r}: ...}}."
+            f"Name yours with {naming(absent[0])}."
         )
     for role in wanted.split():
         if role in ("id", "task") and frame[roles[role]].hasnans:

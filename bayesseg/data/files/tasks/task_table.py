@@ -9,9 +9,11 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
+from bayesseg.base.notice import Count, Notice
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.data.files.cells import code_text
-from bayesseg.data.numbers import number_in
+from bayesseg.data.numbers import EXACT_INTEGERS, number_in
 
 _OWN_COLUMNS = ("id", "task", "alt", "chosen", "buy", "item", "best", "worst")
 
@@ -32,6 +34,8 @@ class TaskTable:
         The file's own table, if that has one row a respondent.
     person : ndarray of int, shape (n_rows,), or None
         Each row's position in `people`.
+    notices : list of Notice
+        How the file was read, for the user to check.
     """
 
     rows: pd.DataFrame
@@ -39,6 +43,7 @@ class TaskTable:
     notes: Mapping[str, object] = field(default_factory=dict)
     people: pd.DataFrame | None = None
     person: Array | None = None
+    notices: list[Notice] = field(default_factory=list)
 
     @classmethod
     def of_people(
@@ -121,3 +126,20 @@ def with_none(rows: pd.DataFrame, attributes: list[str], last_rows: Array, chose
     longer["alt"] += is_none
     longer.loc[is_none, "chosen"] = chose_none.astype(longer["chosen"].dtype)
     return longer
+
+
+def none_assumed(n_choices: int) -> Notice:
+    """Tell the user that choices past the last alternative were read as None."""
+    return Notice(
+        "none_assumed",
+        "Read ",
+        Count(n_choices, "choice"),
+        " past the last alternative as None, and added None to every task. "
+        f"Pass {keyword('none', True)} to confirm that, or {keyword('none', False)} to refuse.",
+    )
+
+
+def whole_if_possible(values: Array) -> Array:
+    """Return floats as integers if all are whole."""
+    are_whole = (np.abs(values) < EXACT_INTEGERS).all() and (values % 1 == 0).all()
+    return values.astype(np.int64) if are_whole else values
