@@ -107,6 +107,7 @@ def _read_columns(
     elif not inferred["attributes"]:
         raise DataError(
             "No column differs between the alternatives of a task. Add their attributes to the tasks."
+            + either(" If each row is a whole task, pass the table through bayesseg.read_tasks.", "")
         )
     return inferred, notices
 

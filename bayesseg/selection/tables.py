@@ -1,6 +1,7 @@
 """Opening what the user passed as data and tasks, and finding the id that joins them."""
 
 import os
+import warnings
 from collections.abc import Mapping
 
 import pandas as pd
@@ -10,10 +11,10 @@ from bayesseg.base.errors import DataError
 from bayesseg.columns import bookkeeping
 from bayesseg.data.files import read, read_tasks
 from bayesseg.data.files.reading import first_rows
-from bayesseg.data.files.tasks.wide import wide_layout
+from bayesseg.data.files.tasks.reading import Source, notices_of
 from bayesseg.data.study import ONLY_TABLE
 from bayesseg.data.table import TableLike, TaskTables, as_frame
-from bayesseg.selection.task_family import holds_tasks, task_roles
+from bayesseg.selection.task_family import holds_tasks, holds_wide_tasks, task_roles
 
 
 def open_table(source: TableLike) -> pd.DataFrame:
@@ -35,6 +36,8 @@ def open_tables(
         extra_columns = [name for name in people.columns if name != "id"]
         return None, {ONLY_TABLE: read_tasks(path, keep=extra_columns)}
     if holds_tasks(people, id):
+        if path is None and holds_wide_tasks(people, id):
+            return None, {ONLY_TABLE: _read(people, {"id": task_roles(people, id)["id"]})}
         return None, {ONLY_TABLE: _open_tasks(people if path is None else path, id)}
     return people, {}
 
@@ -58,22 +61,22 @@ def joining_id(people: pd.DataFrame | None, tasks: Mapping[str, pd.DataFrame]) -
 
 def _open_tasks(source: TableLike, id: Name | None) -> pd.DataFrame:
     if not isinstance(source, str | os.PathLike):
-        frame = as_frame(source, "tasks")
-        given = {"id": str(id)} if id in frame.columns else {}
-        is_wide = all(isinstance(name, str) for name in frame.columns) and _has_wide_layout(frame, given)
-        return read_tasks(frame, columns=given) if is_wide else frame
+        return as_frame(source, "tasks")
     try:
-        return read_tasks(source)
+        return _read(source, {})
     except DataError:
         # id= may name the respondents' column alone, so it is tried only where the file's own is not found.
         if id is None or id not in first_rows(source).columns:
             raise
-        return read_tasks(source, columns={"id": str(id)})
+        return _read(source, {"id": str(id)})
 
 
-def _has_wide_layout(frame: pd.DataFrame, given: Mapping[str, str]) -> bool:
-    """Where the usual names leave a doubt, the table is left to the family, which may name its own columns."""
-    try:
-        return "attributes" not in frame.attrs and wide_layout(frame, given) is not None
-    except DataError:
-        return False
+def _read(source: Source, given: Mapping[str, str]) -> pd.DataFrame:
+    """`read_tasks`, without the notices that the table carries, which are raised later with the model's."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        tasks = read_tasks(source, columns=given)
+    carried = notices_of(tasks)
+    for warning in caught:
+        if str(warning.message) not in carried:
+            warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
+    return tasks

@@ -30,38 +30,51 @@ def task_roles(frame: pd.DataFrame, id: Name | None) -> dict[str, Any]:
 def holds_tasks(frame: pd.DataFrame, id: Name | None) -> bool:
     """Whether the rows are tasks or their alternatives, and not respondents."""
     try:
-        roles = task_roles(frame, id)
+        return _holds_alternatives(frame, id) or holds_wide_tasks(frame, id)
+    except TypeError:
+        return False  # cells that hold lists, which are refused by name later
+
+
+def holds_wide_tasks(frame: pd.DataFrame, id: Name | None) -> bool:
+    """Whether respondents have several rows, each of them a task. A few repeated ids are only a fault."""
+    roles = _clear_roles(frame, id)
+    if not {"id", "chosen"} <= roles.keys() or 2 * frame[roles["id"]].nunique() > len(frame):
+        return False
+    try:
+        layout = wide_layout(frame.rename(columns=str), {"id": roles["id"]})
     except DataError:
-        roles = {}
+        return True  # reading it says what is unclear
+    # One set of numbered columns is more likely a battery, asked in several waves.
+    return layout is not None and len(layout.grid.columns) > 1
+
+
+def _holds_alternatives(frame: pd.DataFrame, id: Name | None) -> bool:
+    roles = _clear_roles(frame, id)
     if "id" in roles and frame[roles["id"]].is_unique:
         return False
     pick = _pick_column(roles)
-    if pick is not None and "id" in roles:
-        if "task" in roles and frame.duplicated([roles["id"], roles["task"]]).any():
+    if pick is not None:
+        if {"id", "task"} <= roles.keys() and frame.duplicated([roles["id"], roles["task"]]).any():
             return True
-        if task_column(frame, roles["id"], pick) is not None or _is_wide(frame, roles["id"]):
+        # Under an id of any name, a few rows share each pick.
+        keys = [roles[role] for role in ("id", "task") if role in roles]
+        keys += filter(bookkeeping.is_named_as_id, frame.columns)
+        if any(task_column(frame, key, pick) is not None for key in dict.fromkeys(keys)):
             return True
-    elif pick is not None:
-        # Under an id of any other name, a few rows share each pick.
-        named = [name for name in frame.columns if name != pick and name in roles.values()]
-        keys = [*named, *filter(bookkeeping.is_named_as_id, frame.columns)]
-        if any(task_column(frame, key, pick) is not None for key in keys):
-            return True
-    return (pick is not None or bookkeeping.likely_id(frame) is None) and unnamed_roles(frame) is not None
+    elif (likely := bookkeeping.likely_id(frame)) and bookkeeping.is_respondent_id(likely):
+        return False
+    return unnamed_roles(frame) is not None
+
+
+def _clear_roles(frame: pd.DataFrame, id: Name | None) -> dict[str, Any]:
+    try:
+        return task_roles(frame, id)
+    except DataError:
+        return {}
 
 
 def _pick_column(roles: Mapping[str, Any]) -> Any | None:
     return next((roles[role] for role in ("chosen", "best", "response") if role in roles), None)
-
-
-def _is_wide(frame: pd.DataFrame, id: str) -> bool:
-    """Whether respondents have several rows, each of them a task. A few repeated ids are only a fault."""
-    if 2 * frame[id].nunique() > len(frame) or not all(isinstance(name, str) for name in frame.columns):
-        return False
-    try:
-        return wide_layout(frame, {"id": id}) is not None
-    except DataError:
-        return True  # reading it says what is unclear
 
 
 def task_families(

@@ -127,10 +127,13 @@ class Attributes(Saved, kind="attributes"):
         ends = np.cumsum([term.width for term in self.terms])
         return {term: np.arange(end - term.width, end) for term, end in zip(self.terms, ends, strict=True)}
 
-    def encode(self, table: Table) -> tuple[Array, Array]:
-        """The design, of shape (coefficients, rows), and which rows show a level that has no part-worth."""
+    def encode(self, table: Table, withheld: Array | bool = False) -> tuple[Array, Array]:
+        """The design, of shape (coefficients, rows), and which rows show a level that has no part-worth.
+
+        Rows that were `withheld` from the respondent need no attributes.
+        """
         table.mark_design(self.levels)
-        is_none = _all_blank(table, self.described) & self.none
+        is_none = (_all_blank(table, self.described) & self.none) | withheld
         coded = {}
         blanks = {}
         unknown = np.zeros(len(table), bool)

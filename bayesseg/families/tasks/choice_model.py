@@ -87,7 +87,8 @@ class ChoicePart(LogitPart[Any], kind="choice_part"):
         withheld = self.offers.withheld(table)
         with Problems() as problems:
             with problems.gather():
-                x, unknown = self.attributes.encode(self.offers.blanked(table, self.design_columns, withheld))
+                products = self.offers.blanked(table, self.design_columns, withheld)
+                x, unknown = self.attributes.encode(products, withheld)
             for name in (self.task, *self.answer_columns):
                 with problems.gather():
                     table.key(name)
@@ -225,8 +226,13 @@ class ChoicePart(LogitPart[Any], kind="choice_part"):
     def written(self, frame: pd.DataFrame, answers: Ragged, task: Array, place: Array) -> pd.DataFrame:
         for name, values in self.response.write(answers.answer, task, place).items():
             frame[name] = values
+        return self.all_on_offer(frame)
+
+    def all_on_offer(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame = frame.copy(deep=False)
         for name in self.offers.columns:
-            frame[name] = 1
+            if name not in frame:
+                frame[name] = 1
         return frame
 
     # New products and scores.

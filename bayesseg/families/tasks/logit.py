@@ -158,6 +158,10 @@ class LogitPart[Block](Part[Ragged, Block]):
     def n_classes(self) -> int:
         return self.scaling.count if self.scaling else 1
 
+    def all_on_offer(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A copy of new tasks that says, if the study's did and they do not, that all their rows were on offer."""
+        return frame.copy(deep=False)
+
     def with_invalid_tasks(self, policy: str) -> Self:
         return replace(self, invalid_tasks=policy)
 

@@ -62,7 +62,7 @@ def availability_notice(name: Name) -> Notice:
     """Say that a column which the user did not name was taken for availability."""
     text = (
         f"Alternatives with a 0 in {name!r} were taken as not on offer. "
-        f"If it describes the products, list it among the {keyword('attributes')}."
+        f"If it describes the products, list it in {keyword('attributes')}."
     )
     return Notice("availability_found", text, severity="info", columns=[name])
 

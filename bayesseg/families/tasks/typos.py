@@ -9,7 +9,8 @@ from bayesseg.data.numbers import are_numbers
 from bayesseg.data.table import Table
 
 # A value is rare if it occurs less than this share as often as the typical one.
-_RARE = 0.1
+_RARE_WORD = 0.1
+_RARE_NUMBER = 0.03
 # More values than this are measurements, each of them rare, and no levels of a design.
 _MOST_LEVELS = 12
 # A slipped decimal mark moves a price tenfold, which leaves it at least this factor from the other levels.
@@ -31,7 +32,11 @@ def refuse_stray_words(table: Table, name: Name) -> None:
     counts = column.distinct.counts()
     is_number = np.array([are_numbers([value]) for value in column.distinct.values], bool) & (counts > 0)
     is_word = ~is_number & (counts > 0)
-    if is_number.sum() > 1 and is_word.any() and counts[is_word].max() < _RARE * np.median(counts[is_number]):
+    if (
+        is_number.sum() > 1
+        and is_word.any()
+        and counts[is_word].max() < _RARE_WORD * np.median(counts[is_number])
+    ):
         remedy = f"Correct it or, if it is a real level, pass {keyword('categorical', [name])}."
         column.refuse(column.distinct.by_row(is_word, False), "should hold numbers, but has", remedy)
 
@@ -40,12 +45,13 @@ def refuse_wild_numbers(column: Column, values: Array, counts: Array) -> None:
     """Refuse a rare number far from the others, such as 299 for 2.99. The distinct `values` ascend."""
     if column.trusted or len(values) < 3:
         return
-    is_rare = counts < _RARE * np.median(counts)
+    is_rare = counts < _RARE_NUMBER * np.median(counts)
     levels = values[~is_rare]
     wild = values[:0]
     if len(levels) <= _MOST_LEVELS and is_rare.sum() <= _MOST_TYPOS:
         low, high = levels[0], levels[-1]
-        is_far = ((values > _SLIPPED * high) & (high > 1)) | ((values > 0) & (values * _SLIPPED < low))
+        is_count = low == 0 and high < len(levels)  # such as 0, 1 or 2 changes, which has a real tail
+        is_far = ((values > _SLIPPED * high) & ~is_count) | ((values > 0) & (values * _SLIPPED < low))
         wild = values[is_rare & (is_far | (values > high + _FAR * (high - low)))]
     elif counts.sum() >= _FEWEST_MEASURED:
         for cut in range(len(values) - _MOST_TYPOS, len(values)):

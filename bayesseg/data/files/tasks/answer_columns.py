@@ -27,6 +27,7 @@ _PICK = re.compile(r"(?i)best|most|worst|least")
 _WORST = re.compile(r"(?i)worst|least|(?<![a-z])w(?![a-z])")
 _DUAL_RESPONSE = re.compile(r"(?i)none|dual|buy")
 _TOKEN = re.compile(r"\d+|[A-Z](?=[\W_]|$)|[^\W\d_]+?(?=[A-Z](?:[\W_]|$))|[^\W\d_]+|.")
+_PART = re.compile(r"(?P<task>.*\d(?:.*[\W_]|.*[^\W\d_](?=\d))?)(?P<part>(?<!\d)\d+|[^\W\d_]+)")
 # Beside the picks, a column may hold this many different codes for no answer or slips.
 _MOST_STRAYS = 10
 # Of two overlapping families, one that only stands side by side must be explained this much better.
@@ -182,17 +183,32 @@ def _without_parts(families: list[Family]) -> list[Family]:
 
 
 def _twin(people: pd.DataFrame, names: list[str], picks: Family) -> Family | None:
-    """The two-valued columns that each extend a pick's name, as ``c1_none`` does, or else come right after it."""
+    """The two-valued columns that go with the picks one by one.
+
+    Each extends a pick's name, as ``c1_none`` does, or comes right after it, or is another part of the same
+    question, as ``Q7a2`` is beside ``Q7a1``.
+    """
     others = [name for name in names if name not in picks]
     extended = [[name for name in others if re.match(rf"{re.escape(pick)}\D", name)] for pick in picks]
     after = dict(zip(people.columns[:-1], people.columns[1:], strict=True))
+    twins = []
     if all(len(found) == 1 for found in extended):
-        twin = tuple(found[0] for found in extended)
-    elif len(picks) > 1 and all(after.get(pick) in others for pick in picks):
-        twin = tuple(after[pick] for pick in picks)
-    else:
-        return None
-    return twin if _has_two_replies(people, twin) else None
+        twins.append(tuple(found[0] for found in extended))
+    if len(picks) > 1:
+        twins.append(tuple(after.get(pick, "") for pick in picks))
+        twins += _other_parts(picks, others)
+    present = set(others)
+    return next((twin for twin in twins if present.issuperset(twin) and _has_two_replies(people, twin)), None)
+
+
+def _other_parts(picks: Family, names: list[str]) -> list[Family]:
+    """The names of the `picks` with another ending, where they share one that follows the task's number."""
+    parts = [_PART.fullmatch(pick) for pick in picks]
+    stems = [part["task"] for part in parts if part]
+    if len(stems) < len(picks) or len({part["part"] for part in parts if part}) > 1:
+        return []
+    endings = [part["part"] for part in map(_PART.fullmatch, names) if part and part["task"] == stems[0]]
+    return [tuple(stem + ending for stem in stems) for ending in endings]
 
 
 def _has_two_replies(people: pd.DataFrame, names: Sequence[str]) -> bool:

@@ -103,6 +103,7 @@ class ChoiceRows:
             others = [codes[other] for other in names if other != name and codes[other].max() + 1 < count]
             is_all = len(others) + sum(codes[other].max() + 1 >= count for other in suspects) == len(names)
             is_enough = count >= _FEWEST_PROFILES and len(others) >= (1 if is_named[name] else 2)
+            is_enough &= 2 * count <= len(self.frame)  # values that hardly repeat settle anything
             is_profile = is_all and is_enough and all(_settles(codes[name], other) for other in others)
             is_row = count == len(self.frame) and (is_named[name] or self.frame[name].is_monotonic_increasing)
             is_position = is_named[name] and self._is_position(self.frame[name])

@@ -216,7 +216,9 @@ def _choices(
     choice = positions_of(frame, name)
     if is_by_name:
         named = np.array([*(position_of.get(key, np.inf) for key in keys), np.nan])[rows]
-        choice = np.where(np.isnan(choice), np.nan, named)
+        # Labels such as Swissmetro for SM keep their codes, if those of the others follow the columns.
+        follows_columns = (named == choice)[np.isfinite(named)].all()
+        choice = choice if follows_columns else np.where(np.isnan(choice), np.nan, named)
     elif grid.numbers is not None and min(grid.numbers) == 0:
         choice = choice + 1
     words = list(frame[name][np.isinf(choice)].unique())
