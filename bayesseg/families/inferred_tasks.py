@@ -1,5 +1,6 @@
 """The family for a table of tasks that the user gave none."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
@@ -35,6 +36,7 @@ TASK_OPTIONS = (
 )
 # Labels such as "A", "Concept 2" or "left" are places on the screen, and say nothing of what is chosen.
 _PLACE_ON_SCREEN = r"(?i)(.*\s)?[a-z]|.*\d|none.*|left|middle|right"
+_ABOUT_SUPPLY = r"(?i)avail|stock|sold|offer|shown|dispon|verf[uü]"
 
 
 def family_of_tasks(
@@ -101,6 +103,7 @@ def _read_columns(
         )
         notices.append(Notice("not_attributes", text, severity="info", columns=left_out))
     inferred["attributes"] = [name for name in names if name not in left_out]
+    notices += _never_picked(rows.never_picked(inferred["attributes"]))
     inferred["partial"] = [name for name in lacking if name in inferred["attributes"]]
     if "alt" in roles and (frame.attrs.get("named_alternatives") or _are_named(frame[roles["alt"]])):
         inferred["constants"] = roles["alt"]
@@ -110,6 +113,19 @@ def _read_columns(
             + either(" If each row is a whole task, pass the table through bayesseg.read_tasks.", "")
         )
     return inferred, notices
+
+
+def _never_picked(names: list[Name]) -> list[Notice]:
+    """As an attribute, such a column leaves the segments as they are, but would take most of the importance."""
+    if not names:
+        return []
+    text = (
+        f"Nobody picked an alternative with a 1 in {some(names)}. If that marks what was not on offer, swap its "
+        f"0 and 1. If it describes the products, list it in {keyword('attributes')} with the others."
+    )
+    if any(re.search(_ABOUT_SUPPLY, str(name)) for name in names):
+        raise DataError(text)
+    return [Notice("never_picked", text, columns=names)]
 
 
 def _are_named(alternatives: pd.Series) -> bool:

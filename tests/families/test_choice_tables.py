@@ -41,6 +41,12 @@ def test_what_was_not_on_offer_counts_for_nothing(rows, offered, name, yes, no):
     assert_same_fit(fitted(junk.assign(**{name: np.where(offered, yes, no)})), fitted(rows[offered]))
 
 
+def test_a_flag_that_runs_the_other_way(rows, offered):
+    with pytest.raises(bs.DataError, match="swap its 0 and 1"):
+        fitted(rows.assign(sold_out=~offered))
+    assert "never_picked" in [notice.code for notice in fitted(rows.assign(z=~offered)).warnings]
+
+
 def test_availability_in_saving_scoring_and_typing(rows, offered, tmp_path):
     table = rows.assign(av=offered.astype(int))
     fit = bs.LatentClass([bs.Choice(["brand", "price"], available="av")]).fit(tasks=table, k=2, starts=2)
@@ -51,7 +57,7 @@ def test_availability_in_saving_scoring_and_typing(rows, offered, tmp_path):
         loaded.predict(tasks=rows)
     with pytest.raises(bs.DataError, match="not on offer: id 1 task 1"):
         loaded.predict(tasks=table.assign(av=table["av"].where(table.index > 2, 0)))
-    tool = bs.typing_tool(fit, 1)
+    tool = bs.typing_tool(fit, questions=1)
     assert len(tool.predict(tasks=tool.tasks.assign(id=1, chosen=lambda new: new.index == 0))) == 1
 
 
@@ -106,7 +112,10 @@ def test_ratings_taken_for_picks_are_no_better_than_chance(k):
     # Each respondent keeps to a point, the highest of which passes for None.
     ratings = np.clip(study.rng.integers(1, 5, (100, 1)) + study.rng.integers(-1, 2, (100, 6)), 1, 4)
     fit = fitted(bs.read_tasks(study.people.assign(**columns("q{n}", ratings)), study.design), k=k, starts=3)
-    assert [notice.code for notice in fit.warnings if notice.severity == "serious"] == ["random_picks"]
+    assert [notice.code for notice in fit.warnings if notice.severity == "serious"] == [
+        "picks_unexplained",
+        "random_picks",
+    ]
     assert "picks_found" in [notice.code for notice in fit.warnings]
 
 
@@ -118,7 +127,9 @@ def test_choice_rows_are_never_respondents(rows):
     ):
         assert holds_tasks(rows.rename(columns=names), None)
     once = rows[rows["task"] == 1].drop(columns="task")
-    assert_same_fit(bs.segment(once, **QUICK), fitted(rows[rows["task"] == 1]))
+    fit = bs.segment(once, **QUICK)
+    assert_same_fit(fit, fitted(rows[rows["task"] == 1]))
+    fit.simulate(5)
 
 
 def test_respondents_in_groups_are_no_tasks():

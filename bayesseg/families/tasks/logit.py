@@ -256,7 +256,8 @@ class LogitPart[Block](Part[Ragged, Block]):
         task, place = np.nonzero(rows >= 0)
         order = np.lexsort((rows[task, place], answers.person[task]))
         task, place = task[order], place[order]
-        frame = study.task_frames[name][[self.task, *self.design_columns]].iloc[rows[task, place]]
+        numbers = [] if self.task == study.roles.id else [self.task]  # one task a person needs no number
+        frame = study.task_frames[name][[*numbers, *self.design_columns]].iloc[rows[task, place]]
         return {name: (self.written(frame, answers, task, place), answers.person[task])}
 
     # For scores, simulators and checks.

@@ -16,12 +16,14 @@ from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.data.files.tasks.designs import TaskDesign
 from bayesseg.data.files.tasks.dual_response import CLEAR_Z, Replies
-from bayesseg.data.files.tasks.evidence import Explained, ShownTasks
+from bayesseg.data.files.tasks.evidence import LUCK, ShownTasks
 from bayesseg.data.files.tasks.positions import MANY_PICKS, positions_of
 from bayesseg.data.files.tasks.roles import COLUMNS_LISTED
 
 # Columns in the order of the tasks. For MaxDiff each best is followed by its worst.
 type Family = tuple[str, ...]
+# The tasks that a family would answer, and its picks as positions in them.
+type BesideTasks = Callable[[Family], tuple[ShownTasks, Array]]
 
 _PICK = re.compile(r"(?i)best|most|worst|least")
 _WORST = re.compile(r"(?i)worst|least|(?<![a-z])w(?![a-z])")
@@ -30,8 +32,7 @@ _TOKEN = re.compile(r"\d+|[A-Z](?=[\W_]|$)|[^\W\d_]+?(?=[A-Z](?:[\W_]|$))|[^\W\d
 _PART = re.compile(r"(?P<task>.*\d(?:.*[\W_]|.*[^\W\d_](?=\d))?)(?P<part>(?<!\d)\d+|[^\W\d_]+)")
 # Beside the picks, a column may hold this many different codes for no answer or slips.
 _MOST_STRAYS = 10
-# Of two overlapping families, one that only stands side by side must be explained this much better.
-_NAMES_WORTH = 1.1
+_RIVALS_LISTED = 3
 
 
 def find_picks(
@@ -40,11 +41,11 @@ def find_picks(
     design: TaskDesign,
     sizes: Collection[int],
     highest: float,
-    explained: Callable[[Family], Explained],
+    beside_tasks: BesideTasks,
 ) -> Family:
     """Return the family among `names` that has one of these `sizes` and holds the picks.
 
-    It is the one that is `explained` by the design or, if none is, the only like-named one with values up to
+    It is the one that the design explains or, if none is, the only like-named one with values up to
     `highest`. The columns of fixed tasks come last.
     """
     values = _columns_in_range(people, names, highest)
@@ -58,12 +59,15 @@ def find_picks(
         return bool((picks > (2 if is_many and design.size.min() > 2 else 1)).any())
 
     named = _without_parts(list(filter(could_be_picks, _named_families(people, names, design.is_maxdiff))))
+    strength = _explained(named, beside_tasks)
+    if not strength and len(named) > 1:
+        luck = {family: ShownTasks.luck(*beside_tasks(family)) for family in named}
+        strength = {family: -chance for family, chance in luck.items() if chance < LUCK}
     # Shifted by one column, a MaxDiff's worsts would pass for its bests.
-    adjacent = [] if design.is_maxdiff else list(filter(could_be_picks, _adjacent(names, sizes)))
-    strength = {}
-    for family in dict.fromkeys([*named, *adjacent]):
-        if (result := explained(family)).is_clear:
-            strength[family] = result.strength * (_NAMES_WORTH if family in named else 1)
+    if not strength and not design.is_maxdiff:
+        in_named = {name for family in named for name in family}
+        adjacent = [family for family in _adjacent(names, sizes) if in_named.isdisjoint(family)]
+        strength = _explained(list(filter(could_be_picks, adjacent)), beside_tasks)
     if strength:
         best = max(strength, key=strength.__getitem__)
         rivals = [best, *(family for family in strength if not set(family) & set(best))]
@@ -90,8 +94,6 @@ def find_dual_responses(
     two_valued = [name for name in names if _has_two_replies(people, [name])]
     families = [twin] if twin else []
     families += _named_families(people, two_valued, is_maxdiff=False)
-    families += _named_families(people, names, is_maxdiff=False)
-    families += _adjacent(two_valued, [len(picks)])
     strength = {}
     for family in dict.fromkeys(families):
         if len(family) != len(picks) or not set(family).issubset(two_valued):
@@ -113,6 +115,12 @@ def names_fixed_task(name: str) -> bool:
     return "fix" in name.lower()
 
 
+def _explained(families: list[Family], beside_tasks: BesideTasks) -> dict[Family, float]:
+    """The families that the design clearly explains, and how well."""
+    results = {family: ShownTasks.explains(*beside_tasks(family)) for family in families}
+    return {family: result.strength for family, result in results.items() if result.is_clear}
+
+
 def _unclear(rivals: list[Family], names: list[str], sizes: Collection[int], are_explained: bool) -> str:
     needed = f"The design needs {' or '.join(map(str, sorted(sizes)))} columns of picks"
     if not rivals:
@@ -120,11 +128,12 @@ def _unclear(rivals: list[Family], names: list[str], sizes: Collection[int], are
             f"{needed}, and it is unclear which of {some(names, COLUMNS_LISTED)} they are. "
             f"List them in the order of the tasks with {keyword('answers')}."
         )
-    spans = " or ".join(f"{family[0]!r} to {family[-1]!r}" for family in rivals[:4])
+    spans = " or ".join(f"{family[0]!r} to {family[-1]!r}" for family in rivals[:_RIVALS_LISTED])
     verdict = "each" if are_explained else "none"
+    remedies = " or ".join(keyword("answers", list(family)) for family in rivals[:_RIVALS_LISTED])
     return (
-        f"{needed}. They could be {spans}, and the design explains {verdict} of these. Look up the right ones "
-        f"in the survey and list them in the order of the tasks, as in {keyword('answers', list(rivals[0]))}."
+        f"{needed}. They could be {spans}, and the design explains {verdict} of these. "
+        f"Look up the right ones in the survey, and pass {remedies}."
     )
 
 

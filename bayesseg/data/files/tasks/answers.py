@@ -6,7 +6,7 @@ A respondent's first, second and later tasks are called places. The array ``seen
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -22,7 +22,7 @@ from bayesseg.data.files import limits
 from bayesseg.data.files.tasks.answer_columns import Family, find_dual_responses, find_picks, names_fixed_task
 from bayesseg.data.files.tasks.designs import FIXED_VERSION, TaskDesign
 from bayesseg.data.files.tasks.dual_response import Replies
-from bayesseg.data.files.tasks.evidence import Explained, ShownTasks
+from bayesseg.data.files.tasks.evidence import ShownTasks
 from bayesseg.data.files.tasks.options import TaskOptions
 from bayesseg.data.files.tasks.positions import positions_of, refuse_counting_from_zero
 from bayesseg.data.files.tasks.roles import COLUMNS_LISTED
@@ -34,6 +34,10 @@ from bayesseg.data.files.tasks.task_table import (
     whole_if_possible,
     with_none,
 )
+
+# Real tastes show in so many picks, far beyond what luck does with this probability.
+_PICKS_TO_JUDGE = 300
+_LIKE_LUCK = 0.005
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ class SeenTasks:
             count = Count(int(self.is_fixed.sum()), "fixed task")
             left_out = ("Left out ", count, " of version 0, for which no answers were found.")
             notices.append(Notice("fixed_tasks_left_out", *left_out))
-            tasks = tasks._at(~tasks.is_fixed)
+            tasks = tasks._without_fixed
         if options.answers is None:
             span = repr(picks[0]) if len(picks) == 1 else f"{picks[0]!r} to {picks[-1]!r}"
             text = (
@@ -79,6 +83,7 @@ class SeenTasks:
             notices.append(Notice("picks_found", text, severity="info"))
 
         values = tasks._values(picks, options.none)
+        notices += tasks._unexplained(picks, options.picks == "items")
         rows = tasks._rows()
         if self.design.is_maxdiff:
             return tasks._table(tasks._with_best_and_worst(rows, values, options.picks), picks, notices)
@@ -134,22 +139,37 @@ class SeenTasks:
         return tuple(answers[::2]), tuple(answers[1::2])
 
     def _found(self, options: TaskOptions) -> Family:
-        design = self.design
         by_item = options.picks == "items"
-        random_only = self._shown.at(np.flatnonzero(~self.is_fixed))
+        highest = self.design.shown["item"].nunique() if by_item else self.design.size.max() + 1
+        beside_tasks = partial(self._beside_tasks, by_item=by_item)
+        return find_picks(
+            self.people, self._free_columns, self.design, self._pick_counts, highest, beside_tasks
+        )
 
-        def explained(family: Family) -> Explained:
-            names = [name for name in family[:: self._picks_a_task] if not names_fixed_task(name)]
-            if len(names) != (~self.is_fixed).sum():
-                names = list(family[:: self._picks_a_task])
-            tasks, seen = self._shown, self.seen
-            if len(names) < len(self.is_fixed):
-                tasks, seen = random_only, seen[:, ~self.is_fixed]
-            picks = np.column_stack([positions_of(self.people, name) for name in names])
-            return tasks.explains(_positions_of_items(design, seen, picks) if by_item else picks)
+    def _beside_tasks(self, family: Family, by_item: bool) -> tuple[ShownTasks, Array]:
+        """The tasks that a family of picks would answer, and its choices or bests as positions in them."""
+        names = [name for name in family[:: self._picks_a_task] if not names_fixed_task(name)]
+        if len(names) != (~self.is_fixed).sum():
+            names = list(family[:: self._picks_a_task])
+        tasks = self if len(names) == len(self.is_fixed) else self._without_fixed
+        picks = np.column_stack([positions_of(self.people, name) for name in names])
+        return tasks._shown, _positions_of_items(self.design, tasks.seen, picks) if by_item else picks
 
-        highest = design.shown["item"].nunique() if by_item else design.size.max() + 1
-        return find_picks(self.people, self._free_columns, design, self._pick_counts, highest, explained)
+    @cached_property
+    def _without_fixed(self) -> Self:
+        return self._at(~self.is_fixed)
+
+    def _unexplained(self, picks: Family, by_item: bool) -> list[Notice]:
+        """Say so if many picks have nothing to do with the design. A fit may miss it, as it sees no positions."""
+        tasks, positions = self._beside_tasks(picks, by_item)
+        is_enough = (positions[tasks.people] > 0).sum() >= _PICKS_TO_JUDGE
+        if not is_enough or tasks.explains(positions).is_clear or not tasks.luck(positions) > _LIKE_LUCK:
+            return []
+        text = (
+            f"The design explains the picks in {some(picks, 3)} no better than chance. They may be other answers, "
+            f"or belong to another design or version. List the right columns with {keyword('answers')}."
+        )
+        return [Notice("picks_unexplained", text, severity="serious")]
 
     def _in_order_of(self, picks: Family) -> Self:
         """Put the places in the order of these columns, which their names or the task numbers must settle."""

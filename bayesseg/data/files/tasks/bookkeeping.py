@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -69,8 +70,7 @@ class ChoiceRows:
 
     def availability(self, names: Sequence[Any]) -> Any | None:
         """The column that is 0 only where nothing is ever picked, if there is one."""
-        sizes = np.bincount(self.task)
-        chance = ((np.bincount(self.task, self.picked) > 0) / sizes)[self.task]
+        chance = self._chance
         found = {}
         for name in names:
             flags = flags_of(self.frame[name])
@@ -90,6 +90,21 @@ class ChoiceRows:
                 f"Name that one with {keyword('available')}, or list the {keyword('attributes')}."
             )
         return max(found, key=found.__getitem__, default=None)
+
+    def never_picked(self, names: Sequence[Any]) -> list[Any]:
+        """The columns whose 1 nobody picked, which may mark what was sold out as well as what is disliked."""
+        flags = {name: flags_of(self.frame[name]) for name in names}
+        marked = {name: flag == 1 for name, flag in flags.items() if flag is not None}
+        return [
+            name
+            for name, rows in marked.items()
+            if not self.picked[rows].any() and self._chance[rows].sum() >= _NEVER_AMONG
+        ]
+
+    @cached_property
+    def _chance(self) -> Array:
+        """Each row's chance of a random pick, or 0 in a task without any."""
+        return ((np.bincount(self.task, self.picked) > 0) / np.bincount(self.task))[self.task]
 
     def numbering(self, names: Sequence[Any]) -> list[Any]:
         """The columns that only number the rows, the profiles or the positions, or repeat the picks."""

@@ -31,6 +31,8 @@ _NO = re.compile(
 )
 # A z value that luck reaches about once in 2,000 studies.
 CLEAR_Z = 3.5
+# This is enough where nothing speaks against it, since a real dual response never runs the other way.
+_LIKELY_Z = 2.5
 
 
 @dataclass(frozen=True)
@@ -113,12 +115,13 @@ class Replies:
 
     def _inferred(self, z: float) -> tuple[int, str, bool]:
         """The position of the reply that buys or -1, the reason, and whether a small file would be read so too."""
-        by_data = int(z > 0) if abs(z) > CLEAR_Z else None
+        by_data = int(z > 0) if abs(z) > _LIKELY_Z else None
         has_words = not all(label.isdecimal() for label in self.labels)
         expected = _by_words(self.labels) if has_words else _by_custom(self.labels)
-        if expected is not None and by_data in (None, expected):
+        is_clear = abs(z) > CLEAR_Z
+        if expected is not None and (by_data in (None, expected) or (has_words and not is_clear)):
             return expected, "as its label says" if has_words else "as is usual for that code", True
-        if by_data is not None and (expected is None or not has_words):
+        if by_data is not None and (expected is None or (is_clear and not has_words)):
             return by_data, "since it follows the better-liked picks", False
         fault = "neither they nor the data say" if expected is None else "they and the data disagree on"
         remedies = " or ".join(self._remedy(at) for at in range(len(self.labels)))

@@ -90,9 +90,7 @@ def read_wide(frame: pd.DataFrame, layout: WideLayout, options: TaskOptions) -> 
     ids, tasks = _ids_and_tasks(frame, roles, others)
     attributes = _stacked(frame, grid)
     choice, is_by_order = _choices(frame, roles["chosen"], grid, ids, options.none)
-    found_in_names = f"the alternatives {some(grid.alternatives, 12)} and their {some(grid.columns, 20)}"
-    text = f"Read one task a row, with {found_in_names}."
-    notices = [Notice("wide_layout", text, severity="info")]
+    notices = []
     if is_by_order:
         notices.append(_check_order(attributes, choice, grid, roles["chosen"]))
 
@@ -108,6 +106,11 @@ def read_wide(frame: pd.DataFrame, layout: WideLayout, options: TaskOptions) -> 
     rows.attrs = {"codes": {"buy": frame.attrs["codes"].get(roles.get("buy"), {})}}
     found = finished_choices(rows, list(grid.columns), options, are_codes=False)
     available = found.notes.get("available")
+    text = (
+        f"Read one task a row, with the alternatives {some(grid.alternatives, 12)} "
+        f"and the attributes {some(found.attributes, 20)}."
+    )
+    notices.insert(0, Notice("wide_layout", text, severity="info"))
 
     rows = found.rows
     if options.none or (choice > size).any():

@@ -163,3 +163,13 @@ def test_the_real_studies_need_no_options(reference, name, first, buyers):
     assert (round(tasks["buy"].mean(), 2) if "buy" in tasks else None) == buyers
     price = next(name for name in tasks if name.startswith("Price"))
     assert tasks.loc[tasks["chosen"] == 1, price].mean() < tasks[price].mean()
+
+
+def test_opposite_tastes_are_explained_and_a_lone_battery_is_not():
+    study = conjoint()
+    sign = np.where(study.rng.random((150, 1, 1)) < 0.5, 1, -1)
+    study.pick = (sign * (study.brand - 2) * 2 + study.rng.gumbel(size=study.brand.shape)).argmax(axis=2) + 1
+    rated = study.people.assign(**columns("Q7{a}", np.minimum(ratings(study, 5), 3)))
+    tasks, notices = heard(read_tasks, rated.assign(**columns("Q8{a}", study.pick)), study.design)
+    assert tasks["chosen"].tolist() == chosen(study) and "picks_unexplained" not in notices
+    assert heard(read_tasks, rated, study.design)[1]["picks_unexplained"].severity == "serious"
