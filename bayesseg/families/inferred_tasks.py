@@ -82,11 +82,13 @@ def _read_columns(
     if "available" not in stated and (found := rows.availability(names)) is not None:
         inferred["available"] = found
         notices.append(availability_notice(found))
-    available = (inferred | stated).get("available")
+    available = stated.get("available", inferred.get("available"))
     names = [name for name in names if name != available]
     # A wide file declares the attributes that an alternative lacks, by having no column for them.
     lacking = frame.attrs.get("partial", ())
     if "attributes" in stated:
+        if frame.attrs.get("named_alternatives") and "alt" not in columns_of(listed(stated["attributes"])):
+            inferred["constants"] = "alt"
         return inferred | {"partial": [name for name in lacking if name in taken]}, notices
 
     if available in frame.columns:

@@ -36,8 +36,11 @@ def open_tables(
         extra_columns = [name for name in people.columns if name != "id"]
         return None, {ONLY_TABLE: read_tasks(path, keep=extra_columns)}
     if holds_tasks(people, id):
-        if path is None and holds_wide_tasks(people, id):
-            return None, {ONLY_TABLE: _read(people, {"id": task_roles(people, id)["id"]})}
+        roles = task_roles(people, id)
+        # A frame in another layout, or under unknown names, is read as its file would be.
+        is_plain = "id" in roles and roles.keys() & {"chosen", "best"} and not holds_wide_tasks(people, id)
+        if path is None and not is_plain:
+            return None, {ONLY_TABLE: _read(people, {"id": roles["id"]} if "id" in roles else {})}
         return None, {ONLY_TABLE: _open_tasks(people if path is None else path, id)}
     return people, {}
 

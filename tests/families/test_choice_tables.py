@@ -58,7 +58,7 @@ def test_availability_in_saving_scoring_and_typing(rows, offered, tmp_path):
     with pytest.raises(bs.DataError, match="not on offer: id 1 task 1"):
         loaded.predict(tasks=table.assign(av=table["av"].where(table.index > 2, 0)))
     tool = bs.typing_tool(fit, questions=1)
-    assert len(tool.predict(tasks=tool.tasks.assign(id=1, chosen=lambda new: new.index == 0))) == 1
+    assert len(tool.predict(tasks=tool.questions.assign(id=1, chosen=lambda new: new.index == 0))) == 1
 
 
 def test_numbers_of_profiles_rows_and_positions_are_no_attributes(rows):
@@ -126,6 +126,8 @@ def test_choice_rows_are_never_respondents(rows):
         {"id": "répondant", "task": "écran", "chosen": "retenu", "alt": "place"},
     ):
         assert holds_tasks(rows.rename(columns=names), None)
+        with pytest.raises(bs.DataError, match=f"read_tasks: columns=.*{names['task']}"):
+            bs.segment(rows.rename(columns=names))
     once = rows[rows["task"] == 1].drop(columns="task")
     fit = bs.segment(once, **QUICK)
     assert_same_fit(fit, fitted(rows[rows["task"] == 1]))

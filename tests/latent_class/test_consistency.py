@@ -64,8 +64,10 @@ def test_tastes_that_cancel_out_are_not_random():
     assert codes(fitted(bs.Choice(ATTRIBUTES), answering_at_random(table, 1)[0], 1)) == ["random_picks"]
 
 
-def test_one_task_a_person_shows_nothing():
-    assert not codes(fitted(bs.Choice(ATTRIBUTES), conjoint(np.zeros((2000, 4)), tasks=1), 1))
+def test_one_task_a_person_shows_only_a_fit_no_better_than_chance():
+    assert codes(fitted(bs.Choice(ATTRIBUTES), conjoint(np.zeros((2000, 4)), tasks=1), 1)) == ["random_picks"]
+    half_random = conjoint(np.repeat([PARTWORTHS[0], np.zeros(4)], 1000, axis=0), tasks=1)
+    assert not codes(fitted(bs.Choice(ATTRIBUTES), half_random, 2))
 
 
 def test_a_large_weight_on_nearly_equal_attributes_is_no_shared_taste():

@@ -121,6 +121,9 @@ class ChoicePart(LogitPart[Any], kind="choice_part"):
     def picks(self, answers: Ragged) -> list[Picks]:
         return self.response.picks(answers.answer, answers.shown)
 
+    def products(self, answers: Ragged) -> Array:
+        return answers.shown & ~(self.attributes.none & (answers.design["x"][..., -1] > 0))
+
     def first_picks(self, answers: Ragged) -> dict[str, Picks]:
         return {"choice": Picks(answers.shown, self.response.first_choice(answers.answer))}
 

@@ -158,6 +158,10 @@ class LogitPart[Block](Part[Ragged, Block]):
     def n_classes(self) -> int:
         return self.scaling.count if self.scaling else 1
 
+    def products(self, answers: Ragged) -> Array:
+        """The places that show a product or an item, and no None, of shape (tasks, places)."""
+        return answers.shown
+
     def all_on_offer(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A copy of new tasks that says, if the study's did and they do not, that all their rows were on offer."""
         return frame.copy(deep=False)

@@ -21,7 +21,6 @@ from bayesseg.base.remedies import either
 from bayesseg.base.wording import listing
 from bayesseg.data.answers import Ragged
 from bayesseg.families.contract import Params
-from bayesseg.families.tasks.choice_model import ChoicePart
 from bayesseg.families.tasks.logit import LogitPart
 from bayesseg.inference.e_step import memberships
 from bayesseg.inference.mixture import Mixture
@@ -202,9 +201,7 @@ class SegmentPicks:
             tasks = slice(ends[first], ends[last])
             answers = self.answers.take(slice(first, last))
             design = self.part.place_utilities(answers, np.eye(p)[:, None])  # shape (p, tasks, places)
-            shown = answers.shown
-            if products_only and isinstance(self.part, ChoicePart) and self.part.attributes.none:
-                shown = shown & (answers.design["x"][..., -1] == 0)
+            shown = self.part.products(answers) if products_only else answers.shown
             design = _deviations(design, shown)
             net = sum(picks.sign * picks.times for picks in self.part.first_picks(answers).values())
             scores[tasks] = (np.vecdot(design, net) * np.sqrt(shown.sum(axis=1))).T

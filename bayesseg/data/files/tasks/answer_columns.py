@@ -17,7 +17,7 @@ from bayesseg.base.wording import some
 from bayesseg.data.files.tasks.designs import TaskDesign
 from bayesseg.data.files.tasks.dual_response import CLEAR_Z, Replies
 from bayesseg.data.files.tasks.evidence import LUCK, ShownTasks
-from bayesseg.data.files.tasks.positions import MANY_PICKS, positions_of
+from bayesseg.data.files.tasks.positions import MANY_PICKS, counted_labels, positions_of
 from bayesseg.data.files.tasks.roles import COLUMNS_LISTED
 
 # Columns in the order of the tasks. For MaxDiff each best is followed by its worst.
@@ -90,6 +90,11 @@ def find_dual_responses(
     Either the names tie it to the picks, or its replies follow how well the `chosen` alternatives are liked.
     """
     names = [name for name in names if name not in picks]
+    extended = _extended(picks, names)
+    if extended and all(
+        _DUAL_RESPONSE.search(name[len(pick) :]) for pick, name in zip(picks, extended, strict=True)
+    ):
+        return extended  # whatever it holds, so that a stray code is refused and not passed over
     twin = _twin(people, names, picks)
     two_valued = [name for name in names if _has_two_replies(people, [name])]
     families = [twin] if twin else []
@@ -98,13 +103,18 @@ def find_dual_responses(
     for family in dict.fromkeys(families):
         if len(family) != len(picks) or not set(family).issubset(two_valued):
             continue
-        is_second_pick = tasks.explains(np.column_stack([positions_of(people, n) for n in family])).is_clear
-        if is_second_pick or not _has_two_replies(people, family):
+        replies = Replies.of(people, family)
+        # A second question on the same alternatives has such labels as Candidate A, or follows the design.
+        names_alternatives = len(counted_labels(label for label in replies.labels if " " in label)) > 1
+        if len(replies.labels) > 2 or names_alternatives:
+            continue
+        as_picks = np.column_stack([positions_of(people, name) for name in family])
+        if tasks.shown.shape[2] == 2 and tasks.explains(as_picks).is_clear:
             continue
         is_named_so = all(map(_DUAL_RESPONSE.search, family))
         if family == twin and (is_named_so or _stem(family[0]) == _stem(picks[0])):
             return family
-        z = abs(Replies.of(people, family).evidence(tasks, chosen))
+        z = abs(replies.evidence(tasks, chosen))
         if z > CLEAR_Z or (is_named_so and _numbers_in(family) == _numbers_in(picks)):
             strength[family] = z
     return max(strength, key=strength.__getitem__, default=None)
@@ -198,16 +208,19 @@ def _twin(people: pd.DataFrame, names: list[str], picks: Family) -> Family | Non
     question, as ``Q7a2`` is beside ``Q7a1``.
     """
     others = [name for name in names if name not in picks]
-    extended = [[name for name in others if re.match(rf"{re.escape(pick)}\D", name)] for pick in picks]
     after = dict(zip(people.columns[:-1], people.columns[1:], strict=True))
-    twins = []
-    if all(len(found) == 1 for found in extended):
-        twins.append(tuple(found[0] for found in extended))
+    twins = [extended] if (extended := _extended(picks, others)) else []
     if len(picks) > 1:
         twins.append(tuple(after.get(pick, "") for pick in picks))
         twins += _other_parts(picks, others)
     present = set(others)
     return next((twin for twin in twins if present.issuperset(twin) and _has_two_replies(people, twin)), None)
+
+
+def _extended(picks: Family, names: list[str]) -> Family | None:
+    """The one name that extends each pick's, if each has just one."""
+    found = [[name for name in names if re.match(rf"{re.escape(pick)}\D", name)] for pick in picks]
+    return tuple(own[0] for own in found) if all(len(own) == 1 for own in found) else None
 
 
 def _other_parts(picks: Family, names: list[str]) -> list[Family]:

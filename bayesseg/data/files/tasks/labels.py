@@ -47,17 +47,19 @@ class Labels:
         listed = self.given if isinstance(self.given, Mapping) else _lists(self.given, attributes)
         found = {}
         are_anonymous = len(listed) == len(attributes) and all(map(_is_anonymous, attributes))
+        # Once every attribute has its labels, a further column holds remarks, and is no misspelling.
+        is_complete = {_attribute_called(str(name), attributes) for name in listed} >= set(attributes)
         for position, (name, levels) in enumerate(listed.items()):
             attribute = _attribute_called(str(name), attributes)
-            if attribute is None and are_anonymous:
+            if attribute is not None:
+                found[attribute] = (attribute, levels)
+            elif are_anonymous:
                 found[attributes[position]] = (str(name), levels)
-            elif attribute is None:
+            elif not is_complete:
                 raise DataError(
                     f"The labels name {name!r}, but the attributes are {some(attributes, 20)}. Use their names "
                     "as the heads of the columns, or list the attribute, the code and the label on each row."
                 )
-            else:
-                found[attribute] = (attribute, levels)
         return found
 
 
@@ -81,7 +83,7 @@ def named_levels(attributes: pd.DataFrame, labels: Labels | None, *, are_codes: 
 
 
 def _lists(table: pd.DataFrame, attributes: Sequence[str]) -> dict[str, Levels]:
-    """Read a table with a column for each attribute, or with a row for each level."""
+    """Read a table with a column or a row for each attribute, or with a row for each level."""
     first, *others = table.columns
     has_attribute_heads = any(_attribute_called(name, attributes) for name in table.columns)
     owners = table[first].ffill()  # a sheet may name each attribute only once
@@ -90,11 +92,13 @@ def _lists(table: pd.DataFrame, attributes: Sequence[str]) -> dict[str, Levels]:
         if len(others) == 1:
             return {str(name): rows[others[0]].tolist() for name, rows in groups}
         return {str(name): _by_code(rows[others[0]], rows[others[1]]) for name, rows in groups}
+    if not has_attribute_heads and all(_attribute_called(code_text(name), attributes) for name in owners):
+        return {code_text(name): levels for name, *levels in table.to_numpy(object).tolist()}
     has_codes = table[first].dtype.kind in "iu" and (table[first].diff().dropna() == 1).all()
     is_extra = has_attribute_heads or len(others) == len(attributes)
     if has_codes and is_extra and _attribute_called(first, attributes) is None:
         return {name: _by_code(table[first], table[name]) for name in others}
-    return {name: column.tolist() for name, column in table.items()}  # type: ignore[misc]
+    return {name: column.tolist() for name, column in table.items()}
 
 
 def _by_code(codes: pd.Series, labels: pd.Series) -> dict[Any, Any]:

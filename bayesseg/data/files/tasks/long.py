@@ -10,7 +10,7 @@ from pandas.api.typing import SeriesGroupBy
 from bayesseg.base.arrays import Array, runs
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
-from bayesseg.base.remedies import keyword
+from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import some
 from bayesseg.data.files.tasks.bookkeeping import ChoiceRows, flags_of
 from bayesseg.data.files.tasks.dual_response import Replies
@@ -115,7 +115,7 @@ def _find_long_roles(frame: pd.DataFrame, given: Mapping[str, str]) -> dict[str,
     if (pick is None or "id" not in roles) and (likely := unnamed_roles(frame)):
         raise DataError(
             "Its rows are the alternatives of tasks, but the columns' names do not say which is which. "
-            f"Check these and pass them: {keyword('columns', likely | roles)}."
+            f"Check these and pass them{either(' to read_tasks', '')}: {keyword('columns', likely | roles)}."
         )
     if pick is None:
         raise DataError(

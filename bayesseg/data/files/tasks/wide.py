@@ -17,7 +17,7 @@ from bayesseg.base.wording import listing, some
 from bayesseg.data.column import answer_key
 from bayesseg.data.files import limits
 from bayesseg.data.files.cells import code_text
-from bayesseg.data.files.tasks.bookkeeping import flags_of, is_named_available
+from bayesseg.data.files.tasks.bookkeeping import ChoiceRows, flags_of, is_named_available
 from bayesseg.data.files.tasks.evidence import ShownTasks
 from bayesseg.data.files.tasks.long import finished_choices
 from bayesseg.data.files.tasks.options import TaskOptions
@@ -28,9 +28,10 @@ from bayesseg.data.files.tasks.task_table import (
     none_assumed,
     refuse_reserved,
     refuse_values,
+    whole_if_possible,
     with_none,
 )
-from bayesseg.data.files.tasks.wide_columns import Grid, find_grid
+from bayesseg.data.files.tasks.wide_columns import ColumnGrid, find_grid
 
 # A column of choices has no more different values than this.
 _MOST_ALTERNATIVES = 200
@@ -45,7 +46,7 @@ class WideLayout:
     """The columns of the `roles`, and the `grid` of the attributes."""
 
     roles: dict[str, str]
-    grid: Grid
+    grid: ColumnGrid
 
 
 def wide_layout(frame: pd.DataFrame, given: Mapping[str, str]) -> WideLayout | None:
@@ -88,48 +89,60 @@ def read_wide(frame: pd.DataFrame, layout: WideLayout, options: TaskOptions) -> 
     if twice := [name for name in others if name in grid.columns]:
         raise DataError(f"Column {some(twice)} has the name of an attribute of the alternatives. Rename it.")
     ids, tasks = _ids_and_tasks(frame, roles, others)
-    attributes = _stacked(frame, grid)
     choice, is_by_order = _choices(frame, roles["chosen"], grid, ids, options.none)
-    notices = []
-    if is_by_order:
-        notices.append(_check_order(attributes, choice, grid, roles["chosen"]))
+    attributes = _stacked(frame, grid)
 
     task_of_row = np.repeat(np.arange(len(frame)), size)
     alt = np.tile(np.arange(1, size + 1), len(frame))
-    keys = pd.DataFrame(
-        {"id": ids.array.take(task_of_row), "task": tasks.array.take(task_of_row), "alt": alt}
-    )
-    chosen = pd.Series((alt == choice[task_of_row]).astype(np.int64), name="chosen")
-    repeated = frame[others + [roles[role] for role in roles.keys() & {"buy"}]].take(task_of_row)
-    rows = pd.concat([keys, attributes, chosen, repeated.reset_index(drop=True)], axis=1)
-    rows = rows.rename(columns={roles.get("buy", "buy"): "buy"})
+    keys = {"id": ids.array.take(task_of_row), "task": tasks.array.take(task_of_row), "alt": alt}
+    rows = pd.concat([pd.DataFrame(keys), attributes], axis=1)
+    rows["chosen"] = (alt == choice[task_of_row]).astype(np.int64)
+    _offer_the_rest(rows, grid)
+    buy = [roles["buy"]] if "buy" in roles else []
+    repeated = frame[others + buy].take(task_of_row).rename(columns=dict.fromkeys(buy, "buy"))
+    rows = pd.concat([rows, repeated.reset_index(drop=True)], axis=1)
     rows.attrs = {"codes": {"buy": frame.attrs["codes"].get(roles.get("buy"), {})}}
     found = finished_choices(rows, list(grid.columns), options, are_codes=False)
-    available = found.notes.get("available")
+
     text = (
         f"Read one task a row, with the alternatives {some(grid.alternatives, 12)} "
         f"and the attributes {some(found.attributes, 20)}."
     )
-    notices.insert(0, Notice("wide_layout", text, severity="info"))
-
+    notices = [Notice("wide_layout", text, severity="info"), *found.notices]
+    if is_by_order:
+        notices.append(_check_order(attributes, choice, grid, roles["chosen"]))
     rows = found.rows
-    if options.none or (choice > size).any():
-        notices += [] if options.none else [none_assumed(int((choice > size).sum()))]
-        blanked = [name for name in rows if name in found.attributes or name in grid.columns]
-        rows = with_none(rows, blanked, np.arange(1, len(frame) + 1) * size - 1, choice > size)
-        if available is not None:
-            rows[available] = np.nan_to_num(flags_of(rows[available]), nan=1).astype(np.int64)  # type: ignore[arg-type]
+    chose_none = choice > size
+    if chose_none.any() and not options.none:
+        notices.append(none_assumed(int(chose_none.sum())))
+    if chose_none.any() or options.none:
+        rows = with_none(rows, found.attributes, np.arange(1, len(frame) + 1) * size - 1, chose_none)
+        if available := found.notes["available"]:
+            rows[available] = ((rows["alt"] > size) | (flags_of(rows[available]) == 1)).astype(np.int64)
     if grid.numbers is None:
-        rows["alt"] = pd.Categorical.from_codes(rows["alt"] - 1, [*grid.alternatives, "(none)"])
-        rows["alt"] = rows["alt"].cat.remove_unused_categories()
+        named = pd.Categorical.from_codes(rows["alt"] - 1, [*grid.alternatives, "(none)"])
+        rows["alt"] = named.remove_unused_categories()
     notes = {str(key): note for key, note in frame.attrs.items()} | dict(found.notes)
     notes |= {
         "id": roles.get("id"),
         "answer_columns": (*(name for role, name in roles.items() if role != "id"), *grid.names),
-        "named_alternatives": grid.numbers is None or None,
-        "partial": [name for name in found.attributes if len(grid.columns.get(name, range(size))) < size],
+        "named_alternatives": grid.numbers is None,
+        "partial": [name for name in found.attributes if 0 < len(grid.columns.get(name, ())) < size],
     }
-    return TaskTable(rows, found.attributes, notes, notices=notices + found.notices)
+    return TaskTable(rows, found.attributes, notes, notices=notices)
+
+
+def _offer_the_rest(rows: pd.DataFrame, grid: ColumnGrid) -> None:
+    """Fill in an availability that only some alternatives have, since those always on offer need no column."""
+    for name, columns in grid.columns.items():
+        flags = flags_of(rows[name])
+        if flags is None or len(columns) == len(grid.alternatives):
+            continue
+        has_column = np.array([alternative in columns for alternative in _in_order(grid)])
+        filled = np.where(has_column[rows["alt"] - 1], flags, 1)
+        choices = ChoiceRows.of(rows.assign(**{name: filled}), "id", "task", "chosen")
+        if is_named_available(name) or choices.availability([name]):
+            rows[name] = whole_if_possible(filled)
 
 
 def _changing(frame: pd.DataFrame, roles: Mapping[str, str], names: list[str]) -> list[str]:
@@ -141,7 +154,7 @@ def _changing(frame: pd.DataFrame, roles: Mapping[str, str], names: list[str]) -
     return [name for name in names if ((codes := frame[name].factorize()[0]) != codes[first]).any()]
 
 
-def _completed(changing: Grid, whole: Grid | None) -> Grid:
+def _completed(changing: ColumnGrid, whole: ColumnGrid | None) -> ColumnGrid:
     """The grid of all columns if it extends that of the `changing` ones, without any numbered survey answers."""
     if whole is None or not set(changing.alternatives) <= set(whole.alternatives):
         return changing
@@ -153,7 +166,7 @@ def _completed(changing: Grid, whole: Grid | None) -> Grid:
         if name in changing.columns or not re.fullmatch(r"[A-Za-z]\d*", name)
     }
     alternatives = tuple(name for name in whole.alternatives if any(name in own for own in kept.values()))
-    return Grid(alternatives, kept)
+    return ColumnGrid(alternatives, kept)
 
 
 def _ids_and_tasks(
@@ -184,13 +197,13 @@ def _ids_and_tasks(
     return ids, tasks
 
 
-def _in_order(grid: Grid) -> list[str]:
+def _in_order(grid: ColumnGrid) -> list[str]:
     """The alternatives by their own numbers, or else as the file has them."""
     numbers = grid.numbers or range(len(grid.alternatives))
     return [name for _, name in sorted(zip(numbers, grid.alternatives, strict=True))]
 
 
-def _stacked(frame: pd.DataFrame, grid: Grid) -> pd.DataFrame:
+def _stacked(frame: pd.DataFrame, grid: ColumnGrid) -> pd.DataFrame:
     """The attributes, with the rows of one task together. One that an alternative lacks is blank."""
     size = len(grid.alternatives)
     order = np.arange(size * len(frame)).reshape(size, -1).T.ravel()
@@ -200,15 +213,11 @@ def _stacked(frame: pd.DataFrame, grid: Grid) -> pd.DataFrame:
         blocks.append(frame[list(own.values())].set_axis(list(own), axis=1))
     stacked = pd.concat(blocks, ignore_index=True).take(order).reset_index(drop=True)[list(grid.columns)]
     stacked.attrs = {}
-    for name, columns in grid.columns.items():
-        if is_named_available(name) and len(columns) < size:  # one that is always on offer needs no column
-            has_column = np.tile([alternative in columns for alternative in _in_order(grid)], len(frame))
-            stacked[name] = stacked[name].where(has_column, 1)
     return stacked
 
 
 def _choices(
-    frame: pd.DataFrame, name: str, grid: Grid, ids: pd.Series, none: bool | None
+    frame: pd.DataFrame, name: str, grid: ColumnGrid, ids: pd.Series, none: bool | None
 ) -> tuple[Array, bool]:
     """Each task's chosen position from 1, or 0; and whether only the order of the columns says what it means."""
     size = len(grid.alternatives)
@@ -237,7 +246,7 @@ def _choices(
     return choice, grid.numbers is None and not is_by_name
 
 
-def _check_order(attributes: pd.DataFrame, choice: Array, grid: Grid, name: str) -> Notice:
+def _check_order(attributes: pd.DataFrame, choice: Array, grid: ColumnGrid, name: str) -> Notice:
     """Say that the choices count the alternatives in the order of the columns, unless another order fits better."""
     size = len(grid.alternatives)
     reading = listing(f"{at} as {alternative!r}" for at, alternative in enumerate(grid.alternatives, 1))

@@ -12,6 +12,7 @@ import pandas as pd
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.data.column import answer_key
+from bayesseg.data.files.tasks.bookkeeping import is_named_available
 from bayesseg.data.files.tasks.positions import counted_labels
 
 # The ways to cut a name in two: at its first mark, at its last, or before a final number or capital.
@@ -27,7 +28,7 @@ _ROWS_PROBED = 2000
 
 
 @dataclass(frozen=True)
-class Grid:
+class ColumnGrid:
     """The `alternatives` in order, and for each attribute the column of each alternative that has it."""
 
     alternatives: tuple[str, ...]
@@ -45,7 +46,9 @@ class Grid:
         return numbers if sorted(numbers) in ([*range(len(numbers))], [*range(1, len(numbers) + 1)]) else None
 
 
-def find_grid(frame: pd.DataFrame, names: Sequence[str], picks: Sequence[str], highest: int) -> Grid | None:
+def find_grid(
+    frame: pd.DataFrame, names: Sequence[str], picks: Sequence[str], highest: int
+) -> ColumnGrid | None:
     """Read the `names` as alternatives by attributes, or return None if they are no such grid.
 
     The choices tell which side of a name is the alternative: by their words, `picks`, or by their `highest`
@@ -53,7 +56,7 @@ def find_grid(frame: pd.DataFrame, names: Sequence[str], picks: Sequence[str], h
     """
     said = {answer_key(pick) for pick in picks}
 
-    def fit(grid: Grid) -> tuple[int, int]:
+    def fit(grid: ColumnGrid) -> tuple[int, int]:
         count = len(grid.alternatives)
         is_named = len(said & {answer_key(name) for name in grid.alternatives}) > 1
         # One more is a None, and one less is an alternative that nobody picked.
@@ -63,7 +66,7 @@ def find_grid(frame: pd.DataFrame, names: Sequence[str], picks: Sequence[str], h
     best = max(map(fit, grids), default=(0, 0))
     if not best[0]:
         return None
-    rivals: list[Grid] = []
+    rivals: list[ColumnGrid] = []
     for grid in grids:
         groups = sorted(sorted(columns.values()) for columns in grid.columns.values())
         is_new = all(groups != sorted(sorted(c.values()) for c in other.columns.values()) for other in rivals)
@@ -86,7 +89,7 @@ def find_grid(frame: pd.DataFrame, names: Sequence[str], picks: Sequence[str], h
     )
 
 
-def _grids(names: Sequence[str]) -> Iterator[Grid]:
+def _grids(names: Sequence[str]) -> Iterator[ColumnGrid]:
     """Every reading in which some attribute has a column for each of several alternatives."""
     for cut in _CUTS:
         pieces = [match for match in map(cut.fullmatch, names) if match]
@@ -98,14 +101,16 @@ def _grids(names: Sequence[str]) -> Iterator[Grid]:
             for members in dict.fromkeys(frozenset(own) for own in columns.values() if len(own) > 1):
                 alternatives = tuple(name for name in in_file_order if name in members)
                 # An attribute of one alternative is plain in CAR_PARKING, but not in Q1.
-                fewest = 1 if Grid(alternatives, {}).numbers is None else 2
+                fewest = 1 if ColumnGrid(alternatives, {}).numbers is None else 2
                 kept = {
-                    name: own for name, own in columns.items() if members >= set(own) and len(own) >= fewest
+                    name: own
+                    for name, own in columns.items()
+                    if members >= set(own) and (len(own) >= fewest or is_named_available(name))
                 }
-                yield Grid(alternatives, kept)
+                yield ColumnGrid(alternatives, kept)
 
 
-def _unlikeness(frame: pd.DataFrame, grid: Grid) -> float:
+def _unlikeness(frame: pd.DataFrame, grid: ColumnGrid) -> float:
     """How much the values differ between the columns of one attribute, on average."""
     pairs = [pair for columns in grid.columns.values() for pair in pairwise(columns.values())]
     return float(np.mean([_distance(frame[one].dropna(), frame[other].dropna()) for one, other in pairs]))
@@ -113,9 +118,10 @@ def _unlikeness(frame: pd.DataFrame, grid: Grid) -> float:
 
 def _distance(one: pd.Series, other: pd.Series) -> float:
     """From 0 for the same values to 1: by the quantiles of numbers, or by the share of words not in common."""
-    if one.dtype.kind in "iuf" and other.dtype.kind in "iuf" and len(one) and len(other):
+    if all(
+        column.dtype.kind in "iuf" and len(column) and np.isfinite(column).all() for column in (one, other)
+    ):
         quantiles = np.array([np.quantile(column, [0.1, 0.3, 0.5, 0.7, 0.9]) for column in (one, other)])
-        if np.isfinite(quantiles).all():
-            return float(np.abs(quantiles[0] - quantiles[1]).sum() / max(np.abs(quantiles).sum(), 1e-300))
+        return float(np.abs(quantiles[0] - quantiles[1]).sum() / max(np.abs(quantiles).sum(), 1e-300))
     first, second = set(one), set(other)
     return len(first ^ second) / max(len(first | second), 1)

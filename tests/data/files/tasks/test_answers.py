@@ -127,6 +127,16 @@ def test_bare_codes_follow_the_data_in_any_layout(yes, no):
     )
 
 
+def test_a_stray_dual_response_is_refused():
+    study = conjoint()
+    replies = 2 - study.buy
+    replies[3, 2] = 9
+    with pytest.raises(DataError, match="'1', '2', '9', but must be two"):
+        read_tasks(
+            study.people.assign(**columns("c{n}", study.pick), **columns("c{n}_none", replies)), study.design
+        )
+
+
 def test_a_battery_of_yes_and_no_is_no_dual_response():
     study = conjoint(300)
     # Those who like Lindt say yes more often, whatever the task.

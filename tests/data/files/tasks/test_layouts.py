@@ -74,16 +74,17 @@ def test_wide_files_in_doubt(change, message):
         read_tasks(change(wide(conjoint(), "{1}_{0}", ["zug", "bus", "auto"])))
 
 
-def test_an_alternative_may_lack_an_attribute_or_be_withheld():
-    study = conjoint(20)
+@pytest.mark.parametrize("flag", ["av", "verfügbar"])
+def test_an_alternative_may_lack_an_attribute_or_be_withheld(flag):
+    study = conjoint(40)
     frame = wide(study, "{1}_{0}", ["rail", "bus", "car"]).drop(columns="car_brand")
-    frame["car_av"] = (frame["Choice"] == 3) | (frame.index % 2 == 0)
+    frame[f"car_{flag}"] = (frame["Choice"] == 3) | (frame.index % 2 == 0)
     tasks = read_tasks(frame)
-    assert (tasks.attrs["partial"], tasks.attrs["available"]) == (["brand"], "av")
-    assert tasks["av"].to_numpy(int).reshape(-1, 3).T.tolist() == [
-        [1] * 120,
-        [1] * 120,
-        frame["car_av"].tolist(),
+    assert (tasks.attrs["partial"], tasks.attrs["available"]) == (["brand"], flag)
+    assert tasks[flag].to_numpy(int).reshape(-1, 3).T.tolist() == [
+        [1] * 240,
+        [1] * 240,
+        frame[f"car_{flag}"].tolist(),
     ]
 
 
@@ -158,7 +159,8 @@ ROWS = [(name, code, label) for name, labels in LISTS.items() for code, label in
     [
         LISTS,
         pd.DataFrame(LISTS).rename(columns=str.upper),
-        pd.DataFrame({"Stufe": [1, 2, 3], **LISTS}),
+        pd.DataFrame({"Stufe": [1, 2, 3], **LISTS, "Notiz": ["", "neu", ""]}),
+        pd.DataFrame([[name, *labels] for name, labels in LISTS.items()], columns=["Name", "L1", "L2", "L3"]),
         pd.DataFrame(ROWS[::-1], columns=["Merkmal", "Code", "Text"]),
         pd.DataFrame(ROWS, columns=["Attribute", "Code", "Level"]).drop(columns="Code"),
     ],

@@ -267,8 +267,22 @@ def damaged(text, rng):
         ("a.csv", SINGLE.format(0, 1, 1, 0), None, {}),
         ("a.csv", MAXDIFF, None, {}),
         ("a.csv", QUALTRICS, None, {"best": 1}),
+        ("a.csv", "id,choice,bus_p,bus_av,car_p,car_av\n1,1,2,1,3,0\n1,2,4,1,1,1\n", None, {}),
+        ("a.csv", "ResponseId,Q1,F-1-1,F-1-1-1,F-1-2-1\nR_1,2,size,S,L\nR_2,1,size,L,S\n", None, {}),
+        ("a.csv", RESPONSES, DESIGN, {"labels": {"Brand": ["a", "b", "c"], "Size": [5, 9]}}),
     ],
-    ids=["cho", "two files", "dual", "maxdiff design", "single file", "maxdiff", "qualtrics"],
+    ids=[
+        "cho",
+        "two files",
+        "dual",
+        "maxdiff design",
+        "single file",
+        "maxdiff",
+        "qualtrics",
+        "wide",
+        "sdt",
+        "labels",
+    ],
 )
 def test_any_damaged_file_gives_a_table_or_a_reason(saved, name, content, design, options):
     rng = np.random.default_rng(1)
