@@ -8,9 +8,14 @@ import pandas as pd
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
+from bayesseg.columns import bookkeeping
 from bayesseg.columns.terms import columns_of
+from bayesseg.data.files.tasks.reading import notices_of
 from bayesseg.data.files.tasks.roles import find_roles
+from bayesseg.data.files.tasks.structure import task_column, unnamed_roles
+from bayesseg.data.files.tasks.wide import wide_layout
 from bayesseg.data.study import ONLY_TABLE, Study
 from bayesseg.families.contract import Family
 from bayesseg.families.inferred_tasks import family_of_tasks
@@ -23,15 +28,53 @@ def task_roles(frame: pd.DataFrame, id: Name | None) -> dict[str, Any]:
 
 
 def holds_tasks(frame: pd.DataFrame, id: Name | None) -> bool:
-    """Whether the rows are the alternatives of tasks, and not respondents."""
+    """Whether the rows are tasks or their alternatives, and not respondents."""
     try:
-        roles = task_roles(frame, id)
+        return _holds_alternatives(frame, id) or holds_wide_tasks(frame, id)
+    except TypeError:
+        return False  # cells that hold lists, which are refused by name later
+
+
+def holds_wide_tasks(frame: pd.DataFrame, id: Name | None) -> bool:
+    """Whether respondents have several rows, each of them a task. A few repeated ids are only a fault."""
+    roles = _clear_roles(frame, id)
+    if not {"id", "chosen"} <= roles.keys() or 2 * frame[roles["id"]].nunique() > len(frame):
+        return False
+    try:
+        layout = wide_layout(frame.rename(columns=str), {"id": roles["id"]})
     except DataError:
+        return True  # reading it says what is unclear
+    # One set of numbered columns is more likely a battery, asked in several waves.
+    return layout is not None and len(layout.grid.columns) > 1
+
+
+def _holds_alternatives(frame: pd.DataFrame, id: Name | None) -> bool:
+    roles = _clear_roles(frame, id)
+    if "id" in roles and frame[roles["id"]].is_unique:
         return False
-    has_picks = any(role in roles for role in ("chosen", "best", "response"))
-    if not (has_picks and "id" in roles and "task" in roles):
+    pick = _pick_column(roles)
+    if pick is not None:
+        if {"id", "task"} <= roles.keys() and frame.duplicated([roles["id"], roles["task"]]).any():
+            return True
+        # Under an id of any name, a few rows share each pick.
+        keys = [roles[role] for role in ("id", "task") if role in roles]
+        keys += filter(bookkeeping.is_named_as_id, frame.columns)
+        if any(task_column(frame, key, pick) is not None for key in dict.fromkeys(keys)):
+            return True
+    elif (likely := bookkeeping.likely_id(frame)) and bookkeeping.is_respondent_id(likely):
         return False
-    return bool(frame.duplicated([roles["id"], roles["task"]]).any())
+    return unnamed_roles(frame) is not None
+
+
+def _clear_roles(frame: pd.DataFrame, id: Name | None) -> dict[str, Any]:
+    try:
+        return task_roles(frame, id)
+    except DataError:
+        return {}
+
+
+def _pick_column(roles: Mapping[str, Any]) -> Any | None:
+    return next((roles[role] for role in ("chosen", "best", "response") if role in roles), None)
 
 
 def task_families(
@@ -42,11 +85,18 @@ def task_families(
     families: list[Family] = []
     notices: list[Notice] = []
     for name, frame in study.task_frames.items():
+        notices += notices_of(frame)
         if name in already_read or None in already_read:
             continue
         table = None if list(study.task_frames) == [ONLY_TABLE] else name
-        family = family_of_tasks(frame, task_roles(frame, study.roles.id), table, study.roles.id, options)
+        roles = task_roles(frame, study.roles.id)
+        pick = _pick_column(roles)
+        if "task" not in roles and "id" in roles and pick is not None:
+            task = task_column(frame, roles["id"], pick, roles.values())
+            roles |= {} if task is None else {"task": task}
+        family, reading = family_of_tasks(frame, roles, table, study.roles.id, options)
         families.append(family)
+        notices += reading
         notices += _numbers_that_may_be_codes(frame, family, study.roles.categorical)
     return families, notices
 
@@ -60,7 +110,7 @@ def _numbers_that_may_be_codes(
         yield Notice(
             "taken_as_number",
             f"The attribute {some(coded, 20)} was taken as a number. "
-            "If its values are only codes, list it in categorical=.",
+            f"If its values are only codes, list it in {keyword('categorical')}.",
             severity="info",
             columns=coded,
         )
