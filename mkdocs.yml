@@ -54,6 +54,7 @@ nav:
       - coming-from.md
   - Data:
       - files.md
+      - task-files.md
       - codebook.md
       - columns.md
       - customers.md

@@ -84,6 +84,7 @@ TaskColumn = Annotated[
 Answers = Annotated[list[str] | None, in_tasks("The responses to --design, in task order.", "COLUMNS")]
 Picks = Annotated[str | None, in_tasks("Whether MaxDiff responses are 'positions' or 'items'.", "KIND")]
 Best = Annotated[str | None, in_tasks("The code for best in a Qualtrics MaxDiff.", "CODE")]
+Buy = Annotated[str | None, in_tasks("The code or label of a dual response that would buy.", "CODE")]
 NoneOffered = Annotated[bool | None, in_tasks("Whether tasks also offered None.", "", "--none/--no-none")]
 
 

@@ -2,16 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import bayesseg
 from bayesseg.cli import arguments
 from bayesseg.cli.arguments import option
-
-if TYPE_CHECKING:
-    from bayesseg.cli.inputs import Inputs, OpenedFiles
 
 
 def check(
@@ -39,6 +36,8 @@ def check(
     asked: arguments.Asked = None,
     tasks: arguments.Tasks = None,
     design: arguments.Design = None,
+    labels: arguments.Labels = None,
+    available: arguments.Available = None,
     seed: Annotated[int, option("The same seed gives the same preview.", "N")] = 0,
     rfm: arguments.Rfm = None,
     until: arguments.Until = None,
@@ -53,6 +52,7 @@ def check(
     picks: arguments.Picks = None,
     best: arguments.Best = None,
     none: arguments.NoneOffered = None,
+    buy: arguments.Buy = None,
 ) -> None:
     """Show FILE's codebook and problems, whether it has segments, and which method to use."""
     options = dict(locals())
@@ -61,6 +61,7 @@ def check(
     from bayesseg.cli.printing import show, warnings_last
     from bayesseg.cli.results import print_types
     from bayesseg.cli.rows import kept_rows
+    from bayesseg.columns.codebook_table import columns_to_keep_as_text
     from bayesseg.data.files import write
     from bayesseg.selection.basis import Basis
     from bayesseg.selection.preview.result import preview_of
@@ -72,15 +73,15 @@ def check(
     # Writing it again would lose the user's edits.
     edited = codebook if codebook and codebook.expanduser().exists() else None
     with warnings_last():
-        opened = inputs.open(id)
+        opened = inputs.open(id, columns_to_keep_as_text(edited))
         person_columns = opened.person_columns
         answered = [name for name in person_columns if name not in (id, weights, frequency, strata, clusters)]
         codes = arguments.missing_codes(missing, opened.columns, answered)
         opened = kept_rows(opened, where or (), id, codes)
         named = None
-        if columns or inputs.file_holds_tasks:
+        if columns:
             targets = [target] if target else []
-            named = arguments.names([*(columns or ()), *targets], person_columns or opened.columns)
+            named = arguments.names([*columns, *targets], person_columns or opened.columns)
         reading: dict[str, Any] = {
             "tasks": opened.tasks or None,
             "id": id if edited else opened.id_or_likely(id),
@@ -108,27 +109,16 @@ def check(
                 "A codebook describes a table of respondents, and this file holds only tasks."
             )
         specified = specify(
-            opened.data, named, strata=strata, clusters=clusters, asked=asked, target=target, **reading
+            opened.data,
+            named,
+            strata=strata,
+            clusters=clusters,
+            asked=asked,
+            available=available,
+            target=target,
+            **reading,
         )
         preview = preview_of(Basis.of(specified, target), counts, seed)
-        code = "\n".join([*_reading(inputs, opened, specified.data is not None, id), preview.code])
+        code = "\n".join([*opened.python_lines, preview.code])
         show(replace(preview, code=code, warnings=()))
         issue(preview.warnings)
-
-
-def _reading(inputs: "Inputs", opened: "OpenedFiles", has_people: bool, id: str | None) -> list[str]:
-    """The lines that open the same files in Python."""
-    options = "".join(f", {name}={value!r}" for name, value in inputs.options.items() if value is not None)
-    data = f"bs.read({str(inputs.file)!r}{options})" if has_people else "None"
-    lines = ["import bayesseg as bs", f"data = {data}"]
-    if inputs.rfm is not None:
-        keywords = "".join(f", {name}={value!r}" for name, value in inputs.orders.keywords(id).items())
-        lines.append(f"data = bs.rfm(data{keywords}).reset_index()")
-    design = "" if inputs.design is None else f", {str(inputs.design)!r}"
-    calls = [f"bs.read_tasks({str(path)!r}{design})" for path in inputs.tasks or inputs.paths[:1]]
-    if len(opened.tasks) == 1:
-        lines.append(f"tasks = {calls[0]}")
-    elif opened.tasks:
-        entries = [f"{name!r}: {call}" for name, call in zip(opened.tasks, calls, strict=True)]
-        lines.append("tasks = {" + ", ".join(entries) + "}")
-    return lines

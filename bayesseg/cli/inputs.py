@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
+from bayesseg.base.options import listed
 from bayesseg.cli import arguments
 from bayesseg.cli.orders import OrderOptions
 from bayesseg.columns.bookkeeping import likely_id
@@ -123,19 +124,25 @@ class Inputs:
 
     @property
     def file_holds_tasks(self) -> bool:
-        """Whether FILE is the source of the tasks, so that its other columns only describe the people."""
+        """Whether FILE is the source of the tasks, which have no table of their own."""
         if self.file is None:
             return False
         if self.tasks:
             return any(path.resolve() == self.file.resolve() for path in self.tasks)
         return self.design is not None or self.file.suffix.lower() == CHO
 
-    def open(self, id: Name | None) -> OpenedFiles:
+    def open(self, id: Name | None, text: Sequence[Name] = ()) -> OpenedFiles:
+        """FILE's columns in `text` keep their cells as they are written."""
         if not self.file and not self.tasks:
             raise DataError("There is nothing to read. Name a FILE, or give --tasks.")
         if self.file is None:
             return OpenedFiles.of(None, self._task_tables(self.tasks or (), id))
-        people = self._read_file(self.file, id)
+        people = self._read_file(self.file, id, text)
+        if self.orders.columns is not None:
+            keywords = "".join(f", {name}={value!r}" for name, value in self.orders.keywords(id).items())
+            people = _Opened(
+                self.orders.people(people.frame, id), f"bs.rfm({people.call}{keywords}).reset_index()"
+            )
         if self.tasks or self.file_holds_tasks:
             return OpenedFiles.of(people, self._task_tables(self.tasks or [self.file], id))
         if self.task_column or self.labels or holds_tasks(people.frame, id):
@@ -143,14 +150,14 @@ class Inputs:
             return OpenedFiles.of(None, self._task_tables([self.file], id))
         return OpenedFiles.of(people, {})
 
-    def _read_file(self, path: Path, id: Name | None) -> _Opened:
+    def _read_file(self, path: Path, id: Name | None, text: Sequence[Name]) -> _Opened:
         head = _head(path, self.options)
         if id not in head.columns:
             named = list(filter(is_named_as_id, head.columns))
             # As text, since 1.10 and 1.1 are two ids.
             head = first_rows(path, text=named, **self.options) if named else head
             id = likely_id(head) or self._roles_in(head, id).get("id")
-        return _keeping_id(read, path, self.options, id, id)
+        return _keeping_id(read, path, self.options | {"text": list(text) or None}, id, id)
 
     def _task_tables(self, paths: Sequence[Path], id: Name | None) -> dict[str, _Opened]:
         if len(paths) == 1:
@@ -202,13 +209,14 @@ def _keeping_id(
 ) -> _Opened:
     """Read a file with its `id` as it is written, in the column `result`: ``1.10`` or ``+44``, but 7 as a number."""
     options = {name: value for name, value in options.items() if value is not None}
-    frame = reader(path, **options, text=[] if id is None else [id])
+    text = [*options.get("text", ()), *listed(id)]
+    frame = reader(path, **options | {"text": text})
     if id is not None:
         written = pd.Series(frame[result].unique())
         if written.str.fullmatch(_PLAIN_INTEGER).all() and not written.hasnans:
             frame[result] = frame[result].astype("int64")
         else:
-            options["text"] = [id]
+            options["text"] = text
     keywords = "".join(f", {name}={value!r}" for name, value in options.items())
     return _Opened(frame, f"bs.{reader.__name__}({str(path)!r}{keywords})")
 

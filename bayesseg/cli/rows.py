@@ -39,7 +39,11 @@ def kept_rows(
     text = f"Kept {keep.sum():,} of {len(keep):,} respondents, by --where {some(conditions)}."
     issue([Notice("rows_kept", text, severity="info", columns=names)])
     data = None if opened.data is None else opened.data[keep[: study.given]]
-    return OpenedFiles(data, {name: table[keep[study.persons[name]]] for name, table in opened.tasks.items()})
+    tasks = {name: table[keep[study.persons[name]]] for name, table in opened.tasks.items()}
+    calls = opened.calls | {
+        None: f"{opened.calls[None]}  # then keep the rows where {' and '.join(map(repr, conditions))}"
+    }
+    return OpenedFiles(data, tasks, calls)
 
 
 def _parsed(condition: str, columns: Sequence[str]) -> tuple[str, str, str]:

@@ -25,6 +25,7 @@ def score(
     chunk_rows: Annotated[int, typer.Option(min=1, metavar="N", help="Rows held at once.")] = 50_000,
     tasks: arguments.Tasks = None,
     design: arguments.Design = None,
+    labels: arguments.Labels = None,
     invalid_tasks: Annotated[
         str | None, arguments.in_tasks("'drop' leaves out contradictory tasks.", "POLICY")
     ] = None,
@@ -41,6 +42,7 @@ def score(
     picks: arguments.Picks = None,
     best: arguments.Best = None,
     none: arguments.NoneOffered = None,
+    buy: arguments.Buy = None,
 ) -> None:
     """Assign the people in FILE to the segments of MODEL.
 

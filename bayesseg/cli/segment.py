@@ -138,6 +138,7 @@ def segment(
     picks: arguments.Picks = None,
     best: arguments.Best = None,
     none: arguments.NoneOffered = None,
+    buy: arguments.Buy = None,
 ) -> None:
     """Find the segments in FILE, and write memberships, model and reports.
 

@@ -12,6 +12,7 @@ from bayesseg.cli.inputs import Inputs, OpenedFiles, refuse_overwriting
 from bayesseg.cli.printing import warnings_last
 from bayesseg.cli.rows import kept_rows
 from bayesseg.cli.study_file import Settings, was_saved
+from bayesseg.columns.codebook_table import columns_to_keep_as_text
 from bayesseg.data.roles import Missing
 from bayesseg.results.segmentation import respondents_of
 from bayesseg.selection.automatic import segment
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 _AS_GIVEN = (
     "method target starts seed weights frequency asked max_variables criterion min_size prior_strength draws "
     "chains distance center trim linkage standardize alpha max_depth min_parent min_child answer convention "
-    "anchor anchoring scales invalid_tasks strata clusters codebook"
+    "anchor anchoring scales invalid_tasks strata clusters codebook available"
 )
 
 
@@ -33,7 +34,7 @@ def run(settings: Settings) -> None:
     studies = _check_destinations(given, settings, inputs)
     # A failure after the fit is reported once everything else has been written.
     with warnings_last(), Problems() as problems:
-        opened = inputs.open(given.id)
+        opened = inputs.open(given.id, columns_to_keep_as_text(given.codebook))
         codes = _missing_codes(given, opened)
         opened = kept_rows(opened, given.where or (), given.id, codes)
         # Every option is read before the fit, so that a mistyped one wastes no time.
@@ -41,7 +42,7 @@ def run(settings: Settings) -> None:
         typing = _typing_options(given, opened.columns)
         merged = [] if given.merge is None else arguments.whole_numbers(given.merge, "--merge")
         names = _segment_names(given)
-        options = _model_options(given, opened, inputs.file_holds_tasks)
+        options = _model_options(given, opened)
 
         unedited = segment(opened.data, tasks=opened.tasks or None, **options)
         fit = unedited
@@ -122,15 +123,15 @@ def _segment_names(given: SimpleNamespace) -> dict[Any, str]:
     return {arguments.value(number): name for number, name in names.items()}
 
 
-def _model_options(given: SimpleNamespace, opened: OpenedFiles, tasks_only: bool) -> dict[str, Any]:
-    """Those of `bayesseg.segment`. With `tasks_only`, no column is segmented on unless it is named."""
+def _model_options(given: SimpleNamespace, opened: OpenedFiles) -> dict[str, Any]:
+    """Those of `bayesseg.segment`."""
     if given.method == "chaid" and given.k is not None:
         raise DataError(
             "A tree sets its own number of segments. In place of --k, use --max-depth or --min-child."
         )
     known = opened.columns
     basis = None
-    if given.columns or tasks_only:
+    if given.columns:
         basis = arguments.names(given.columns, opened.person_columns or known)
     targets = [given.target] if given.target else []
     # The columns that a pattern in --type or --levels may match.

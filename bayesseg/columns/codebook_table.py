@@ -13,6 +13,8 @@ from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.columns.variable import Variable
+from bayesseg.data.column import answer_key
+from bayesseg.data.vocabulary import NO_NUMBERS
 
 type Codebook = pd.DataFrame | str | os.PathLike[str]
 # A row's cells by their heading, as text. Headings that the table lacks are absent.
@@ -112,6 +114,13 @@ def read_codebook(codebook: Codebook, columns: Sequence[Name]) -> dict[Name, Cel
             f"Use one of {', '.join(ROLES)}."
         )
     return rows
+
+
+def columns_to_keep_as_text(codebook: Codebook | None) -> list[Name]:
+    """Those in which an "N/A" is to count as an answer. A file's reader would blank it among numbers."""
+    rows = {} if codebook is None else read_codebook(codebook, ())
+    apart = {name: answers_in(cells.get("apart", "")) for name, cells in rows.items()}
+    return [name for name, answers in apart.items() if NO_NUMBERS.intersection(map(answer_key, answers))]
 
 
 def own_names(columns: Sequence[Name]) -> dict[str, Name]:

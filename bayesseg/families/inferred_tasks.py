@@ -13,9 +13,9 @@ from bayesseg.base.notice import Notice
 from bayesseg.base.options import listed
 from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import some
-from bayesseg.columns import bookkeeping
 from bayesseg.columns.terms import columns_of
 from bayesseg.data.files.tasks.bookkeeping import ChoiceRows, flags_of
+from bayesseg.data.ids import is_named_as_id
 from bayesseg.families.choice import Choice
 from bayesseg.families.contract import Family
 from bayesseg.families.maxdiff import MaxDiff
@@ -94,7 +94,7 @@ def _read_columns(
     if available in frame.columns:
         rows = rows.where(flags_of(frame[available]) != 0)
     left_out = rows.numbering(names)
-    left_out += [name for name in names if bookkeeping.is_named_as_id(name) and frame[name].is_unique]
+    left_out += [name for name in names if is_named_as_id(name) and frame[name].is_unique]
     if dummy := rows.none_dummy([name for name in names if name not in left_out]):
         left_out.append(dummy[0])
         inferred["none"] = dummy[1]

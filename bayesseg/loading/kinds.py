@@ -56,6 +56,7 @@ MODULE_OF = {
     "continuous_styles_part": "families.styles",
     "allocation_part": "families.tasks.allocation_model",
     "attributes": "families.tasks.attributes",
+    "offers": "families.tasks.offers",
     "choice_part": "families.tasks.choice_model",
     "maxdiff_part": "families.tasks.maxdiff_model",
     "pick_response": "families.tasks.responses",

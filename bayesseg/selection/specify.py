@@ -12,7 +12,7 @@ from bayesseg.base.notice import Notice
 from bayesseg.base.options import listed
 from bayesseg.base.wording import some
 from bayesseg.columns.codebook import describe
-from bayesseg.columns.codebook_table import Codebook, codebook_table
+from bayesseg.columns.codebook_table import Codebook, codebook_table, columns_to_keep_as_text
 from bayesseg.columns.terms import columns_of
 from bayesseg.columns.variable import LAID_OUT, Variable
 from bayesseg.data.layout import Layout
@@ -88,7 +88,10 @@ def column_types(
     {'origin_matters': 'Ordinal', 'channel': 'Categorical', 'spend': 'Amount'}
     """
     roles = Roles(id, weights, frequency, missing, listed(categorical))
-    people, task_tables = (open_table(data), {}) if tasks is None else open_tables(data, tasks, id)
+    text = columns_to_keep_as_text(codebook)
+    people, task_tables = (
+        (open_table(data, text), {}) if tasks is None else open_tables(data, tasks, id, text)
+    )
     names = None if columns is None else listed(columns)
     read = read_coded(people, task_tables, roles, names, types=types, levels=levels, codebook=codebook)
     return codebook_table(for_editing(read.study, read.variables))
@@ -137,7 +140,7 @@ def specify(
     covariates = listed(covariates)
     predictors = columns_of(covariates)
 
-    people, task_tables = open_tables(data, tasks, id)
+    people, task_tables = open_tables(data, tasks, id, columns_to_keep_as_text(codebook))
     roles = Roles(id, weights, frequency, missing, listed(categorical), strata=strata, clusters=clusters)
     jobs = {name: Variable(name, "covariate", "predicts membership") for name in predictors}
     if asked is not None:

@@ -2,7 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -17,15 +18,16 @@ from bayesseg.data.table import TableLike, TaskTables, as_frame
 from bayesseg.selection.task_family import holds_tasks, holds_wide_tasks, task_roles
 
 
-def open_table(source: TableLike) -> pd.DataFrame:
-    return read(source) if isinstance(source, str | os.PathLike) else as_frame(source)
+def open_table(source: TableLike, text: Sequence[Any] = ()) -> pd.DataFrame:
+    """A file's columns in `text` keep their cells as they are written."""
+    return read(source, text=text) if isinstance(source, str | os.PathLike) else as_frame(source)
 
 
 def open_tables(
-    source: TableLike | None, tasks: TaskTables | None, id: Name | None
+    source: TableLike | None, tasks: TaskTables | None, id: Name | None, text: Sequence[Name] = ()
 ) -> tuple[pd.DataFrame | None, dict[str, pd.DataFrame]]:
     """The respondents' table, and the task tables by name. A `source` that holds tasks is taken as those."""
-    people = None if source is None else open_table(source)
+    people = None if source is None else open_table(source, text)
     if tasks is not None:
         by_name = tasks if isinstance(tasks, Mapping) else {ONLY_TABLE: tasks}
         return people, {name: _open_tasks(table, id) for name, table in by_name.items()}

@@ -16,6 +16,7 @@ from bayesseg.data.files.tasks.reading import notices_of
 from bayesseg.data.files.tasks.roles import find_roles
 from bayesseg.data.files.tasks.structure import task_column, unnamed_roles
 from bayesseg.data.files.tasks.wide import wide_layout
+from bayesseg.data.ids import is_named_as_id, is_respondent_id
 from bayesseg.data.study import ONLY_TABLE, Study
 from bayesseg.families.contract import Family
 from bayesseg.families.inferred_tasks import family_of_tasks
@@ -58,10 +59,10 @@ def _holds_alternatives(frame: pd.DataFrame, id: Name | None) -> bool:
             return True
         # Under an id of any name, a few rows share each pick.
         keys = [roles[role] for role in ("id", "task") if role in roles]
-        keys += filter(bookkeeping.is_named_as_id, frame.columns)
+        keys += filter(is_named_as_id, frame.columns)
         if any(task_column(frame, key, pick) is not None for key in dict.fromkeys(keys)):
             return True
-    elif (likely := bookkeeping.likely_id(frame)) and bookkeeping.is_respondent_id(likely):
+    elif (likely := bookkeeping.likely_id(frame)) and is_respondent_id(likely):
         return False
     return unnamed_roles(frame) is not None
 

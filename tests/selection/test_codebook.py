@@ -135,6 +135,39 @@ def test_orders_are_not_taken_for_customers(name, columns):
     assert bs.segment(orders, columns, types={name: "ignore"}, k=1, method="em").n_respondents == 500
 
 
+def test_a_tasks_own_columns_are_no_survey_answers():
+    data, _ = questionnaire(120)
+    tasks = bs.datasets.coffee_choices(120)
+    picks = (tasks.chosen.to_numpy().reshape(120, 8, 3).argmax(axis=2) + 1).T
+    data = data.assign(id=range(1, 121), **{f"Q9_{i}": pick for i, pick in enumerate(picks)})
+    fit = bs.segment(data, tasks=tasks, **QUICK)
+    assert set(fit.columns) == {*RATINGS, *TICKS} and set(fit.types.type.filter(like="Q9")) == {"task"}
+    with pytest.raises(bs.DataError, match="'Q9_1' holds the responses"):
+        bs.segment(data, ["Q1_1", "Q9_1"], tasks=tasks)
+
+
+def test_previews_and_spam_are_scored_but_not_fitted(tmp_path):
+    data, _ = questionnaire(300)
+    status = ["Survey Preview"] * 30 + ["Spam"] * 5 + ["IP Address"] * 265
+    export = data.assign(StartDate="2026-01-02", ResponseId=[f"R_{i}x" for i in range(300)], Status=status)
+    export.loc[:34, RATINGS] = 1
+    fit = bs.segment(export, **QUICK)
+    assert fit.n_respondents == 265 and len(fit.labels) == 300
+    np.testing.assert_allclose(fit.membership[35:], bs.segment(data[35:], **QUICK).membership, atol=1e-4)
+    np.testing.assert_allclose(bs.profile(fit, "D1").table.total, data.D1[35:].mean())
+
+
+def test_an_na_in_a_file_can_count_as_an_answer(tmp_path):
+    data, _ = questionnaire(200)
+    data[RATINGS] = data[RATINGS].astype(object).mask(np.random.default_rng(0).random((200, 8)) < 0.3, "N/A")
+    data.to_csv(path := tmp_path / "survey.csv", index=False)
+    table = bs.column_types(path)
+    assert table.missing["Q1_1"] == "N/A"
+    table.loc[RATINGS, "apart"] = "N/A"
+    fit = bs.segment(path, codebook=table, k=1, method="em")
+    np.testing.assert_allclose(fit.params.apart_probability[0], (data[RATINGS] == "N/A").mean(), atol=0.01)
+
+
 def test_a_households_id_may_repeat():
     data, _ = questionnaire(200)
     fit = bs.segment(data.assign(household_id=np.arange(200) // 2), **QUICK)

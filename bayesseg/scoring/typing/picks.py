@@ -64,7 +64,7 @@ class PickModel(Saved, kind="pick_model"):
 
     def without_follow_ups(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The table with a blank column for each further question that the study asked."""
-        frame = frame.copy(deep=False)
+        frame = self.source.all_on_offer(frame)
         for name in self.source.answer_columns[len(self.columns) :]:
             frame[name] = np.nan
         return frame

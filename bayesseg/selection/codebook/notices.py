@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+import pandas as pd
+
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
 from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import counted, some
 from bayesseg.columns.variable import LAID_OUT, Variable
+from bayesseg.data.files.tasks.embedded import has_embedded_design
 from bayesseg.data.ids import is_respondent_id, words_of
 from bayesseg.data.study import Study
 
@@ -59,9 +62,17 @@ def whole_table_notices(study: Study, variables: Sequence[Variable]) -> Iterator
     for type, what in _HOLDS_NO_ANSWERS.items():
         if names := [variable.name for variable in guessed if variable.type == type]:
             yield Notice("left_out", f"Left out as {what}: {some(names, 5)}.", severity="info", columns=names)
-    if not study.task_frames and any(str(variable.name).endswith(_TASK_SUFFIXES) for variable in variables):
+    if not study.task_frames and _holds_a_design(study.frame):
         text = f"The export holds MaxDiff or conjoint tasks. To segment on them, give the file as {keyword('tasks')}."
         yield Notice("tasks_not_used", text)
+
+
+def _holds_a_design(frame: pd.DataFrame) -> bool:
+    worded = frame.loc[:, [isinstance(name, str) for name in frame.columns]]
+    try:
+        return any(name.endswith(_TASK_SUFFIXES) for name in worded.columns) or has_embedded_design(worded)
+    except DataError:
+        return True  # several of them
 
 
 def refuse_repeated_people(study: Study, excused: Sequence[Name]) -> None:

@@ -19,6 +19,7 @@ from bayesseg.data.study import Study
 from bayesseg.selection.codebook.edits import edited_roles
 from bayesseg.selection.codebook.notices import whole_table_notices
 from bayesseg.selection.codebook.proposal import Wishes, resolve_codebook
+from bayesseg.selection.codebook.task_columns import task_columns
 from bayesseg.selection.declarations import StatedLevels, StatedTypes, stated_variables
 from bayesseg.selection.tables import joining_id
 
@@ -73,7 +74,7 @@ def read_coded(
         len(names), limits.COLUMNS, "Columns to segment on", f"Choose fewer with {keyword('columns')}."
     )
     stated = stated_variables(study, list(dict.fromkeys([*names, *absent, *jobs])), types, levels)
-    others = _task_columns(tasks, basis or ()) | _design_columns(roles, basis or ())
+    others = task_columns(study, basis or ()) | _design_columns(roles, basis or ())
     if rows is not None:
         others = {
             name: each
@@ -116,17 +117,6 @@ def _as_declared(roles: Roles, people: pd.DataFrame | None) -> tuple[Roles, list
                 )
             )
     return roles, notes
-
-
-def _task_columns(tasks: Mapping[str, pd.DataFrame], named: Sequence[Name]) -> dict[Name, Variable]:
-    """The columns from which the tasks were read. Modelled as answers too, they would count twice."""
-    names = [name for table in tasks.values() for name in table.attrs.get("answer_columns", ())]
-    if twice := [name for name in named if name in names]:
-        raise DataError(
-            f"Column {some(twice)} holds the responses to the tasks, which are modelled as choices. "
-            f"Leave it out of {keyword('columns')}."
-        )
-    return {name: Variable(name, "task", "read as part of the tasks") for name in names}
 
 
 def _design_columns(roles: Roles, named: Sequence[Name]) -> dict[Name, Variable]:
