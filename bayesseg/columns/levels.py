@@ -12,6 +12,7 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.notice import Notice
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
+from bayesseg.columns.bands import in_band_order
 from bayesseg.data.column import Column, answer_key
 from bayesseg.data.missing_codes import refuse_sentinels
 from bayesseg.data.pieces import SHOWN_VALUES, Unseen
@@ -50,7 +51,7 @@ class Levels(Saved, kind="levels"):
 
     @classmethod
     def learn(cls, table: Table, name: Name, *, codes: bool = False) -> Self:
-        """The answers given by people with a weight, in the order of the value labels or else sorted.
+        """The answers given by people with a weight, in the order of the value labels, of their bands, or sorted.
 
         Unless its numbers are known to be mere `codes`, one such as 99 after a short scale is refused.
         """
@@ -77,7 +78,10 @@ class Levels(Saved, kind="levels"):
             label_of.setdefault(answer_key(values[i]), plain_label(values[i]))
         _note_similar_spellings(table, name, label_of)
         labels = list(label_of.values())
-        return cls(name, tuple(labels if column.is_labelled else sorted(labels, key=natural_order)))
+        if not column.is_labelled:
+            labels.sort(key=natural_order)
+        is_arranged = codes or (column.is_labelled and labels != sorted(labels, key=str))
+        return cls(name, tuple(labels if is_arranged else in_band_order(labels)))
 
     def as_ticks(self) -> Self:
         """The levels of a tick box, from its one answer."""

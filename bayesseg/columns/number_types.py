@@ -36,6 +36,12 @@ _ZERO_RATIO = 3
 # A long tail has more than this skewness, and a 99th percentile of so many times the first.
 _LONG_TAIL_SKEWNESS = 1
 _LONG_TAIL_RATIO = 5
+# Negative numbers are refunds among amounts if they are no more than this share.
+_MOST_REFUNDS = 0.05
+# What rounding leaves of nothing, such as 1e-14 or 0.004, is less than this share of the median amount, and lies
+# below an empty stretch of this factor.
+_CRUMB = 1e-3
+_GAP_ABOVE_CRUMBS = 30
 
 
 class Guess(NamedTuple):
@@ -61,7 +67,33 @@ _COUNT = Guess("count", "whole numbers from near 0 that vary more than their mea
 
 def type_of_numbers(values: Array, counts: Array, whole: bool) -> Guess:
     """From the distinct numbers in ascending order, how often each occurs, and whether all are `whole`."""
-    return _of_few_numbers(values, counts, whole) or _of_quantity(values, counts, whole)
+    return (
+        _of_few_numbers(values, counts, whole)
+        or _of_spending(values, counts)
+        or _of_quantity(values, counts, whole)
+    )
+
+
+def least_amount(values: Array, counts: Array) -> float:
+    """The size up to which a column's numbers are crumbs of rounding, and no amounts. 0 if it has none."""
+    positive, counts = values[values > 0], counts[values > 0]
+    if len(positive) < 2:
+        return 0.0
+    # Most of the positive numbers may be crumbs, so the typical amount is sought near the upper ones.
+    (high,) = weighted_quantile(positive, counts, np.array([0.95]))
+    is_sizeable = positive > _CRUMB**2 * high
+    (typical,) = weighted_quantile(positive[is_sizeable], counts[is_sizeable], np.array([0.5]))
+    gaps = np.flatnonzero(
+        (positive[:-1] < _CRUMB * typical) & (positive[1:] > _GAP_ABOVE_CRUMBS * positive[:-1])
+    )
+    gaps = gaps[positive[gaps] % 1 > 0]  # a village among cities is no crumb
+    return float(np.sqrt(positive[gaps[-1]] * positive[gaps[-1] + 1])) if len(gaps) else 0.0
+
+
+def has_few_refunds(values: Array, counts: Array) -> bool:
+    """Whether the negative numbers, other than crumbs of rounding, are few enough to be refunds among amounts."""
+    crumb = max(least_amount(values, counts), _CRUMB**3 * values[-1])
+    return bool(counts[values < -crumb].sum() <= _MOST_REFUNDS * counts.sum())
 
 
 def is_overdispersed(column: Column, frequency: Array | None) -> bool:
@@ -78,10 +110,16 @@ def is_overdispersed(column: Column, frequency: Array | None) -> bool:
 
 def _of_few_numbers(values: Array, counts: Array, whole: bool) -> Guess | None:
     if whole and values[-1] - values[0] < SCALE_POINTS:
-        if values[0] == 0 and _thins_out(counts):
+        if values[0] == 0 and thins_out(counts):
             return _COUNT
         if _fills_short_scale(values):
             return _BARE_SCALE
+    # 0 to 10, and perhaps 11 for no answer.
+    if (
+        np.array_equal(values, np.arange(SCALE_POINTS + 1))
+        and counts[-4:-1].sum() > _TOP_QUARTER_SHARE * counts.sum()
+    ):
+        return _BARE_SCALE
     if _RESPONDENTS_PER_VALUE * len(values) > counts.sum():
         return None
     is_short = len(values) <= SCALE_POINTS
@@ -90,11 +128,30 @@ def _of_few_numbers(values: Array, counts: Array, whole: bool) -> Guess | None:
         return _BARE_SCALE
     if step == values[0] == 1 and _is_numbered_list(counts):
         return Guess("nominal", "numbered from 1, and not thinning out as a count would")
-    if not is_short or (whole and _thins_out(counts)):
+    if not is_short or (whole and thins_out(counts)):
         return None
     if not whole or _are_round(values):
         return Guess("discrete", f"{len(values)} different amounts")
     return Guess("nominal", f"{len(values)} different numbers that form no scale")
+
+
+def _of_spending(values: Array, counts: Array) -> Guess | None:
+    """An amount, if the numbers are one once a few refunds and crumbs of rounding count as nothing."""
+    is_nothing = values <= least_amount(values, counts)
+    if (
+        not values[is_nothing].any()
+        or (~is_nothing).sum() <= SCALE_POINTS
+        or not has_few_refunds(values, counts)
+    ):
+        return None
+    positive, positive_counts = values[~is_nothing], counts[~is_nothing]
+    # The lower tail of a measurement is no heap of zeros, so negative numbers do not count towards one.
+    is_zero = np.abs(values) <= max(least_amount(values, counts), _CRUMB**3 * values[-1])
+    if is_zero.any():
+        positive, positive_counts = np.r_[0, positive], np.r_[counts[is_zero].sum(), positive_counts]
+    if _of_quantity(positive, positive_counts, whole=False).type != "amount":
+        return None
+    return Guess("amount", "positive numbers, but for a few refunds or crumbs of rounding")
 
 
 def _of_quantity(values: Array, counts: Array, whole: bool) -> Guess:
@@ -139,7 +196,7 @@ def _are_round(values: Array) -> bool:
     return bool(((values % 5 == 0) | (values % 10 == 9)).all())
 
 
-def _thins_out(counts: Array) -> bool:
+def thins_out(counts: Array) -> bool:
     """Whether the highest values are rare, as those of a count are and the top of a rating is not."""
     shares = counts / counts.sum()
     if len(counts) <= 5:

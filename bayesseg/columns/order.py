@@ -8,6 +8,9 @@ polynomials. With ``p_d`` the column's polynomial of degree d, and ``q`` one of 
 
 which averages 1 under independence. Its *excess* is z² - 1. An arbitrary order spreads the excess evenly over the
 degrees, whereas a rating has nearly all of it in the first two.
+
+A code for no answer also makes the others jump, and so do people who give one answer throughout a battery. Neither
+makes a rating nominal.
 """
 
 from collections import defaultdict
@@ -16,9 +19,12 @@ from itertools import batched
 
 import numpy as np
 
-from bayesseg.base.arrays import Array, Name, fingerprint
+from bayesseg.base.arrays import Array, Name
+from bayesseg.columns.bare_codes import stem
+from bayesseg.columns.off_scale import strays
+from bayesseg.columns.point_labels import numbered
+from bayesseg.data.end_points import sampled_rows
 from bayesseg.data.table import Table
-from bayesseg.stats.sampling import systematic_sample
 
 # Bounds on the work. So many respondents show any association that would matter to a segmentation.
 _RESPONDENTS = 4000
@@ -36,6 +42,8 @@ _COPY_KAPPA = 0.5
 # codes in an arbitrary order reach it 4% of the time, four codes 11%, and three 30%, which is too often.
 _LINEAR_SHARE = 0.8
 _FEWEST_FOR_LINE = 4
+# If more than this share give one answer throughout, that is what the questions are about, as loyalty to a brand is.
+_MOST_STRAIGHT_LINERS = 0.3
 
 
 def unordered(table: Table, names: Sequence[Name], frequency: Array | None) -> set[Name]:
@@ -44,7 +52,14 @@ def unordered(table: Table, names: Sequence[Name], frequency: Array | None) -> s
     if len(names) < 2:
         return set()
     rows = _sample(table, names[:_PARTNERS], frequency)
-    answers = np.array([table.column(name).numbers[rows] for name in names])
+    answers = np.array([_ratings(table, name, rows) for name in names])
+    sizes = [len(table.column(name).tally[0]) for name in names]
+    nominal = _rough(names, answers, sizes)
+    return nominal and nominal & _rough(names, _without_straight_lines(names, answers), sizes)
+
+
+def _rough(names: Sequence[Name], answers: Array, sizes: Sequence[int]) -> set[Name]:
+    """The columns along whose codes the other answers jump about, alone or with those that have as many codes."""
     bases = [_polynomials(numbers) for numbers in answers]
     owner = np.repeat(np.arange(len(bases[:_PARTNERS])), [len(basis) for basis in bases[:_PARTNERS]])
     excesses = _excesses(bases, bases[:_PARTNERS])
@@ -54,7 +69,7 @@ def unordered(table: Table, names: Sequence[Name], frequency: Array | None) -> s
         if len(excess) > 1:
             is_copy = _are_copies(answers[position], answers[:_PARTNERS])
             roughness[name] = _roughness(excess[:, ~is_copy[owner]])
-            batteries[len(excess)].append(name)
+            batteries[sizes[position]].append(name)
     nominal = {name for name in roughness if _is_rough(roughness[name], _ROUGH_COLUMN)}
     for battery in batteries.values():
         together = np.sum([roughness[name] for name in battery], axis=0)
@@ -74,13 +89,45 @@ def follows_battery(table: Table, name: Name, ratings: Sequence[Name], frequency
     if len(battery) + 1 < _FEWEST_IN_BATTERY:
         return False
     rows = _sample(table, [name, *battery], frequency)
-    basis = _polynomials(table.column(name).numbers[rows])
+    basis = _polynomials(_ratings(table, name, rows))
     if len(basis) + 1 < _FEWEST_FOR_LINE:
         return False
-    partners = [_polynomials(table.column(rating).numbers[rows]) for rating in battery]
+    partners = [_polynomials(_ratings(table, rating, rows)) for rating in battery]
     (excess,) = _excesses([basis], partners)
     linear = excess[0]
     return _is_significant(linear.sum(), linear.size) and bool(linear.sum() > _LINEAR_SHARE * excess.sum())
+
+
+def _ratings(table: Table, name: Name, rows: Array) -> Array:
+    """The column's numbers in these rows, without any that look like codes for no answer."""
+    numbers = table.column(name).numbers[rows]
+    codes = [parsed.number for answer in strays(table, name).doubted if (parsed := numbered(answer))]
+    values, _ = table.column(name).tally
+    # Codes in an arbitrary order are out of place at both ends.
+    if values[0] in codes and values[-1] in codes and values[0] > 0:
+        return numbers
+    return np.where(np.isin(numbers, codes), np.nan, numbers)
+
+
+def _without_straight_lines(names: Sequence[Name], answers: Array) -> Array:
+    """The answers, blank for those who give one answer throughout a battery, but for as many as chance would give."""
+    batteries: dict[tuple[str | None, float], list[int]] = defaultdict(list)
+    for position, (name, last) in enumerate(zip(names, np.fmax.reduce(answers, axis=1), strict=True)):
+        batteries[None, last].append(position)
+        batteries[stem(name), last].append(position)
+    kept = answers.copy()
+    for positions in batteries.values():
+        battery = answers[positions]
+        answered = ~np.isnan(battery)
+        first = np.fmin.reduce(battery)
+        is_straight = (first == np.fmax.reduce(battery)) & (answered.sum(axis=0) >= _FEWEST_IN_BATTERY)
+        if is_straight.mean() > _MOST_STRAIGHT_LINERS:
+            continue
+        for value in np.unique(first[is_straight]):
+            shares = (battery == value).sum(axis=1) / np.maximum(answered.sum(axis=1), 1)
+            by_chance = round(len(first) * shares.prod())
+            kept[np.ix_(positions, np.flatnonzero(is_straight & (first == value))[by_chance:])] = np.nan
+    return kept
 
 
 def _are_copies(numbers: Array, partners: Array) -> Array:
@@ -127,11 +174,7 @@ def _is_significant(excess: float, freedom: float) -> bool:
 
 
 def _sample(table: Table, names: Sequence[Name], frequency: Array | None) -> Array:
-    """Rows at even steps through an order that depends on their content alone."""
-    order = fingerprint([table.column(name).numbers for name in names], len(table)).argsort()
-    counts = np.ones(len(order)) if frequency is None else frequency[order]
-    size = int(np.clip(counts.cumsum()[-1], 1, _RESPONDENTS))
-    return order[systematic_sample(counts, size, exact_ties=True)]
+    return sampled_rows([table.column(name).numbers for name in names], frequency, _RESPONDENTS)
 
 
 def _polynomials(numbers: Array) -> Array:

@@ -1,4 +1,4 @@
-"""What the numbers in a rating's labels say about its points, as in ``4 - Agree`` or ``18-24``."""
+"""What the numbers in a rating's labels say about its points, as in ``4 - Agree``."""
 
 import re
 from collections.abc import Sequence
@@ -7,18 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesseg.base.arrays import Array
+from bayesseg.columns.bands import ABOVE, BELOW
 from bayesseg.data.column import answer_key
-from bayesseg.data.numbers import are_tick_lists
 
 _BARE_NUMBER = re.compile(r"[-+]?\d+([.,]\d\d?)?")
 _NUMBER = r"(?P<number>[-+]?\d{1,3})(\.0+)?"
 _NUMBER_FIRST = re.compile(rf"[(\[]?{_NUMBER}[)\]]?(\s*[-=:.\u2013]?\s*(?P<words>[^\W\d]\D*|\(\D+\)))?")
 _NUMBER_LAST = re.compile(rf"(?P<words>[^\W\d]\D*?)\s*[-=:\u2013]?\s*[(\[]?{_NUMBER}[)\]]?")
-_AMOUNT = re.compile(r"\d[\d,]*(?:\.\d+)?")
-_NEGATIVE_AMOUNT = re.compile(r"(^|[a-z(] ?)-\d")
-_BELOW = re.compile(r"(?i)\b(under|below|less|fewer|up to)\b|<")
-_ABOVE = re.compile(r"(?i)\b(over|above|more|older)\b|[>+]")
-_FILLER = re.compile(r"(?i)\b(to|and|or|than|between)\b|[\W\d_]|s\b")
 _PERIOD = re.compile(r"(?i)\b(second|minute|hour|day|week|month|year)s?\b")
 
 
@@ -38,7 +33,7 @@ def numbered(label: object) -> NumberedLabel | None:
     if _BARE_NUMBER.fullmatch(label):
         return NumberedLabel(float(label.replace(",", ".")), "")
     match = _NUMBER_FIRST.fullmatch(label) or _NUMBER_LAST.fullmatch(label)
-    if match is None or any(form.search(label) for form in (_PERIOD, _BELOW, _ABOVE)):
+    if match is None or any(form.search(label) for form in (_PERIOD, BELOW, ABOVE)):
         return None
     return NumberedLabel(float(match["number"]), match["words"] or "")
 
@@ -88,30 +83,3 @@ def point_scores(points: Sequence[Any]) -> Array:
 def is_monotone(numbers: Sequence[float]) -> bool:
     """Whether the numbers only rise or only fall."""
     return sorted(numbers) in (list(numbers), list(numbers)[::-1])
-
-
-def ordered_bands(labels: Sequence[str]) -> list[str] | None:
-    """Ranges of one quantity, such as ``Under 18``, ``18-24`` and ``65+``, in order; None for other labels."""
-    if not all(map(_AMOUNT.search, labels)) or any(map(_NEGATIVE_AMOUNT.search, labels)):
-        return None
-    if are_tick_lists(labels):
-        return None
-    units = {_unit(label) for label in labels} - {""}
-    if len(units) > 1 or len(set(map(_place, labels))) < len(labels):
-        return None
-    return sorted(labels, key=_place)
-
-
-def _place(band: str) -> tuple[float, int]:
-    """A band's midpoint, and -1 or 1 if it is open below or above that."""
-    amounts = [float(text.replace(",", "")) for text in _AMOUNT.findall(band)]
-    side = 0
-    if len(amounts) == 1 and _ABOVE.search(band):
-        side += 1
-    if len(amounts) == 1 and _BELOW.search(band):
-        side -= 1
-    return sum(amounts) / len(amounts), side
-
-
-def _unit(band: str) -> str:
-    return _FILLER.sub("", _ABOVE.sub("", _BELOW.sub("", band))).casefold()

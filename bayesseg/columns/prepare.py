@@ -13,13 +13,17 @@ from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Count, Notice, issue
 from bayesseg.base.options import listed
 from bayesseg.base.wording import some
+from bayesseg.columns.bands import has_ranges, ordered_bands
 from bayesseg.columns.declared_order import off_scale
 from bayesseg.columns.infer import infer_types
 from bayesseg.columns.levels import Levels
+from bayesseg.columns.off_scale import strays
 from bayesseg.columns.rating_scales import learn_scales
 from bayesseg.columns.tick_lists import declared_options, lists_others, ticked
 from bayesseg.columns.ticks import is_unticked
 from bayesseg.data.column import answer_key
+from bayesseg.data.listed_codes import as_listed
+from bayesseg.data.missing_codes import UnlistedCodes
 from bayesseg.data.roles import Missing, Roles
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table, TableLike
@@ -123,7 +127,7 @@ def prepare(
     frame = pd.concat([frame.drop(columns=list(recoded)), new], axis=1)[order]
     codes = table.frame.attrs.get("codes", {})
     frame.attrs = table.frame.attrs | {"codes": {name: codes[name] for name in codes if name not in recoded}}
-    issue(notice for notice in table.notes if notice.code == "write_ins")
+    issue(notice for notice in table.notes if notice.code in ("write_ins", "taken_for_no_answer"))
     return frame
 
 
@@ -148,7 +152,11 @@ def _stated_top(table: Table, name: Name, answers: Sequence[Any]) -> IntegerArra
     top = {answer_key(answer) for answer in answers}
     codes = table.codes_of(name)
     # An order is not needed here, but "Don't know" must not count as a low rating.
-    is_off = off_scale(table, table.column(name), labels)
+    found = strays(table, name)
+    keys = set(map(answer_key, labels))
+    if doubted := [answer for answer in found.doubted if answer_key(answer) in keys - top]:
+        raise UnlistedCodes.of(name, as_listed(doubted, codes))
+    is_off = off_scale(table, table.column(name), labels) | [label in found.off for label in labels]
     points = [label for label, off in zip(labels, is_off, strict=True) if not off or answer_key(label) in top]
     is_top = [answer_key(point) in top or answer_key(codes.get(point)) in top for point in points]
     if len(table) >= _FEWEST_FOR_TOP and not any(is_top):
@@ -172,7 +180,10 @@ def _highest_points(table: Table, scale: Levels, boxes: int) -> IntegerArray:
 
 def _descends(points: Sequence[Any]) -> bool:
     """Whether the codes run from the top down, as in ``1 Strongly agree`` to ``5 Strongly disagree``."""
-    stripped = (str(point).strip("0123456789 .:=-()[]") for point in points if not mentions_no_answer(point))
+    labels = [str(point) for point in points if not mentions_no_answer(point)]
+    if has_ranges(labels) and (bands := ordered_bands(labels)):
+        return bands.index(labels[0]) > bands.index(labels[-1])
+    stripped = (label.strip("0123456789 .:=-()[]") for label in labels)
     words = list(filter(None, stripped))
     known = [answer_key(label) for label in worded_scale(words) or ()]
     places = [known.index(key) for key in map(answer_key, words) if key in known]

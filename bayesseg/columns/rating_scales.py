@@ -1,7 +1,8 @@
 """Rating scales: which answers are points of the scale, and in what order.
 
 The order comes from the first of these that applies: the user's levels, the numbers in the answers, the order
-that the file or the categorical declares, a known wording, and ranges of one quantity.
+that the file or the categorical declares, a known wording, and ranges of one quantity. `off_scale.py` finds the
+answers that are no points at all.
 """
 
 import math
@@ -14,8 +15,10 @@ import numpy as np
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError, Problems
-from bayesseg.base.notice import Count, Notice
+from bayesseg.base.notice import Notice
+from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import some
+from bayesseg.columns.bands import MOST_BANDS, has_ranges, ordered_bands
 from bayesseg.columns.declared_order import (
     DeclaredOrder,
     declared_order,
@@ -23,10 +26,13 @@ from bayesseg.columns.declared_order import (
     off_scale,
     value_labels,
 )
-from bayesseg.columns.levels import Levels
-from bayesseg.columns.point_labels import is_monotone, numbered, ordered_bands, respelled, words_in
+from bayesseg.columns.levels import Levels, plain_label
+from bayesseg.columns.off_scale import are_off, strays
+from bayesseg.columns.point_labels import is_monotone, numbered, respelled, words_in
+from bayesseg.columns.scale_items import FEWEST_POINTS
 from bayesseg.data.column import Column, answer_key
-from bayesseg.data.missing_codes import refuse_sentinels
+from bayesseg.data.listed_codes import as_listed
+from bayesseg.data.missing_codes import UnlistedCodes, find_sentinels
 from bayesseg.data.numbers import are_tick_lists
 from bayesseg.data.table import Table
 from bayesseg.data.vocabulary import SCALE_POINTS, is_no_answer, may_be_no_answer, mentions_no_answer
@@ -34,8 +40,6 @@ from bayesseg.data.wordings import worded_scale
 
 # The points of a slider from 0 to 100.
 MOST_POINTS = 101
-# Two answers need no order.
-FEWEST_POINTS = 3
 # An end point that fewer than this share chose may well have an unused one beyond it.
 _THIN_END = 0.05
 _USUAL_TOPS = (5, 7, 10)
@@ -50,7 +54,15 @@ type _Answers = Mapping[Any, float]
 
 @dataclass(frozen=True)
 class Scale(Levels, kind="rating_scale"):
-    """The points of one rating, equally spaced and in order, whether or not anyone used them."""
+    """The points of one rating, equally spaced and in order, whether or not anyone used them.
+
+    Attributes
+    ----------
+    off : tuple
+        The answers that were taken off the scale, such as "Don't know". They are missing in later data too.
+    """
+
+    off: tuple[Any, ...] = ()
 
     def encode(self, table: Table) -> Array:
         """Each row's position among the points; -1 for no answer, or for one such as "Don't know"."""
@@ -68,8 +80,14 @@ class Scale(Levels, kind="rating_scale"):
         """Which of the column's distinct values say that there is no rating. Words that are a point never do."""
         labels = value_labels(table, column)
         worded_points = {answer_key(point) for point in self.labels if isinstance(point, str)}
+        off = {answer_key(answer) for answer in respelled(self.off, column.distinct.values)}
+        codes = table.codes_of(self.column)
         is_off = np.zeros(len(labels), bool)
         for i, (value, label) in enumerate(zip(column.distinct.values, labels, strict=True)):
+            if positions[i] < 0 and off & {
+                answer_key(form) for form in (value, label, codes.get(value, value))
+            }:
+                is_off[i] = True
             if not mentions_no_answer(label) or answer_key(value) in worded_points:
                 continue
             if positions[i] < 0:
@@ -111,7 +129,7 @@ class _Ordering(NamedTuple):
 def rating_points(table: Table, name: Name) -> tuple[Any, ...] | None:
     """The points of a column that is evidently a rating, in order and with unused ones; otherwise None.
 
-    Evident are an ordered categorical of any length and, from 3 to 11 points: known wordings, numbers of which
+    Evident are an ordered categorical of any length, bands and, from 3 to 11 points: known wordings, numbers of which
     some carry a label, and bare whole numbers that start at 0 or 1 or are symmetric about 0.
     """
     try:
@@ -128,6 +146,8 @@ def rating_points(table: Table, name: Name) -> tuple[Any, ...] | None:
         # Categories such as 1, 30 and 90 are no three points of a scale of ninety.
         longest = min(max(SCALE_POINTS, 2 * len(column.distinct.values)), MOST_POINTS)
         return points if len(points) <= longest else None
+    if not is_bare and len(points) <= MOST_BANDS and _are_bands(points):
+        return points
     if len(points) > SCALE_POINTS:
         return None
     if is_bare:
@@ -136,6 +156,11 @@ def rating_points(table: Table, name: Name) -> tuple[Any, ...] | None:
     words = [words for point in points if (words := words_in(point))]
     is_anchored = len(words) < len(points) and len(words) <= _MOST_ANCHORS
     return points if column.is_ordered or is_anchored or worded_scale(words) else None
+
+
+def _are_bands(points: Sequence[Any]) -> bool:
+    labels = list(map(str, points))
+    return has_ranges(labels) and ordered_bands(labels) in (labels, labels[::-1])
 
 
 def learn_scales(table: Table, names: Sequence[Name], levels: Mapping[Name, Sequence[Any]]) -> list[Scale]:
@@ -151,12 +176,35 @@ def learn_scales(table: Table, names: Sequence[Name], levels: Mapping[Name, Sequ
             with problems.gather():
                 if name in levels:
                     _refuse_unlisted(table, name, levels[name], answers)
-                    scales.append(Scale(name, tuple(levels[name])))
+                    points = tuple(levels[name])
                 else:
                     ordering = _ordering(table, name, answers, battery)
                     _note_doubts(table, name, ordering)
-                    scales.append(Scale(name, tuple(ordering.points)))
+                    points = tuple(ordering.points)
+                scales.append(Scale(name, points, off=_taken_off(table, name, points)))
     return scales
+
+
+def _taken_off(table: Table, name: Name, points: Sequence[Any]) -> tuple[Any, ...]:
+    """The column's answers that are off its scale. The user is warned of those that only the structure shows."""
+    column = table.column(name)
+    values = column.distinct.values
+    kept = {answer_key(point) for point in respelled(points, values)}
+    codes = table.codes_of(name)
+    found = strays(table, name).off
+    counts = column.distinct.counts()
+    off = {}
+    for i in np.flatnonzero(are_off(table, column)):
+        if answer_key(values[i]) in kept or (values[i] in found and answer_key(codes.get(values[i])) in kept):
+            continue
+        off[answer_key(values[i])] = plain_label(values[i])
+        if counts[i] and values[i] in found and not mentions_no_answer(values[i]):
+            text = (
+                f"{some([values[i]])} does not continue the scale beside it, so it was taken for no answer. If it is "
+                f"a point, list all the points from low to high with {keyword('levels')}. It has "
+            )
+            table.note_answers("taken_for_no_answer", text, counts[i], name, "warning")
+    return tuple(off[key] for key in sorted(off))
 
 
 def _answers(table: Table, name: Name) -> dict[Any, float]:
@@ -168,9 +216,9 @@ def _answers(table: Table, name: Name) -> dict[Any, float]:
         int(np.count_nonzero(counts)),
         2 * MOST_POINTS,  # leaves room for several spellings of a point
         f"Different ratings in column {name!r}",
-        "Leave it out, or model it with Gaussian.",
+        f"Leave it out, or {either('model it with Gaussian', 'pass --type COLUMN=metric')}.",
     )
-    ratings = np.flatnonzero((counts > 0) & ~off_scale(table, column, value_labels(table, column)))
+    ratings = np.flatnonzero((counts > 0) & ~are_off(table, column))
     spellings: dict[str, Any] = {}
     answers: dict[Any, float] = {}
     for i in sorted(ratings, key=lambda i: (-counts[i], str(values[i]))):
@@ -195,7 +243,7 @@ def _refuse_unlisted(table: Table, name: Name, levels: Sequence[Any], answers: _
     if unlisted := [answer for answer in answers if not (is_listed(answer) or mentions_no_answer(answer))]:
         raise DataError(
             f"Column {name!r} has answers that are not among its levels: {some(unlisted)}. "
-            "Add them to levels=, or list them in missing=."
+            f"Add them to {keyword('levels')}, or list them in {keyword('missing')}."
         )
 
 
@@ -203,7 +251,8 @@ def _ordering(table: Table, name: Name, answers: _Answers, battery: _Battery) ->
     if len(answers) < 2:
         return _Ordering(list(answers))
     column = table.column(name)
-    declared = declared_order(table, column)
+    _refuse_doubted(table, column, answers)
+    declared = _declared_points(table, column)
     by_number = _by_number(answers)
     if by_number is not None and not _overrules_numbers(declared):
         return _Ordering(_numeric_points(table, column, by_number, battery))
@@ -215,12 +264,15 @@ def _ordering(table: Table, name: Name, answers: _Answers, battery: _Battery) ->
             return _Ordering(known)
         raise DataError(
             f"The order of the answers in column {name!r} is not known: {some(sorted(map(str, answers)), 8)}. "
-            "List them from low to high with levels=, or model the column with Categorical."
+            f"List them from low to high with {keyword('levels')}, list any that is no answer in {keyword('missing')}, "
+            f"or {either('model the column with Categorical', 'pass --type COLUMN=nominal')}."
         )
-    _refuse_labelled_sentinels(column, declared, answers)
+    # A file's codes are often only the order in which the options were typed.
+    if declared.codes and not worded and known and has_ranges(known) and _jumbles(declared.points, known):
+        return _Ordering(ordered_bands(list(map(str, declared.points))) or known)
     if declared.source == "declared":
         return _Ordering(declared.points, against_wording=_jumbles(declared.points, worded))
-    rival = known if declared.source == "alphabet" else worded
+    rival = known if declared.source == "alphabet" or has_ranges(labels) else worded
     if rival and _jumbles(declared.points, rival):
         return _Ordering(rival)
     return _Ordering(declared.points, only_alphabetical=declared.source == "alphabet" and not known)
@@ -243,14 +295,27 @@ def _jumbles(points: Sequence[Any], known: Sequence[str] | None) -> bool:
     return not is_monotone([keys.index(key) for key in map(answer_key, points) if key in keys])
 
 
-def _refuse_labelled_sentinels(column: Column, declared: DeclaredOrder, answers: _Answers) -> None:
-    """A point whose code in the file is such as 99 may mean no answer, in words that we do not know."""
-    counts = {answer_key(label): count for label, count in answers.items()}
-    used = [label for label in declared.codes if answer_key(label) in counts]
-    if used and not column.trusted:
-        codes = np.array([declared.codes[label] for label in used], float)
-        code_counts = np.array([counts[answer_key(label)] for label in used], float)
-        refuse_sentinels(column.name, codes, code_counts, scale=True, metric=False)
+def _declared_points(table: Table, column: Column) -> DeclaredOrder | None:
+    """The declared order, without what its structure shows to be off the scale."""
+    declared = declared_order(table, column)
+    off = strays(table, column.name).off
+    return declared and declared._replace(points=[point for point in declared.points if point not in off])
+
+
+def _refuse_doubted(table: Table, column: Column, answers: _Answers) -> None:
+    """Refuse the answers that may be codes for no answer: 99, or one that breaks the order of its battery."""
+    if column.trusted:
+        return
+    doubted = set(map(answer_key, strays(table, column.name).doubted))
+    by_number = _by_number(answers) or {}
+    values, counts = np.array(list(by_number)), np.array([count for _, count in by_number.values()])
+    if by_number and (np.abs(values) < _LARGEST_RATING).all():
+        sentinels = find_sentinels(values, counts, scale=True, metric=True)
+        doubted |= {answer_key(by_number[code][0]) for code in sentinels}
+    if found := [answer for answer in answers if answer_key(answer) in doubted]:
+        numbers = [number for number, (label, _) in by_number.items() if answer_key(label) not in doubted]
+        span = (numbers[0], numbers[-1]) if numbers else None
+        raise UnlistedCodes.of(column.name, as_listed(found, table.codes_of(column.name)), span)
 
 
 def _by_number(answers: _Answers) -> dict[float, tuple[Any, float]] | None:
@@ -279,8 +344,6 @@ def _numeric_points(
     counts = np.array([count for _, count in by_number.values()])
     if not (np.abs(values) < _LARGEST_RATING).all():
         raise _no_scale(column, "has an infinite or vast rating")
-    if not column.trusted:
-        refuse_sentinels(column.name, values, counts, scale=True, metric=True)
     low, high = values[0], values[-1]
     if high - low < SCALE_POINTS and (values == np.round(values)).all():
         step = 1.0
@@ -310,13 +373,14 @@ def _common_step(column: Column, values: Array) -> float:
 def _no_scale(column: Column, fault: str) -> DataError:
     return DataError(
         f"Column {column.name!r} {fault}. "
-        "Correct it, list it in missing=, state the scale with levels=, or use another family."
+        f"Correct it, list it in {keyword('missing')}, state the scale with {keyword('levels')}, "
+        f"or use another family{either('', ' with --type COLUMN=FAMILY')}."
     )
 
 
 def _labelled_ends(table: Table, column: Column, low: float, high: float) -> tuple[float, float] | None:
     """A short scale's ends, moved out to unused ones that the file labels; None if it labels no such scale."""
-    absent = {answer_key(label) for label in column.missing}
+    absent = {answer_key(label) for label in (*column.missing, *strays(table, column.name).off)}
     codes = table.codes_of(column.name)
     labels = [label for label in codes if answer_key(label) not in absent]
     is_off = off_scale(table, column, labels)
@@ -343,22 +407,14 @@ def _shared_ends(low: float, high: float, counts: Array, battery: _Battery) -> t
 def _note_off_scale(table: Table, column: Column, is_off: Array) -> None:
     counts = column.distinct.counts()
     for i in np.flatnonzero(is_off & (counts > 0)):
-        table.note(
-            Notice(
-                "off_scale",
-                f"Column {column.name!r} has ",
-                Count(counts[i], "answer"),
-                f" of {some([column.distinct.values[i]])}, which is off the scale; treated as missing.",
-                severity="info",
-                columns=[column.name],
-            )
-        )
+        text = f"{some([column.distinct.values[i]])} is off the scale, and was treated as missing: "
+        table.note_answers("off_scale", text, counts[i], column.name, "info")
 
 
 def _note_doubts(table: Table, name: Name, ordering: _Ordering) -> None:
     """Where a declaration was followed against a guess, the user hears of both."""
     points = some(ordering.points, SCALE_POINTS)
-    remedy = "If it is wrong, list the points from low to high with levels=."
+    remedy = f"If it is wrong, list the points from low to high with {keyword('levels')}."
     if ordering.only_alphabetical:
         text = f"The order of column {name!r} is alphabetical, and was used for want of another: {points}. {remedy}"
         table.note(Notice("alphabetical_order", text, columns=[name]))
@@ -367,9 +423,12 @@ def _note_doubts(table: Table, name: Name, ordering: _Ordering) -> None:
         table.note(Notice("order_against_wording", text, columns=[name]))
     label_of = {code: label for label, code in table.codes_of(name).items()}
     labels = [label_of.get(point, point) for point in ordering.points]
-    if doubtful := [label for label in labels if mentions_no_answer(label)]:
+    for label in filter(is_no_answer, labels):
         text = (
-            f"Column {name!r} keeps {some(doubtful)} on its scale, as declared. "
-            "If that means no answer, list it in missing=."
+            f"{some([label])} was kept as a point of the scale, as declared. If it means no answer, list it in "
+            f"{keyword('missing')}. It has "
         )
-        table.note(Notice("declared_point_kept", text, severity="info", columns=[name]))
+        column = table.column(name)
+        is_it = [answer_key(given) == answer_key(label) for given in value_labels(table, column)]
+        if count := column.distinct.counts()[is_it].sum():
+            table.note_answers("declared_point_kept", text, count, name, "info")

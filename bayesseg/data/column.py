@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name
@@ -81,6 +82,8 @@ class Column:
 
     Attributes
     ----------
+    series : pandas.Series
+        Its cells. Durations become numbers of days.
     rows : pandas.Index
         How to name each row to the user.
     missing : sequence
@@ -97,6 +100,9 @@ class Column:
     missing: Sequence[Any] = ()
     trusted: bool = False
     whole: WholeFile | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "series", _in_days(self.series))
 
     @property
     def is_numeric(self) -> bool:
@@ -115,8 +121,8 @@ class Column:
 
     @property
     def is_temporal(self) -> bool:
-        """Whether it is stored as dates, times or durations."""
-        return self.series.dtype.kind in "mM"
+        """Whether it is stored as dates or times."""
+        return self.series.dtype.kind == "M"
 
     @cached_property
     def is_whole(self) -> bool:
@@ -243,6 +249,12 @@ class Column:
                 f"Column {self.name!r} holds lists or objects. Give it one value a cell."
             ) from None
         return codes, _plain_values(values)
+
+
+def _in_days(series: pd.Series) -> pd.Series:
+    """Durations as numbers of days. Any other column stays as it is."""
+    is_duration = series.dtype.kind == "m" or (series.dtype == object and infer_dtype(series) == "timedelta")
+    return series.astype("timedelta64[us]") / pd.Timedelta(days=1) if is_duration else series
 
 
 def _code_type(values: int) -> np.dtype:

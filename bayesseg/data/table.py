@@ -12,9 +12,11 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import Count, Notice
+from bayesseg.base.notice import Count, Notice, Severity
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.data.column import Column, answer_key
+from bayesseg.data.listed_codes import ListedCodes, labelled_codes
 from bayesseg.data.pieces import WholeFile, all_blank
 from bayesseg.data.ranges import strayed
 from bayesseg.data.roles import Roles
@@ -69,6 +71,8 @@ class Table:
         How many leading rows came with the frame; the rest are people known only from their tasks.
     scoring, partial : bool
         Whether these are new respondents for an existing fit, and whether columns may then be absent.
+    findings : dict
+        What was worked out once about the table as a whole, by the class of the result.
     """
 
     frame: pd.DataFrame
@@ -80,6 +84,8 @@ class Table:
     given: int | None = None
     scoring: bool = False
     partial: bool = False
+    findings: dict[type, Any] = field(default_factory=dict, init=False)
+    _unchecked: dict[Name, Column] = field(default_factory=dict, init=False)
     _design: set[Name] = field(default_factory=set)
     _columns: dict[Name, Column] = field(default_factory=dict)
 
@@ -102,9 +108,18 @@ class Table:
     def column(self, name: Name) -> Column:
         """The column of that name, with its codes for no answer. One that is absent is refused, unless `partial`."""
         if name not in self._columns:
-            self._columns[name] = self._read(name)
-            self._note_doubts(self._columns[name])
+            column = self.unchecked(name)
+            if column.missing and not self.scoring:
+                self._listed_codes().refuse_harm(name)
+            self._columns[name] = column
+            self._note_doubts(column)
         return self._columns[name]
+
+    def unchecked(self, name: Name) -> Column:
+        """A column that only lends evidence about others. Nothing is said or refused on its own account."""
+        if name not in self._unchecked:
+            self._unchecked[name] = self._read(name)
+        return self._unchecked[name]
 
     def mark_design(self, names: Iterable[Name]) -> None:
         """Say which columns the researcher wrote, such as items and prices. A list of missing codes skips them."""
@@ -130,6 +145,20 @@ class Table:
         if notice not in self.notes:
             self.notes.append(notice)
 
+    def note_answers(self, code: str, text: str, count: int, name: Name, severity: Severity) -> None:
+        """Tell the user of some answers in a column, in one notice with the other columns that have such."""
+        names, at = [name], len(self.notes)
+        for i, earlier in enumerate(self.notes):
+            if earlier.code == code and earlier.parts[0] == text:
+                if name in earlier.columns:
+                    return
+                names, at, count = [*earlier.columns, name], i, count + int(earlier.counts[0].number)
+        # The pieces of a file must say the same, to be added up.
+        where = "." if self.scoring else f" in column {some(names)}."
+        self.notes[at : at + 1] = [
+            Notice(code, text, Count(int(count), "answer"), where, severity=severity, columns=names)
+        ]
+
     def set_aside(self, names: Iterable[Name], what: str = "column") -> None:
         """Tell the user that these columns were not used, since they do not vary."""
         names = tuple(names)
@@ -140,6 +169,8 @@ class Table:
         series = self._series(name)
         missing = self._missing_in(name)
         trusted = self.roles.trusts(name)
+        if not trusted:
+            missing += tuple(self._labelled_codes(name, series))
         if self.scoring and not trusted:
             missing += self._new_missing_codes(name, series, missing)
         return Column(name, series, self.rows, missing, trusted, self.whole)
@@ -148,6 +179,19 @@ class Table:
     def _has_one_list_of_codes(self) -> bool:
         """Whether ``missing=`` was one list for all columns, and no dict."""
         return not isinstance(self.roles.missing, dict)
+
+    def _labelled_codes(self, name: Name, series: pd.Series) -> dict[float, str]:
+        """The numbers in a column of answers that the file labels as no answer, with their labels."""
+        is_other = (
+            name in self._design or name in self.roles.reserved or self.roles.type_of(name) == "nominal"
+        )
+        return {} if is_other else labelled_codes(series, self.codes_of(name))
+
+    def _listed_codes(self) -> ListedCodes:
+        if ListedCodes not in self.findings:
+            listed = {name: codes for name in self.frame.columns if (codes := self._missing_in(name))}
+            self.findings[ListedCodes] = ListedCodes(self.frame, listed, self._has_one_list_of_codes)
+        return self.findings[ListedCodes]
 
     def _missing_in(self, name: Name) -> tuple[Any, ...]:
         """The values that mean no answer in a column: the user's codes, and the file's labels for them."""
@@ -161,14 +205,22 @@ class Table:
         return (*codes, *labels)
 
     def _note_doubts(self, column: Column) -> None:
+        if column.missing:
+            self._note_labelled_codes(column)
         if not self.scoring:
-            if column.missing and column.is_numeric and self._has_one_list_of_codes:
+            if self._missing_in(column.name) and column.is_numeric and self._has_one_list_of_codes:
                 self._note_codes_in_range(column)
             return
         if column.name in self and column.name not in self._design:
             self._note_if_blank(column)
         if column.name in self.roles.usual and column.is_numeric:
             self._note_if_strayed(column)
+
+    def _note_labelled_codes(self, column: Column) -> None:
+        for code, label in self._labelled_codes(column.name, column.series).items():
+            if code not in self.roles.missing_in(column.name) and (count := (column.series == code).sum()):
+                text = f"{code:g} is labelled {some([label])}, and was treated as missing: "
+                self.note_answers("labelled_no_answer", text, count, column.name, "info")
 
     def _new_missing_codes(self, name: Name, series: pd.Series, missing: tuple[Any, ...]) -> tuple[Any, ...]:
         """Codes such as 999 among new respondents' numbers, which the fit would have refused."""
@@ -202,8 +254,8 @@ class Table:
         codes = column.series[is_code].unique()
         if inside := sorted(codes[(codes > answers.min()) & (codes < answers.max())]):
             text = (
-                f"missing= blanks {some(inside)} in column {column.name!r}, which has answers on both sides. "
-                "If those are real answers too, give the codes by column."
+                f"{keyword('missing')} blanks {some(inside)} in column {column.name!r}, which has answers on "
+                "both sides. If those are real answers too, give the codes by column."
             )
             self.note(Notice("missing_code_in_range", text, columns=[column.name]))
 
@@ -240,7 +292,8 @@ class Table:
             return pd.Series(np.nan, self.frame.index)
         if self.scoring:
             raise DataError(
-                f"Column {name!r} is not in {self.title}. Add it, or pass partial=True to score without it."
+                f"Column {name!r} is not in {self.title}. Add it, or pass {keyword('partial', True)} to score "
+                "without it."
             )
         raise DataError(f"Column {name!r} is not in {self.title}. {_hint(name, self.frame.columns)}")
 

@@ -28,10 +28,18 @@ _NO = frozenset(
 )
 
 _MARKS = (".", "-", "?")
+# "Na" is a word in Portuguese and Polish, and "Null" in German, so these count only where they stand alone.
+_SHORT_FORMS = r"(?<!\w )(na|nan|(?-i:null|NULL))(?! \w)"
+# A question that stands alone has no battery to show its no-answer, so the commonest other languages are known.
+_ELSEWHERE = (
+    r"wei(ß|ss) (ich )?nicht|keine angabe|(je )?ne sai[st] pas|no (sabe|s[eé]|contesta)|n[ãa]o (sabe|sei|respondeu)"
+    r"|non s[ao]|weet (ik )?niet|nie wiem"
+    r"|(je )?pr[eé]f[eèi]\w+ (n[ãa]o|non?|ne pas) (responder|dizer|decir\w*|contestar|r[ié]s?pond\w+)"
+)
 _CANNOT_ANSWER = (
-    r"do ?n.?t know|dk|no (answer|opinion)|unsure|missing|unknown|skipped|n/?a|nan|null"
+    r"do ?n.?t know|dk|no (answer|opinion)|unsure|missing|unknown|skipped|n/a"
     r"|not (answered|applicable|asked|stated|sure)|can(no|.)?t (say|choose|tell|rate)"
-    r"|does ?n.?t apply|weiß nicht|keine angabe"
+    rf"|does ?n.?t apply|{_SHORT_FORMS}|{_ELSEWHERE}"
 )
 _WILL_NOT_ANSWER = r"refus(ed|al)|(refused?|(prefer|rather) not) (to )?(say|answer|respond|disclose|state)"
 _NO_EXPERIENCE = r"(never|not|\w+n.t) (used|heard|tried)"
@@ -73,8 +81,14 @@ def is_no_answer(label: object) -> bool:
 
 
 def may_be_no_answer(label: object) -> bool:
-    """Whether a label opens as a no-answer does. ``Never used`` and ``Don't know it`` may also be a lowest point."""
-    return mentions_no_answer(label) and bool(_OPENS_AS_NO_ANSWER.match(_phrases(str(label))[0]))
+    """Whether a label opens as a no-answer does, or has one as a part, as ``Unfamiliar (N/A)`` has.
+
+    Such a label, like ``Never used`` or ``Don't know it``, may also be a lowest point.
+    """
+    if not mentions_no_answer(label):
+        return False
+    phrases = _phrases(str(label))
+    return bool(_OPENS_AS_NO_ANSWER.match(phrases[0])) or any(map(_WHOLLY_NO_ANSWER.fullmatch, phrases))
 
 
 def _phrases(label: str) -> list[str]:

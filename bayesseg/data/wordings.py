@@ -124,6 +124,25 @@ def is_negative(label: str) -> bool:
     return _is_negative_stem(stem) or stem == "terrible"
 
 
+def is_utmost(label: str) -> bool:
+    """Whether no degree lies beyond this one, as none does beyond ``Always`` and ``Strongly agree``."""
+    words = _words(label)
+    degree, _ = _degree_and_stem(words)
+    return words in ("always", "never") or degree == "strongly" or _DEGREES[degree] > _DEGREES["very"]
+
+
+def is_balanced(points: Sequence[str]) -> bool:
+    """Whether a scale runs from a degree of one word to the same degree of its opposite."""
+    (first, low), (last, high) = (_degree_and_stem(_words(point)) for point in (points[0], points[-1]))
+    return first == last != "" and (_opposes(low, high) or _opposes(high, low))
+
+
+def shares_words(labels: Sequence[str], points: Sequence[str]) -> bool:
+    """Whether any of the labels has the word that a scale's end grades, as ``Agree up to a point`` has."""
+    stems = {_degree_and_stem(_words(point))[1] for point in (points[0], points[-1])}
+    return any(stem in _words(label).split() for label in labels for stem in stems)
+
+
 @lru_cache(1024)
 def _words(label: str) -> str:
     """A label in lower case, without its numbers and marks, and in the usual one of its synonyms."""

@@ -103,7 +103,8 @@ def test_a_gap_in_the_codes_sets_a_doubtful_label_apart(tmp_path):
 
 
 def test_the_user_hears_where_a_guess_was_overruled():
-    assert read(ordered(ACCEPTANCE))[2] == {"declared_point_kept"}
+    assert read(ordered(ACCEPTANCE))[2] == set()
+    assert read(ordered(["Disagree", "Don't know", "Agree"]))[2] == {"declared_point_kept"}
     assert read(ordered(["Poor", "Good", "Fair", "Excellent"]))[2] == {"order_against_wording"}
     assert read(ordered(SATISFACTION[::-1]))[2] == set()
 

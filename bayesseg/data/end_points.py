@@ -1,0 +1,140 @@
+"""Whether the last point of a battery's scale is a rating, judged by what those who gave it say elsewhere.
+
+Each item is predicted from the others, on the points that are not in question. Along a real scale the prediction
+rises to the very end, so those at the last point score at least as high as those at the upper points before it.
+Those who had no answer score about the average. So with ``u`` and ``e`` the mean predictions at the upper points and
+at the end, both measured from the average, a real end has ``e ≥ u`` and a code for no answer has ``e ≈ 0``.
+
+The predictions leave out both ends of the other items, since people who favour extremes use both, and people
+who skip one question skip several. Their weights come from other respondents, so that noise predicts nothing.
+An end that mostly careless or extreme respondents choose also has a low ``e``. It is told from a code by their
+other answers, which lie unusually far out.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bayesseg.base.arrays import Array, fingerprint
+from bayesseg.stats.sampling import systematic_sample
+
+# Bounds on the work. So many respondents and items show any pattern that would matter to a segmentation.
+_RESPONDENTS = 5000
+PARTNERS = 40
+_FOLDS = 5
+# In standard errors: how clearly the items must go together, the end fall short of the upper points, and a real
+# end exceed the average. `benchmarks/no_answer_codes.py` measures what they let through.
+_RELATED = 3.5
+_FALLS_SHORT = 2.3
+_EXCEEDS = 3.0
+# And how clearly the other answers of those at the end must lie far out.
+_FAR_OUT = 2.5
+# One item is related to the others if it reaches this.
+_ITEM_RELATED = 2.0
+# As shares of u, how low e must be for a code, and how high for a rating.
+_AS_NO_ANSWER = 0.5
+_AS_RATING = 1.0
+# Several last values that more than this share give are one side of a scale, without which only styles would show.
+_MOST_WITH_SEVERAL = 0.35
+
+
+@dataclass(frozen=True, eq=False)
+class EndPoint:
+    """What the other answers say about the last values of some items' scale.
+
+    Attributes
+    ----------
+    total, weight : ndarray of shape (items, respondents)
+        Each prediction is a weighted mean of the partners that the respondent answered, ``total / weight``.
+    upper : ndarray of shape (items, respondents)
+        The square of how far above the item's mean an answer lies; 0 below it and for the values in question.
+    at_first, at_end : ndarray of bool, shape (items, respondents)
+        Who gave the first of the values in question, and who any of them.
+    spread : ndarray of shape (respondents,)
+        By how much a respondent's squared deviations from the items' means exceed the usual ones, in sum.
+    """
+
+    total: Array
+    weight: Array
+    upper: Array
+    at_first: Array
+    at_end: Array
+    spread: Array
+
+    @classmethod
+    def of(cls, answers: Array, value: float) -> Self:
+        """From answers of shape (items, respondents), with NaN for gaps. All from `value` up are in question."""
+        own = _centred(answers, answers < value)
+        partners = answers[:PARTNERS]
+        is_inner = (partners < value) & (partners > np.fmin.reduce(partners, axis=None))
+        others = _centred(partners, is_inner)
+        total, weight = np.zeros((2, *answers.shape))
+        products, squares = own @ others.T, own**2 @ (others**2).T
+        for fold in range(_FOLDS):
+            x, y = own[:, fold::_FOLDS], others[:, fold::_FOLDS]
+            z = (products - x @ y.T) / np.sqrt(np.maximum(squares - x**2 @ (y**2).T, 1e-9))
+            np.fill_diagonal(z, 0)
+            # Associations within one standard error of nothing would only add noise.
+            slopes = z - z.clip(-1, 1)
+            total[:, fold::_FOLDS] = slopes @ y
+            weight[:, fold::_FOLDS] = np.abs(slopes) @ is_inner[:, fold::_FOLDS]
+        spread = _centred(own[:PARTNERS] ** 2, partners < value).sum(axis=0)
+        return cls(total, weight, np.maximum(own, 0) ** 2, answers == value, answers >= value, spread)
+
+    def breaks_order(self, items: Sequence[int]) -> bool:
+        """Whether those who gave these items the values in question, and even the first, are clearly not at the top."""
+        are_several = (self.at_end[items] != self.at_first[items]).any()
+        if are_several and self.at_end[items].mean(axis=1).max() > _MOST_WITH_SEVERAL:
+            return False
+        return self._fall_short(items, self.at_end) and self._fall_short(items, self.at_first)
+
+    def keeps_order(self, items: Sequence[int]) -> bool:
+        """Whether those who gave the first of them clearly are."""
+        upper, end, related, _, exceeds = self._pooled(items, self.at_first)
+        return related > _ITEM_RELATED and exceeds > _EXCEEDS and end > _AS_RATING * upper
+
+    def is_related(self, item: int) -> bool:
+        """Whether the others predict this item at all."""
+        return self._pooled([item], self.at_end)[2] > _ITEM_RELATED
+
+    def _fall_short(self, items: Sequence[int], people: Array) -> bool:
+        upper, end, related, short, _ = self._pooled(items, people)
+        spread = people[items].sum(axis=0) * self.spread
+        is_style = spread.sum() > _FAR_OUT * np.linalg.norm(spread) and end > -_AS_NO_ANSWER * upper
+        return related > _RELATED and short > _FALLS_SHORT and end < _AS_NO_ANSWER * upper and not is_style
+
+    def _pooled(self, items: Sequence[int], people: Array) -> tuple[float, float, float, float, float]:
+        """u, and e of these people; then u, u - e and e in standard errors, with respondents as the units."""
+        total, weight = self.total[items], self.weight[items]
+        groups = np.array([self.upper[items], people[items]])
+        sizes = (groups * weight).sum(axis=-1, keepdims=True)
+        # Each item counts as much as the smaller of its two groups allows.
+        share = sizes.prod(axis=0) / np.maximum(sizes.sum(axis=0), 1e-9)
+        if not share.any():
+            return 0, 0, 0, 0, 0
+        in_mean = groups / np.maximum(sizes, 1e-9)
+        upper_by_item = (in_mean[0] * total).sum(axis=-1, keepdims=True)
+        in_upper, in_end = in_mean * share / share.sum()
+        upper, end = (in_upper * total).sum(), (in_end * total).sum()
+        # Residuals are taken from the value under test, so that a handful of people cannot look certain.
+        from_upper = total - upper_by_item * weight
+        errors = [in_upper * from_upper, (in_upper - in_end) * from_upper, in_end * total]
+        error = np.maximum(np.linalg.norm(np.sum(errors, axis=1), axis=1), 1e-9)
+        return upper, end, upper / error[0], (upper - end) / error[1], end / error[2]
+
+
+def sampled_rows(columns: Sequence[Array], frequency: Array | None, most: int = _RESPONDENTS) -> Array:
+    """Rows at even steps through an order that depends on their content alone."""
+    order = fingerprint(columns, len(columns[0])).argsort()
+    counts = np.ones(len(order)) if frequency is None else frequency[order]
+    size = int(np.clip(counts.cumsum()[-1], 1, most))
+    return order[systematic_sample(counts, size, exact_ties=True)]
+
+
+def _centred(answers: Array, is_used: Array) -> Array:
+    """The used answers less their item's mean, and 0 for the others."""
+    used = np.where(is_used, answers, 0)
+    mean = used.sum(axis=1, keepdims=True) / np.maximum(is_used.sum(axis=1, keepdims=True), 1)
+    return np.where(is_used, used - mean, 0)
