@@ -54,7 +54,10 @@ nav:
       - coming-from.md
   - Data:
       - files.md
+      - task-files.md
+      - codebook.md
       - columns.md
+      - customers.md
       - variable-selection.md
       - large-data.md
       - limits.md

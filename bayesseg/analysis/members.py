@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.analysis.matching import Mismatch, find_respondents, join_columns
-from bayesseg.base.arrays import Array, Name
+from bayesseg.base.arrays import TINY, Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
 from bayesseg.columns.variable import Variable
@@ -30,7 +30,6 @@ _CERTAIN = 0.998
 # New people keep the fit's shares if their mean memberships are within this many times 1 / sqrt(n) of them,
 # which is less than half the standard error of a share of 50%.
 _SAME_SHARES = 0.2
-_TINY = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +115,8 @@ class Members:
         cls, fit: Segmentation, study: Study, frame: pd.DataFrame, known: Array | None, notes: list[Notice]
     ) -> Self:
         """`known` holds the fit's memberships of these people, if they are its respondents."""
+        if known is not None and len(silent := _without_answers(fit, study)):
+            study = replace(study, left_out=np.union1d(study.left_out, silent))
         source, joining = unmerged(fit)
         model = latent_model(source)
         if model is None:
@@ -159,8 +160,8 @@ class Members:
     def prior(self) -> Array:
         """The probabilities before any answer is seen, of shape (people, segments), or one row for all."""
         if self.model is None:
-            return np.maximum(self._mean(self.posterior)[None], _TINY)
-        return np.maximum(self.model.prior_membership(self.study), _TINY)
+            return np.maximum(self._mean(self.posterior)[None], TINY)
+        return np.maximum(self.model.prior_membership(self.study), TINY)
 
     @cached_property
     def likelihood(self) -> Array:
@@ -205,7 +206,7 @@ class Members:
             return normalised(moves.posterior * self._share_ratio)
         moved_shares = weights @ moves.prior
         shares = moved_shares / moved_shares[0] * self.shares
-        return normalised(moves.posterior / np.maximum(moves.prior, _TINY) * shares[:, None])
+        return normalised(moves.posterior / np.maximum(moves.prior, TINY) * shares[:, None])
 
     def _mean(self, values: Array) -> Array:
         return values[0] if len(values) == 1 else self.weights @ values / self.weights.sum()
@@ -227,6 +228,20 @@ def spaced_rows(weights: Array, most: int = _PERTURBED_ROWS) -> Array:
     """Evenly spaced rows among those with a weight: by default, few enough to perturb."""
     rows = np.flatnonzero(weights)
     return rows[evenly_spaced(len(rows), most, include_last=False)]
+
+
+def _without_answers(fit: Segmentation, study: Study) -> Array:
+    """The rows of those who gave none of the answers that made the segments, and so tell nothing about them."""
+    answered = np.zeros(len(study), bool)
+    for person in study.persons.values():
+        answered[person] = True
+    for variable in fit.variables:
+        if variable.family and not answered.all():
+            if variable.name not in study.frame or not (variable.numeric or variable.levels is not None):
+                return np.empty(0, int)
+            values = variable.read(study.people)
+            answered |= ~np.isnan(values) if variable.levels is None else values >= 0
+    return np.flatnonzero(~answered) if answered.any() else np.empty(0, int)
 
 
 def _as_labels(probabilities: Array, shares: Array) -> Array:

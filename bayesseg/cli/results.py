@@ -1,16 +1,19 @@
 """What `demo` and `segment` print."""
 
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 
 from bayesseg.base.shortening import shortened
+from bayesseg.base.wording import some
 from bayesseg.cli.printing import show
+from bayesseg.data.vocabulary import NOT_TICKED
 from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.reporting.headlines import estimate_table, headline_rows
 from bayesseg.reporting.reliability import Reliability, grade
-from bayesseg.reporting.wording import answer_text
+from bayesseg.reporting.wording import answer_text, short_labels
 from bayesseg.results.display import Displayed, Summary, summary_of
 from bayesseg.results.segmentation import Segmentation
 
@@ -31,16 +34,35 @@ _LONGEST_NAME = 60
 _MOST_PADDING = 40
 
 
-def print_types(types: pd.DataFrame) -> None:
-    rows = [("column", "type", "family", "reason"), *types.rename(index=str).itertuples()]
-    widths = [min(max(len(row[i]) for row in rows), _MOST_PADDING) for i in range(3)]
-    lines = ["  ".join([*map(str.ljust, cells, widths), reason]) for *cells, reason in rows]
-    show("\n".join(lines))
+def print_types(types: pd.DataFrame, *, brief: bool = False) -> None:
+    """The codebook. In `brief`, a question whose columns are all read alike takes one line."""
+    rows = [("column", "type", "family", "role", "reason")]
+    lines = zip(
+        types.index,
+        types.question,
+        types.label,
+        types.type,
+        types.family,
+        types.role,
+        types.reason,
+        strict=True,
+    )
+    for (question, *reading), group in groupby(lines, lambda line: (line[1], *line[3:6])):
+        names, _, labels, *_, reasons = zip(*group, strict=True)
+        if brief and question and len(names) > 1:
+            why = some(labels, 3) if reading[-1] == "basis" else reasons[0]
+            rows.append((f"{shortened([question], _MOST_PADDING - 6)[0]} ({len(names)})", *reading, why))
+            continue
+        for name, label, reason in zip(names, labels, reasons, strict=True):
+            is_long = brief and len(str(name)) > _MOST_PADDING
+            rows.append((shortened([label], _MOST_PADDING)[0] if is_long else str(name), *reading, reason))
+    widths = [min(max(len(row[i]) for row in rows), _MOST_PADDING) for i in range(4)]
+    show("\n".join("  ".join([*map(str.ljust, cells, widths), reason]) for *cells, reason in rows))
 
 
 def print_fit(fit: Segmentation) -> None:
     if len(fit.types):
-        print_types(fit.types)
+        print_types(fit.types, brief=True)
     search = fit.search
     if search is not None and len(search) > 1:
         # Replication decides where AIC3 does not level off, so the two are seen together.
@@ -92,9 +114,9 @@ def _estimates(fit: LatentClassFit) -> pd.DataFrame:
         parameter.replace("_", " ") if pd.isna(level) else answer_text(level)
         for parameter, level in zip(quantities.parameter, quantities.level, strict=True)
     ]
-    index = pd.MultiIndex.from_arrays([list(map(str, quantities.variable)), labels])
+    names = short_labels(fit.variables)
+    index = pd.MultiIndex.from_arrays([[names.get(name, str(name)) for name in quantities.variable], labels])
     table = pd.DataFrame(rows.estimate.to_numpy().reshape(-1, fit.k), index, fit.segments)
     place = {variable.name: position for position, variable in enumerate(fit.variables)}
-    return table.iloc[
-        np.argsort([place.get(name, len(place)) for name in quantities.variable], kind="stable")
-    ]
+    order = np.argsort([place.get(name, len(place)) for name in quantities.variable], kind="stable")
+    return table.iloc[[row for row in order if labels[row] != NOT_TICKED]]

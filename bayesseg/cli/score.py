@@ -25,9 +25,13 @@ def score(
     chunk_rows: Annotated[int, typer.Option(min=1, metavar="N", help="Rows held at once.")] = 50_000,
     tasks: arguments.Tasks = None,
     design: arguments.Design = None,
+    labels: arguments.Labels = None,
     invalid_tasks: Annotated[
         str | None, arguments.in_tasks("'drop' leaves out contradictory tasks.", "POLICY")
     ] = None,
+    rfm: arguments.Rfm = None,
+    until: arguments.Until = None,
+    date_format: arguments.DateFormat = None,
     sheet: arguments.Sheet = None,
     header: arguments.Header = None,
     decimal: arguments.Decimal = None,
@@ -38,6 +42,7 @@ def score(
     picks: arguments.Picks = None,
     best: arguments.Best = None,
     none: arguments.NoneOffered = None,
+    buy: arguments.Buy = None,
 ) -> None:
     """Assign the people in FILE to the segments of MODEL.
 
@@ -64,7 +69,7 @@ def score(
     def tables() -> Iterator[Any]:
         nonlocal tally
         scorer = scoring.opened(model, invalid_tasks)
-        for kept, membership in scoring.scored(scorer, inputs, id, keep, missing, partial, chunk_rows):
+        for kept, membership in scoring.scored(scorer, inputs, id, keep, missing, partial, chunk_rows, out):
             tally += scoring.count_segments(membership)
             progress.advance(0, f"Scored {counted(tally.sum(), 'respondent')}")
             yield assignments(membership, kept)

@@ -10,7 +10,10 @@ from bayesseg.base.errors import DataError, Problems
 from bayesseg.cli import arguments, outputs, results
 from bayesseg.cli.inputs import Inputs, OpenedFiles, refuse_overwriting
 from bayesseg.cli.printing import warnings_last
+from bayesseg.cli.rows import kept_rows
 from bayesseg.cli.study_file import Settings, was_saved
+from bayesseg.columns.codebook_table import columns_to_keep_as_text
+from bayesseg.data.roles import Missing
 from bayesseg.results.segmentation import respondents_of
 from bayesseg.selection.automatic import segment
 
@@ -21,7 +24,7 @@ if TYPE_CHECKING:
 _AS_GIVEN = (
     "method target starts seed weights frequency asked max_variables criterion min_size prior_strength draws "
     "chains distance center trim linkage standardize alpha max_depth min_parent min_child answer convention "
-    "anchor anchoring scales invalid_tasks strata clusters"
+    "anchor anchoring scales invalid_tasks strata clusters codebook available"
 )
 
 
@@ -31,13 +34,15 @@ def run(settings: Settings) -> None:
     studies = _check_destinations(given, settings, inputs)
     # A failure after the fit is reported once everything else has been written.
     with warnings_last(), Problems() as problems:
-        opened = inputs.open(given.id)
+        opened = inputs.open(given.id, columns_to_keep_as_text(given.codebook))
+        codes = _missing_codes(given, opened)
+        opened = kept_rows(opened, given.where or (), given.id, codes)
         # Every option is read before the fit, so that a mistyped one wastes no time.
         profile = _profile_columns(given, opened.columns)
         typing = _typing_options(given, opened.columns)
         merged = [] if given.merge is None else arguments.whole_numbers(given.merge, "--merge")
         names = _segment_names(given)
-        options = _model_options(given, opened, inputs.file_holds_tasks)
+        options = _model_options(given, opened)
 
         unedited = segment(opened.data, tasks=opened.tasks or None, **options)
         fit = unedited
@@ -96,7 +101,7 @@ def _check_destinations(given: SimpleNamespace, settings: Settings, inputs: Inpu
     if source is not None and not settings.departs_from_source:
         # The file that is being rerun already says all that would be saved.
         studies = [path for path in studies if not (path.exists() and path.samefile(source))]
-    read = inputs.paths if source is None else [*inputs.paths, source]
+    read = [path for path in (*inputs.paths, source, given.codebook) if path is not None]
     refuse_overwriting([*written, *studies], read)
     for path in studies:
         if path.exists() and not was_saved(path):
@@ -118,23 +123,21 @@ def _segment_names(given: SimpleNamespace) -> dict[Any, str]:
     return {arguments.value(number): name for number, name in names.items()}
 
 
-def _model_options(given: SimpleNamespace, opened: OpenedFiles, tasks_only: bool) -> dict[str, Any]:
-    """Those of `bayesseg.segment`. With `tasks_only`, no column is segmented on unless it is named."""
+def _model_options(given: SimpleNamespace, opened: OpenedFiles) -> dict[str, Any]:
+    """Those of `bayesseg.segment`."""
     if given.method == "chaid" and given.k is not None:
         raise DataError(
             "A tree sets its own number of segments. In place of --k, use --max-depth or --min-child."
         )
     known = opened.columns
     basis = None
-    if given.columns or tasks_only:
+    if given.columns:
         basis = arguments.names(given.columns, opened.person_columns or known)
     targets = [given.target] if given.target else []
     # The columns that a pattern in --type or --levels may match.
     modelled = [*basis, *targets] if basis else opened.person_columns
-    reserved = given.id, given.weights, given.frequency, given.strata, given.clusters
-    answers = [name for name in opened.person_columns if name not in reserved]
     return {name: getattr(given, name) for name in _AS_GIVEN.split()} | {
-        "id": opened.id_or_likely(given.id),
+        "id": given.id if given.codebook else opened.id_or_likely(given.id),
         "columns": basis,
         "k": arguments.whole_numbers("1-8" if given.k is None else given.k, "--k"),
         "select": given.select_by or given.select,
@@ -142,12 +145,18 @@ def _model_options(given: SimpleNamespace, opened: OpenedFiles, tasks_only: bool
         "levels": arguments.levels(given.levels, modelled),
         "covariates": arguments.names(given.covariates, known),
         "categorical": arguments.names(given.categorical, known),
-        "missing": arguments.missing_codes(given.missing, known, answers),
+        "missing": _missing_codes(given, opened),
         "styles": int(given.styles) if given.styles.isdecimal() else given.styles,
         "attributes": arguments.names(given.attributes, known) or None,
         "partial": given.partial or None,
         "exhaustive": given.exhaustive or None,
     }
+
+
+def _missing_codes(given: SimpleNamespace, opened: OpenedFiles) -> Missing:
+    reserved = given.id, given.weights, given.frequency, given.strata, given.clusters
+    answers = [name for name in opened.person_columns if name not in reserved]
+    return arguments.missing_codes(given.missing, opened.columns, answers)
 
 
 def _typing_options(given: SimpleNamespace, known: list[str]) -> dict[str, Any]:

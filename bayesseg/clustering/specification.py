@@ -2,46 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 
 from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
-from bayesseg.base.record import Saved
 from bayesseg.clustering.sample import DistanceSample
-from bayesseg.data.roles import Missing, Roles, Types
+from bayesseg.data.roles import RespondentOptions
 
 
 @dataclass(frozen=True)
-class ClusteringSpecification(Saved):
-    """The options that say who the respondents are and how to read their answers."""
-
-    _: KW_ONLY
-    categorical: Sequence[Name] = ()
-    id: Name | None = None
-    weights: Name | None = None
-    frequency: Name | None = None
-    strata: Name | None = None
-    clusters: Name | None = None
-    missing: Missing = ()
-    types: Types = field(default=None, hash=False)
-
-    @cached_property
-    def roles(self) -> Roles:
-        """The same options, checked, as a `Study` takes them."""
-        categorical = listed(self.categorical)
-        return Roles(
-            self.id,
-            self.weights,
-            self.frequency,
-            self.missing,
-            categorical,
-            types=self.types,
-            strata=self.strata,
-            clusters=self.clusters,
-        )
+class ClusteringSpecification(RespondentOptions):
+    """A method without families, which is given its columns by name."""
 
     def _freeze(self, option: str, other_columns: Sequence[Name] = ()) -> None:
         """Check the columns in `option`, and copy every list so that the user cannot change it later."""
@@ -50,14 +23,8 @@ class ClusteringSpecification(Saved):
             raise DataError(f"{option} is empty. Name the columns to segment on.")
         limits.check(len(names), limits.COLUMNS, "Columns", "Use fewer.")
         self.roles.refuse_misuse([*names, *other_columns])
-        frozen = {
-            option: names,
-            "missing": self.roles.missing,
-            "categorical": self.roles.categorical,
-            "types": self.roles.types or None,
-        }
-        for name, value in frozen.items():
-            object.__setattr__(self, name, value)
+        self._freeze_options()
+        object.__setattr__(self, option, names)
 
 
 @dataclass(frozen=True)

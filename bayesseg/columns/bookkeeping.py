@@ -7,16 +7,28 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name, fingerprint
-from bayesseg.data.column import Column
+from bayesseg.data.column import Column, answer_key
+from bayesseg.data.exports import export_metadata
+from bayesseg.data.ids import is_named_as_id, words_of
 from bayesseg.data.measures import FEWEST_SERIALS, is_serial
 from bayesseg.data.table import Table
 from bayesseg.data.vocabulary import SCALE_POINTS
 
-_ID = re.compile(
-    r"(.* )?(id|uuid|guid)( \d+)?|id .*|(resp|respondent|case|person|user|cust|customer|panel\w*|hh|p|s|u)id"
-    r"|(sys )?(resp|respondent|case|customer|account|record|row|person|participant"
-    r"|interview|subject) ?(num|number|nr|no)?"
-    r"|serial|index|unnamed \d+|lfdn"
+_DEMOGRAPHIC = re.compile(
+    r"\b((pp|resp|hh)?(age|gender|sex|educ?(ation)?|income)|agegroup|birth ?year|yob|ethnic\w*|race|religion"
+    r"|marital|married|occupation|employment|(household|hh|family) ?size|region|country|state|province|city"
+    r"|(fe)?male|alter|geschlecht|bildung|einkommen|bundesland|âge|sexe|revenus?|région|edad|sexo|g[eéê]nero"
+    r"|ingresos?|idade|renda|escolaridade|regi(ão|ón|one)|età|sesso|reddito|leeftijd|geslacht|wiek|płeć)\b"
+)
+_SEX = re.compile(
+    "(fe)?male|[mf]|(wo)?m[ae]n|männlich|weiblich|homme|femme|hombre|mujer|masculino|fem[ei]nino|uomo|donna|vrouw"
+    "|kobieta|mężczyzna|мужской|женский|[男女]性?"
+)
+_ASKS_DEMOGRAPHIC = re.compile(
+    r"\bhow old\b|\b(what|which) .*\byour (\w+ )?(age|gender|sex|income|education|ethnicity)$"
+)
+_FIELDWORK = re.compile(
+    r"(.* )?(version|wave|quota|rotation|interviewer|device|segment|cluster)( \d+)?|cell|block|mode|source|panel"
 )
 _WEIGHT = re.compile(r"(.* )?([pfi]?weights?|wts?|wgh?ts?|gewicht|poids|pond)( .*)?|wt(ss|final|int|mec)\w*")
 _ONLY_WEIGHT = re.compile(
@@ -32,6 +44,8 @@ _POSTAL = re.compile(r"(.* )?(zip|zipcode|post ?code|postal|plz|phone|telephone)
 _DATE = re.compile(r"(?<!\bto )\b(date|datetime|timestamp)\b")
 _EVENT = re.compile(r"\b(day|time|start(ed)?|end(ed)?|submitted|completed|created|recorded|when)\b")
 
+# A longer text is a statement or a question, in which a word such as "age" may only be mentioned.
+_LONGEST_TOPIC = 5
 # A column with more different values than this is no closed question.
 _MOST_OPTIONS = 20
 # Eight digits, as in account numbers. Few amounts are so long.
@@ -55,30 +69,30 @@ _FIELDWORK_DAYS = 92
 _TRACKING_DAYS = 400
 
 
-def words_of(name: Name) -> str:
-    """``"RespondentID_2"`` as ``"respondent id 2"``."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)", " ", str(name))
-    return " ".join(re.findall(r"[^\W_]+", spaced)).casefold()
-
-
 def metadata_of(frame: pd.DataFrame) -> set[Name]:
     """What survey software adds to an export, also where the file was not opened with `read`."""
-    # Imported here, so that only those who read files pay for loading the readers.
-    from bayesseg.data.files.exports import export_metadata
-
     names = [name for name in frame.columns if isinstance(name, str)]
     timings = [name for name in names if _PARADATA.fullmatch(words_of(name))]
     return {*frame.attrs.get("metadata", ()), *export_metadata(names), *timings}
 
 
-def is_named_as_id(name: Name) -> bool:
-    """Whether the name is such as ``RespID``, ``household_id`` or ``serial``."""
-    return bool(_ID.fullmatch(words_of(name)))
+def describes_people(table: Table, name: Name) -> bool:
+    """Whether a column's name or answers are those of a demographic question, or of a record of the fieldwork."""
+    wording = table.frame.attrs.get("questions", {}).get(name) or name
+    for words in {words_of(name), words_of(wording)}:
+        # A statement such as "Brands for my age group appeal to me" is no question about age.
+        pattern = _DEMOGRAPHIC if len(words.split()) <= _LONGEST_TOPIC else _ASKS_DEMOGRAPHIC
+        if is_fieldwork(words) or pattern.search(words):
+            return True
+    column = table.column(name)
+    if column.is_numeric or len(column.distinct.values) > _MOST_OPTIONS:
+        return False
+    return sum(bool(_SEX.fullmatch(answer_key(value))) for value in column.distinct.values) > 1
 
 
-def is_respondent_id(name: Name) -> bool:
-    """Whether the name is that of a respondent's id, as against a household's or a shop's, which may repeat."""
-    return bool(re.fullmatch(r"(resp|respondent|response|case|panel\w*) ?id|id|uuid", words_of(name)))
+def is_fieldwork(name: Name) -> bool:
+    """Whether the name is that of a questionnaire's version, a quota cell, an earlier segment or the like."""
+    return bool(_FIELDWORK.fullmatch(words_of(name)))
 
 
 def why_id(column: Column) -> str | None:

@@ -4,8 +4,10 @@ What the user states beats what the file declares, which beats what the values s
 """
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,15 +16,19 @@ from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.columns import bookkeeping
+from bayesseg.columns.excerpt import Excerpt
 from bayesseg.columns.levels import holds_dates, holds_email_addresses, mostly_differs
 from bayesseg.columns.number_types import Guess, is_overdispersed, type_of_numbers
 from bayesseg.columns.order import follows_battery, unordered
+from bayesseg.columns.questions import SurveyQuestion, common_types, find_questions, find_rankings
 from bayesseg.columns.rating_scales import rating_points
+from bayesseg.columns.stems import question_name, split_texts
+from bayesseg.columns.tick_lists import listed_options
 from bayesseg.columns.ticks import are_ticks, is_box
 from bayesseg.columns.variable import Variable
 from bayesseg.data.column import Column, answer_key
+from bayesseg.data.ids import is_named_as_id, words_of
 from bayesseg.data.missing_codes import find_sentinels
-from bayesseg.data.numbers import are_tick_lists
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.data.vocabulary import SCALE_POINTS
@@ -35,6 +41,8 @@ _PROBE = 5000
 _FEWEST_VERBATIMS = 8
 _CONSTANT = Guess("constant", "everyone who answered agrees")
 
+_TICK_LISTS = Guess("nominal", "lists of ticks", "lists")
+
 _CODE_NOUN = (
     r"region|gender|sex|race|ethnic\w*|religion|country|state|marital( status)?|occupation|industry"
     r"|language|code|id|type|group|cell|version|segment|cluster"
@@ -46,24 +54,73 @@ _ASKS_WHICH = re.compile(rf"\b(what|which|where|name|kind|part|area|liv\w+|born|
 _NAMED_AS_OPEN = re.compile(r".* (text|oe|other|specify)|(.* )?(comments?|verbatim|please specify)( .*)?")
 
 
+class Inferred(NamedTuple):
+    """The columns' `variables`, as yet without levels, the `questions` that several of them make up, and
+    the columns whose cells are `lists` of ticks.
+    """
+
+    variables: list[Variable]
+    questions: list[SurveyQuestion]
+    lists: list[Name]
+    excerpt: Excerpt
+
+
 def infer_types(study: Study, names: Sequence[Name], *, named: bool) -> list[Variable]:
-    """The type of each column, with the reason but as yet no levels. A declaration beats any guess.
+    """The variables of `infer`."""
+    return infer(study, names, named=named).variables
+
+
+def infer(study: Study, names: Sequence[Name], *, named: bool) -> Inferred:
+    """The type of each column, with the reason. A declaration beats any guess, and a question its single columns.
 
     Columns that the user `named` are set aside only on strong evidence.
     """
     table = study.people
     metadata = set(table.frame.attrs.get("metadata", ())) if named else bookkeeping.metadata_of(table.frame)
-    guesses = {name: _declared(study, name, metadata) or _guess(table, name, named) for name in names}
+    declared = {name: guess for name in names if (guess := _declared(study, name, metadata))}
+    guesses = {name: declared.get(name) or _guess(table, name, named) for name in names}
+    boxes = [name for name, guess in guesses.items() if guess.type == "ticks" and name not in declared]
+    if not are_ticks([_commonest_answer(table.column(name)) for name in boxes]):
+        guesses |= dict.fromkeys(boxes, _CONSTANT)
+
+    excerpt = Excerpt.of(table)
+
+    def adopt_types(questions: Sequence[SurveyQuestion]) -> None:
+        for question in questions:
+            common = common_types(table, excerpt, question, guesses)
+            guesses.update({name: guess for name, guess in common.items() if name not in declared})
+
+    adopt_types(rankings := find_rankings(excerpt, guesses, declared))
+    guesses |= _by_order(study, guesses)
+    adopt_types(questions := find_questions(excerpt, guesses, declared, rankings))
     for name, guess in guesses.items():
         if guess.rule == "count" and not is_overdispersed(table.column(name), study.frequency):
             guesses[name] = Guess("count", "whole numbers that vary as their mean")
-    guesses |= _by_order(study, guesses)
-    boxes = [
-        name for name, guess in guesses.items() if guess.type == "ticks" and name not in study.roles.types
-    ]
-    if not are_ticks([_commonest_answer(table.column(name)) for name in boxes]):
-        guesses |= dict.fromkeys(boxes, _CONSTANT)
-    return [_with_gaps(table, name, guess) for name, guess in guesses.items()]
+    questions = [question for question in questions if question.evident]
+    titles = _titles(table, questions)
+    lists = [name for name, guess in guesses.items() if guess.rule == "lists"]
+    variables = [replace(_with_gaps(table, name, guesses[name]), **titles.get(name, {})) for name in guesses]
+    return Inferred(variables, questions, lists, excerpt)
+
+
+def wording_of(table: Table, name: Name) -> str:
+    """The column's question as the file words it, or else its name."""
+    return str(table.frame.attrs.get("questions", {}).get(name) or name)
+
+
+def _titles(table: Table, questions: Sequence[SurveyQuestion]) -> dict[Name, dict[str, Any]]:
+    """The ``question`` and ``label`` of each column that is part of a question. No two questions have one name."""
+    titles = {}
+    uses: Counter[str] = Counter()
+    for question in questions:
+        texts = [wording_of(table, name) for name in question.columns]
+        title = question_name(question.columns, texts)
+        uses[title] += 1
+        if uses[title] > 1:
+            title = f"{title} ({uses[title]})"
+        for name, label in zip(question.columns, split_texts(texts)[1], strict=True):
+            titles[name] = {"question": title, "label": label}
+    return titles
 
 
 def _declared(study: Study, name: Name, metadata: set[Name]) -> Guess | None:
@@ -81,6 +138,8 @@ def _declared(study: Study, name: Name, metadata: set[Name]) -> Guess | None:
         return Guess("nominal", "listed in categorical=")
     if name == study.frame.attrs.get("weight"):
         return Guess("weight", "the file declares it as its weight")
+    if name == study.frame.attrs.get("frequency"):
+        return Guess("frequency", "the file declares that it counts the respondents")
     if name in metadata:
         return Guess("metadata", "added by the survey software")
     return None
@@ -96,6 +155,8 @@ def _guess(table: Table, name: Name, named: bool) -> Guess:
     if not column.is_numeric and len(table) > _PROBE:
         head = replace(column, series=column.series.iloc[:_PROBE], rows=column.rows[:_PROBE])
         if 2 * np.count_nonzero(head.distinct.counts()) > _PROBE and not head.holds_numbers():
+            if listed_options(head):
+                return _TICK_LISTS
             return _plainly_open(head) or Guess("text", "mostly different texts")
     if column.holds_numbers():
         return _of_numbers(table, column, named)
@@ -107,20 +168,25 @@ def _by_order(study: Study, guesses: Mapping[Name, Guess]) -> dict[Name, Guess]:
     table = study.people
     bare = [name for name, guess in guesses.items() if guess.rule == "bare_scale"]
     nominal = unordered(table, bare, study.frequency)
-    revised = dict.fromkeys(nominal, Guess("nominal", "codes whose order the other answers do not follow"))
+    revised = dict.fromkeys(
+        nominal, Guess("nominal", "codes whose order the other answers do not follow", "rough")
+    )
     ratings = [name for name in bare if name not in nominal]
     for name, guess in guesses.items():
         if guess.rule == "named_scale" and follows_battery(table, name, ratings, study.frequency):
             revised[name] = Guess(
-                "rating", "named like codes, but other ratings on its scale follow its order"
+                "rating", "named like codes, but other ratings on its scale follow its order", "follows"
             )
     return revised
 
 
 def _of_labels(table: Table, column: Column, named: bool) -> Guess:
-    if guess := _plainly_open(column):
+    guess = _plainly_open(column)
+    if guess and (guess.type != "text" or not listed_options(column)):
         return guess
-    guess = None if named else _probably_open(column)
+    guess = guess or (None if named else _probably_open(column))
+    if guess and listed_options(column):
+        return _TICK_LISTS
     # An ordered categorical may have as many points as a slider.
     if guess and not (column.is_ordered and rating_points(table, column.name)):
         return guess
@@ -136,8 +202,8 @@ def _of_labels(table: Table, column: Column, named: bool) -> Guess:
         if column.is_labelled and not any(isinstance(point, str) for point in points):
             return Guess("nominal", f"{answers} numbers stored as unordered categories")
         return Guess("rating", f"{len(points)} points of a labelled scale")
-    if are_tick_lists([str(value).strip() for value in distinct.values]):
-        return Guess("nominal", "lists of ticks, each taken as one answer; bayesseg.prepare can split them")
+    if listed_options(column):
+        return _TICK_LISTS
     what = "labelled codes" if table.codes_of(column.name) else "answers"
     return Guess("nominal", f"{answers} {what} in no known order")
 
@@ -151,7 +217,7 @@ def _plainly_open(column: Column) -> Guess | None:
     is_open = mostly_differs(column)
     counts = column.distinct.counts()
     all_differ = counts.max(initial=0) == 1
-    if bookkeeping.is_named_as_id(column.name) and (is_open or (all_differ and counts.sum() > 2)):
+    if is_named_as_id(column.name) and (is_open or (all_differ and counts.sum() > 2)):
         return Guess("id", "named like an id, with many different values")
     if not is_open:
         return None
@@ -173,7 +239,7 @@ def _probably_open(column: Column) -> Guess | None:
             "text", f"{different:,} different answers, too many to segment on unless they are grouped"
         )
     is_scattered = 2 * different > answered and 2 * answered < len(column.series)
-    is_named_so = _NAMED_AS_OPEN.fullmatch(bookkeeping.words_of(column.name))
+    is_named_so = _NAMED_AS_OPEN.fullmatch(words_of(column.name))
     if not column.is_labelled and is_scattered and (different > 2 or is_named_so):
         return Guess("text", "few answers, and mostly different ones")
     return None
@@ -202,7 +268,7 @@ def _of_numbers(table: Table, column: Column, named: bool) -> Guess:
     try:
         values, _ = column.tally
     except DataError:  # whoever reads it will say what is wrong, along with any other column's faults
-        if bookkeeping.is_named_as_id(column.name):
+        if is_named_as_id(column.name):
             return Guess("id", "named like an id")
         return Guess("metric", "numbers with faults", "faulty")
     if len(values) < 2:
@@ -246,7 +312,7 @@ def _of_answers(column: Column, named: bool) -> Guess:
 
 def _is_named_as_codes(name: Name) -> bool:
     """Whether the name asks which of some groups, as ``home_state`` does and ``trust_in_state`` does not."""
-    words = bookkeeping.words_of(name)
+    words = words_of(name)
     if not _NAMED_AS_CODES.fullmatch(words):
         return False
     return not _AS_OBJECT.search(words) or bool(_ASKS_WHICH.search(words))

@@ -11,11 +11,13 @@ import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
+from bayesseg.base.arrow_types import with_usual_types
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Count, Notice, Severity
 from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.data.column import Column, answer_key
+from bayesseg.data.layout import Filter
 from bayesseg.data.listed_codes import ListedCodes, labelled_codes
 from bayesseg.data.pieces import WholeFile, all_blank
 from bayesseg.data.ranges import strayed
@@ -54,7 +56,7 @@ def as_frame(data: Any, what: str = "data") -> pd.DataFrame:
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()].unique()
         raise DataError(f"{what} has several columns named {some(twice)}. Rename them.")
-    return frame
+    return with_usual_types(frame)
 
 
 @dataclass(eq=False)
@@ -88,6 +90,7 @@ class Table:
     _unchecked: dict[Name, Column] = field(default_factory=dict, init=False)
     _design: set[Name] = field(default_factory=set)
     _columns: dict[Name, Column] = field(default_factory=dict)
+    _filtered: dict[Filter, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -138,7 +141,8 @@ class Table:
         has_rows = np.zeros(len(self), bool)
         if name in self:
             has_rows[: self.given] = True
-        return has_rows
+        unasked = self._unasked(name)
+        return has_rows if unasked is None else has_rows & ~unasked
 
     def note(self, notice: Notice) -> None:
         """Tell the user, once."""
@@ -167,6 +171,8 @@ class Table:
 
     def _read(self, name: Name) -> Column:
         series = self._series(name)
+        if (unasked := self._unasked(name)) is not None:
+            series = series.astype(float).mask(unasked) if series.dtype == bool else series.mask(unasked)
         missing = self._missing_in(name)
         trusted = self.roles.trusts(name)
         if not trusted:
@@ -174,6 +180,20 @@ class Table:
         if self.scoring and not trusted:
             missing += self._new_missing_codes(name, series, missing)
         return Column(name, series, self.rows, missing, trusted, self.whole)
+
+    def _unasked(self, name: Name) -> Array | None:
+        """The rows that a filter kept from this tick box, if it has one."""
+        filter = self.roles.filters.get(name)
+        if filter is None or filter.by not in self or name not in self:
+            return None
+        return self.unasked_by(filter)
+
+    def unasked_by(self, filter: Filter) -> Array:
+        """The rows that fail a filter and have none of its ticks."""
+        if filter not in self._filtered:
+            boxes = [self.key(box) for box in filter.columns if box in self]
+            self._filtered[filter] = filter.unasked(self.key(filter.by), self.codes_of(filter.by), boxes)
+        return self._filtered[filter]
 
     @property
     def _has_one_list_of_codes(self) -> bool:
@@ -290,6 +310,8 @@ class Table:
             text = f"Column {name!r} is absent, so everyone was scored without it."
             self.note(Notice("absent_column", text, columns=[name]))
             return pd.Series(np.nan, self.frame.index)
+        if name in self.roles.derived:
+            name = next(source for source in self.roles.derived[name].sources if source not in self)
         if self.scoring:
             raise DataError(
                 f"Column {name!r} is not in {self.title}. Add it, or pass {keyword('partial', True)} to score "

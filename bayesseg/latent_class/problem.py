@@ -10,8 +10,9 @@ from bayesseg.base.arrays import Array, coordinate, fingerprint
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.record import kind_of
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import counted, some
-from bayesseg.columns.variable import Variable, explained
+from bayesseg.columns.variable import LAID_OUT, Variable, explained
 from bayesseg.data.answers import Answers
 from bayesseg.data.partitions import Partitions
 from bayesseg.data.study import Study
@@ -55,7 +56,7 @@ class Problem[Model: ModelSpecification]:
         described: list[Variable] = []
         with Problems() as problems:
             with problems.gather():
-                inferred = named_types(
+                study, inferred = named_types(
                     study, [item for item in model.indicators if not isinstance(item, Family)]
                 )
                 note_families(study, inferred)
@@ -86,6 +87,7 @@ class Problem[Model: ModelSpecification]:
         parts, answers = zip(*learned, strict=True)
         sample = Patterns.merged(structure, covariates, parts, answers, study.survey_weights, study.frequency)
         place = {name: i for i, name in enumerate(model.columns)}
+        inferred = [replace(each, family=None) if each.type in LAID_OUT else each for each in inferred]
         variables = explained([*study.variables.values(), *described], inferred)
         return cls(
             model, study, sample, tuple(sorted(variables, key=lambda each: place.get(each.name, len(place))))
@@ -175,14 +177,14 @@ class Problem[Model: ModelSpecification]:
         if self.partitions is not None:
             raise DataError(
                 f"{what} needs the respondents in memory. Use a sample of them, or for partitions "
-                'method="em", "bootstrap" or "vi" with an information criterion.'
+                f"{keyword('method', 'em')}, 'bootstrap' or 'vi' with an information criterion."
             )
 
     def require_independence(self, what: str) -> None:
         if self.study.roles.clusters is not None:
             raise DataError(
                 f"{what} leaves out one respondent, whom the rest of their cluster gives away. "
-                'Under clusters, search with criterion="cv", which leaves out whole clusters.'
+                f"Under clusters, search with {keyword('criterion', 'cv')}, which leaves out whole clusters."
             )
 
     def to_pymc(self, mixture: Mixture, priors: "PriorMakers | None") -> Any:

@@ -14,6 +14,7 @@ from bayesseg.reporting.headlines import estimate_table, headline_rows
 from bayesseg.reporting.lines import NOTABLE_EFFECT, Line, percentage_sd
 from bayesseg.reporting.subject import Subject
 from bayesseg.reporting.wording import answer_text
+from bayesseg.results.bases import DESCRIBES_FROM
 
 # The probability of every interval in a report or plot.
 PROB = 0.95
@@ -75,7 +76,7 @@ def answer_lines(subject: Subject, table: pd.DataFrame) -> list[Line]:
 
 
 def _answer_line(subject: Subject, quantity: _Quantity, fitted_sd: pd.Series) -> Line:
-    is_share = quantity.parameter == "probability"
+    is_share = quantity.parameter in ("probability", "apart_probability")
     factor = 100 if is_share else 1
     estimate = quantity.estimate * factor
     shares = np.where(np.isfinite(estimate), subject.source.shares, 0)
@@ -83,6 +84,8 @@ def _answer_line(subject: Subject, quantity: _Quantity, fitted_sd: pd.Series) ->
     sd = _rough_sd(quantity, total, fitted_sd)
     effect = (estimate - total) / (sd or np.inf)
     digits = decimals(max(sd, 1) if quantity.parameter == "mean_rating" else sd)
+    assert subject.latent is not None
+    answered = subject.latent.solution.answered.get(quantity.variable, np.ones(len(estimate)))
     return Line(
         variable=quantity.variable,
         question=subject.question(quantity.variable),
@@ -96,21 +99,23 @@ def _answer_line(subject: Subject, quantity: _Quantity, fitted_sd: pd.Series) ->
         digits=0 if is_share else digits,
         unit="%" if is_share else "",
         effect=effect,
-        marked=np.abs(effect) > NOTABLE_EFFECT,
+        marked=(np.abs(effect) > NOTABLE_EFFECT) & (answered >= DESCRIBES_FROM),
+        base=answered * subject.source.shares * subject.latent.n_respondents,
+        answered=answered,
     )
 
 
 def _rough_sd(quantity: _Quantity, total: float, fitted_sd: pd.Series) -> float:
     """A guess at the answers' standard deviation, which only ranks and shades the segments' differences."""
     match quantity.parameter:
-        case "probability":
+        case "probability" | "apart_probability":
             return percentage_sd(total)
         case "mean":
             return fitted_sd.get(quantity.variable, quantity.extent)
         case "rate":
             # A Poisson's, and more for overdispersion.
             return np.sqrt(abs(total)) + total / 2
-        case "mean_rating":
+        case "mean_rating" | "mean_rank":
             # A uniform's is its range over the root of 12.
             return quantity.extent / 3.5
         case _:

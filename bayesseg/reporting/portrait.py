@@ -14,13 +14,16 @@ from bayesseg.columns.ticks import is_unticked
 from bayesseg.columns.variable import Variable
 from bayesseg.reporting.lines import Line, percentage_sd
 from bayesseg.reporting.subject import Subject
-from bayesseg.reporting.wording import answer_text
+from bayesseg.reporting.wording import answer_text, battery_items
+from bayesseg.results.bases import DESCRIBES_FROM, answered_share
 from bayesseg.stats.weighted import mean_and_sd
 
 # The axis of a number leaves out this share of the people at each end, so that outliers do not squash it.
 _TAIL = 0.02
 # A difference of fewer standard deviations is not marked, though among very many people it is significant.
 _SLIGHT_EFFECT = 0.1
+
+_TICKED = "ticked"
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Portrait:
     profile: Profile
     lines: list[Line]
     marks: list[Mark]
+    omits_rare_answers: bool
 
     @classmethod
     def of(cls, subject: Subject, columns: Name | Iterable[Name] | None = None) -> Self:
@@ -53,7 +57,8 @@ class Portrait:
         names = [variable.name for variable in variables]
         profiled = profile(subject.fit, names, subject.data, tasks=subject.tasks)
         lines = _lines(subject, profiled, variables, values)
-        return cls(profiled, _disclosable(lines), list(_marks(subject, profiled, variables, lines)))
+        marks = list(_marks(subject, profiled, variables, lines))
+        return cls(profiled, _disclosable(lines), marks, any(_omitted(subject, each) for each in variables))
 
     @property
     def summary(self) -> list[Line]:
@@ -65,10 +70,12 @@ def verdict(line: Line, segment: int, labels: Sequence[Any] = ()) -> str:
     """How the segment differs from the total. `labels` are a rating's points, from low to high."""
     higher = line.estimate[segment] > line.total
     if line.answer is not None:
-        return f"{'More' if higher else 'Less'} often “{line.answer}”"
-    end = -1 if higher else 0
-    if labels and isinstance(labels[end], str):
-        return f"More towards “{labels[end]}”"
+        answer = line.answer if line.is_tick else f"“{line.answer}”"
+        return f"{'More' if higher else 'Less'} often {answer}"
+    # A 4 out of 5 is less favourable than a 4.5, and not more unfavourable.
+    is_high = line.estimate[segment] > (line.low + line.high) / 2
+    if labels and isinstance(labels[-1 if is_high else 0], str):
+        return f"{'More' if higher == is_high else 'Less'} towards “{labels[-1 if is_high else 0]}”"
     return "Higher" if higher else "Lower"
 
 
@@ -94,13 +101,31 @@ def _lines(
     # In the order of the table: for each variable, any mean and then its levels.
     rows = map(_Figures._make, zip(*columns, strict=True))
     significant = set(zip(profiled.marks.variable, profiled.marks.segment, strict=True))
+    items = battery_items(subject.fit.variables)
     lines = {}
     for variable, answers in zip(variables, values, strict=True):
         differs = np.array([(variable.name, segment) in significant for segment in subject.fit.names])
         levels = [None, *variable.labels] if _has_mean(variable) else variable.labels
-        for level in levels:
-            lines[variable.name, level] = _line(subject, variable, level, answers, next(rows), differs)
+        answered = answered_share(variable, answers, subject.members.weights, subject.membership)
+        differs &= answered >= DESCRIBES_FROM
+        omitted = _omitted(subject, variable)
+        for level, figures in zip(levels, rows, strict=False):
+            line = _line(subject, variable, level, answers, figures, differs)
+            above = np.where(answered >= DESCRIBES_FROM, line.above, "").tolist()
+            battery, item = items.get(variable.name, ("", ""))
+            is_tick = _is_the_tick(level, variable)
+            line = replace(
+                line, battery=battery, item=item, is_tick=is_tick, answer=_TICKED if is_tick else line.answer
+            )
+            # A line without a total loses its label later.
+            if level not in omitted or np.isnan(line.total):
+                lines[variable.name, level] = replace(line, answered=answered, above=above)
     return lines
+
+
+def _omitted(subject: Subject, variable: Variable) -> tuple[Any, ...]:
+    """The answers that get no line, since their very label is one or two people's own."""
+    return variable.levels.rare if subject.min_base and variable.levels is not None else ()
 
 
 def _line(
@@ -144,11 +169,13 @@ def _line(
 
 
 def _total(subject: Subject, figures: _Figures, hidden: Array) -> float:
-    """The figure for everyone but the withheld segments, whose own could otherwise be worked out from it."""
+    """The figure for everyone but those whose own figure is `hidden`, and could otherwise be worked out from it."""
     if hidden.all() and figures.base.sum() < subject.min_base:
         return np.nan
-    base = np.where(subject.withheld, 0, figures.base)
-    if subject.withheld.any() and base.any():
+    # Under half a respondent is only the sum of other people's small probabilities.
+    left_out = subject.withheld | (hidden & (figures.base >= 0.5))
+    base = np.where(left_out, 0, figures.base)
+    if left_out.any() and base.sum() >= subject.min_base - 0.5:
         return np.average(np.nan_to_num(figures.estimate), weights=base)
     return float(figures.total[0])
 
@@ -174,9 +201,9 @@ def _marks(
     labels = {variable.name: variable.labels for variable in variables}
     marks = profiled.marks
     for name, level, segment_name in zip(marks.variable, marks.level, marks.segment, strict=True):
-        line = lines[name, level]
+        line = lines.get((name, level))
         segment = subject.fit.names.index(segment_name)
-        if abs(line.effect[segment]) > _SLIGHT_EFFECT:
+        if line is not None and line.describes(segment) and abs(line.effect[segment]) > _SLIGHT_EFFECT:
             yield Mark(segment, line, verdict(line, segment, labels[name]))
 
 
@@ -209,5 +236,15 @@ def _scale(variable: Variable) -> str:
 
 def _is_the_no(level: Any, labels: Sequence[Any]) -> bool:
     """Whether this is the "no" of a yes/no question, which the "yes" makes redundant."""
-    negative = [label for label in labels if is_unticked(label)]
+    negative = [label for label in labels if is_unticked(label) or (label == -1 and 1 in labels)]
     return len(labels) == 2 and negative == [level]
+
+
+def _is_the_tick(level: Any, variable: Variable) -> bool:
+    """Whether this is a box's mark, such as 1 or the box's own wording. A "Yes" reads well as it is."""
+    is_box = variable.type == "ticks" or (bool(variable.question) and not isinstance(level, str))
+    return (
+        is_box
+        and any(_is_the_no(other, variable.labels) for other in variable.labels if other != level)
+        and level is not None
+    )

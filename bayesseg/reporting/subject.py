@@ -14,7 +14,8 @@ from bayesseg.clustering.fit import DistanceFit
 from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
 from bayesseg.reporting.colours import segment_colour
-from bayesseg.reporting.wording import Questions, segment_title
+from bayesseg.reporting.wording import Questions, segment_title, short_labels
+from bayesseg.results.disclosure import without_rare_answers
 from bayesseg.results.scorer import score_study
 from bayesseg.results.search import Search
 from bayesseg.results.segmentation import Segmentation, unmerged
@@ -36,6 +37,7 @@ class Subject:
         1 where the first went into the second.
     min_base : int
         Figures that rest on fewer respondents are withheld, since they would give those people's answers away.
+        Unless it is 0, so are the labels of rare answers.
     """
 
     fit: Segmentation
@@ -58,6 +60,8 @@ class Subject:
         fit = result.best if isinstance(result, Search) else result
         require_segmentation(fit)
         search = result if isinstance(result, Search) else fit.search
+        if min_base:
+            fit = without_rare_answers(fit, fit.task_columns)
         source, joining = unmerged(fit)
         return cls(fit, source, joining, search, data, tasks, min_base)
 
@@ -121,7 +125,12 @@ class Subject:
     @cached_property
     def counts(self) -> Array | None:
         """The respondents assigned to each segment, without survey weights."""
-        return np.bincount(self.labels, self.members.study.frequency, self.fit.k) if self.has_people else None
+        if not self.has_people:
+            return None
+        study = self.members.study
+        people = np.ones(len(study)) if study.frequency is None else study.frequency.copy()
+        people[study.left_out] = 0
+        return np.bincount(self.labels, people, self.fit.k)
 
     @cached_property
     def withheld(self) -> Array:
@@ -148,7 +157,8 @@ class Subject:
     @cached_property
     def question(self) -> Questions:
         """``question(name)`` is how a column is shown."""
-        return Questions(self.members.frame.attrs.get("questions", {}) if self.has_people else {})
+        texts = self.members.frame.attrs.get("questions", {}) if self.has_people else {}
+        return Questions(texts | short_labels(self.fit.variables))
 
     def require[Kind](self, kind: type[Kind], what: str) -> Kind:
         """The result before any merging, which must be of this kind."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,10 +12,12 @@ from bayesseg.base.arrays import Array, Name, distinct_rows
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.record import Saved
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.clustering.variables import learn_variables
 from bayesseg.columns.infer import SCALE_POINTS
 from bayesseg.columns.levels import plain_label
+from bayesseg.columns.rare_answers import is_small_code
 from bayesseg.columns.variable import Variable
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
@@ -65,6 +67,10 @@ class ChaidPredictor(Saved, kind="chaid_predictor"):
         edges = values[np.unique(quantiles.clip(max=len(values) - 2))]
         return cls(variable, tuple(edges.tolist()))
 
+    def shareable(self) -> Self:
+        """With intervals in place of listed numbers, the greatest of which may be one person's own."""
+        return self if all(map(is_small_code, self.values)) else replace(self, values=())
+
     @property
     def ordered(self) -> bool:
         return self.variable.ordered or not self.variable.labels
@@ -99,18 +105,22 @@ class ChaidPredictor(Saved, kind="chaid_predictor"):
             categories.append(_MISSING)
         return categories
 
-    def condition(self, codes: Sequence[int]) -> str:
-        """One group's categories in words, such as ``"region is North or East"``."""
-        name = self.variable.name
+    def alternatives(self, codes: Sequence[int]) -> list[str]:
+        """One group's categories in words, such as ``["North", "missing"]``. All but a gap is "answered"."""
         answered = [code for code in codes if code < self.size]
-        if not answered:
-            return f"{name} is missing"
         if len(answered) == self.size:
-            return f"{name} is answered"
-        alternatives = [str(category) for category in self.categories(answered)]
-        if self.size in codes:
-            alternatives.append("missing")
-        return f"{name} is {' or '.join(alternatives)}"
+            return ["answered"]
+        words = [str(category) for category in self.categories(answered)]
+        return [*words, "missing"] if self.size in codes or not answered else words
+
+    def condition(self, codes: Sequence[int], *, among_others: bool = False) -> str:
+        """Such as ``"region is North or East"``. `among_others` brackets what an "and" would make ambiguous."""
+        name = str(self.variable.name)
+        alternatives = self.alternatives(codes)
+        text = f"{name} is {' or '.join(alternatives)}"
+        # The user's own name or label may hold an "or" as well.
+        has_or = len(alternatives) > 1 or any(" or " in words for words in (name, *alternatives))
+        return f"({text})" if among_others and has_or else text
 
     def _interval(self, bins: Sequence[int]) -> str:
         bounds = []
@@ -199,7 +209,8 @@ class ChaidCases:
         origin, unit = 0.0, 1.0
         if classes is None:
             origin = float(np.median(values))
-            unit = float(np.ptp(values))
+            # Not the range itself, which from zero would be the greatest answer.
+            unit = float(values.std())
             values = (values - origin) / unit
         frequency = None if study.frequency is None else study.frequency[rows]
         return cls(
@@ -232,7 +243,7 @@ def _read_target(table: Table, variable: Variable) -> tuple[tuple[Label, ...] | 
         return tuple(map(plain_label, labels)), codes
     could_be_codes = len(values) <= SCALE_POINTS + 1 and (values == values.round()).all()
     if could_be_codes and table.roles.type_of(name) != "metric":
-        text = f"The target {name!r} was read as a number. If it holds codes, list it in categorical=."
+        text = f"The target {name!r} was read as a number. If it holds codes, list it in {keyword('categorical')}."
         table.note(Notice("taken_as_number", text, severity="info", columns=[name]))
     return None, column.numbers
 

@@ -10,8 +10,9 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError, Problems
-from bayesseg.base.notice import Notice, issue
+from bayesseg.base.limits import FEWEST_PEOPLE
 from bayesseg.base.record import Saved
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import counted, some
 from bayesseg.clustering.chaid.cases import ChaidPredictor, Label
 from bayesseg.clustering.chaid.significance import COUNT, TARGET, WEIGHT, HomogeneityTest, deflated
@@ -19,6 +20,7 @@ from bayesseg.clustering.refitting import RefittedFit, Refitter
 from bayesseg.data.column import answer_key
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table, TableLike
+from bayesseg.results.disclosure import refuse_tiny_segments
 from bayesseg.results.display import Summary
 
 
@@ -78,7 +80,7 @@ class ChaidFit(RefittedFit, kind="chaid_fit"):
     Attributes
     ----------
     model : Chaid
-        The specification that was fitted.
+        The specification that was fitted, with any `min_child` that a large sample called for.
     classes : tuple or None
         The target's categories; None if it is a number.
     splits : dict
@@ -134,7 +136,10 @@ class ChaidFit(RefittedFit, kind="chaid_fit"):
 
     @property
     def nodes(self) -> pd.DataFrame:
-        """One row per node: how it is reached, its size and outcome, and its split or its segment."""
+        """One row per node: how it is reached, its size and outcome, and its split or its segment.
+
+        A node's ``condition`` is on its parent's ``column``, and ``answers`` is the same without that name.
+        """
         index = pd.RangeIndex(len(self.tallies), name="node")
         table = self._branches(index)
         table["n"] = self.tallies[:, COUNT]
@@ -286,15 +291,25 @@ class ChaidFit(RefittedFit, kind="chaid_fit"):
     def _without_respondents(self) -> Self:
         return replace(super()._without_respondents(), validation=self._validated)
 
+    def _with_labels_of_variables(self) -> Self:
+        labels = next((each.labels for each in self.variables if each.name == self.model.target), ())
+        return replace(self, classes=labels) if self.classes and len(labels) == len(self.classes) else self
+
     def _to_save(self, respondents: bool) -> Self:
         if respondents and self.study is not None:
             # Cross-validation needs every predictor, and only those in the tree are saved.
             study = self.study.keeping([self.model.target, *self.columns])
             return replace(self, study=study, validation=self._validated)
-        if self.tallies[:, COUNT].min() < 2:
-            text = "A leaf has one respondent, whose answers the saved tree gives away. Raise min_child."
-            issue([Notice("leaf_reveals_answers", text)])
-        return super()._to_save(respondents)
+        saved = super()._to_save(respondents)
+        if respondents:
+            return saved
+        is_tiny = self.tallies[list(self.leaves), COUNT] < FEWEST_PEOPLE
+        refuse_tiny_segments(is_tiny, self.names, f"Raise {keyword('min_child')}.")
+        splits = {
+            node: replace(split, predictor=split.predictor.shareable())
+            for node, split in saved.splits.items()
+        }
+        return replace(saved, splits=splits)
 
     def _describe(self) -> Summary:
         segments = counted(self.k, "segment")
@@ -306,15 +321,21 @@ class ChaidFit(RefittedFit, kind="chaid_fit"):
     def _branches(self, index: pd.Index) -> pd.DataFrame:
         """How each node is reached from its parent."""
         depth = {0: 0}
-        rows: dict[int, tuple[int | None, int, str, list[Label]]] = {0: (None, 0, "", [])}
+        rows: dict[int, tuple[int | None, int, str, list[Label], str]] = {0: (None, 0, "", [], "")}
         for node, split in sorted(self.splits.items()):
             predictor = split.predictor
             for child, codes in split.groups.items():
                 depth[child] = depth[node] + 1
-                rows[child] = node, depth[child], predictor.condition(codes), predictor.categories(codes)
-        table = pd.DataFrame(
-            [rows[node] for node in index], index, ["parent", "depth", "condition", "categories"]
-        )
+                answers = " or ".join(predictor.alternatives(codes))
+                rows[child] = (
+                    node,
+                    depth[child],
+                    predictor.condition(codes),
+                    predictor.categories(codes),
+                    answers,
+                )
+        names = ["parent", "depth", "condition", "categories", "answers"]
+        table = pd.DataFrame([rows[node] for node in index], index, names)
         return table.astype({"parent": "Int64"})
 
     def _split_tests(self) -> pd.DataFrame:
@@ -367,11 +388,11 @@ class ChaidFit(RefittedFit, kind="chaid_fit"):
         A predictor that is split on twice appears once.
         """
         if node not in self.splits:
-            conditions = [predictor.condition(codes) for predictor, codes in allowed.items()]
-            if len(conditions) > 1:
-                # Beside an "and", any "or" needs brackets, even one within a label.
-                conditions = [f"({text})" if " or " in text else text for text in conditions]
-            yield node, conditions
+            several = len(allowed) > 1
+            yield (
+                node,
+                [predictor.condition(codes, among_others=several) for predictor, codes in allowed.items()],
+            )
             return
         split = self.splits[node]
         for child, codes in split.groups.items():

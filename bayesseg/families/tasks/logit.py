@@ -158,6 +158,14 @@ class LogitPart[Block](Part[Ragged, Block]):
     def n_classes(self) -> int:
         return self.scaling.count if self.scaling else 1
 
+    def products(self, answers: Ragged) -> Array:
+        """The places that show a product or an item, and no None, of shape (tasks, places)."""
+        return answers.shown
+
+    def all_on_offer(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A copy of new tasks that says, if the study's did and they do not, that all their rows were on offer."""
+        return frame.copy(deep=False)
+
     def with_invalid_tasks(self, policy: str) -> Self:
         return replace(self, invalid_tasks=policy)
 
@@ -252,7 +260,8 @@ class LogitPart[Block](Part[Ragged, Block]):
         task, place = np.nonzero(rows >= 0)
         order = np.lexsort((rows[task, place], answers.person[task]))
         task, place = task[order], place[order]
-        frame = study.task_frames[name][[self.task, *self.design_columns]].iloc[rows[task, place]]
+        numbers = [] if self.task == study.roles.id else [self.task]  # one task a person needs no number
+        frame = study.task_frames[name][[*numbers, *self.design_columns]].iloc[rows[task, place]]
         return {name: (self.written(frame, answers, task, place), answers.person[task])}
 
     # For scores, simulators and checks.

@@ -1,6 +1,6 @@
 """`typing_tool`: checks what was asked, and builds the tool."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +10,14 @@ from bayesseg.base.arrays import Array, Name, canonical
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice, issue
 from bayesseg.base.options import listed, whole_number
+from bayesseg.base.remedies import either, keyword
 from bayesseg.base.threads import threads
 from bayesseg.base.wording import counted, some
 from bayesseg.data.roles import Roles, Types
 from bayesseg.data.study import Study
 from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.results.scorer import read_study, score_study
-from bayesseg.results.segmentation import Segmentation, unmerged, without_respondents
+from bayesseg.results.segmentation import Segmentation, tiny_segments, unmerged, without_respondents
 from bayesseg.scoring.typing.candidates import asked_variables, survey_questions, survey_variables
 from bayesseg.scoring.typing.design import pairs_to_separate
 from bayesseg.scoring.typing.panel import TypingPanel
@@ -128,6 +129,7 @@ def typing_tool(
     source, joining = unmerged(fit)
     study = _with_types(_respondents(fit, data, tasks), declared)
     names = _candidate_names(fit, study, candidates, include, listed(exclude))
+    names = _without_ranks(source, study, names, declared, named=[*include, *listed(candidates)])
     variables = survey_variables(source, study, names, declared)
     input_notices = list(study.notes)
     survey = survey_questions(study.people, variables)
@@ -173,6 +175,7 @@ def typing_tool(
         validation=adapted or fixed,
         fixed_validation=fixed if adaptive else None,
         selections=selections,
+        describes_few=bool(tiny_segments(source, len(panel)).any()),
     )
     tool = replace(tool, warnings=tuple(_notices(tool)))
     issue([*input_notices, *tool.warnings])
@@ -183,14 +186,18 @@ def _respondents(fit: Segmentation, data: TableLike | None, tasks: TaskTables | 
     if data is not None or tasks is not None:
         return Study.assemble(data, tasks, fit.roles, per_person=fit.columns)
     if fit.study is None:
-        raise DataError("This result holds no respondents to learn from. Pass them as data= and any tasks=.")
+        raise DataError(
+            f"This result holds no respondents to learn from. Pass them as data= and any {keyword('tasks')}."
+        )
     return fit.study
 
 
 def _with_types(study: Study, declared: dict[Name, str | tuple[object, ...]]) -> Study:
     """A copy of the study, with no notices yet, in which these types are declared besides the fit's."""
     if unknown := [name for name in declared if name not in study.frame.columns]:
-        raise DataError(f"types= names {some(unknown)}, which is not in the data. Check the spelling.")
+        raise DataError(
+            f"{keyword('types')} names {some(unknown)}, which is not in the data. Check the spelling."
+        )
     return replace(study, roles=replace(study.roles, types=study.roles.types | declared))
 
 
@@ -205,20 +212,47 @@ def _candidate_names(
     names = dict.fromkeys([*offered, *include])
     limits.check(len(names), limits.COLUMNS, "Candidate questions", "Choose fewer.")
     if both := [name for name in include if name in exclude]:
-        raise DataError(f"Column {some(both)} is in both include= and exclude=. Choose one.")
+        raise DataError(
+            f"Column {some(both)} is in both {keyword('include')} and {keyword('exclude')}. Choose one."
+        )
     if unknown := [name for name in exclude if name not in names and name not in study.people]:
         raise DataError(
-            f"exclude= names {some(unknown)}, which is not among the columns. Check the spelling."
+            f"{keyword('exclude')} names {some(unknown)}, which is not among the columns. Check the spelling."
         )
     if reserved := [name for name in names if name in study.roles.reserved]:
         raise DataError(f"Column {some(reserved)} is the id or a weight, and no question. Leave it out.")
     return canonical([name for name in names if name not in exclude])
 
 
+def _without_ranks(
+    fit: Segmentation,
+    study: Study,
+    names: Sequence[Name],
+    redeclared: Collection[Name],
+    named: Collection[Name],
+) -> list[Name]:
+    """An item's rank depends on all the other items, so it cannot be asked as a question by itself."""
+    ranked = {each.name for each in fit.variables if each.type == "rank" and each.name not in redeclared}
+    ranks = [name for name in names if name in ranked]
+    others = [name for name in names if name not in ranked]
+    if not ranks:
+        return others
+    cause = f"A typing tool cannot ask column {some(ranks, 3)} apart from the rest of its ranking"
+    if not (others or fit.task_columns) or not ranked.isdisjoint(named):
+        remedy = either("the fit's predict", "bayesseg score")
+        raise DataError(
+            f"{cause}. Choose among other columns, or ask the whole ranking and assign with {remedy}."
+        )
+    study.people.note(
+        Notice("ranking_left_out", f"{cause}, so it was left out.", severity="info", columns=ranks)
+    )
+    return others
+
+
 def _forced_numbers(survey: Sequence[Question], include: Sequence[Name]) -> tuple[int, ...]:
     number_of = {question.name: number for number, question in enumerate(survey)}
     if idle := [name for name in include if name not in number_of]:
-        raise DataError(f"include= names {some(idle)}, which is constant or empty. Leave it out.")
+        raise DataError(f"{keyword('include')} names {some(idle)}, which is constant or empty. Leave it out.")
     return tuple(number_of[name] for name in include)
 
 
@@ -241,18 +275,19 @@ def _feasible(request: ToolRequest, n_survey: int, task_size: int | None) -> Too
     n_tasks = request.new_tasks or 0
     if not request.pools and (n_tasks or task_size):
         raise DataError(
-            "There is no MaxDiff or choice model to design tasks from. Leave out new_tasks= and task_size=."
+            "There is no MaxDiff or choice model to design tasks from. Leave out "
+            + either("new_tasks= and task_size=.", "--new-tasks.")
         )
     # An adaptive tool's tasks are only in its bank, and need not all be asked.
     always_asked = n_forced if request.adaptive else n_forced + n_tasks
     if always_asked > request.length:
-        asked = f"{counted(n_forced, 'question')} in include="
+        asked = f"{counted(n_forced, 'question')} in {keyword('include')}"
         if n_tasks:
             asked += f" and {counted(n_tasks, 'task')}"
         raise DataError(f"There is no room for {asked} in a tool of {request.length}. Raise questions=.")
     if n_tasks > request.possible_tasks:
         raise DataError(
-            f"Only {counted(request.possible_tasks, 'different task')} can be made. Lower new_tasks=."
+            f"Only {counted(request.possible_tasks, 'different task')} can be made. Lower {keyword('new_tasks')}."
         )
     available = n_survey + (n_tasks or request.possible_tasks)
     if request.length > available:

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from bayesseg.base.arrays import Array, Name
+from bayesseg.base.limits import FEWEST_PEOPLE
+from bayesseg.columns.apart import RatingOrApart
 from bayesseg.columns.codebook import describe, numeric_variables
 from bayesseg.columns.infer import infer_types
 from bayesseg.columns.levels import Levels
@@ -57,6 +59,8 @@ def asked_variables(variables: Sequence[Variable], questions: Sequence[Question]
         variable = replace(by_name[question.name], span=None, asked=None)
         if isinstance(question, NumericQuestion):
             variable = replace(variable, levels=None, ordered=False)
+        elif isinstance(question, ClosedQuestion):
+            variable = replace(variable, levels=question.levels)
         kept.append(variable)
     return tuple(kept)
 
@@ -87,7 +91,12 @@ def _with_order(study: Study, variables: Sequence[Variable], fitted: Collection[
 
 def _may_have_order(table: Table, variable: Variable) -> bool:
     """Whether levels that were taken as unordered are nonetheless listed from low to high."""
-    if variable.ordered or variable.numeric or len(variable.labels) < 3:
+    if (
+        variable.ordered
+        or variable.numeric
+        or len(variable.labels) < 3
+        or isinstance(variable.levels, RatingOrApart)
+    ):
         return False
     column = table.column(variable.name)
     if column.is_labelled and column.series.cat.ordered:
@@ -102,11 +111,15 @@ def _is_few_amounts(variable: Variable) -> bool:
 
 def _closed_question(table: Table, levels: Levels, text: str, ordered: bool) -> ClosedQuestion | None:
     column = table.column(levels.column)
+    if levels.rare:
+        # A questionnaire does not offer one person's write-in.
+        offered = tuple(label for label in levels.labels if label not in levels.rare)
+        levels = replace(levels, labels=offered, rare=(), digests=())
     level = _of_weighted_rows(table, levels.encode(table))
     if np.count_nonzero(np.bincount(level[level >= 0])) < 2:
         return None
     absent = tuple(column.missing)
-    if isinstance(levels, Scale):
+    if isinstance(levels, Scale | RatingOrApart):
         given = _of_weighted_rows(table, column.distinct.codes)
         off_scale = np.unique(given[(level < 0) & (given >= 0)])
         absent = (*absent, *sorted({str(column.distinct.values[i]) for i in off_scale}))
@@ -119,7 +132,18 @@ def _numeric_question(table: Table, name: Name, text: str) -> NumericQuestion | 
     numbers = numbers[~np.isnan(numbers)]
     if not len(numbers) or numbers.min() == numbers.max():
         return None
-    return NumericQuestion(name, text, _knots(numbers), _plausible_range(numbers.min(), numbers.max()))
+    # In a small study even the outer quantiles are the extremes.
+    inner = (
+        numbers.clip(*np.sort(numbers)[[FEWEST_PEOPLE - 1, -FEWEST_PEOPLE]])
+        if len(numbers) > 2 * FEWEST_PEOPLE
+        else numbers
+    )
+    return NumericQuestion(
+        name,
+        text,
+        _knots(inner if np.ptp(inner) else numbers),
+        _plausible_range(numbers.min(), numbers.max()),
+    )
 
 
 def _knots(numbers: Array) -> tuple[float, ...]:
