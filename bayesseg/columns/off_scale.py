@@ -37,6 +37,9 @@ from bayesseg.data.table import Table
 from bayesseg.data.vocabulary import SCALE_POINTS, is_no_answer, mentions_no_answer
 from bayesseg.data.wordings import is_balanced, is_utmost, shares_words, worded_scale
 
+# A word that fewer answers have is a slip or a write-in, and no option that was offered.
+_FEWEST_WITH_WORD = 5
+
 
 class Strays(NamedTuple):
     """The answers of a column that are off its scale, and those that may be: the user has to say."""
@@ -205,6 +208,8 @@ def _judge_loose(battery: list[Item], rows: Array) -> None:
             beyond = 1 + max(max(item.towards(end).values()) for item in battery)
             answers = np.array([item.by_row(item.towards(end) | {word: beyond}, rows) for item in battery])
             at_ends.append(EndPoint.of(answers, beyond))
+        if at_ends[0].at_first.sum() < _FEWEST_WITH_WORD:
+            continue
         is_at_neither = all(evidence.breaks_order(everyone) for evidence in at_ends)
         is_at_one = any(evidence.keeps_order(everyone) for evidence in at_ends)
         for item in battery:
