@@ -58,6 +58,7 @@ nav:
       - codebook.md
       - columns.md
       - customers.md
+      - scales.md
       - variable-selection.md
       - large-data.md
       - limits.md

@@ -17,20 +17,31 @@ class DataError(ValueError):
     bayesseg.base.errors.DataError: Column 'chanel' is not in the data. Did you mean 'channel'?
     """
 
+    # The faults that were gathered into this one.
+    faults: tuple["DataError", ...] = ()
+
+    def joined(self, other: "DataError") -> "DataError | None":
+        """One error for both, if they are the same fault. A subclass may join that of several columns."""
+        return self if str(other) == str(self) else None
+
 
 class Problems:
     """Gathers the `DataError`s of a ``with`` block, so that the user can fix them all in one go."""
 
     def __init__(self) -> None:
-        self._messages: list[str] = []
+        self._faults: list[DataError] = []
 
     def __bool__(self) -> bool:
-        return bool(self._messages)
+        return bool(self._faults)
 
-    def add(self, message: str) -> None:
+    def add(self, fault: str | DataError) -> None:
         """Record a fault, to be raised when the block ends."""
-        if message not in self._messages:
-            self._messages.append(message)
+        error = DataError(fault) if isinstance(fault, str) else fault
+        for i, earlier in enumerate(self._faults):
+            if joined := earlier.joined(error):
+                self._faults[i] = joined
+                return
+        self._faults.append(error)
 
     @contextmanager
     def gather(self) -> Iterator[None]:
@@ -38,11 +49,14 @@ class Problems:
         try:
             yield
         except DataError as error:
-            self.add(str(error))
+            for fault in error.faults or [error]:
+                self.add(fault)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is None and self._messages:
-            raise DataError("\n".join(self._messages))
+        if kind is None and self._faults:
+            error = DataError("\n".join(map(str, self._faults)))
+            error.faults = tuple(self._faults)
+            raise error

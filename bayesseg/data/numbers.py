@@ -271,11 +271,11 @@ def are_tick_lists(texts: Sequence[str]) -> bool:
     lists = [[int(option) for option in text.split(",")] for text in texts]
     if any(len(options) > 2 for options in lists):
         return True
-    # Pairs are ticks if they ascend, and most of what follows a comma also occurs on its own or before one.
+    # Pairs are ticks if they ascend, and half of what follows a comma also comes first. Halves are numbers.
     ascending = all(options == sorted(set(options)) for options in lists)
     first = {options[0] for options in lists}
     later = {option for options in lists for option in options[1:]}
-    return ascending and len(later) > 1 and 2 * len(later & first) > len(later)
+    return ascending and not later <= {5} and 2 * len(later & first) >= len(later)
 
 
 def parse_numbers(values: Sequence[object], column: Name) -> Array:

@@ -1,6 +1,6 @@
 """Skewed amounts with zeros, such as spend: a log-normal hurdle model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Count, Notice
 from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import some
+from bayesseg.columns.number_types import has_few_refunds, least_amount
 from bayesseg.data.answers import Grid
 from bayesseg.data.column import Column
 from bayesseg.data.measures import read_measures, usable_measures
@@ -39,6 +40,8 @@ _HIGHEST_FLOOR = 0.5
 # An amount is a round one if this many people, and this share of those who spend, give it.
 _FEWEST_IF_ROUND = 5
 _LEAST_SHARE_IF_ROUND = 0.03
+# Among fewer new respondents, many may have had a refund by chance.
+_FEWEST_FOR_SHARE = 200
 # Keeps the mean amount of a wild draw finite, even when it is squared.
 _LARGEST_LOG_AMOUNT = 300
 
@@ -52,7 +55,7 @@ class Amount(ColumnFamily, kind="amount"):
     Parameters
     ----------
     columns : sequence of hashable
-        Columns of numbers from zero up, in any units.
+        Columns of numbers from zero up, in any units. A few refunds, and crumbs of rounding, count as zero.
 
     References
     ----------
@@ -72,7 +75,8 @@ class Amount(ColumnFamily, kind="amount"):
         names = usable_measures(table, canonical(self.columns), _refuse_negatives, scale=False)
         if not names:
             return None
-        amounts = read_measures(table, names)
+        least = np.array([least_amount(*table.column(name).tally) for name in names])
+        amounts = _read_amounts(study, names, least)
         fitted = amounts if table.fitted is None else amounts[:, table.fitted]
         if flat := [name for name, row in zip(names, fitted, strict=True) if np.ptp(row[row > 0]) == 0]:
             raise DataError(f"Column {some(flat)} has only one amount above zero. Model it with Categorical.")
@@ -80,16 +84,30 @@ class Amount(ColumnFamily, kind="amount"):
         centre, scale = mean_and_sd(logarithms, study.weights)
         step = np.array([_log_step(row) for row in fitted])
         floor = np.minimum(rounding_floor(step / scale), _HIGHEST_FLOOR)
-        of_heaps = heap_floors([_log_tally(study, name) for name in names], step, logarithms, study.weights)
+        tallies = [_log_tally(study, name, low) for name, low in zip(names, least, strict=True)]
+        of_heaps = heap_floors(tallies, step, logarithms, study.weights)
         logs = DiagonalGaussianPart(tuple(names), centre, scale, floor, tied=False, heap_floor=of_heaps)
         zeros = weighted_mean(np.where(np.isnan(amounts), np.nan, amounts == 0), study.weights)
-        return AmountPart(logs, zeros), Grid(amounts)
+        return AmountPart(logs, zeros, least if least.any() else None), Grid(amounts)
 
 
 def _refuse_negatives(column: Column) -> None:
     as_metric = either("model the column with Gaussian", "pass --type COLUMN=metric")
     remedy = f"Correct them, list them in {keyword('missing')}, or {as_metric}."
-    column.refuse(column.numbers < 0, "should hold amounts, but has negative values", remedy)
+    if len(column.tally[0]) and not has_few_refunds(*column.tally):
+        column.refuse(column.numbers < 0, "should hold amounts, but has negative values", remedy)
+
+
+def _read_amounts(study: Study, names: Sequence[Name], least: Array | None) -> Array:
+    """The amounts, with zero for refunds and for the crumbs up to each column's `least`."""
+    check = _refuse_negatives if len(study) >= _FEWEST_FOR_SHARE else None
+    amounts = read_measures(study.people, names, check)
+    is_nothing = (amounts <= (0 if least is None else least[:, None])) & (amounts != 0)
+    for name, count in zip(names, is_nothing.sum(axis=1), strict=True):
+        if count:
+            text = "Refunds and crumbs of rounding among amounts were taken as zero: "
+            study.people.note_answers("refunds_as_zero", text, count, name, "info")
+    return np.where(is_nothing, 0, amounts)
 
 
 def _logarithms(amounts: Array) -> Array:
@@ -97,9 +115,9 @@ def _logarithms(amounts: Array) -> Array:
     return np.log(np.where(amounts > 0, amounts, np.nan))
 
 
-def _log_tally(study: Study, name: Name) -> ValueCounts:
+def _log_tally(study: Study, name: Name, least: float) -> ValueCounts:
     values, counts = tally_of(study, name)
-    return ValueCounts(np.log(values[values > 0]), counts[values > 0])
+    return ValueCounts(np.log(values[values > least]), counts[values > least])
 
 
 def _log_step(amounts: Array) -> float:
@@ -116,7 +134,8 @@ class AmountPart(LinearPart[Grid], kind="amount_part"):
     """``ln f(y) = ln z`` at zero, and ``ln(1 - z) + ln Normal(ln y) - ln y`` above it.
 
     `logs` is the normal model of ``ln y``. `zeros` is the sample's share of zeros in each column; a column with
-    none has no hurdle z. The features are those of `logs`, the two sides of each hurdle, and ``-Σ ln y``.
+    none has no hurdle z. Up to `least`, a column's numbers are crumbs of rounding.
+    The features are those of `logs`, the two sides of each hurdle, and ``-Σ ln y``.
     """
 
     assumes_shape = True
@@ -124,13 +143,14 @@ class AmountPart(LinearPart[Grid], kind="amount_part"):
 
     logs: DiagonalGaussianPart
     zeros: Array
+    least: Array | None = None
 
     @property
     def person_columns(self) -> tuple[Name, ...]:
         return self.logs.names
 
     def encode(self, study: Study) -> Grid:
-        amounts = read_measures(study.people, self.person_columns, _refuse_negatives)
+        amounts = _read_amounts(study, self.person_columns, self.least)
         for name, row, fitted_share in zip(self.person_columns, amounts, self.zeros, strict=True):
             zero = row == 0
             if not fitted_share and zero.any():

@@ -98,7 +98,9 @@ RECODINGS = {
     "codes in one cell": lambda data, _: joined_ticks(data, ",", list("123456")),
     "codes between spaces": lambda data, _: joined_ticks(data, " ", list("123456")),
     "an item named Country": lambda data, _: data.rename(
-        columns=dict(zip(RATINGS, "Rock Pop Country Jazz Folk Soul Metal Opera".split(), strict=True))
+        columns=dict(
+            zip(RATINGS, ["Rock", "Pop", "Country", "Jazz", "Folk", "Soul", "Metal", "Opera"], strict=True)
+        )
     ),
     "top boxes beside their items": with_columns(
         lambda data, _: (data[RATINGS] > 3).where(data[RATINGS].notna()).astype(float).add_prefix("T")
