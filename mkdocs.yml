@@ -88,6 +88,7 @@ nav:
       - Overview: benchmarks.md
       - benchmarks/speed.md
       - benchmarks/published-results.md
+      - benchmarks/reading.md
       - benchmarks/choosing-k.md
       - benchmarks/uncertainty.md
       - benchmarks/families.md

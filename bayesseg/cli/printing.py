@@ -8,7 +8,6 @@ from contextlib import contextmanager
 
 from bayesseg.base.notice import Notice, SegmentationWarning
 from bayesseg.base.ranking import RankedNotices, flagged
-from bayesseg.cli.remedies import in_options
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -20,8 +19,8 @@ def show(*blocks: object) -> None:
 
 
 def say(message: str) -> None:
-    """Print a warning or an error, with its remedies as options of the command line."""
-    print(_harmless(in_options(message)), file=sys.stderr)
+    """Print a warning or an error."""
+    print(_harmless(message), file=sys.stderr)
 
 
 @contextmanager

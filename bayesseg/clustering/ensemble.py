@@ -109,7 +109,7 @@ class Ensemble(DistanceMethod[EnsembleFit], kind="ensemble"):
         How far apart two respondents are.
     standardize : bool
         Whether each column gets unit variance.
-    types, categorical, id, weights, frequency, strata, clusters, missing
+    types, categorical, id, weights, frequency, strata, clusters, missing, layouts
         As for `KCentroids`.
 
     References

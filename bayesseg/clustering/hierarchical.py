@@ -114,7 +114,7 @@ class Hierarchical(DistanceMethod[HierarchicalFit], kind="hierarchical"):
         How far apart two respondents are.
     standardize : bool
         Whether each column gets unit variance.
-    types, categorical, id, weights, frequency, strata, clusters, missing
+    types, categorical, id, weights, frequency, strata, clusters, missing, layouts
         As for `KCentroids`. A weight of 2 acts as two respondents.
 
     References

@@ -15,6 +15,7 @@ from bayesseg.base import limits
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Notice
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.columns.bookkeeping import are_dates
 from bayesseg.columns.declared_order import is_declared_ordinal, off_scale, value_labels
@@ -124,7 +125,7 @@ def _holds_no_answers(variable: Variable) -> str:
     return (
         f"Column {variable.name!r} seems to hold {_HOLDS[variable.type]}, not answers ({variable.reason}). "
         "Leave it out, or derive a number or a few groups from it. If it does hold answers, state its type "
-        "with types=."
+        f"with {keyword('types')}."
     )
 
 
@@ -137,8 +138,8 @@ def note_numbers_that_may_be_codes(table: Table, variables: Iterable[Variable], 
         values, _ = column.tally
         if 2 < len(values) <= _MOST_CODES and column.is_whole:
             text = (
-                f"The {role} {variable.name!r} ({some(values.astype(int), _MOST_CODES)}) was taken as a number. "
-                "If its values are only codes, list it in categorical=."
+                f"The {role} {variable.name!r} has only {len(values)} different values, and was taken as a number. "
+                f"If they are only codes, list it in {keyword('categorical')}."
             )
             table.note(Notice("taken_as_number", text, severity="info", columns=[variable.name]))
 
@@ -193,7 +194,7 @@ def _refuse_stray_words(column: Column) -> None:
     is_word = np.array([not any(map(str.isdigit, str(value))) for value in column.distinct.values], bool)
     others = list(compress(column.distinct.values, ~is_word))
     if len(others) > 2 and counts[is_word].sum() <= _STRAY_WORDS * counts.sum() and are_numbers(others):
-        remedy = "Correct them, list them in missing=, or list the column in categorical=."
+        remedy = f"Correct them, list them in {keyword('missing')}, or list the column in {keyword('categorical')}."
         column.refuse(column.distinct.by_row(is_word, False), "has words among its numbers", remedy)
 
 
@@ -267,6 +268,6 @@ def _note_readings(table: Table, typed: Sequence[Variable]) -> None:
     if codes := [name for name in nominal if table.column(name).holds_numbers()]:
         text = (
             f"The numbers in column {some(codes, 20)} were taken as codes for unordered groups; "
-            f"bayesseg.column_types says why. If they are amounts, pass types={{{codes[0]!r}: 'metric'}}."
+            f"the codebook says why. If they are amounts, pass {keyword('types', {codes[0]: 'metric'})}."
         )
         table.note(Notice("taken_as_codes", text, severity="info", columns=codes))

@@ -14,6 +14,7 @@ import pandas as pd
 
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.columns import bookkeeping
 from bayesseg.columns.excerpt import Excerpt
@@ -127,15 +128,15 @@ def _declared(study: Study, name: Name, metadata: set[Name]) -> Guess | None:
     """What the user, or else the file, says that the column is."""
     roles = study.roles
     if name == roles.id:
-        return Guess("id", "given as id=")
+        return Guess("id", f"given as {keyword('id')}")
     if name in roles.reserved:
-        return Guess("weight", "given as weights=" if name == roles.weights else "given as frequency=")
+        return Guess("weight", f"given as {keyword('weights' if name == roles.weights else 'frequency')}")
     if name in roles.points:
         return Guess("rating", "its levels were given")
     if name in roles.types:
         return Guess(roles.types[name], "set by you")
     if name in roles.categorical:
-        return Guess("nominal", "listed in categorical=")
+        return Guess("nominal", f"listed in {keyword('categorical')}")
     if name == study.frame.attrs.get("weight"):
         return Guess("weight", "the file declares it as its weight")
     if name == study.frame.attrs.get("frequency"):
@@ -330,5 +331,5 @@ def _with_gaps(table: Table, name: Name, guess: Guess) -> Variable:
     if column.is_numeric and not column.trusted and guess.rule != "faulty":
         may_be_scale = guess.type not in ("count", "amount")
         if codes := find_sentinels(*column.tally, scale=may_be_scale, metric=True):
-            reasons.append(f"{some(codes)} may stand for no answer (see missing=)")
+            reasons.append(f"{some(codes)} may stand for no answer (see {keyword('missing')})")
     return replace(variable, reason="; ".join(reasons))

@@ -38,6 +38,9 @@ _ROUGH_BATTERY = 0.4
 _FEWEST_IN_BATTERY = 3
 # Two questions whose codes agree this far beyond chance (Cohen's kappa) are one question asked twice.
 _COPY_KAPPA = 0.5
+# So many rows show whether one column is a recode of another, if each pair of answers has several of them.
+_ROWS_FOR_RECODE = 300
+_ROWS_PER_PAIR = 10
 # The share of the excess that must be linear to overrule a name. If the other answers vary in one dimension, five
 # codes in an arbitrary order reach it 4% of the time, four codes 11%, and three 30%, which is too often.
 _LINEAR_SHARE = 0.8
@@ -139,7 +142,15 @@ def _are_copies(numbers: Array, partners: Array) -> Array:
     agreement = (numbers == partners).sum(axis=1) / answered_both
     _, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     by_chance = (counts**2).sum() / counts.sum() ** 2
-    return agreement > by_chance + _COPY_KAPPA * (1 - by_chance)
+    is_recode = [_one_determines_the_other(numbers, partner) for partner in partners]
+    return (agreement > by_chance + _COPY_KAPPA * (1 - by_chance)) | np.array(is_recode, bool)
+
+
+def _one_determines_the_other(first: Array, second: Array) -> bool:
+    """As a reversed or a collapsed scale does its original, which no polynomial of a low degree describes."""
+    both = np.flatnonzero(~np.isnan(first) & ~np.isnan(second))[:_ROWS_FOR_RECODE]
+    pairs = len(np.unique(first[both] + 1j * second[both]))
+    return len(both) > _ROWS_PER_PAIR * pairs and pairs in (len(set(first[both])), len(set(second[both])))
 
 
 def _excesses(bases: Sequence[Array], partners: Sequence[Array]) -> Iterator[Array]:

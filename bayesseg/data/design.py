@@ -5,6 +5,7 @@ import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
+from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.data.column import answer_key
 from bayesseg.data.table import Table
@@ -26,7 +27,7 @@ def read_design(table: Table) -> tuple[Array | None, Array | None]:
     if len(lonely) and stratum is None:
         raise DataError(
             f"Column {roles.clusters!r} puts everyone in one cluster, so it shows nothing of how clusters vary. "
-            "Leave clusters= out."
+            f"Leave {keyword('clusters')} out."
         )
     if len(lonely):
         raise DataError(

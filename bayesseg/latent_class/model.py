@@ -54,6 +54,8 @@ class LatentClass(ModelSpecification, kind="latent_class"):
     types : dict, optional
         By column, for covariates and for indicators without a family: the type, in place of the one that
         `column_types` infers, or a rating's points from low to high.
+    layouts : list, optional
+        Any `TickList`, `Dummies` or `Podium` whose derived columns the model uses, and any `Filter`.
     prior_strength : float
         1 is a weak prior that keeps estimates off the boundary; 0 is plain maximum likelihood.
 

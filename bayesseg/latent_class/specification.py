@@ -9,6 +9,7 @@ from bayesseg.base import limits
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
+from bayesseg.base.remedies import bare_keyword
 from bayesseg.columns.terms import columns_of
 from bayesseg.data.roles import RespondentOptions
 from bayesseg.families.contract import Family
@@ -34,7 +35,9 @@ class ModelSpecification(RespondentOptions):
                 f"indicators holds {odd[0]!r}. List column names, and families such as MaxDiff()."
             )
         if not (isinstance(self.prior_strength, Real) and 0 <= self.prior_strength < math.inf):
-            raise DataError(f"prior_strength must be a number from 0 up, not {self.prior_strength!r}.")
+            raise DataError(
+                f"{bare_keyword('prior_strength')} must be a number from 0 up, not {self.prior_strength!r}."
+            )
         limits.check(len(self.columns), limits.COLUMNS, "Columns in the model", "Choose fewer.")
         tables = [table for family in self.families for table in family.task_table]
         if len(set(tables)) < len(tables):

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.notice import Notice
+from bayesseg.base.remedies import either, keyword
 from bayesseg.selection.candidates import Candidates
 
 # In fewer ratings, a style looks like an opinion.
@@ -58,7 +59,7 @@ def style_notice(signs: Iterable[str]) -> Iterator[Notice]:
         yield Notice(
             "signs_of_styles",
             f"{text} If that is how they use the scale, and not what they think, selection and fit should "
-            'allow for it: pass styles="continuous", or give it to the Ordinal family.',
+            f"allow for it: pass {keyword('styles', 'continuous')}{either(', or give it to the Ordinal family', '')}.",
         )
 
 

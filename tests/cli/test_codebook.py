@@ -22,7 +22,7 @@ def export(run):
 def test_the_refusals_remedy_works_when_pasted(run, export):
     error = run(f"segment export.csv {QUICK}", 1).err
     assert error.count("\n") == 1
-    words = shlex.split(re.search(r"--missing .*?(?=(\. [A-Z]|\.?$))", error.strip())[0])
+    words = shlex.split(re.search(r"--missing .*?(?=, or --missing)", error)[0])
     run(f"segment export.csv {QUICK} --no-report --out pasted {shlex.join(words)}")
     assert len(pd.read_csv("pasted/membership.csv")) == 400
 

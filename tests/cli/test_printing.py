@@ -1,40 +1,52 @@
 import ast
+import shlex
 import warnings
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import typer.main
 
 import bayesseg as bs
 from bayesseg.base.notice import Notice, issue
+from bayesseg.base.remedies import keyword, spelled_by
+from bayesseg.cli import app, arguments
 from bayesseg.cli.printing import warnings_last
-from bayesseg.cli.remedies import PHRASES, in_options
+from bayesseg.cli.remedies import as_option
 from bayesseg.cli.results import print_table
 
 
 @pytest.mark.parametrize(
-    ("message", "expected"),
+    ("name", "value", "expected"),
     [
-        ("Pass missing={'q': [8, 9]}, or missing={'q': []}.", "Pass --missing q=8,9, or --missing q=."),
-        ("The file's column 'id=3' needs id=.", "The file's column 'id=3' needs --id."),
-        ("Pass header=[1, 2], or none=False.", "Pass --header 1,2, or --no-none."),
-        ("Use decimal='.' or decimal=','.", "Use --decimal . or --decimal ,."),
-        ("Pass tasks=..., or partial=True.", "Pass --tasks, or --partial."),
+        ("missing", {"q": [8, 9], "r": [8, 9], "s": []}, "--missing q,r=8,9 --missing s="),
+        ("id", ..., "--id"),
+        ("header", [1, 2], "--header 1,2"),
+        ("none", False, "--no-none"),
+        ("decimal", ",", "--decimal ,"),
+        ("partial", True, "--partial"),
     ],
 )
-def test_remedies_are_worded_as_options(message, expected):
-    assert in_options(message) == expected
+def test_remedies_are_worded_as_options(name, value, expected):
+    with spelled_by(as_option):
+        assert keyword(name, value) == expected
 
 
-def test_each_reworded_phrase_is_one_that_the_library_uses():
-    texts = []
+def test_a_remedy_with_awkward_names_and_labels_reads_back():
+    codes = {"Good, or not?": ["No, sorry", 9], 'It\'s "x"=y': ["No, sorry", 9], "$HOME; ls": [-1]}
+    words = shlex.split(as_option("missing", codes))
+    assert arguments.assignments(words[1::2], list(codes)) == (codes, [])
+
+
+def test_every_keyword_in_a_remedy_is_an_option_of_the_command():
+    commands = typer.main.get_command(app).commands.values()
+    options = {flag for command in commands for parameter in command.params for flag in parameter.opts}
+    named = set()
     for path in Path(bs.__file__).parent.rglob("*.py"):
-        if path.parent.name != "cli":
-            nodes = ast.walk(ast.parse(path.read_text("utf-8")))
-            texts += [str(node.value) for node in nodes if isinstance(node, ast.Constant)]
-    everything = "\n".join(texts)
-    # The checks of options put an option's name before "must".
-    assert [phrase for phrase in PHRASES if phrase.removesuffix(" must").strip() not in everything] == []
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("keyword", "bare_keyword"):
+                named |= {first.value for first in node.args[:1] if isinstance(first, ast.Constant)}
+    assert len(named) > 30 and {as_option(name, ...) for name in named} - options == set()
 
 
 def test_notes_stand_apart_and_serious_warnings_lead_the_rest(capsys):

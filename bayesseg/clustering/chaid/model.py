@@ -76,7 +76,7 @@ class Chaid(ClusteringSpecification, kind="chaid"):
         A number with more values than this is cut at its quantiles.
     folds : int
         The number of folds in the cross-validation.
-    types, categorical, id, weights, frequency, strata, clusters, missing
+    types, categorical, id, weights, frequency, strata, clusters, missing, layouts
         As for `KCentroids`. The first two apply to the target as well.
 
     References

@@ -18,7 +18,6 @@ import pyreadstat
 from bayesseg.base.arrays import Array
 from bayesseg.base.limits import COLUMNS, check
 from bayesseg.base.notice import Count, Notice, issue
-from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.data.exports import export_metadata
 from bayesseg.data.files import limits
@@ -77,7 +76,6 @@ def read_labelled(path: Path, encoding: str | None, rows: int | None, peek: bool
             pickle.dump(block, waiting)
             del raw, block
 
-        _warn_of_undeclared_codes(list(variables.values()))
         notes = _notes(list(variables.values()), meta)
         _warn_of_unusable_values(list(variables.values()))
         if weight is not None:
@@ -177,25 +175,6 @@ class _LabelledVariable:
         if self.is_text or self.clock:
             return values
         return values.to_numpy().astype(np.int64 if self.is_whole else np.float64)
-
-
-def _warn_of_undeclared_codes(variables: list[_LabelledVariable]) -> None:
-    """Warn of codes in a quantity, such as an age of 99, whose labels say that they are no answers."""
-    columns = []
-    descriptions = []
-    for variable in variables:
-        if not variable.has_numeric_codes or variable.is_categorical:
-            continue
-        for code, label in variable.labels.items():
-            if code in variable.seen and NO_ANSWER.search(label):
-                columns.append(variable.name)
-                descriptions.append(f"{variable.name}: {code_text(code)} = {label}")
-    if columns:
-        text = (
-            f"Codes that the file does not declare missing were kept as numbers: {some(descriptions)}. "
-            f"See {keyword('missing')}."
-        )
-        issue([Notice("undeclared_missing_codes", text, columns=dict.fromkeys(columns))])
 
 
 def _warn_of_unusable_values(variables: list[_LabelledVariable]) -> None:

@@ -22,7 +22,7 @@ from bayesseg.columns.stems import short_label
 from bayesseg.columns.tick_lists import declared_options
 from bayesseg.columns.variable import LAID_OUT, Variable
 from bayesseg.data.layout import Filter
-from bayesseg.data.missing_codes import find_sentinels
+from bayesseg.data.missing_codes import UnlistedCodes, find_sentinels
 from bayesseg.data.study import Study
 from bayesseg.families.inferred import with_families
 from bayesseg.selection.codebook.edits import edited, retyped
@@ -219,11 +219,20 @@ def for_editing(study: Study, variables: Sequence[Variable]) -> list[Variable]:
     cleaned = study.also_missing(suspects).people if suspects else table
 
     ratings = [variable for variable in variables if variable.type == "rating"]
+    names = [variable.name for variable in ratings]
     points = {variable.name: variable.order for variable in ratings if variable.order}
+    try:
+        learn_scales(cleaned, names, points)
+    except DataError as error:
+        # Some codes show only beside the rest of their battery.
+        for fault in error.faults or [error]:
+            if isinstance(fault, UnlistedCodes):
+                suspects |= {name: [*suspects.get(name, ()), *codes] for name, codes in fault.codes.items()}
+        cleaned = study.also_missing(suspects).people
     scales: dict[Name, Scale] = {}
-    for names in _all_then_each([variable.name for variable in ratings], scales):
+    for together in _all_then_each(names, scales):
         with suppress(DataError):  # A fit reports the fault. Here the order stays blank.
-            scales |= {scale.column: scale for scale in learn_scales(cleaned, names, points)}
+            scales |= {scale.column: scale for scale in learn_scales(cleaned, together, points)}
     shown = []
     for variable in variables:
         name = variable.name
@@ -235,7 +244,7 @@ def for_editing(study: Study, variables: Sequence[Variable]) -> list[Variable]:
             order = scales[name].labels
             missing = (
                 *missing,
-                *(code for code in getattr(scales[name], "off", ()) if code not in variable.apart),
+                *(code for code in scales[name].off if code not in variable.apart),
             )
         elif variable.type == "list" and not order:
             _, order = declared_options(table.column(name))
@@ -251,7 +260,7 @@ def _all_then_each(names: list[Name], done: Collection[Name]) -> Iterator[list[N
     yield from ([name] for name in names if name not in done)
 
 
-def _suspected_codes(study: Study, variable: Variable) -> list[int]:
+def _suspected_codes(study: Study, variable: Variable) -> list[Any]:
     if not variable.family or variable.type in LAID_OUT or variable.name in study.roles.categorical:
         return []
     column = study.people.column(variable.name)

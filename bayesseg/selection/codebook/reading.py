@@ -120,7 +120,7 @@ def _as_declared(roles: Roles, people: pd.DataFrame | None) -> tuple[Roles, list
 
 
 def _design_columns(roles: Roles, named: Sequence[Name]) -> dict[Name, Variable]:
-    reason = "given as strata= or clusters="
+    reason = f"given as {keyword('strata')} or {keyword('clusters')}"
     return {name: Variable(name, "design", reason) for name in roles.design if name not in named}
 
 

@@ -6,7 +6,6 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from bayesseg.base.notice import SegmentationWarning
 from bayesseg.data.files import read, read_chunks
 
 
@@ -58,10 +57,7 @@ def test_missing_codes(column):
     )
     assert frame["q"].cat.codes.tolist() == [0, 1, -1, -1, -1]
     assert list(frame["q"].cat.categories) == ["A", "B"]
-    with pytest.warns(SegmentationWarning, match="q: 99 = Refused") as caught:
-        assert column([34, 71, 99], {99: "Refused"})["q"].tolist() == [34, 71, 99]
-    notice = caught[0].message.notice
-    assert (notice.code, notice.columns) == ("undeclared_missing_codes", ("q",))
+    assert column([34, 71, 99], {99: "Refused"})["q"].tolist() == [34, 71, 99]
 
 
 def test_labelled_text(column):
