@@ -61,6 +61,10 @@ def print_types(types: pd.DataFrame, *, brief: bool = False) -> None:
 
 
 def print_fit(fit: Segmentation) -> None:
+    # It bears on every figure below, so it does not wait for the other warnings.
+    for notice in fit.warnings:
+        if notice.code == "weight_not_applied" and notice.severity != "info":
+            show(f"Not weighted, although the data has {some(notice.columns)}.")
     if len(fit.types):
         print_types(fit.types, brief=True)
     search = fit.search

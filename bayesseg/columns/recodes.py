@@ -1,4 +1,7 @@
-"""Columns that only repeat others: copies, bands, top boxes and totals. Modelled too, they would make segments."""
+"""Columns that only repeat others: copies, bands, top boxes, totals and "None".
+
+Modelled too, they would make segments.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -7,10 +10,13 @@ import numpy as np
 from bayesseg.base.arrays import Array, Name
 from bayesseg.columns.excerpt import Excerpt
 from bayesseg.columns.variable import QUANTITIES
+from bayesseg.data.layout import is_ticked
 
 # A rule is no chance if unrelated columns would have broken it so often.
 _EXPECTED_BREAKS = 20
 _SLIPS = 0.01
+# Where software does not enforce it, a few people tick "None" along with something.
+_EXCLUSIVE_SLIPS = 0.05
 # Bounds on the work: so many rows rule out nearly every pair, and a column is compared with so many on each side.
 _FIRST_ROWS = 200
 _REACH = 300
@@ -90,6 +96,19 @@ def _follow(others: Array, source: Array, is_continuous: bool, least: float) -> 
             holds & (is_monotone | (is_banded & is_coarse)) & (by_chance * both.sum(axis=1) >= 2 * least)
         )
     return follows
+
+
+def find_exclusive_boxes(excerpt: Excerpt, boxes: Sequence[Name]) -> Iterator[Name]:
+    """The boxes of a tick set, such as "None of these", that are never ticked with another."""
+    marks = excerpt.ticks(boxes)
+    ticked = np.array([is_ticked(excerpt[name].column, marks) for name in boxes])
+    n_ticks = ticked.sum(axis=0)
+    asked = np.count_nonzero(n_ticks)
+    for name, own in zip(boxes, ticked, strict=True):
+        has_other = n_ticks > own
+        by_chance = own.sum() * has_other.sum() / max(asked, 1)
+        if by_chance >= _EXPECTED_BREAKS / 2 and (own & has_other).sum() <= _EXCLUSIVE_SLIPS * by_chance:
+            yield name
 
 
 def find_totals(excerpt: Excerpt, names: Sequence[Name]) -> Iterator[tuple[Name, list[Name]]]:

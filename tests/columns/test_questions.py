@@ -117,6 +117,11 @@ def with_totals():
     return noise.assign(all=noise.sum(axis=1), log_food=np.log(noise.food), band=noise.drink // 10 * 10)
 
 
+def with_none():
+    ticks = pd.DataFrame(np.random.default_rng(0).random((600, 6)) < 0.2, columns=FRUIT)
+    return ticks.assign(Nothing=~ticks.any(axis=1)).astype(int)
+
+
 NOISE = {
     "ranks": lambda: rankings().add_prefix("rank"),
     "top three": lambda: rankings(items=8).where(lambda ranks: ranks < 4).add_prefix("Q4_"),
@@ -136,6 +141,10 @@ NOISE = {
     ),
     "recodes": with_recodes,
     "totals": with_totals,
+    "none of these": with_none,
+    "none of these in one cell": lambda: (
+        with_none().apply(lambda row: ";".join(row.index[row > 0]), axis=1).to_frame("had")
+    ),
 }
 
 

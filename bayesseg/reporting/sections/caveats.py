@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from bayesseg.base.wording import counted, listing
+from bayesseg.base.wording import counted, listing, some
 from bayesseg.reporting.findings import ReportFindings
 from bayesseg.reporting.subject import Subject
 
@@ -31,6 +31,10 @@ def doubts(findings: ReportFindings) -> list[str]:
     for notice in findings.notices(personal=False).warnings:
         if notice.code in PLAIN_WORDS and subject.fit.k > 1:
             sentences.append(PLAIN_WORDS[notice.code])
+        elif notice.code == "weight_not_applied":
+            sentences.insert(
+                0, f"The figures are not weighted, although the data has {some(notice.columns)}."
+            )
         elif notice.severity == "serious":
             sentences.append(subject.question.explained(notice))
     return list(dict.fromkeys([*sentences, *_weak_segments(findings)]))

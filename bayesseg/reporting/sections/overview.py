@@ -93,11 +93,13 @@ def _skipped_in_words(findings: ReportFindings, s: int) -> str:
     else:
         lines = [] if subject.is_merged else findings.estimates
     basis = set(subject.fit.columns) - set(subject.covariates)
-    describes = {line.variable: line.describes(s) for line in lines if line.variable in basis}
-    skipped = len(describes) - sum(describes.values())
-    if skipped <= _MANY_SKIPPED * len(describes):
+    asked = {line.variable: line for line in lines if line.variable in basis}.values()
+    by_segment = [sum(not line.describes(each) for line in asked) for each in range(subject.fit.k)]
+    # What every segment skips, as with brands that few people know, says nothing of this one.
+    skipped = by_segment[s]
+    if skipped - min(by_segment) <= _MANY_SKIPPED * len(asked):
         return ""
-    questions = counted(len(describes), "question")
+    questions = counted(len(asked), "question")
     return f"Most of its members gave no answer to {skipped} of the {questions} that made the segments."
 
 

@@ -18,6 +18,7 @@ from bayesseg.columns.filters import codes_for_unasked, with_filters
 from bayesseg.columns.infer import Inferred, infer, wording_of
 from bayesseg.columns.laying_out import lay_out, with_laid_out_types
 from bayesseg.columns.rating_scales import Scale, learn_scales
+from bayesseg.columns.recodes import find_exclusive_boxes
 from bayesseg.columns.stems import short_label
 from bayesseg.columns.tick_lists import declared_options
 from bayesseg.columns.variable import LAID_OUT, Variable
@@ -115,8 +116,18 @@ def resolve_codebook(study: Study, names: Sequence[Name], wishes: Wishes) -> tup
         else:
             added.setdefault(source.name, []).append(replace(variable, base=source.base))
     return study, [
-        new for each in variables for new in (each, *with_families(study, added.get(each.name, [])))
+        new for each in variables for new in (each, *_as_modelled(study, added.get(each.name, [])))
     ]
+
+
+def _as_modelled(study: Study, derived: Sequence[Variable]) -> list[Variable]:
+    """The columns that one layout adds, with their families. "None of these" in a list only describes."""
+    variables = with_families(study, derived)
+    boxes = [
+        variable.name for variable in variables if variable.type == "binary" and variable.role == "basis"
+    ]
+    exclusive = list(find_exclusive_boxes(Excerpt.of(study.people), boxes)) if len(boxes) > 2 else []
+    return [replace(each, role="profile") if each.name in exclusive else each for each in variables]
 
 
 def _inferred(study: Study, names: Sequence[Name], wishes: Wishes, named: bool) -> tuple[Study, Inferred]:

@@ -8,7 +8,7 @@ from bayesseg.base.wording import some
 from bayesseg.columns.bookkeeping import describes_people, is_fieldwork, likely_id
 from bayesseg.columns.excerpt import Excerpt
 from bayesseg.columns.questions import SurveyQuestion
-from bayesseg.columns.recodes import find_recodes, find_totals
+from bayesseg.columns.recodes import find_exclusive_boxes, find_recodes, find_totals
 from bayesseg.columns.stems import stem_of
 from bayesseg.columns.variable import QUANTITIES, Variable
 
@@ -96,6 +96,18 @@ def repetitions(excerpt: Excerpt, variables: Sequence[Variable], basis: Collecti
     numbers = [name for name in types if name in basis and name not in recodes and types[name] in QUANTITIES]
     for name, parts in find_totals(excerpt, numbers):
         reasons[name] = f"follows by addition from {some(parts, 3)}"
+    tick_sets: dict[str, list[Name]] = {}
+    for each in variables:
+        if (
+            each.question
+            and each.type in ("ticks", "binary")
+            and each.name in basis
+            and each.name not in reasons
+        ):
+            tick_sets.setdefault(each.question, []).append(each.name)
+    for boxes in tick_sets.values():
+        if len(boxes) > 2:
+            reasons |= dict.fromkeys(find_exclusive_boxes(excerpt, boxes), "ticked only if no other box is")
     return reasons
 
 
