@@ -17,6 +17,8 @@ _EXPECTED_BREAKS = 20
 _SLIPS = 0.01
 # Where software does not enforce it, a few people tick "None" along with something.
 _EXCLUSIVE_SLIPS = 0.05
+# A quantity's ties are evidence only if this share of its rows repeat another's value.
+_TIED_SHARE = 1 / 3
 # Bounds on the work: so many rows rule out nearly every pair, and a column is compared with so many on each side.
 _FIRST_ROWS = 200
 _REACH = 300
@@ -89,6 +91,10 @@ def _follow(others: Array, source: Array, is_continuous: bool, least: float) -> 
     holds = np.count_nonzero(steps[:, ties], axis=1) <= _SLIPS * expected + (not least)
     follows = holds & (expected >= least)
     if is_continuous:
+        # Duplicated rows, and customers who bought nothing, tie on everything. So the other rows must tie too.
+        others_counts = np.sort(np.bincount(source[order]))[:-1]
+        if least and (others_counts - 1).clip(0).sum() <= _TIED_SHARE * others_counts.sum():
+            follows[:] = False
         is_monotone = (steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)
         is_banded = np.count_nonzero(steps, axis=1) <= values.max(axis=1)
         is_coarse = 2 * values.max(axis=1) < both.sum(axis=1)

@@ -18,6 +18,8 @@ _SLIPS = 0.03
 _EXPECTED_BREAKS = 15
 # Options that no stem ties together are one choice only if nearly everyone has one of them.
 _COVERAGE = 0.9
+# A few unpopular items may never come first, nor popular ones last.
+_ITEMS_IN_EACH_PLACE = 0.7
 # Beside other boxes it must be everyone, or else "None of these" and a few rare ticks would pass for a choice.
 _COVERAGE_AMONG_BOXES = 0.995
 
@@ -62,7 +64,23 @@ def rankings(excerpt: Excerpt, types: Mapping[Name, str]) -> Iterator[tuple[list
         return bool(ties > max(_EXPECTED_BREAKS, 2 * _SLIPS * anyone))
 
     for names in _stretches(list(types), extent, is_ranking):
-        yield names, _hold_ranks(excerpt, names)
+        hold_ranks = _hold_ranks(excerpt, names)
+        if hold_ranks or _hold_items(excerpt, names):
+            yield names, hold_ranks
+
+
+def _hold_items(excerpt: Excerpt, names: Sequence[Name]) -> bool:
+    """Any item can come in any place, and coded items count from 1. A lower and an upper bid never tie either."""
+    used = [set(excerpt[name].counts) for name in names]
+    items = set().union(*used)
+    if len(items) < 3 or min(map(len, used)) < _ITEMS_IN_EACH_PLACE * len(items):
+        return False
+    if any(excerpt[name].numbers is None for name in names):
+        return True
+    first, second = (excerpt[name].numbers for name in names[:2])
+    assert first is not None and second is not None
+    is_ordered = min((first < second).sum(), (first > second).sum()) < _EXPECTED_BREAKS
+    return items == {str(code) for code in range(1, len(items) + 1)} and not is_ordered
 
 
 def _hold_ranks(excerpt: Excerpt, names: Sequence[Name]) -> bool:

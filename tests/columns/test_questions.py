@@ -96,6 +96,24 @@ def test_a_customer_base_is_segmented_on_its_measures():
     assert basis(customers) == ["Tage", "Käufe", "Umsatz"]
 
 
+def test_customers_who_bought_nothing_and_duplicated_rows_make_no_recodes():
+    rng = np.random.default_rng(6)
+    buys = rng.random((600, 1)) < 0.6
+    measures = np.column_stack(
+        [rng.lognormal(4, 1, 600).round(2), 1 + rng.poisson(4, 600), rng.gamma(2, 9, 600)]
+    )
+    customers = pd.DataFrame(measures * buys, columns=["spend", "orders", "minutes"])
+    assert basis(pd.concat([customers, customers[:60]], ignore_index=True)) == list(customers)
+
+
+def test_a_lower_and_an_upper_bid_are_no_ranking():
+    lower = np.random.default_rng(7).integers(1, 5, 400)
+    bids = pd.DataFrame(
+        {"lower": lower, "upper": lower + 1, "from": list("ab") * 200, "to": list("bc") * 200}
+    )
+    assert "place" not in set(bs.column_types(bids).type)
+
+
 def rankings(n=500, items=6, seed=0):
     return pd.DataFrame(np.random.default_rng(seed).random((n, items)).argsort(axis=1) + 1)
 

@@ -41,7 +41,7 @@ def proposed_basis(
         basis = items
     elif any(question.kind in ("ratings", "ranking", "podium") for question in batteries):
         basis = items | set(measures if len(measures) > len(items) else ())
-    elif closed:
+    elif len(closed) >= max(_FEWEST_MEASURES, len(others) / 2):
         basis = items | set(measures if len(measures) >= _FEWEST_MEASURES else ())
     elif (
         len(items) + len(measures) >= max(2, _SHARE_OF_MEASURES * (len(items) + len(others)))
@@ -50,7 +50,7 @@ def proposed_basis(
         basis = items | set(measures)
     else:
         basis = items | set(others) if len(items) + len(others) >= _FEWEST_MEASURES else set(answers)
-    widest = max((answers[name].base or 0 for name in basis), default=0)
+    widest = max((answers[name].base or 0 for name in items or basis), default=0)
     return {name for name in basis if not _is_narrow(answers[name], widest)}
 
 
