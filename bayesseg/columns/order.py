@@ -142,15 +142,21 @@ def _are_copies(numbers: Array, partners: Array) -> Array:
     agreement = (numbers == partners).sum(axis=1) / answered_both
     _, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     by_chance = (counts**2).sum() / counts.sum() ** 2
-    is_recode = [_one_determines_the_other(numbers, partner) for partner in partners]
-    return (agreement > by_chance + _COPY_KAPPA * (1 - by_chance)) | np.array(is_recode, bool)
+    is_recode = _are_recodes(numbers[:_ROWS_FOR_RECODE], partners[:, :_ROWS_FOR_RECODE])
+    return (agreement > by_chance + _COPY_KAPPA * (1 - by_chance)) | is_recode
 
 
-def _one_determines_the_other(first: Array, second: Array) -> bool:
-    """As a reversed or a collapsed scale does its original, which no polynomial of a low degree describes."""
-    both = np.flatnonzero(~np.isnan(first) & ~np.isnan(second))[:_ROWS_FOR_RECODE]
-    pairs = len(np.unique(first[both] + 1j * second[both]))
-    return len(both) > _ROWS_PER_PAIR * pairs and pairs in (len(set(first[both])), len(set(second[both])))
+def _are_recodes(numbers: Array, partners: Array) -> Array:
+    """Where one of the two determines the other, as with a reversed or a collapsed scale."""
+
+    def different(values: Array) -> Array:
+        return 1 + (np.diff(np.sort(values, axis=1), axis=1) > 0).sum(axis=1)
+
+    # Each has NaN where either has a gap. No two pairs of short-scale codes have the same irrational mix.
+    ours, theirs = numbers + 0 * partners, partners + 0 * numbers
+    pairs = different(ours + np.pi * theirs)
+    is_enough = np.count_nonzero(~np.isnan(ours), axis=1) > _ROWS_PER_PAIR * pairs
+    return is_enough & (pairs == np.maximum(different(ours), different(theirs)))
 
 
 def _excesses(bases: Sequence[Array], partners: Sequence[Array]) -> Iterator[Array]:

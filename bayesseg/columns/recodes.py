@@ -104,8 +104,11 @@ def _follow(others: Array, source: Array, is_continuous: bool, least: float) -> 
     return follows
 
 
-def find_exclusive_boxes(excerpt: Excerpt, boxes: Sequence[Name]) -> Iterator[Name]:
+def find_exclusive_boxes(excerpt: Excerpt, boxes: Sequence[Name]) -> list[Name]:
     """The boxes of a tick set, such as "None of these", that are never ticked with another."""
+    if len(boxes) < 3:
+        return []
+    exclusive = []
     marks = excerpt.ticks(boxes)
     ticked = np.array([is_ticked(excerpt[name].column, marks) for name in boxes])
     n_ticks = ticked.sum(axis=0)
@@ -114,7 +117,9 @@ def find_exclusive_boxes(excerpt: Excerpt, boxes: Sequence[Name]) -> Iterator[Na
         has_other = n_ticks > own
         by_chance = own.sum() * has_other.sum() / max(asked, 1)
         if by_chance >= _EXPECTED_BREAKS / 2 and (own & has_other).sum() <= _EXCLUSIVE_SLIPS * by_chance:
-            yield name
+            exclusive.append(name)
+    # If most are, there is no tick set for them to follow from.
+    return exclusive if 2 * len(exclusive) < len(boxes) else []
 
 
 def find_totals(excerpt: Excerpt, names: Sequence[Name]) -> Iterator[tuple[Name, list[Name]]]:

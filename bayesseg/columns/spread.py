@@ -4,6 +4,7 @@ Modelled one by one, such columns would turn random answers into sure segments.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -27,6 +28,7 @@ _COVERAGE_AMONG_BOXES = 0.995
 def rankings(excerpt: Excerpt, types: Mapping[Name, str]) -> Iterator[tuple[list[Name], bool]]:
     """Neighbours in which nobody gives an answer twice, and whether they hold ranks, as against who came where."""
 
+    @cache
     def keys(name: Name) -> set[str]:
         seen = excerpt[name]
         if types[name] == "ticks" or len(seen.counts) < 2 or (seen.numbers is not None and not seen.is_whole):
@@ -34,6 +36,8 @@ def rankings(excerpt: Excerpt, types: Mapping[Name, str]) -> Iterator[tuple[list
         return set(seen.counts)
 
     def extent(names: Sequence[Name]) -> int:
+        if not keys(names[0]):
+            return 0
         code_of: dict[str, int] = {}
         used = np.zeros((len(excerpt), MOST_ANSWERS + 1), bool)
         repeats = np.zeros(len(excerpt), bool)

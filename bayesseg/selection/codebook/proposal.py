@@ -126,7 +126,7 @@ def _as_modelled(study: Study, derived: Sequence[Variable]) -> list[Variable]:
     boxes = [
         variable.name for variable in variables if variable.type == "binary" and variable.role == "basis"
     ]
-    exclusive = list(find_exclusive_boxes(Excerpt.of(study.people), boxes)) if len(boxes) > 2 else []
+    exclusive = find_exclusive_boxes(Excerpt.of(study.people), boxes) if boxes else []
     return [replace(each, role="profile") if each.name in exclusive else each for each in variables]
 
 

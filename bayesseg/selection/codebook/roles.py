@@ -106,8 +106,7 @@ def repetitions(excerpt: Excerpt, variables: Sequence[Variable], basis: Collecti
         ):
             tick_sets.setdefault(each.question, []).append(each.name)
     for boxes in tick_sets.values():
-        if len(boxes) > 2:
-            reasons |= dict.fromkeys(find_exclusive_boxes(excerpt, boxes), "ticked only if no other box is")
+        reasons |= dict.fromkeys(find_exclusive_boxes(excerpt, boxes), "ticked only if no other box is")
     return reasons
 
 
