@@ -36,7 +36,7 @@ _MOST_PADDING = 40
 
 def print_types(types: pd.DataFrame, *, brief: bool = False) -> None:
     """The codebook. In `brief`, a question whose columns are all read alike takes one line."""
-    rows = [("column", "type", "family", "role", "reason")]
+    rows: list[tuple[str, ...]] = [("column", "type", "family", "role", "reason")]
     lines = zip(
         types.index,
         types.question,

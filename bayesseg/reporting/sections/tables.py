@@ -41,7 +41,7 @@ def line_rows(lines: Sequence[Line], *, total: bool = True, letters: bool = Fals
 
     A question that only some answered ends with its base.
     """
-    rows = []
+    rows: list[ReportRow] = []
     for battery, group in groupby(lines, lambda line: line.battery):
         together = list(group)
         if battery:
