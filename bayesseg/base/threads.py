@@ -1,5 +1,6 @@
 """Threads over blocks of work, with BLAS held to one thread so that cores are never oversubscribed."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,7 +27,9 @@ class _BlasLimit:
     def __enter__(self) -> int:
         with self._lock:
             if not self._users:
-                self._allowed = min((library["num_threads"] for library in self._blas.info()), default=1)
+                self._allowed = min(
+                    (library["num_threads"] for library in self._blas.info()), default=_threads_without_blas()
+                )
                 self._held.enter_context(self._blas.limit(limits=1))
             self._users += 1
             return self._allowed
@@ -36,6 +39,19 @@ class _BlasLimit:
             self._users -= 1
             if not self._users:
                 self._held.close()
+
+
+def _threads_without_blas() -> int:
+    """For a BLAS that threadpoolctl cannot see, such as Apple's Accelerate: the limit that is set, or all cores."""
+    # The process may be confined to some of the cores, which only Linux tells.
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"):
+        limit = (
+            os.environ.get(name, "").partition(",")[0].strip()
+        )  # OpenMP takes one for each level of nesting
+        if limit.isdecimal() and int(limit) > 0:
+            return min(int(limit), cores)
+    return cores
 
 
 _blas_limit = cache(_BlasLimit)
