@@ -1,14 +1,19 @@
 """A DataFrame as the bytes of an Arrow file, with what Arrow cannot hold set aside as plain values."""
 
+from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from bayesseg.base.arrays import Array
+from bayesseg.base.errors import DataError
 
-_PLAIN = str | int | float | np.integer | np.floating | np.bool_
+_PLAIN = str | int | float | np.integer | np.floating | np.bool_ | UUID
+# What pandas calls the Python objects that Arrow has a type for.
+_ARROW_OBJECTS = ("string", "bytes", "boolean", "date", "time", "timedelta", "decimal", "empty")
 
 
 def pack(frame: pd.DataFrame) -> dict[str, Any]:
@@ -25,6 +30,8 @@ def pack(frame: pd.DataFrame) -> dict[str, Any]:
     for position, column in enumerate([*levels, *(column for _, column in frame.items())]):
         if isinstance(column.dtype, pd.SparseDtype):
             column = column.sparse.to_dense()
+        if column.dtype == object and pd.api.types.infer_dtype(column) == "datetime":
+            column = column.infer_objects()
         if isinstance(column.dtype, pd.CategoricalDtype):
             coded[position] = {"values": _packed(column.cat.categories), "ordered": bool(column.cat.ordered)}
             column = column.cat.codes
@@ -63,7 +70,11 @@ def unpack(packed: dict[str, Any]) -> pd.DataFrame:
 
 def _decoded(codes: pd.Series, values: tuple[Any, ...] | Array, ordered: bool | None) -> pd.Series:
     """A column from its codes. `ordered` is None for one that mixed types and was no categorical."""
-    categories = pd.Index(values, object) if isinstance(values, tuple) else pd.Index(_from_arrow(values)[0])
+    categories = (
+        pd.Index(values, object, tupleize_cols=False)
+        if isinstance(values, tuple)
+        else pd.Index(_from_arrow(values)[0])
+    )
     labelled = pd.Categorical.from_codes(codes, categories.rename(None), bool(ordered))
     return pd.Series(labelled, dtype=object if ordered is None else None)
 
@@ -72,10 +83,15 @@ def _is_mixed(values: pd.Series | pd.Index) -> bool:
     """Whether these are Python objects for which Arrow has no one type."""
     if values.dtype != object:
         return False
-    return pd.api.types.infer_dtype(values) not in ("string", "boolean", "date", "time", "decimal", "empty")
+    kind = pd.api.types.infer_dtype(values)
+    if kind == "date":  # Arrow would drop the time of day from those that have one
+        return any(isinstance(value, datetime) for value in values.dropna())
+    return kind not in _ARROW_OBJECTS
 
 
 def _plain(value: object) -> object:
+    if isinstance(value, tuple):
+        return tuple(map(_plain, value))
     return value if isinstance(value, _PLAIN) else str(value)
 
 
@@ -88,7 +104,12 @@ def _packed(values: pd.Index) -> list[object] | Array:
 def _to_arrow(columns: list[pd.Series]) -> Array:
     frame = pd.DataFrame({str(position): column for position, column in enumerate(columns)})
     frame.attrs = {}
-    table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
+    try:
+        table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
+    except (pa.ArrowException, TypeError, UnicodeError) as error:
+        raise DataError(
+            f"A column or the ids cannot be saved ({error}). Convert them to text or numbers."
+        ) from error
     sink = pa.BufferOutputStream()
     with pa.ipc.new_file(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
         writer.write_table(table)

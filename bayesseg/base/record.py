@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,8 @@ def to_record(value: Any, arrays: dict[str, Array]) -> Any:
             value = value.item()
         if isinstance(value, float) and not math.isfinite(value):
             return {"float": str(value)}
+        if isinstance(value, UUID):
+            return {"uuid": str(value)}
         if isinstance(value, Notice):
             about = {name: convert(getattr(value, name)) for name in ("severity", "columns", "personal")}
             return {"notice": value.code, "parts": convert(value.parts), **about}
@@ -92,6 +95,8 @@ def from_record(record: Any, arrays: Mapping[str, Array]) -> Any:
                 return tuple(build(item) for item in value)
             case {"float": text}:
                 return float(text)
+            case {"uuid": text}:
+                return UUID(text)
             case {"notice": code, "parts": parts, **about}:
                 pieces = (part if isinstance(part, str) else Count(*part) for part in parts)
                 return Notice(code, *pieces, **{str(name): build(item) for name, item in about.items()})
