@@ -1,62 +1,89 @@
-"""The files that `demo` and `segment` write. They appear together, or not at all."""
+"""The files that `demo` and `segment` write. They take their places together, and earlier ones go."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from bayesseg.base.atomic import replacing
-from bayesseg.base.errors import DataError
+from bayesseg.base.atomic import OutputKind, check_destination, replacing, starts_with
+from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Notice, issue
 from bayesseg.base.progress import Progress
 from bayesseg.base.wording import some
 from bayesseg.cli import interruption
 from bayesseg.cli.printing import show
+from bayesseg.cli.study_file import HEADING
 from bayesseg.data.files import write
 from bayesseg.results.assignments import assignments
 from bayesseg.results.disclosure import DisclosureError
+from bayesseg.results.output_kinds import REPORT, SAVED_RESULT, SCORES, TYPING_QUERY, TYPING_WORKBOOK
 from bayesseg.results.segmentation import Segmentation
 
 if TYPE_CHECKING:
     from bayesseg.scoring.typing.tool import TypingTool
 
-RESULTS = ("membership.csv", "model.nc")
-REPORTS = ("report.html", "report.xlsx")
-TYPING_TOOL = ("typing-tool.xlsx", "typing-tool.sql", "typing-tool.nc")
+RESULTS = {"membership.csv": SCORES, "model.nc": SAVED_RESULT}
+REPORTS = {"report.html": REPORT, "report.xlsx": REPORT}
+TYPING_TOOL = {
+    "typing-tool.xlsx": TYPING_WORKBOOK,
+    "typing-tool.sql": TYPING_QUERY,
+    "typing-tool.nc": SAVED_RESULT,
+}
 STUDY = "study.toml"
+_KINDS = RESULTS | REPORTS | TYPING_TOOL
+_SAVED_STUDY = OutputKind("a study", lambda path: starts_with(path, HEADING))
 
 
 def paths_in(folder: Path, names: Iterable[str]) -> list[Path]:
-    """The files' paths. What cannot be written is refused here, before the work is done."""
+    """The files' paths. A folder that cannot be written is refused here, before the work is done."""
     folder = folder.expanduser()
     nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
         raise DataError(f"Cannot write into {folder}: {nearest} is a file. Choose another name.")
     if not os.access(nearest, os.W_OK):
         raise DataError(f"Cannot write into {nearest}: it is read-only. Choose another folder.")
-    paths = [folder / name for name in names]
-    for path in paths:
-        if path.is_dir():
-            raise DataError(f"Cannot write {path}: it is a folder. Choose another name.")
-    return paths
+    return [folder / name for name in names]
+
+
+def check_destinations(paths: Iterable[Path], overwrite: bool) -> None:
+    """Refuse, before the work is done and all at once, the files that are no earlier run's."""
+    with Problems() as problems:
+        for path in paths:
+            with problems.gather():
+                check_destination(path, _kind(path), overwrite)
+
+
+def _kind(path: Path) -> OutputKind:
+    """Only a study can have a name of the user's choosing."""
+    return _KINDS.get(path.name, _SAVED_STUDY)
+
+
+class _Job(NamedTuple):
+    """`write` takes one path for each of `paths`. If an `essential` job fails, no file is replaced."""
+
+    write: Callable[..., Any]
+    paths: list[Path]
+    essential: bool
 
 
 @dataclass
 class Outputs:
-    """Collects what is to be written, each job with the files that it makes."""
+    """Collects what is to be written. With `overwrite`, it replaces files of the user's own too."""
 
-    jobs: list[tuple[Callable[..., Any], list[Path]]] = field(default_factory=list)
+    overwrite: bool
+    _jobs: list[_Job] = field(default_factory=list)
+    _failures: list[Exception] = field(default_factory=list)
 
-    def add(self, job: Callable[..., Any], *paths: Path) -> None:
-        self.jobs.append((job, list(paths)))
+    def add(self, job: Callable[..., Any], *paths: Path, essential: bool = False) -> None:
+        self._jobs.append(_Job(job, list(paths), essential))
 
     def add_fit(self, fit: Segmentation, folder: Path, reporting: Mapping[str, Any] | None) -> None:
         """`reporting` holds the options of `bayesseg.report`, or is None for no reports."""
         membership, model = paths_in(folder, RESULTS)
-        self.add(lambda path: write(assignments(fit.membership), path), membership)
-        self.add(lambda path: fit.save(path, respondents=False), model)
+        self.add(lambda path: write(assignments(fit.membership), path), membership, essential=True)
+        self.add(lambda path: fit.save(path, respondents=False), model, essential=True)
         if reporting is not None:
             from bayesseg.reporting.writing import report
 
@@ -69,49 +96,88 @@ class Outputs:
         self.add(tool.save, model)
 
     def write(self, folder: Path | None) -> None:
-        """Run the jobs. `folder` is that of the results, if there is one."""
-        written = [path for _, paths in self.jobs for path in paths]
-        with interruption.unwinding(), ExitStack() as staged, Progress("Writing", len(written)) as progress:
-            for job, paths in self.jobs:
-                progress.advance(0, f"Writing {paths[0].name}")
-                paths[0].parent.mkdir(parents=True, exist_ok=True)
-                try:
-                    with ExitStack() as files:
-                        job(*(files.enter_context(replacing(path)) for path in paths))
-                        staged.push(files.pop_all())
-                except DisclosureError as error:
-                    issue(
-                        [
-                            Notice(
-                                "file_withheld",
-                                f"{paths[0].name} was not written. {error}",
-                                severity="serious",
-                            )
-                        ]
-                    )
-                    written = [path for path in written if path not in paths]
-                progress.advance(len(paths))
-                interruption.check()
+        """Run the jobs, and then raise any failure. `folder` is that of the results, if there is one."""
+        # The essential files come first, so that no other takes the last room on the disk.
+        jobs = sorted(self._jobs, key=lambda job: not job.essential)
+        with interruption.unwinding(), ExitStack() as unfinished:
+            staged = []
+            with Progress("Writing", len(jobs)) as progress:
+                for job in jobs:
+                    progress.advance(0, f"Writing {job.paths[0].name}")
+                    staged += self._stage(job, unfinished)
+                    progress.advance(1)
+                    interruption.check()
             interruption.finish()
-        if folder is not None:
-            _warn_of_leftovers(folder, written)
+            written = [path for job, path, file in staged if self._put_in_place(job, path, file)]
+            if folder is not None:
+                _remove_stale(folder, written)
         if written:
             show(f"Wrote {', '.join(map(str, written))}.")
+        with Problems() as problems:
+            for failure in self._failures:
+                with problems.gather():
+                    raise failure
+
+    def _stage(self, job: _Job, unfinished: ExitStack) -> list[tuple[_Job, Path, ExitStack]]:
+        """Write a job's files under temporary names. Closing the stack of each gives it its own."""
+        try:
+            with ExitStack() as attempt:
+                files = [attempt.enter_context(ExitStack()) for _ in job.paths]
+                job.paths[0].parent.mkdir(parents=True, exist_ok=True)
+                temporaries = [
+                    file.enter_context(replacing(path, _kind(path), self.overwrite))
+                    for file, path in zip(files, job.paths, strict=True)
+                ]
+                job.write(*temporaries)
+                unfinished.push(attempt.pop_all())
+        except Exception as error:
+            self._failed(job, job.paths, error)
+            return []
+        return [(job, path, file) for path, file in zip(job.paths, files, strict=True)]
+
+    def _put_in_place(self, job: _Job, path: Path, file: ExitStack) -> bool:
+        try:
+            file.close()
+        except DataError as error:  # as when the earlier report is open in Excel
+            self._failed(job, [path], error)
+            return False
+        return True
+
+    def _failed(self, job: _Job, paths: list[Path], error: Exception) -> None:
+        names = ", ".join(path.name for path in paths)
+        if isinstance(error, DisclosureError):
+            issue([Notice("file_withheld", f"{names} was not written. {error}", severity="serious")])
+        elif job.essential:
+            raise error
+        elif isinstance(error, DataError) and not isinstance(error, OSError):  # which names its file
+            self._failures.append(DataError(f"Could not write {names}. {error}"))
+        else:
+            self._failures.append(error)
 
 
-def _warn_of_leftovers(folder: Path, written: list[Path]) -> None:
-    optional = [folder.expanduser() / name for name in (*RESULTS, *REPORTS, *TYPING_TOOL)]
-    if stale := [str(path) for path in optional if path.exists() and path not in written]:
-        text = f"Left from an earlier run, and not about these segments: {some(stale)}."
-        issue([Notice("stale_files", text)])
-
-
-def refuse_foreign_report(folder: Path) -> None:
-    """Refuse a folder whose ``report.xlsx`` is a workbook of the user's own."""
-    from bayesseg.reporting.writing import check_target
-
-    for path in paths_in(folder, REPORTS):
-        check_target(path)
+def _remove_stale(folder: Path, written: list[Path]) -> None:
+    """An earlier run's files would pass for this one's. Those that somebody has edited are only pointed out."""
+    removed: list[str] = []
+    kept: list[str] = []
+    for path in paths_in(folder, _KINDS):
+        if path in written or not path.is_file():
+            continue
+        if _kind(path).is_in(path):
+            with suppress(OSError):
+                path.unlink()
+        (kept if path.exists() else removed).append(str(path))
+    if removed:
+        text = f"Removed the files of an earlier run that this one did not write again: {some(removed, len(_KINDS))}."
+        issue([Notice("stale_files_removed", text)])
+    if kept:
+        issue(
+            [
+                Notice(
+                    "stale_files",
+                    f"Not from this run, and not about these segments: {some(kept, len(_KINDS))}.",
+                )
+            ]
+        )
 
 
 def point_at_report(folder: Path) -> None:

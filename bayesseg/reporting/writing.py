@@ -6,13 +6,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bayesseg.base.atomic import replacing
+from bayesseg.base.atomic import check_destination, replacing
 from bayesseg.base.errors import DataError
 from bayesseg.base.wording import counted
 from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.reporting.document import Document
 from bayesseg.reporting.findings import ProfileColumns, ReportFindings
 from bayesseg.reporting.subject import Subject
+from bayesseg.results.output_kinds import REPORT
 from bayesseg.results.search import Search
 from bayesseg.results.segmentation import Segmentation
 
@@ -38,6 +39,7 @@ def report(
     search: Search[Any] | None = None,
     include: "Iterable[FurtherResult]" = (),
     respondents: bool = False,
+    overwrite: bool = False,
 ) -> None:
     """Write the segments in plain words, with their profiles, checks and settings.
 
@@ -62,6 +64,8 @@ def report(
     respondents : bool
         Whether the report may show individuals: points in the map, the people named in warnings, figures
         that rest on fewer than five, and in a workbook everyone's id and membership.
+    overwrite : bool
+        Whether to replace a file that is not an earlier report, or a workbook that has been edited since.
 
     Examples
     --------
@@ -74,7 +78,11 @@ def report(
 
     targets = [Path(path)] if isinstance(path, str | PathLike) else list(map(Path, path))
     for target in targets:
-        check_target(target)
+        if target.suffix.lower() not in (*_PAGES, _WORKBOOK):
+            raise DataError(
+                f"Cannot write {target}: the name must end in .html or .xlsx. For a PDF, print the page."
+            )
+        check_destination(target, REPORT, overwrite)
     subject = Subject.of(fit, data, tasks, min_base=0 if respondents else _MIN_BASE)
     if search is not None:
         if not isinstance(search, Search) or subject.source.k not in search.table.index:
@@ -85,24 +93,8 @@ def report(
     document = _compose(subject, profile, str(title), include, respondents)
     for target in targets:
         write = workbook.write if target.suffix.lower() == _WORKBOOK else page.write
-        with replacing(target) as temporary:
+        with replacing(target, REPORT, overwrite) as temporary:
             write(document, temporary)
-
-
-def check_target(path: Path) -> None:
-    """Refuse a name of another format, or of a workbook that is no report."""
-    from bayesseg.reporting.workbook import is_report
-
-    if path.suffix.lower() not in (*_PAGES, _WORKBOOK):
-        raise DataError(
-            f"Cannot write {path}: the name must end in .html or .xlsx. For a PDF, print the page."
-        )
-    target = path.expanduser()
-    has_content = target.is_file() and target.stat().st_size > 0
-    if path.suffix.lower() == _WORKBOOK and has_content and not is_report(target):
-        raise DataError(
-            f"{path} exists and is not a report; it may be your data. Choose another name, or delete it."
-        )
 
 
 def _compose(

@@ -1,5 +1,6 @@
 """Records as netCDF files. `docs/saved-files.md` describes the format."""
 
+import io
 import json
 from collections import Counter
 from os import PathLike
@@ -15,8 +16,8 @@ from bayesseg.base.arrays import Array
 from bayesseg.base.atomic import replacing
 from bayesseg.base.errors import DataError
 from bayesseg.base.record import Saved, kind_of, to_record
+from bayesseg.results.output_kinds import FORMAT, SAVED_RESULT
 
-FORMAT = "bayesseg"
 FORMAT_VERSION = 2
 # Each netCDF variable costs milliseconds, so the arrays of one type share a variable up to this many bytes each.
 _POOLED_BELOW = 2**20
@@ -33,14 +34,16 @@ class Stored(NamedTuple):
     version: int
 
 
-def write(saved: Saved, path: str | PathLike[str]) -> None:
-    """An existing file is replaced only once the new one is whole."""
+def write(saved: Saved, path: str | PathLike[str], overwrite: bool = False) -> None:
+    """An earlier saved result is replaced once the new one is whole, and any other file only with `overwrite`."""
     arrays: dict[str, Array] = {}
     record = to_record(saved, arrays)
     pools, places = _pooled(arrays)
     text = json.dumps({"arrays": places, "result": record}, allow_nan=False)
     pools["record"] = [np.frombuffer(text.encode(), np.uint8)]
-    with replacing(path) as temporary, h5netcdf.File(temporary, "w") as file:
+    # HDF5 crashes the process after a failed write, so it never gets to see the disk.
+    image = io.BytesIO()
+    with h5netcdf.File(image, "w") as file:
         file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, kind=kind_of(saved))
         for name, pieces in pools.items():
             data = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
@@ -48,6 +51,8 @@ def write(saved: Saved, path: str | PathLike[str]) -> None:
             variable = file.create_variable(name, (f"{name}_entry",), data=data)
             # The checksum turns a damaged file into an error, where it would be a wrong model.
             variable.attrs["crc32"] = crc32(data)
+    with replacing(path, SAVED_RESULT, overwrite) as temporary:
+        temporary.write_bytes(image.getvalue())
 
 
 def read(path: str | PathLike[str]) -> Stored:

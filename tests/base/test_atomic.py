@@ -1,14 +1,16 @@
 import pytest
 
-from bayesseg.base.atomic import replacing
+from bayesseg.base.atomic import OutputKind, replacing
 from bayesseg.base.errors import DataError
+
+OLD = OutputKind("an old file", lambda path: path.read_text() == "old")
 
 
 @pytest.mark.parametrize("failure", [RuntimeError, KeyboardInterrupt])
 def test_a_failed_write_leaves_the_earlier_file(tmp_path, failure):
     target = tmp_path / "model.nc"
     target.write_text("old")
-    with pytest.raises(failure), replacing(target) as temporary:
+    with pytest.raises(failure), replacing(target, OLD, False) as temporary:
         temporary.write_text("half")
         raise failure
     assert target.read_text() == "old"
@@ -20,7 +22,7 @@ def test_permissions_and_links_carry_over(tmp_path):
     target.write_text("old")
     target.chmod(0o600)
     link.symlink_to(target)
-    with replacing(link) as temporary:
+    with replacing(link, OLD, False) as temporary:
         temporary.write_text("new")
     assert link.is_symlink()
     assert target.read_text() == "new"
@@ -29,5 +31,5 @@ def test_permissions_and_links_carry_over(tmp_path):
 
 @pytest.mark.parametrize(("name", "message"), [("absent/out.csv", "does not exist"), (".", "folder")])
 def test_an_unusable_place_is_named(tmp_path, name, message):
-    with pytest.raises(DataError, match=message), replacing(tmp_path / name):
+    with pytest.raises(DataError, match=message), replacing(tmp_path / name, OLD, True):
         pass

@@ -44,7 +44,6 @@ def interrupt(case, request):
 )
 def test_ctrl_c_leaves_the_folder_as_it_was(run, people, tmp_path, request, case):
     run(SEGMENT.replace("--k 2", "--k 3"))
-    (tmp_path / "membership.csv").write_text("earlier")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     interrupt(case, request)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

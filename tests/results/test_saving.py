@@ -146,7 +146,7 @@ def test_an_interrupted_save_leaves_the_earlier_file(fit, tmp_path, monkeypatch)
     (path := tmp_path / "fit.nc").write_text("earlier")
     monkeypatch.setattr(h5netcdf.File, "create_variable", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        fit.save(path)
+        fit.save(path, overwrite=True)
     assert path.read_text() == "earlier" and list(tmp_path.iterdir()) == [path]
 
 

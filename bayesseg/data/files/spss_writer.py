@@ -1,6 +1,7 @@
 """Writing a labelled SPSS file."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Mapping
 from itertools import count
 from pathlib import Path
@@ -16,6 +17,7 @@ from bayesseg.base.notice import Count, Notice, issue
 from bayesseg.base.wording import some
 from bayesseg.data.files import limits
 from bayesseg.data.files.date_formats import spss_seconds
+from bayesseg.data.files.own_tables import MARK
 from bayesseg.data.numbers import EXACT_INTEGERS
 
 # SPSS's own rules for names and labels.
@@ -27,6 +29,8 @@ _QUESTION_BYTES = 255
 _NAME_STEM_BYTES = 58
 # The usual format of whole numbers, F8.0, shows a sign and seven digits.
 _WIDE_NUMBER = 1e7
+# More than a disk's block, and than any one write of ReadStat's.
+_PROBE_BYTES = 2**20
 
 
 class _SpssVariable(NamedTuple):
@@ -39,7 +43,7 @@ class _SpssVariable(NamedTuple):
 
 def write_spss(frame: pd.DataFrame, notes: Mapping[Hashable, Any], path: Path) -> None:
     """Write a frame whose names are text, with the codes and question texts in its `notes`."""
-    names = _variable_names(list(frame.columns))
+    names = variable_names(list(frame.columns))
     columns = {}
     measures = {}
     formats = {}
@@ -66,6 +70,7 @@ def write_spss(frame: pd.DataFrame, notes: Mapping[Hashable, Any], path: Path) -
         pyreadstat.write_sav(
             pd.DataFrame(columns),
             path,
+            file_label=MARK,
             column_labels=questions,
             variable_value_labels=value_labels,
             variable_measure=measures,
@@ -73,6 +78,9 @@ def write_spss(frame: pd.DataFrame, notes: Mapping[Hashable, Any], path: Path) -
             row_compress=True,
         )
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        # ReadStat does not say why a write failed. If the disk is full, one more raises the system's error.
+        with path.open("ab") as file:
+            file.write(bytes(_PROBE_BYTES))
         raise DataError(f"The table cannot be saved for SPSS ({error}). Write CSV or Parquet.") from error
 
 
@@ -120,7 +128,7 @@ def _warn_of_changes(names: dict[str, str], long_labels: dict[str, list[str]]) -
 
 def _category_codes(categories: pd.Index, known: dict[str, float]) -> dict[str, float]:
     """Return the file's own codes where they are known, and the next free numbers for other categories."""
-    if categories.dtype.kind in "iuf":
+    if categories.dtype.kind in "iuf" and all(abs(value) < EXACT_INTEGERS for value in categories):
         return {str(value): value for value in categories.tolist()}
     free = count(int(max(known.values(), default=0)) + 1)
     return {label: known[label] if label in known else next(free) for label in map(str, categories)}
@@ -131,7 +139,7 @@ def _cut(text: str, size: int) -> str:
     return text.encode()[:size].decode(errors="ignore")
 
 
-def _variable_names(columns: list[str]) -> dict[str, str]:
+def variable_names(columns: list[str]) -> dict[str, str]:
     """Return for each column a name that SPSS accepts. They differ in more than their case."""
     wanted = {column: _valid_name(column) for column in columns}
     names = {}
@@ -148,7 +156,9 @@ def _variable_names(columns: list[str]) -> dict[str, str]:
 
 
 def _valid_name(column: str) -> str:
-    name = re.sub(r"[^\w.@#$]+", "_", column)
+    # Marks, such as the vowel signs of Hindi and Thai, are parts of letters, which \w does not know.
+    marks = "".join(sign for sign in column if unicodedata.category(sign).startswith("M"))
+    name = re.sub(rf"[^\w.@#${marks}]+", "_", column)
     if not name[:1].isalpha() or name.lower() in _RESERVED_NAMES:
         name = f"v_{name}"
     if name == column and len(name.encode()) <= _NAME_BYTES:

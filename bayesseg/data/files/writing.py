@@ -14,27 +14,34 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from bayesseg.base.arrow_types import with_usual_types
-from bayesseg.base.atomic import replacing
+from bayesseg.base.atomic import OutputKind, replacing
 from bayesseg.base.errors import DataError
 from bayesseg.base.limits import check
 from bayesseg.base.wording import some
 from bayesseg.data.files import limits
-from bayesseg.data.files.cells import FORMULA, code_text
+from bayesseg.data.files.cells import FORMULA
+from bayesseg.data.files.column_forms import plain_column
 from bayesseg.data.files.header import refuse_repeated_names
+from bayesseg.data.files.own_tables import MARK, SHEET, table_with
 from bayesseg.data.files.reading import PARQUET
+from bayesseg.data.files.workbooks import new_workbook
 from bayesseg.data.numbers import EXACT_INTEGERS
 
 # Rows go to a workbook this many at a time, so that the table is never held whole as Python objects.
 _ROWS_AT_ONCE = 50_000
 # Excel keeps 15 digits of a number.
 _EXACT_IN_EXCEL = 10**15
+# Excel has no dates before 1900, and takes that year for a leap year.
+_FIRST_EXCEL_DATE = pd.Timestamp("1900-03-01")
+_DAY = pd.Timedelta(days=1).as_unit("s")
+_TEXT_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 # From here on, Arrow writes a float with an exponent, which would spoil a long id.
 _EXPONENT_FROM = 1e10
 # These start as a formula does, but are numbers or, with at least eight digits, telephone numbers.
 _SIGNED_NUMBER = r"^([-+][0-9]*\.?[0-9]+|\+( ?[0-9]){8,})$"
 
 
-def write(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+def write(frame: pd.DataFrame, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     """Write a table in the format that the extension names. A failure leaves any earlier file intact.
 
     Parameters
@@ -45,11 +52,14 @@ def write(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
         become variable labels.
     path : str or path-like
         A ``.csv``, ``.tsv``, ``.xlsx``, ``.sav`` or ``.parquet`` file.
+    overwrite : bool, default False
+        Whether to replace a file that is not an earlier table of this function's, such as a survey's export.
 
     Raises
     ------
     DataError
-        If the extension is unknown, a column name repeats, or the table is too large for the format.
+        If the path holds such a file, the extension is unknown, a column name repeats, the table is too large
+        for the format, or the disk is full.
 
     Warns
     -----
@@ -63,10 +73,12 @@ def write(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     >>> bs.read("people.sav").attrs["codes"]
     {'brand': {'Illy': 1, 'Lavazza': 2}}
     """
-    write_chunks([frame], path)
+    write_chunks([frame], path, overwrite=overwrite)
 
 
-def write_chunks(frames: Iterable[pd.DataFrame], path: str | os.PathLike[str]) -> None:
+def write_chunks(
+    frames: Iterable[pd.DataFrame], path: str | os.PathLike[str], *, overwrite: bool = False
+) -> None:
     """Write tables with the same columns one below the other, as `write` does.
 
     CSV, TSV and Parquet files take constant memory. For other formats the tables are joined first.
@@ -77,6 +89,8 @@ def write_chunks(frames: Iterable[pd.DataFrame], path: str | os.PathLike[str]) -
         The tables. The ``attrs`` of the first one stand for all.
     path : str or path-like
         A ``.csv``, ``.tsv``, ``.xlsx``, ``.sav`` or ``.parquet`` file.
+    overwrite : bool, default False
+        As in `write`.
 
     Raises
     ------
@@ -91,25 +105,45 @@ def write_chunks(frames: Iterable[pd.DataFrame], path: str | os.PathLike[str]) -
     >>> len(bs.read("people.parquet"))
     250
     """
+    write_tables(frames, path, None, overwrite)
+
+
+def write_tables(
+    frames: Iterable[pd.DataFrame], path: str | os.PathLike[str], kind: OutputKind | None, overwrite: bool
+) -> None:
+    """`write_chunks`, for an output that replaces only tables of its own `kind`. With None, it is any table."""
     suffix = Path(path).suffix.lower()
-    if suffix not in (".csv", ".tsv", ".xlsx", ".sav", *PARQUET):
+    if suffix not in (*_TEXT_SEPARATORS, ".xlsx", ".sav", *PARQUET):
         raise DataError(f"Cannot write {path}: the name must end in .csv, .tsv, .xlsx, .sav or .parquet.")
-    with replacing(path) as temporary:
-        flat = _flat_frames(frames)
+    flat = _flat_frames(frames, suffix)
+    if kind is None:
+        first = next(flat)
+        kind = table_with(_names_in_file(list(first.columns), suffix))
+        flat = chain([first], flat)
+    with replacing(path, kind, overwrite) as temporary:
         if suffix in PARQUET:
             _write_parquet(flat, temporary)
         elif suffix == ".xlsx":
-            _write_excel(_durations_in_days(pd.concat(flat)), temporary)
+            _write_excel(pd.concat(flat), temporary)
         elif suffix == ".sav":
             from bayesseg.data.files.spss_writer import write_spss
 
             first = next(flat)
             write_spss(pd.concat([first, *flat], ignore_index=True), first.attrs, temporary)
         else:
-            _write_text(flat, temporary, "\t" if suffix == ".tsv" else ",")
+            _write_text(flat, temporary, _TEXT_SEPARATORS[suffix])
 
 
-def _flat_frames(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+def _names_in_file(columns: list[str], suffix: str) -> list[str]:
+    if suffix == ".sav":
+        from bayesseg.data.files.spss_writer import variable_names
+
+        names = variable_names(columns)
+        return [names[column] for column in columns]
+    return _guarded(pa.array(columns)).to_pylist() if suffix in _TEXT_SEPARATORS else columns
+
+
+def _flat_frames(frames: Iterable[pd.DataFrame], suffix: str) -> Iterator[pd.DataFrame]:
     """Yield the frames with the index as a column, names as text, and one type in each column."""
     names = None
     for frame in frames:
@@ -122,13 +156,13 @@ def _flat_frames(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
             raise DataError(
                 f"The tables differ in their columns: {some(names)} against {some(flat.columns)}."
             )
-        for name in flat.columns[flat.dtypes == "object"]:
-            flat[name] = flat[name].convert_dtypes()
-            if flat[name].dtype == object:
-                flat[name] = flat[name].map(code_text, na_action="ignore").astype("str")
-        for name in flat.columns[flat.dtypes == "category"]:
-            if flat[name].cat.categories.dtype.kind == "O":
-                flat[name] = flat[name].cat.rename_categories(str)
+        if not names:
+            break
+        for name, dtype in flat.dtypes.items():
+            if dtype not in ("float64", "int64", "str"):  # which most are, and every format takes
+                flat[name] = plain_column(
+                    flat[name], has_dates=suffix not in _TEXT_SEPARATORS, has_periods=suffix in PARQUET
+                )
         yield flat
     if not names:
         raise DataError("There is nothing to write: the table has no columns.")
@@ -139,7 +173,7 @@ def _durations_in_days(frame: pd.DataFrame) -> pd.DataFrame:
     durations = [name for name, dtype in frame.dtypes.items() if dtype.kind == "m"]
     frame = frame.copy(deep=False)
     for name in durations:
-        frame[name] = frame[name] / pd.Timedelta(days=1)
+        frame[name] = frame[name] / _DAY
     return frame
 
 
@@ -182,7 +216,7 @@ def _as_written(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    from bayesseg.data.files.parquet import NOTES_KEY
+    from bayesseg.data.files.parquet import CATEGORIES_KEY, NOTES_KEY, numeric_categories
 
     first = next(frames)
     schema = pa.Schema.from_pandas(first, preserve_index=False)
@@ -190,7 +224,12 @@ def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
         if pa.types.is_dictionary(field.type):  # later tables may have more categories
             wide = pa.dictionary(pa.int32(), field.type.value_type, field.type.ordered)
             schema = schema.set(position, field.with_type(wide))
-    schema = schema.with_metadata(schema.metadata | {NOTES_KEY: json.dumps(first.attrs, default=str)})
+    notes = {
+        NOTES_KEY: json.dumps(first.attrs, default=str),
+        CATEGORIES_KEY: json.dumps(numeric_categories(first)),
+        MARK.encode(): "",
+    }
+    schema = schema.with_metadata(schema.metadata | notes)
     with pa.OSFile(str(path), "wb") as file, ParquetWriter(file, schema, write_page_checksum=True) as writer:
         for frame in chain([first], frames):
             try:
@@ -200,13 +239,16 @@ def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
 
 
 def _write_excel(frame: pd.DataFrame, path: Path) -> None:
-    import xlsxwriter
-
     check(len(frame), limits.EXCEL_ROWS, "Rows in an Excel sheet", "Write CSV or Parquet.")
     check(frame.shape[1], limits.EXCEL_COLUMNS, "Columns in an Excel sheet", "Write CSV or Parquet.")
-    options = {"constant_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
-    with xlsxwriter.Workbook(path, options) as book:
-        sheet = book.add_worksheet("Data")
+    with new_workbook(path, constant_memory=True, default_date_format="yyyy-mm-dd hh:mm:ss") as book:
+        book.set_properties({"comments": MARK})
+        sheet = book.add_worksheet(SHEET)
+        hours = book.add_format({"num_format": "[h]:mm:ss"})
+        sheet.add_write_handler(
+            pd.Timedelta,
+            lambda sheet, row, column, time, *_: sheet.write_number(row, column, time / _DAY, hours),
+        )
         # Left to itself, XlsxWriter makes formulas and links out of text.
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
         sheet.freeze_panes(1, 0)
@@ -219,8 +261,15 @@ def _write_excel(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _excel_values(values: pd.Series) -> list[object]:
-    """Return a column's cells, with None for gaps, and as text the numbers that Excel cannot hold."""
+    """Return a column's cells, with None for gaps, and as text the numbers and dates that Excel cannot hold."""
+    if isinstance(values.dtype, pd.CategoricalDtype) and values.cat.categories.dtype.kind in "iuf":
+        numbers = pd.array(values.cat.categories.to_numpy())  # nullable, as floats would round long ids
+        values = pd.Series(numbers.take(values.cat.codes.to_numpy(), allow_fill=True), name=values.name)
+    if values.dtype.kind == "M":
+        values = values.dt.tz_localize(None)
     cells = values.astype(object).where(values.notna(), None).tolist()
+    if values.dtype.kind == "M":
+        return [str(cell) if cell is not None and cell < _FIRST_EXCEL_DATE else cell for cell in cells]
     if values.dtype.kind in "iuf":
         limit = float("inf") if values.dtype.kind == "f" else _EXACT_IN_EXCEL
         return [str(cell) if cell is not None and abs(cell) >= limit else cell for cell in cells]

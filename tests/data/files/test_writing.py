@@ -104,7 +104,7 @@ def test_a_failure_leaves_the_earlier_file(tmp_path, suffix):
     path = tmp_path / f"out.{suffix}"
     path.write_text("earlier")
     with pytest.raises(DataError, match="differ in their columns"):
-        write_chunks([TABLE, TABLE[["id"]]], path)
+        write_chunks([TABLE, TABLE[["id"]]], path, overwrite=True)
     assert path.read_text() == "earlier"
     assert list(tmp_path.iterdir()) == [path]
 
