@@ -58,6 +58,7 @@ Where = Annotated[
     list[str] | None,
     in_columns("Keep only these rows, as in country=UK,IE or 'age>=18'. Repeat for more.", "CONDITION"),
 ]
+Overwrite = Annotated[bool, option("Replace files that are not earlier results.", "", "--overwrite")]
 Tasks = Annotated[
     list[Path] | None, in_tasks("Choice or MaxDiff tasks of the same people. Repeat for several.", "FILE")
 ]

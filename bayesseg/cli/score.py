@@ -22,6 +22,7 @@ def score(
         bool, option("Score on what is there, if columns or tasks are absent.", "", "--partial")
     ] = False,
     missing: Annotated[list[str] | None, option("More codes for no answer.", "[COLUMN=]CODES")] = None,
+    overwrite: arguments.Overwrite = False,
     chunk_rows: Annotated[int, typer.Option(min=1, metavar="N", help="Rows held at once.")] = 50_000,
     tasks: arguments.Tasks = None,
     design: arguments.Design = None,
@@ -58,8 +59,9 @@ def score(
     from bayesseg.cli import interruption, scoring
     from bayesseg.cli.inputs import Inputs, refuse_overwriting
     from bayesseg.cli.printing import show, warnings_last
-    from bayesseg.data.files import write_chunks
+    from bayesseg.data.files.writing import write_tables
     from bayesseg.results.assignments import assignments
+    from bayesseg.results.output_kinds import SCORES
 
     inputs = Inputs.of(options)
     refuse_overwriting([out], [model, *inputs.paths])
@@ -77,6 +79,6 @@ def score(
 
     with warnings_last():
         with interruption.unwinding(), Progress("Scoring") as progress:
-            write_chunks(tables(), out)
+            write_tables(tables(), out, SCORES, overwrite)
         show(tally.to_frame("respondents").to_string())
         show(f"Wrote {counted(tally.sum(), 'respondent')} to {out}.")

@@ -54,6 +54,7 @@ def segment(
     save_study: Annotated[
         Path | None, _results("Save these options as a .toml file to rerun.", "FILE")
     ] = None,
+    overwrite: arguments.Overwrite = False,
     codebook: Annotated[
         Path | None, arguments.in_columns("The edited codebook, as 'check --codebook' wrote it.", "FILE")
     ] = None,

@@ -15,7 +15,7 @@ import bayesseg
 
 HEADING = "# A study saved by bayesseg"
 # Where results go is no part of a study, so that rerunning one replaces nothing unless asked to.
-_DESTINATIONS = ("out", "save_study")
+_DESTINATIONS = ("out", "save_study", "overwrite")
 # Written even at their defaults, which a reader should not have to know.
 _ALWAYS_SAVED = ("method", "seed")
 _WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", Path: "a file's name"}
@@ -61,12 +61,6 @@ class Settings:
                 written = json.dumps(value, ensure_ascii=False, default=lambda path: _seen_from(folder, path))
                 lines.append(f"{key.replace('_', '-')} = {written.replace('\x7f', '\\u007f')}")
         return "\n".join(lines) + "\n"
-
-
-def was_saved(path: Path) -> bool:
-    """Whether a run wrote this file."""
-    with path.open("rb") as file:
-        return file.read(len(HEADING)) == HEADING.encode()
 
 
 def _seen_from(folder: Path, path: Path) -> str:

@@ -11,7 +11,7 @@ from bayesseg.cli import arguments, outputs, results
 from bayesseg.cli.inputs import Inputs, OpenedFiles, refuse_overwriting
 from bayesseg.cli.printing import warnings_last
 from bayesseg.cli.rows import kept_rows
-from bayesseg.cli.study_file import Settings, was_saved
+from bayesseg.cli.study_file import Settings
 from bayesseg.columns.codebook_table import columns_to_keep_as_text
 from bayesseg.data.roles import Missing
 from bayesseg.results.segmentation import respondents_of
@@ -50,7 +50,7 @@ def run(settings: Settings) -> None:
             fit = (unedited.merge(merged) if merged else unedited).rename(names)
         results.print_fit(fit)
 
-        files = outputs.Outputs()
+        files = outputs.Outputs(given.overwrite)
         further: list[Any] = []
         reporting: dict[str, Any] = {"include": further}
         if given.title:
@@ -75,7 +75,8 @@ def run(settings: Settings) -> None:
             files.add_fit(fit, given.out, reporting if given.report else None)
         for path in studies:
             files.add(partial(_write_text, settings.text(path.parent)), path)
-        files.write(given.out)
+        with problems.gather():
+            files.write(given.out)
 
 
 def _write_text(text: str, path: Path) -> None:
@@ -103,11 +104,7 @@ def _check_destinations(given: SimpleNamespace, settings: Settings, inputs: Inpu
         studies = [path for path in studies if not (path.exists() and path.samefile(source))]
     read = [path for path in (*inputs.paths, source, given.codebook) if path is not None]
     refuse_overwriting([*written, *studies], read)
-    for path in studies:
-        if path.exists() and not was_saved(path):
-            raise DataError(f"{path} exists and was not saved by a run. Rename it, or write elsewhere.")
-    if given.out is not None and given.report:
-        outputs.refuse_foreign_report(given.out)
+    outputs.check_destinations([*written, *studies], given.overwrite)
     return list(dict.fromkeys(studies))
 
 

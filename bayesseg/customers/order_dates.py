@@ -67,7 +67,7 @@ def _as_text(dates: pd.Series) -> pa.ChunkedArray:
 
 
 def _split_text(texts: pa.ChunkedArray) -> tuple[pd.Series, Array]:
-    encoded = texts.dictionary_encode(null_encoding="encode").combine_chunks()
+    encoded = texts.combine_chunks().dictionary_encode(null_encoding="encode")
     parts = pc.extract_regex(encoded.dictionary, _DAY_AND_TIME)
 
     def number(field: str) -> Array:

@@ -2,7 +2,6 @@
 
 import math
 import textwrap
-import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -11,10 +10,11 @@ from typing import Any
 
 from bayesseg.base.limits import check
 from bayesseg.data.files.limits import EXCEL_ROWS
+from bayesseg.data.files.workbooks import new_workbook
 from bayesseg.reporting.colours import INK, MUTED, RULE, text_on
 from bayesseg.reporting.document import Bullets, Cell, Code, Document, ReportRow, ReportTable
+from bayesseg.results.output_kinds import REPORT_SIGNATURE
 
-_SIGNATURE = "Report written by bayesseg"
 # A fixed date, so that the same input gives the same bytes.
 _CREATED = datetime(2000, 1, 1, tzinfo=UTC)
 # The row of the columns' headings, below the title, the note and a gap.
@@ -29,29 +29,18 @@ _MEASURED_ROWS = 2000
 
 
 def write(document: Document, path: Path) -> None:
-    import xlsxwriter
-
     tables = list(_tables(document))
     most_rows = EXCEL_ROWS - _HEADING_ROW
     for table in tables:
         check(len(table.rows), most_rows, "Rows in an Excel sheet", "Use fit.write for the respondents.")
-    with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
-        book.set_properties({"title": document.title, "comments": _SIGNATURE, "created": _CREATED})
+    with new_workbook(path, constant_memory=True) as book:
+        book.set_properties({"title": document.title, "comments": REPORT_SIGNATURE, "created": _CREATED})
         styles = _Styles(book)
         uses = Counter[str | None]()
         for table in tables:
             uses[table.sheet] += 1
             name = table.sheet if uses[table.sheet] == 1 else f"{table.sheet} {uses[table.sheet]}"
             _Sheet(book.add_worksheet(name), styles, table).write()
-
-
-def is_report(path: Path) -> bool:
-    """Whether `write` made this file."""
-    try:
-        with zipfile.ZipFile(path) as archive, archive.open("docProps/core.xml") as properties:
-            return _SIGNATURE.encode() in properties.read(100_000)
-    except (zipfile.BadZipFile, KeyError):
-        return False
 
 
 def _tables(document: Document) -> Iterator[ReportTable]:

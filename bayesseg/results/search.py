@@ -119,7 +119,7 @@ class Search[Fit: _Searched](Saved, Displayed, kind="search"):
     def __len__(self) -> int:
         return len(self.fits)
 
-    def save(self, path: str | PathLike[str], respondents: bool = True) -> None:
+    def save(self, path: str | PathLike[str], respondents: bool = True, *, overwrite: bool = False) -> None:
         """Write the table and every fit to one file, which `bayesseg.load` opens.
 
         Parameters
@@ -127,6 +127,8 @@ class Search[Fit: _Searched](Saved, Displayed, kind="search"):
         path : str or path
         respondents : bool
             As for `Segmentation.save`. Where that would refuse a fit other than the best, the fit is left out.
+        overwrite : bool
+            Whether to replace a file that is not a saved result.
 
         Examples
         --------
@@ -138,7 +140,7 @@ class Search[Fit: _Searched](Saved, Displayed, kind="search"):
         """
         from bayesseg.results.storage import write
 
-        write(self._to_save(respondents), path)
+        write(self._to_save(respondents), path, overwrite)
 
     def _to_save(self, respondents: bool) -> Self:
         """A copy with only what `save` writes. Fits of the same respondents share one copy of them."""

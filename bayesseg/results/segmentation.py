@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from bayesseg.base.arrays import Array, Name
+from bayesseg.base.atomic import check_destination
 from bayesseg.base.errors import DataError
 from bayesseg.base.limits import FEWEST_PEOPLE
 from bayesseg.base.notice import Notice, impersonal
@@ -327,7 +327,7 @@ class Segmentation(Scorer):
             search=self._bare_search(),
         )
 
-    def save(self, path: str | PathLike[str], respondents: bool = True) -> None:
+    def save(self, path: str | PathLike[str], respondents: bool = True, *, overwrite: bool = False) -> None:
         """Write a netCDF file that `bayesseg.load` opens.
 
         Parameters
@@ -338,6 +338,8 @@ class Segmentation(Scorer):
             Whether to keep their answers in the model's own columns, and their memberships. Without them
             the file holds no one person's answer, and still predicts. A model that cannot do without one, such
             as a medoid, is refused.
+        overwrite : bool
+            Whether to replace a file that is not a saved result.
 
         Examples
         --------
@@ -348,7 +350,7 @@ class Segmentation(Scorer):
         """
         from bayesseg.results.storage import write
 
-        write(self._to_save(respondents), path)
+        write(self._to_save(respondents), path, overwrite)
 
     def write(
         self,
@@ -380,13 +382,14 @@ class Segmentation(Scorer):
         """
         from bayesseg.data.files import write
 
-        if not overwrite and Path(path).expanduser().exists():
-            raise DataError(f"{str(path)!r} exists. Choose a new name, or pass overwrite=True.")
+        check_destination(path, None, overwrite)
         if data is None and tasks is None:
             membership = self.membership
         else:
             membership = self.predict_proba(data, tasks=tasks, partial=partial)
-        write(assignments(membership, self._read(data, tasks, partial=partial).frame), path)
+        write(
+            assignments(membership, self._read(data, tasks, partial=partial).frame), path, overwrite=overwrite
+        )
 
     def _to_save(self, respondents: bool) -> Self:
         """A copy with only what `save` writes."""

@@ -32,7 +32,6 @@ def test_the_manuals_steps(run, export):
     codebook = bs.read("codebook.xlsx").set_index("column")
     assert codebook.loc["Income", "order"] == "Under $30k | $30k-$50k | $50k-$75k | $75k+"
     codebook.loc[codebook.label == "I stay with one brand", "role"] = "profile"
-    Path("codebook.xlsx").unlink()
     bs.write(codebook, "codebook.xlsx")
     edited = Path("codebook.xlsx").read_bytes()
     assert re.search(

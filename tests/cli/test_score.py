@@ -101,7 +101,7 @@ def test_inputs_and_earlier_results_survive(run, people, fit):
     for name in ("people.csv", "model.nc"):
         assert "overwritten" in run(f"score model.nc people.csv --out ./{name}", 1).err
     Path("out.csv").write_text("earlier")
-    assert "damaged" in run("score people.csv people.csv --out out.csv", 1).err
+    assert "damaged" in run("score people.csv people.csv --out out.csv --overwrite", 1).err
     assert Path("out.csv").read_text() == "earlier"
 
 

@@ -203,7 +203,8 @@ def test_same_bytes(fit, tmp_path):
 
 def test_bad_input_loses_nothing(kmeans, people, tmp_path):
     bs.write(people, survey := tmp_path / "survey.xlsx")
-    (old := tmp_path / "old.html").write_text("earlier")
+    earlier = '<meta name="generator" content="bayesseg 0.1">'
+    (old := tmp_path / "old.html").write_text(earlier)
     before = survey.read_bytes()
     for result, path, options, message in [
         (kmeans, survey, {}, "may be your data"),
@@ -217,7 +218,7 @@ def test_bad_input_loses_nothing(kmeans, people, tmp_path):
     ]:
         with pytest.raises(bs.DataError, match=message):
             bs.report(result, path, **options)
-    assert (survey.read_bytes(), old.read_text()) == (before, "earlier")
+    assert (survey.read_bytes(), old.read_text()) == (before, earlier)
     assert len(list(tmp_path.iterdir())) == 2
 
 

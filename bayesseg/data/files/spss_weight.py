@@ -71,5 +71,7 @@ def weight_variable(path: Path, meta: pyreadstat.metadata_container) -> str | No
 def _text_slots(print_format: str) -> int:
     """Return how many slots of a row a text variable takes, given its format, such as ``A20``."""
     width = int("".join(filter(str.isdigit, print_format)) or _SLOT_BYTES)
+    if print_format.startswith("AHEX"):  # which shows each byte as two digits
+        width //= 2
     full_segments = (width - 1) // _SEGMENT_BYTES if width > _LONGEST_SHORT_TEXT else 0
     return _SEGMENT_SLOTS * full_segments + math.ceil((width - _SEGMENT_BYTES * full_segments) / _SLOT_BYTES)

@@ -137,17 +137,19 @@ class Bridge(Scorer, kind="bridge"):
         lower, upper = _logit_interval(shares, se, prob)
         return pd.DataFrame({"estimate": shares, "lower": lower, "upper": upper}, self.segments)
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a netCDF file that `bayesseg.load` opens and ``bayesseg score`` takes.
 
         Parameters
         ----------
         path : str or path-like
             An existing file is replaced only once the new one is whole.
+        overwrite : bool
+            Whether to replace a file that is not a saved result.
         """
         from bayesseg.results.storage import write
 
-        write(without_extremes(without_rare_answers(self._without_respondents())), path)
+        write(without_extremes(without_rare_answers(self._without_respondents())), path, overwrite)
 
     def _read(self, data: TableLike | None, tasks: TaskTables | None, *, partial: bool = False) -> Study:
         if data is None or tasks is not None:

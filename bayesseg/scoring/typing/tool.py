@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -20,6 +19,7 @@ from bayesseg.data.study import ONLY_TABLE, Study
 from bayesseg.data.table import TableLike, TaskTables, as_frame
 from bayesseg.results.disclosure import DisclosureError
 from bayesseg.results.display import Summary
+from bayesseg.results.output_kinds import TYPING_QUERY
 from bayesseg.results.segmentation import Segmentation
 from bayesseg.scoring.typing.adaptive import next_questions
 from bayesseg.scoring.typing.exported import AccuracyReport, ExportedRule
@@ -239,7 +239,7 @@ class TypingTool(Segmentation, kind="typing_tool"):
         scores, _ = self._interviewed(answers)
         return pd.Series(self.card.probabilities(scores)[:, 0], self.segments)
 
-    def to_excel(self, path: str | PathLike[str], *, rows: int = 1000) -> None:
+    def to_excel(self, path: str | PathLike[str], *, rows: int = 1000, overwrite: bool = False) -> None:
         """Write a workbook whose formulas type one respondent, or a batch of them.
 
         Parameters
@@ -248,6 +248,8 @@ class TypingTool(Segmentation, kind="typing_tool"):
             A name that ends in ``.xlsx``.
         rows : int, default 1000
             How many respondents the batch has room for, up to 20,000.
+        overwrite : bool
+            Whether to replace a file that is not a typing tool, or one that has been edited since.
         """
         # XlsxWriter is loaded only by those who need it.
         from bayesseg.scoring.typing.workbook import write_workbook
@@ -261,7 +263,7 @@ class TypingTool(Segmentation, kind="typing_tool"):
             warnings=self.warnings,
         )
         task_rows = self._all_task_rows() if self.card.tasks else None
-        write_workbook(self._exported_rule, report, task_rows, path, rows)
+        write_workbook(self._exported_rule, report, task_rows, path, rows, overwrite)
 
     def to_sql(
         self,
@@ -269,6 +271,7 @@ class TypingTool(Segmentation, kind="typing_tool"):
         *,
         keep: Name | Iterable[Name] | None = None,
         path: str | PathLike[str] | None = None,
+        overwrite: bool = False,
     ) -> str:
         """A query that gives each row's segment and probabilities.
 
@@ -280,6 +283,8 @@ class TypingTool(Segmentation, kind="typing_tool"):
             Its columns to pass through. By default the model's id or, if there is none, the answers.
         path : str or path-like, optional
             A file to write the query to as well.
+        overwrite : bool
+            Whether to replace a file that is not a typing tool's query.
 
         Returns
         -------
@@ -288,7 +293,7 @@ class TypingTool(Segmentation, kind="typing_tool"):
         """
         text = query(self._exported_rule, table, keep)
         if path is not None:
-            with replacing(Path(path)) as temporary:
+            with replacing(path, TYPING_QUERY, overwrite) as temporary:
                 temporary.write_text(text, encoding="utf-8", newline="")
         return text
 

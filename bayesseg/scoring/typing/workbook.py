@@ -14,6 +14,8 @@ from bayesseg.base import limits
 from bayesseg.base.atomic import replacing
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import whole_number
+from bayesseg.data.files.workbooks import new_workbook
+from bayesseg.results.output_kinds import TYPING_WORKBOOK
 from bayesseg.scoring.typing.exported import AccuracyReport, ExportedRule
 from bayesseg.scoring.typing.formulas import (
     HEADING_ROW,
@@ -79,12 +81,13 @@ def write_workbook(
     task_rows: pd.DataFrame | None,
     path: str | PathLike[str],
     rows: int,
+    overwrite: bool,
 ) -> None:
     """The workbook of `TypingTool.to_excel`. `task_rows` are the tasks to field, if there are any."""
     rows = whole_number(rows, "rows", 1, _MOST_ROWS)
     if Path(path).suffix.lower() != ".xlsx":
         raise DataError(f"Cannot write {path}: the name must end in .xlsx.")
-    with replacing(path) as temporary, xlsxwriter.Workbook(temporary) as book:
+    with replacing(path, TYPING_WORKBOOK, overwrite) as temporary, new_workbook(temporary) as book:
         writer = _ToolWorkbook(book, rule)
         writer.respondent_sheet()
         writer.batch_sheet(rows)

@@ -38,7 +38,9 @@ def proposed_basis(
     )
 
     if has_tasks:
-        basis = items
+        # Beside tasks, a file's only answer is no set of demographics. A rating then counts as its battery.
+        is_lone_rating = [variable.type for variable in answers.values()] == ["rating"]
+        basis = items | set(others if is_lone_rating else ())
     elif any(question.kind in ("ratings", "ranking", "podium") for question in batteries):
         basis = items | set(measures if len(measures) > len(items) else ())
     elif len(closed) >= max(_FEWEST_MEASURES, len(others) / 2):

@@ -217,7 +217,7 @@ def test_a_failed_export_leaves_the_earlier_file(survey_tool, tmp_path, monkeypa
     path.write_text("earlier")
     monkeypatch.setattr("bayesseg.scoring.typing.workbook._FORMULA_CHARACTERS", 10)
     with pytest.raises(bs.DataError, match="Excel formula"):
-        survey_tool.to_excel(path)
+        survey_tool.to_excel(path, overwrite=True)
     with pytest.raises(bs.DataError, match="limit"):
         survey_tool.to_excel(path, rows=10**6)
     with pytest.raises(bs.DataError, match="xlsx"):
