@@ -2,8 +2,9 @@ import pandas as pd
 import pytest
 
 from bayesseg.base.notice import SegmentationWarning
-from bayesseg.data import exports, read
+from bayesseg.data import exports
 from bayesseg.data.exports import export_metadata
+from bayesseg.data.files import read
 
 QUALTRICS = """StartDate,ResponseId,Duration (in seconds),Q1,Q2_1,Q2_2,Q3,Q2_DO
 Start Date,Response ID,Duration (in seconds),"How likely,
