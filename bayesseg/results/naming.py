@@ -1,6 +1,7 @@
 """Segments' names and order after the user has renamed or merged some."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, count
 from numbers import Integral
 
 import numpy as np
@@ -31,11 +32,28 @@ def merged(names: Sequence[Name], shares: Array, segments: Sequence[Name]) -> tu
         raise DataError("merge needs at least two different segments.")
     groups = [joined, *([s] for s in range(len(names)) if s not in joined)]
     groups.sort(key=lambda group: -shares[group].sum())
+    chosen = [[names[s] for s in group if names[s] != s + 1] for group in groups]
+    kept = [given[0] if len(given) == 1 else " + ".join(map(str, given)) for given in chosen]
+    # The others are numbered by size, unless the user gave that number to another segment.
+    taken = {str(name) for name in kept}
     new: list[Name] = []
-    for number, group in enumerate(groups, 1):
-        given = [str(names[s]) for s in group if names[s] != s + 1]
-        new.append(" + ".join(given) or number)
+    for place, (given, name) in enumerate(zip(chosen, kept, strict=True), 1):
+        new.append(name if given else next(n for n in chain([place], count(1)) if str(n) not in taken))
+        taken.add(str(new[-1]))
+    if len({str(name) for name in new}) < len(new):
+        raise DataError(f"Two segments would share a name: {some(new, 12)}. Rename one of them first.")
     return tuple(new), np.array([[s in group for group in groups] for s in range(len(names))], float)
+
+
+def part_names(names: Sequence[Name], joining: Array) -> list[Name]:
+    """The segments from before a merge, by the `names` after it. Those that were joined are numbered parts."""
+    segment_of = joining.argmax(axis=1).tolist()
+    return [
+        names[segment]
+        if segment_of.count(segment) == 1
+        else f"{names[segment]} (part {segment_of[: number + 1].count(segment)})"
+        for number, segment in enumerate(segment_of)
+    ]
 
 
 def _positions(names: Sequence[Name], wanted: Iterable[Name]) -> list[int]:

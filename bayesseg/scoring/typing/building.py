@@ -17,9 +17,16 @@ from bayesseg.data.roles import Roles, Types
 from bayesseg.data.study import Study
 from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.results.scorer import read_study, score_study
-from bayesseg.results.segmentation import Segmentation, tiny_segments, unmerged, without_respondents
+from bayesseg.results.segmentation import (
+    Segmentation,
+    no_respondents,
+    tiny_segments,
+    unmerged,
+    without_respondents,
+)
 from bayesseg.scoring.typing.candidates import asked_variables, survey_questions, survey_variables
 from bayesseg.scoring.typing.design import pairs_to_separate
+from bayesseg.scoring.typing.laid_out import as_questions, filter_notices, layouts_of, with_first_places
 from bayesseg.scoring.typing.panel import TypingPanel
 from bayesseg.scoring.typing.picks import pick_models
 from bayesseg.scoring.typing.planner import MOST_QUESTIONS, ToolPlanner, ToolRequest
@@ -70,7 +77,7 @@ def typing_tool(
     questions : int
         How many to ask. A task counts as one.
     include, exclude : list of column names, optional
-        Columns that must be asked, and columns that must not.
+        Columns that must be asked, and columns that must not. A list of ticks stands for all its options.
     candidates : list of column names, optional
         The columns to choose from, in the model or not. By default, all that the segments rest on.
     types : dict, optional
@@ -122,13 +129,13 @@ def typing_tool(
         new_tasks = whole_number(new_tasks, "new_tasks", 0, MOST_QUESTIONS)
     if task_size is not None:
         task_size = whole_number(task_size, "task_size", 2, MOST_PLACES)
-    include = tuple(dict.fromkeys(listed(include)))
     declared = Roles(types=types).types
 
     # A merged segment may join opposites, which no single sum of points could recognise.
     source, joining = unmerged(fit)
     study = _with_types(_respondents(fit, data, tasks), declared)
-    names = _candidate_names(fit, study, candidates, include, listed(exclude))
+    include = as_questions(listed(include), study.roles)
+    names = _candidate_names(fit, study, candidates, include, as_questions(listed(exclude), study.roles))
     names = _without_ranks(source, study, names, declared, named=[*include, *listed(candidates)])
     variables = survey_variables(source, study, names, declared)
     input_notices = list(study.notes)
@@ -157,10 +164,14 @@ def typing_tool(
         fixed, adapted = cross_validate(panel, request, planner, folds)
         selections = () if adaptive else _selections(planner, request, card)
 
-    read_columns = [*(question.name for question in card.survey), *fit.task_columns]
+    asked = [question.name for question in card.survey]
     tool = TypingTool(
         roles=replace(
-            study.roles, weights=None, frequency=None, usual=study.scoring_roles(read_columns).usual
+            study.roles,
+            weights=None,
+            frequency=None,
+            usual=study.scoring_roles([*asked, *fit.task_columns]).usual,
+            layouts=layouts_of(asked, study.roles),
         ),
         shares=panel.shares @ joining,
         names=fit.names,
@@ -186,9 +197,7 @@ def _respondents(fit: Segmentation, data: TableLike | None, tasks: TaskTables | 
     if data is not None or tasks is not None:
         return Study.assemble(data, tasks, fit.roles, per_person=fit.columns)
     if fit.study is None:
-        raise DataError(
-            f"This result holds no respondents to learn from. Pass them as data= and any {keyword('tasks')}."
-        )
+        raise no_respondents(fit, f"Pass respondents to learn from as data= and any {keyword('tasks')}.")
     return fit.study
 
 
@@ -208,8 +217,8 @@ def _candidate_names(
     include: Sequence[Name],
     exclude: Sequence[Name],
 ) -> list[Name]:
-    offered = fit.columns if candidates is None else listed(candidates)
-    names = dict.fromkeys([*offered, *include])
+    offered = with_first_places(fit.columns, study.roles) if candidates is None else listed(candidates)
+    names = as_questions([*offered, *include], study.roles)
     limits.check(len(names), limits.COLUMNS, "Candidate questions", "Choose fewer.")
     if both := [name for name in include if name in exclude]:
         raise DataError(
@@ -330,6 +339,7 @@ def _notices(tool: TypingTool) -> Iterator[Notice]:
             "fixed_tool_better",
             f"A fixed tool of this length is more accurate, at {at_length['fixed']:.0%}. Leave adaptive= out.",
         )
+    yield from filter_notices(tool.roles)
     closed = [question for question in tool.card.survey if isinstance(question, ClosedQuestion)]
     if ticks := [question.name for question in closed if question.skippable]:
         yield Notice(

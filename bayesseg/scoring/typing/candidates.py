@@ -42,7 +42,7 @@ def survey_questions(table: Table, variables: Sequence[Variable]) -> list[Questi
     wordings = table.frame.attrs.get("questions", {})
     questions: list[Question | None] = []
     for variable in variables:
-        text = str(wordings.get(variable.name, ""))
+        text = _text(variable, str(wordings.get(variable.name, "")))
         if variable.levels is None or _is_few_amounts(variable):
             questions.append(_numeric_question(table, variable.name, text))
         else:
@@ -63,6 +63,14 @@ def asked_variables(variables: Sequence[Variable], questions: Sequence[Question]
             variable = replace(variable, levels=question.levels)
         kept.append(variable)
     return tuple(kept)
+
+
+def _text(variable: Variable, wording: str) -> str:
+    """The codebook's question and label; or the file's `wording`, which says more where the label is cut from it."""
+    label = variable.label
+    if label in wording or label == str(variable.name):
+        return wording
+    return label if variable.question in ("", label) else f"{variable.question}: {label}"
 
 
 def _undescribed_numbers(table: Table, fitted: Sequence[Name], known: Sequence[Variable]) -> list[Variable]:

@@ -1,13 +1,17 @@
 """What a typing tool hands to the writers of its SQL and its workbook."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import pandas as pd
 
 from bayesseg.base.arrays import Name
 from bayesseg.base.notice import Notice
+from bayesseg.data.layout import Filter
 from bayesseg.data.roles import Roles
+from bayesseg.scoring.typing.laid_out import sources_of
+from bayesseg.scoring.typing.raw_columns import CellTest, raw_tests
 from bayesseg.scoring.typing.scorecard import Scorecard
 from bayesseg.scoring.typing.spellings import AnswerColumn, answer_columns
 
@@ -26,6 +30,21 @@ class ExportedRule:
     def answer_columns(self) -> list[list[AnswerColumn]]:
         """For each question, the columns that hold its answer: one, or a best and a worst."""
         return [answer_columns(question, self.roles) for question in self.card.questions]
+
+    @cached_property
+    def sources(self) -> tuple[Name, ...]:
+        """The columns that the table of answers must have."""
+        return sources_of((name for question in self.card.questions for name in question.columns), self.roles)
+
+    @cached_property
+    def tests(self) -> list[CellTest]:
+        """What is asked of those columns, to find the answers that have no column of their own."""
+        return raw_tests((column for columns in self.answer_columns for column in columns), self.roles)
+
+    def for_interviews(self) -> Self:
+        """The rule for answers that are entered question by question. Filters still say who is asked."""
+        filters = tuple(layout for layout in self.roles.layouts if isinstance(layout, Filter))
+        return replace(self, roles=replace(self.roles, layouts=filters))
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,16 +3,19 @@
 Rows and columns are counted from 0, as XlsxWriter counts them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 from xlsxwriter.utility import xl_col_to_name, xl_range_abs, xl_rowcol_to_cell
 
+from bayesseg.base.arrays import Name
 from bayesseg.scoring.typing.adaptive import ASKED_GAIN, FORCED_GAIN, GAIN_DIGITS
 from bayesseg.scoring.typing.exported import ExportedRule
 from bayesseg.scoring.typing.questions import NumericQuestion, Question
-from bayesseg.scoring.typing.spellings import AnswerColumn
+from bayesseg.scoring.typing.raw_columns import FENCE, CellTest, Dialect, raw_code
+from bayesseg.scoring.typing.spellings import REPLACED, AnswerColumn
 
 # On the Points sheet: the rows of the headings and of the start, and the columns of the answers and first class.
 HEADING_ROW = 2
@@ -34,8 +37,10 @@ class SheetLayout:
         Every column of answers, in the order in which they are entered.
     first_rows : list of int
         The row of Points with each question's "no answer", and after them the first free row.
+    spellings : list of (hashable, list)
+        For each of the `inputs`, and then each of the rule's `tests`: its column and its `sheet_spellings`.
     spelling_rows : list of (int, int)
-        For each of the `inputs`, its first and last row on Spellings.
+        The first and the last row of each of those on Spellings.
     chances_column : int
         The column of Points with the first class's probabilities, in an adaptive tool.
     """
@@ -48,7 +53,9 @@ class SheetLayout:
             for column in columns
         ]
         self.first_rows = np.cumsum([START_ROW + 1, *map(len, rule.card.points)]).tolist()
-        starts = np.cumsum([1, *(len(sheet_spellings(column)) for _, column in self.inputs)]).tolist()
+        self.spellings = [(column.name, sheet_spellings(column)) for _, column in self.inputs]
+        self.spellings += [(test.column, [(text, 1) for text in test.spellings]) for test in rule.tests]
+        starts = np.cumsum([1, *(len(spellings) for _, spellings in self.spellings)]).tolist()
         self.spelling_rows = [(start, following - 1) for start, following in pairwise(starts)]
         self.n_classes = len(rule.card.start)
         self.chances_column = POINTS_COLUMN + self.n_classes + 1
@@ -62,6 +69,9 @@ class SheetLayout:
     def spellings_range(self, input_number: int, column: int) -> str:
         first, last = self.spelling_rows[input_number]
         return f"Spellings!{xl_range_abs(first, column, last, column)}"
+
+    def test_range(self, test: CellTest) -> str:
+        return self.spellings_range(len(self.inputs) + self.rule.tests.index(test), _SPELLING_COLUMN)
 
 
 def sheet_spellings(column: AnswerColumn) -> list[tuple[str | float, int]]:
@@ -78,8 +88,10 @@ class RespondentFormulas:
 
     Parameters
     ----------
-    answers : sequence of str
-        The cell of each of the layout's inputs.
+    rule : ExportedRule
+        That of the `layout`, or its form for interviews.
+    answers : dict
+        The cell of each of the rule's `sources`.
     entry_range : str
         The cells of which any that is filled shows that there is a respondent.
 
@@ -94,15 +106,23 @@ class RespondentFormulas:
     """
 
     def __init__(
-        self, layout: SheetLayout, row: int, first_column: int, answers: Sequence[str], entry_range: str
+        self,
+        layout: SheetLayout,
+        rule: ExportedRule,
+        row: int,
+        first_column: int,
+        answers: Mapping[Name, str],
+        entry_range: str,
     ) -> None:
         self.row = row
         self.first_column = first_column
         self.cells: list[tuple[str, str]] = []
         self.codes: list[str] = []
         self._layout = layout
-        self._rule = layout.rule
+        self._rule = rule
         self._answers = answers
+        self._texts: dict[tuple[Name, str], str] = {}
+        self._tests: dict[CellTest, str] = {}
 
         self._in_use = self._add("In use", f"COUNTA({entry_range})>0")
         self.positions = [self._add_question(*numbered) for numbered in enumerate(self._rule.card.questions)]
@@ -133,10 +153,9 @@ class RespondentFormulas:
 
     def add_next_question(self) -> str:
         """Add and name a cell with the next question's number, as `adaptive.next_questions` chooses it."""
-        answers = iter(self._answers)
         asked = []
         for columns in self._rule.answer_columns:
-            cells = ",".join(next(answers) for _ in columns)
+            cells = ",".join(self._answers[column.name] for column in columns)
             asked.append(self._add("Asked", f"MIN(COUNTA({cells}),1)"))
         gains = [
             self._add("Gain", f"IF({was_asked}>0,{ASKED_GAIN},{self._gain(number)})")
@@ -178,12 +197,42 @@ class RespondentFormulas:
 
     def _add_code(self, number: int, question: Question, column: AnswerColumn) -> str:
         """Add the cells for the next of the inputs, and name the one that joins `codes`."""
+        own = partial(self._own_code, number, question, column)
+        code = raw_code(column, self._rule.roles, own, Dialect(self._tested, _choice))
+        self.codes.append(self._add(f"Answer {number + 1}", code))
+        return self.codes[-1]
+
+    def _text(self, name: Name, separator: str = "") -> str:
+        """The cell with a column's text in lower case and with single spaces. A list gets its fences."""
+        if (name, separator) not in self._texts:
+            text = f'{self._answers[name]}&""'
+            if separator:
+                text = f'SUBSTITUTE({text},{_characters(separator)},"{2 * FENCE}")'
+            for old, new in REPLACED.items():
+                text = f'SUBSTITUTE({text},{_characters(old)},"{new}")'
+            text = f"LOWER(TRIM({text}))"
+            if separator:
+                text = f'SUBSTITUTE(SUBSTITUTE({text}," {FENCE}","{FENCE}"),"{FENCE} ","{FENCE}")'
+                text = f'"{FENCE}"&{text}&"{FENCE}"'
+            self._texts[name, separator] = self._add("Text", f'IFERROR({text},"")')
+        return self._texts[name, separator]
+
+    def _tested(self, test: CellTest) -> str:
+        """The cell with the outcome of a test."""
+        if test not in self._tests:
+            text, spellings = self._text(test.column, test.separator), self._layout.test_range(test)
+            if test.separator:
+                count = f'(LEN({text})-LEN(SUBSTITUTE({text},{spellings},"")))/LEN({spellings})'
+            else:
+                compared = f"LEFT({text},{test.start})" if test.start else text
+                count = f"MAX(EXACT({spellings},{compared})*1)"
+            self._tests[test] = self._add("Test", f"SUMPRODUCT({count})")
+        return self._tests[test]
+
+    def _own_code(self, number: int, question: Question, column: AnswerColumn) -> str:
+        """The answer's number, where it has a cell of its own."""
         input_number = len(self.codes)
-        answer = self._answers[input_number]
-        spaced = f'{answer}&""'
-        for space in ("_xlfn.UNICHAR(160)", "CHAR(10)", "CHAR(9)"):
-            spaced = f'SUBSTITUTE({spaced},{space}," ")'
-        text = self._add(f"Text {number + 1}", f'IFERROR(LOWER(TRIM({spaced})),"")')
+        answer, text = self._answers[column.name], self._text(column.name)
         spellings = self._layout.spellings_range(input_number, _SPELLING_COLUMN)
         answer_numbers = self._layout.spellings_range(input_number, _ANSWER_NUMBER_COLUMN)
         # MATCH would take * and ? in an answer for wildcards.
@@ -191,8 +240,7 @@ class RespondentFormulas:
         if isinstance(question, NumericQuestion):
             value = self._add(f"Number {number + 1}", f"IF(ISNUMBER({answer}),{answer},{_parsed(text)})")
             code = f"IF({code}=0,0,{self._between_knots(number, question, column, value)})"
-        self.codes.append(self._add(f"Answer {number + 1}", code))
-        return self.codes[-1]
+        return code
 
     def _between_knots(self, number: int, question: NumericQuestion, column: AnswerColumn, value: str) -> str:
         """A number's position, as `NumericQuestion.locate` gives it; -1 if it is implausible or no number."""
@@ -222,6 +270,15 @@ class RespondentFormulas:
             else:
                 terms.append(f"INDEX({self._layout.points_range(number, column)},MAX({position},0)+1)")
         return "+".join(terms)
+
+
+def _characters(text: str) -> str:
+    """A few characters by their numbers, which no quote or line break among them can upset."""
+    return "&".join(f"_xlfn.UNICHAR({ord(character)})" for character in text)
+
+
+def _choice(condition: str, then: object, otherwise: object) -> str:
+    return f"IF({condition},{then},{otherwise})"
 
 
 def _parsed(text: str) -> str:

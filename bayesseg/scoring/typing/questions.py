@@ -23,7 +23,7 @@ _MOST_SLIPS = 4
 
 @dataclass(frozen=True, eq=False)
 class Question(Saved, ABC):
-    """`name` is a column or a task's number, and `text` is the wording that the study's file gave."""
+    """`name` is a column or a task's number, and `text` is the wording that the study's codebook or file gave."""
 
     name: Name
     text: str
@@ -32,6 +32,14 @@ class Question(Saved, ABC):
     def columns(self) -> tuple[Name, ...]:
         """The columns that hold its answer."""
         return (self.name,)
+
+    @property
+    def wording(self) -> str:
+        """How it is put to a respondent. A name with spaces is a wording itself, which the `text` shortens."""
+        name = str(self.name)
+        if not self.text:
+            return name
+        return self.text if " " in name else f"{name}: {self.text}"
 
     @property
     @abstractmethod

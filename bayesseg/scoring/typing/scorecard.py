@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.record import Saved
+from bayesseg.results.naming import part_names
 from bayesseg.scoring.typing.questions import Question, TaskQuestion, looked_up
 from bayesseg.stats.probabilities import softmax
 
@@ -68,15 +69,7 @@ class Scorecard(Saved, kind="scorecard"):
 
     def class_names(self, names: Sequence[Name]) -> list[Name]:
         """Each class's name, from the segments' `names`. Those of a merged segment are its numbered parts."""
-        segment_of = self.joining.argmax(axis=1).tolist()
-        class_names: list[Name] = []
-        for number, segment in enumerate(segment_of):
-            if segment_of.count(segment) == 1:
-                class_names.append(names[segment])
-            else:
-                part = segment_of[: number + 1].count(segment)
-                class_names.append(f"{names[segment]} (part {part})")
-        return class_names
+        return part_names(names, self.joining)
 
 
 def centred(points: Array) -> Array:

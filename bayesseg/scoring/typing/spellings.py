@@ -1,5 +1,6 @@
 """How exports recognise an answer. A spreadsheet or a database can only trim text and put it in lower case."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -13,9 +14,15 @@ from bayesseg.data.roles import Roles
 from bayesseg.data.vocabulary import BLANKS, NO_NUMBERS
 from bayesseg.scoring.typing.questions import ClosedQuestion, NumericQuestion, Question, TaskQuestion
 
-SPACES = "\t\n\r\N{NO-BREAK SPACE}"
+# What exports replace before they lower a text. Programs and their locales disagree on the two capitals.
+REPLACED = {
+    **dict.fromkeys("\t\n\r\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}", " "),
+    "I": "i",
+    "\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}": "i\N{COMBINING DOT ABOVE}",
+}
 _TRUTH = {"1": "true", "0": "false"}
 # Rows of a question's table of points.
+NOT_RECOGNISED = -1
 _NO_ANSWER = 0
 _UNTICKED = 1
 _TICKED = 2
@@ -70,17 +77,35 @@ def _closed(
     return AnswerColumn(levels.column, rows, levels.labels)
 
 
+def spellings_of(values: Iterable[object]) -> tuple[str, ...]:
+    """Every text that an export may make of any of these answers."""
+    return tuple(sorted({spelling for value in values for spelling in _spellings(value)}))
+
+
 def _spelled(values: Iterable[object], row: int) -> dict[str, int]:
-    return {spelling: row for value in values for spelling in sorted(_spellings(value))}
+    return dict.fromkeys(spellings_of(values), row)
 
 
 def _spellings(value: object) -> set[str]:
     key = answer_key(value)
     text = " ".join(str(value).split())
-    forms = {key, text, text.lower(), text.upper(), text.title(), text.capitalize()}
+    cased = {text, text.lower(), text.upper(), text.title(), text.capitalize()}
+    # Not every change of case can be undone: in capitals, a Turkish dotless i makes another word.
+    alike = [form for form in cased if answer_key(form) == key]
+    forms = {
+        key,
+        text,
+        *alike,
+        *(unicodedata.normalize(how, form) for form in alike for how in ("NFC", "NFD")),
+    }
     if isinstance(value, float):
         forms.add(f"{value:.15g}")
     if key.lstrip("-").isdigit():
         forms |= {f"{key}.0", f"{key}.00", _TRUTH.get(key, key), key.zfill(2)}
-    # SQLite lowers only the letters of ASCII.
-    return {form.lower() for form in forms} | {form.encode().lower().decode() for form in forms}
+    return {key, *(lowered for form in forms for lowered in _lowered(form))}
+
+
+def _lowered(text: str) -> set[str]:
+    """As Python does; letter by letter, as DuckDB does with a Greek final sigma; and only in ASCII, as SQLite does."""
+    text = text.translate(str.maketrans(REPLACED))
+    return {text.lower(), "".join(map(str.lower, text)), text.encode().lower().decode()}

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from os import PathLike
 
@@ -12,17 +13,21 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.options import listed
 from bayesseg.scoring.typing.exported import ExportedRule
 from bayesseg.scoring.typing.questions import NumericQuestion, Question
+from bayesseg.scoring.typing.raw_columns import FENCE, CellTest, Dialect, raw_code
 from bayesseg.scoring.typing.scorecard import Scorecard
-from bayesseg.scoring.typing.spellings import SPACES, AnswerColumn
+from bayesseg.scoring.typing.spellings import REPLACED, AnswerColumn
 
 _HEADING = """\
--- A bayesseg typing tool, for SQLite 3.35 or later and DuckDB.
+-- A bayesseg typing tool, for SQLite 3.35, PostgreSQL 12 and DuckDB, or later.
 -- Each answer becomes a row of its question's table of points: 0 is no answer, and -1 is one that is not
 -- recognised and counts as none. Each segment adds up its points, and a softmax gives the probabilities.
 """
 _TALLIES = ["answered", "unrecognised"]
 # A score this far below the highest has odds of 0, since a database may stop at an underflow.
 _NEGLIGIBLE = 500
+
+# The name within the query of each column's text: as it is, and as a list that is cut at some separator.
+type _Cells = dict[tuple[Name, str], str]
 
 
 def query(rule: ExportedRule, table: str | tuple[str, ...], keep: Name | Iterable[Name] | None) -> str:
@@ -31,11 +36,11 @@ def query(rule: ExportedRule, table: str | tuple[str, ...], keep: Name | Iterabl
         raise DataError("to_sql takes the name of the table of answers. Name the file to write with path=.")
     kept = _kept_columns(rule, keep)
     aliases = [f"kept_{number}" for number in range(len(kept))]
+    cells = _cell_aliases(rule)
     steps = {
-        "texts": [f"{_tidied(column)} AS {alias}" for _, column, alias in _answers(rule)],
-        "codes": [
-            f"{_code(question, column, alias)} AS {alias}" for question, column, alias in _answers(rule)
-        ],
+        "texts": [f"{_tidied(name, separator)} AS {alias}" for (name, separator), alias in cells.items()],
+        "cells": _cells(rule, cells),
+        "codes": _codes(rule, cells),
         "positions": _positions(rule),
         "scores": _scores(rule.card),
         "peaks": _peaks(rule.card),
@@ -51,7 +56,9 @@ def query(rule: ExportedRule, table: str | tuple[str, ...], keep: Name | Iterabl
         passed_on = aliases
         source = f"typing_{step}"
     results = _select(_results(rule.names, kept, aliases), source)
-    return f"{_HEADING}WITH " + ",\n".join(clauses) + f"\n{results}\n"
+    # A name may hold a line break, which would end its comment.
+    needed = "".join(f"--   {' '.join(_name(name).splitlines())}\n" for name in rule.sources)
+    return f"{_HEADING}-- It reads these columns:\n{needed}WITH " + ",\n".join(clauses) + f"\n{results}\n"
 
 
 def _kept_columns(rule: ExportedRule, keep: Name | Iterable[Name] | None) -> Sequence[Name]:
@@ -59,7 +66,13 @@ def _kept_columns(rule: ExportedRule, keep: Name | Iterable[Name] | None) -> Seq
         return listed(keep)
     if rule.roles.id is not None:
         return [rule.roles.id]
-    return [column.name for _, column, _ in _answers(rule)]
+    return rule.sources
+
+
+def _cell_aliases(rule: ExportedRule) -> _Cells:
+    lists = [(test.column, test.separator) for test in rule.tests if test.separator]
+    cells = dict.fromkeys([*((name, "") for name in rule.sources), *lists])
+    return dict(zip(cells, _numbered("cell", len(cells)), strict=True))
 
 
 def _answers(rule: ExportedRule) -> Iterator[tuple[Question, AnswerColumn, str]]:
@@ -82,12 +95,58 @@ def _numbered(stem: str, count: int) -> list[str]:
 # The steps, in order.
 
 
-def _tidied(column: AnswerColumn) -> str:
-    """The answer as text in lower case, with single spaces and none at its ends."""
-    text = f"COALESCE(CAST(given.{_name(column.name)} AS VARCHAR), '')"
-    for spaces in (*SPACES, "    ", "  ", "  "):
-        text = f"REPLACE({text}, '{spaces}', ' ')"
+def _tidied(name: Name, separator: str) -> str:
+    """The cell as text in lower case, with single spaces and none at its ends. A list gets its fences."""
+    text = f"COALESCE(CAST(given.{_name(name)} AS VARCHAR), '')"
+    fences = [(separator, 2 * FENCE)] if separator else []
+    for old, new in (*fences, *REPLACED.items(), ("    ", " "), ("  ", " "), ("  ", " ")):
+        text = f"REPLACE({text}, {_text(old)}, {_text(new)})"
     return f"LOWER(TRIM({text}))"
+
+
+def _cells(rule: ExportedRule, cells: _Cells) -> list[str]:
+    """Lists without spaces at their fences; and decimals without their last zeros, of which a type sets the number."""
+    known: dict[Name, set[str]] = defaultdict(set)
+    for _, column, _ in _answers(rule):
+        known[column.name].update(column.rows)
+    for test in rule.tests:
+        known[test.column].update(test.spellings)
+    columns = []
+    for (name, separator), alias in cells.items():
+        if separator:
+            tight = f"REPLACE(REPLACE({alias}, ' {FENCE}', '{FENCE}'), '{FENCE} ', '{FENCE}')"
+            text = f"'{FENCE}' || {_without_zeros(alias, (), tight)} || '{FENCE}'"
+        else:
+            text = _without_zeros(alias, known[name], alias)
+        columns.append(f"{text} AS {alias}")
+    return columns
+
+
+def _without_zeros(text: str, known: Iterable[str], otherwise: str) -> str:
+    """3 for 3.000. A `known` spelling stays, since the answer "1.10" may be another than "1.1"."""
+    is_decimal = f"LTRIM(RTRIM({text}, '0123456789'), '-0123456789') = '.' AND {text} LIKE '_%.%0'"
+    if stays := sorted(spelling for spelling in known if "." in spelling and spelling.endswith("0")):
+        is_decimal += f" AND {text} NOT IN ({', '.join(map(_text, stays))})"
+    return _choice(is_decimal, f"RTRIM(RTRIM({text}, '0'), '.')", otherwise)
+
+
+def _codes(rule: ExportedRule, cells: _Cells) -> list[str]:
+    def tested(test: CellTest) -> str:
+        cell = cells[test.column, test.separator]
+        if test.separator:
+            times = (
+                f"(LENGTH({cell}) - LENGTH(REPLACE({cell}, {option}, ''))) / LENGTH({option})"
+                for option in map(_text, test.spellings)
+            )
+            return f"({' + '.join(times)})"
+        text = f"SUBSTR({cell}, 1, {test.start})" if test.start else cell
+        return _count([f"{text} IN ({', '.join(map(_text, test.spellings))})"])
+
+    codes = []
+    for question, column, alias in _answers(rule):
+        own = partial(_code, question, column, cells.get((column.name, ""), ""))
+        codes.append(f"{raw_code(column, rule.roles, own, Dialect(tested, _choice))} AS {alias}")
+    return codes
 
 
 def _code(question: Question, column: AnswerColumn, alias: str) -> str:
@@ -123,6 +182,7 @@ def _is_numeral(text: str) -> str:
         f"{text} NOT LIKE '%.%.%'",
         f"RTRIM({exponent}, '0123456789') IN ('', 'e', 'e+', 'e-')",
         f"{exponent} NOT IN ('e', 'e+', 'e-')",
+        f"LENGTH(LTRIM({exponent}, 'e+-')) < 3",  # PostgreSQL stops at an overflow
     ]
     return " AND ".join(conditions)
 
@@ -147,7 +207,8 @@ def _scores(card: Scorecard) -> list[str]:
     rows = _numbered("row", len(card.questions))
     scores = []
     for class_number, start in enumerate(card.start):
-        terms = [_number(start)]
+        # PostgreSQL would otherwise work in decimals, which is slow.
+        terms = [f"CAST({_number(start)} AS DOUBLE PRECISION)"]
         for question, table, row in zip(card.questions, card.points, rows, strict=True):
             terms.append(_points(question, table[:, class_number], row))
         scores.append("\n    + ".join(terms) + f" AS score_{class_number + 1}")
@@ -218,8 +279,12 @@ def _case(cases: Sequence[str], otherwise: str) -> str:
     return "\n    ".join(["CASE", *cases, f"ELSE {otherwise} END"])
 
 
+def _choice(condition: str, then: object, otherwise: object) -> str:
+    return f"CASE WHEN {condition} THEN {then} ELSE {otherwise} END"
+
+
 def _count(conditions: Iterable[str]) -> str:
-    return " + ".join(f"CASE WHEN {condition} THEN 1 ELSE 0 END" for condition in conditions)
+    return " + ".join(_choice(condition, 1, 0) for condition in conditions)
 
 
 def _select(columns: Sequence[str], source: str) -> str:
@@ -227,7 +292,7 @@ def _select(columns: Sequence[str], source: str) -> str:
 
 
 def _number(value: float) -> str:
-    """A literal with an exponent, which makes it a float and no decimal in every database."""
+    """A literal with an exponent, which keeps DuckDB from taking it for a decimal of few digits."""
     text = repr(float(value))
     return text if "e" in text else f"{text}e0"
 

@@ -23,8 +23,9 @@ from bayesseg.results.display import Summary
 from bayesseg.results.segmentation import Segmentation
 from bayesseg.scoring.typing.adaptive import next_questions
 from bayesseg.scoring.typing.exported import AccuracyReport, ExportedRule
+from bayesseg.scoring.typing.laid_out import sources_of, who_is_asked
 from bayesseg.scoring.typing.picks import PickModel
-from bayesseg.scoring.typing.questions import Question, TaskQuestion
+from bayesseg.scoring.typing.questions import NumericQuestion, Question, TaskQuestion
 from bayesseg.scoring.typing.scorecard import Scorecard
 from bayesseg.scoring.typing.sql import query
 from bayesseg.scoring.typing.validation import ToolValidation
@@ -55,7 +56,7 @@ class TypingTool(Segmentation, kind="typing_tool"):
     >>> tool.predict_proba(screener).shape
     (5, 2)
     >>> tool.to_sql("screener").splitlines()[0]
-    '-- A bayesseg typing tool, for SQLite 3.35 or later and DuckDB.'
+    '-- A bayesseg typing tool, for SQLite 3.35, PostgreSQL 12 and DuckDB, or later.'
     """
 
     card: Scorecard
@@ -84,6 +85,27 @@ class TypingTool(Segmentation, kind="typing_tool"):
     def columns(self) -> tuple[Name, ...]:
         """The survey questions."""
         return tuple(question.name for question in self.card.survey)
+
+    @property
+    def sources(self) -> list[Name]:
+        """The columns of the study's file that hold the answers to them, and those that say who is asked."""
+        return list(sources_of(self.columns, self.roles))
+
+    @property
+    def questionnaire(self) -> pd.DataFrame:
+        """The survey questions: their ``wording``, their ``answers``, whom to ``ask``, and their ``sources``."""
+        filters = self.roles.filters
+        rows = [
+            (
+                question.wording,
+                "a number" if isinstance(question, NumericQuestion) else list(question.labels),
+                who_is_asked(filters[question.name]) if question.name in filters else "everyone",
+                list(sources_of([question.name], self.roles)),
+            )
+            for question in self.card.survey
+        ]
+        index = pd.Index(self.columns, name="question", tupleize_cols=False)
+        return pd.DataFrame(rows, index, ["wording", "answers", "ask", "sources"])
 
     @property
     def task_columns(self) -> tuple[Name, ...]:
@@ -239,7 +261,7 @@ class TypingTool(Segmentation, kind="typing_tool"):
         scores, _ = self._interviewed(answers)
         return pd.Series(self.card.probabilities(scores)[:, 0], self.segments)
 
-    def to_excel(self, path: str | PathLike[str], *, rows: int = 1000) -> None:
+    def to_excel(self, path: str | PathLike[str], *, rows: int = 1000, raw: bool = True) -> None:
         """Write a workbook whose formulas type one respondent, or a batch of them.
 
         Parameters
@@ -248,6 +270,8 @@ class TypingTool(Segmentation, kind="typing_tool"):
             A name that ends in ``.xlsx``.
         rows : int, default 1000
             How many respondents the batch has room for, up to 20,000.
+        raw : bool, default True
+            As for `to_sql`: whether the batch has the columns of the study's file.
         """
         # XlsxWriter is loaded only by those who need it.
         from bayesseg.scoring.typing.workbook import write_workbook
@@ -261,7 +285,7 @@ class TypingTool(Segmentation, kind="typing_tool"):
             warnings=self.warnings,
         )
         task_rows = self._all_task_rows() if self.card.tasks else None
-        write_workbook(self._exported_rule, report, task_rows, path, rows)
+        write_workbook(self._exported_rule(raw), report, task_rows, path, rows)
 
     def to_sql(
         self,
@@ -269,6 +293,7 @@ class TypingTool(Segmentation, kind="typing_tool"):
         *,
         keep: Name | Iterable[Name] | None = None,
         path: str | PathLike[str] | None = None,
+        raw: bool = True,
     ) -> str:
         """A query that gives each row's segment and probabilities.
 
@@ -280,13 +305,16 @@ class TypingTool(Segmentation, kind="typing_tool"):
             Its columns to pass through. By default the model's id or, if there is none, the answers.
         path : str or path-like, optional
             A file to write the query to as well.
+        raw : bool, default True
+            Whether the table has the `sources`, as the study's file does. Otherwise it has one column for each
+            question, and everyone was asked. Only lists of ticks, dummies and filters make a difference.
 
         Returns
         -------
         str
-            One ``SELECT`` statement, for SQLite or DuckDB.
+            One ``SELECT`` statement, for SQLite, PostgreSQL or DuckDB.
         """
-        text = query(self._exported_rule, table, keep)
+        text = query(self._exported_rule(raw), table, keep)
         if path is not None:
             with replacing(Path(path)) as temporary:
                 temporary.write_text(text, encoding="utf-8", newline="")
@@ -295,8 +323,8 @@ class TypingTool(Segmentation, kind="typing_tool"):
     # What a `Segmentation` asks of its subclasses.
 
     @property
-    def _respondents(self) -> Study:
-        raise DataError("A typing tool holds no respondents. Use predict or predict_proba on their answers.")
+    def _why_no_respondents(self) -> str:
+        return "A typing tool holds no respondents."
 
     def _read(self, data: TableLike | None, tasks: TaskTables | None, *, partial: bool = False) -> Study:
         if tasks is not None and (self.card.tasks or data is not None):
@@ -372,10 +400,10 @@ class TypingTool(Segmentation, kind="typing_tool"):
 
     # Questions and answers.
 
-    @property
-    def _exported_rule(self) -> ExportedRule:
+    def _exported_rule(self, raw: bool) -> ExportedRule:
         self._refuse_disclosure()
-        return ExportedRule(self.card, self.roles, self.names, self.length, self.forced)
+        roles = self.roles if raw else replace(self.roles, layouts=())
+        return ExportedRule(self.card, roles, self.names, self.length, self.forced)
 
     @property
     def _tasks_by_model(self) -> dict[PickModel, list[TaskQuestion]]:

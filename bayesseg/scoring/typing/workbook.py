@@ -11,6 +11,7 @@ from xlsxwriter.utility import xl_range, xl_range_abs, xl_rowcol_to_cell
 from xlsxwriter.worksheet import Worksheet
 
 from bayesseg.base import limits
+from bayesseg.base.arrays import Name
 from bayesseg.base.atomic import replacing
 from bayesseg.base.errors import DataError
 from bayesseg.base.options import whole_number
@@ -23,8 +24,8 @@ from bayesseg.scoring.typing.formulas import (
     START_ROW,
     RespondentFormulas,
     SheetLayout,
-    sheet_spellings,
 )
+from bayesseg.scoring.typing.laid_out import who_is_asked
 from bayesseg.scoring.typing.questions import NumericQuestion, Question, TaskQuestion
 from bayesseg.scoring.typing.spellings import AnswerColumn
 
@@ -102,14 +103,15 @@ class _ToolWorkbook:
         self._book = book
         self._rule = rule
         self._layout = SheetLayout(rule)
+        self._input_numbers = {column.name: number for number, (_, column) in enumerate(self._layout.inputs)}
         self._styles = {name: book.add_format(style) for name, style in _STYLES.items()}
 
     def respondent_sheet(self) -> None:
         """A form for one person: their segment at the top, and below it a row for each answer."""
         sheet = self._sheet("Respondent")
-        card = self._rule.card
+        rule, card = self._rule.for_interviews(), self._rule.card
         top = _FIRST_SEGMENT_ROW + len(self._rule.names) + 2
-        last = top + len(self._layout.inputs) - 1
+        last = top + len(rule.sources) - 1
         for column, width in enumerate([4, _TEXT_WIDTH, 30, 18]):
             sheet.set_column(column, column, width)
         self._put(sheet, 0, 0, ["Typing tool"], "title")
@@ -117,12 +119,15 @@ class _ToolWorkbook:
         self._put(sheet, 1, 0, [f"Enter one person's answers in the yellow cells. {advice}"], "note")
         self._put(sheet, top - 1, 0, ["", "Question", "Answer"], "heading")
 
-        answers = [xl_rowcol_to_cell(row, _VALUE_COLUMN) for row in range(top, last + 1)]
+        answers = {name: xl_rowcol_to_cell(row, _VALUE_COLUMN) for row, name in enumerate(rule.sources, top)}
         entry_range = xl_range(top, _VALUE_COLUMN, last, _VALUE_COLUMN)
-        formulas = RespondentFormulas(self._layout, 1, _HIDDEN_COLUMN, answers, entry_range)
+        formulas = RespondentFormulas(self._layout, rule, 1, _HIDDEN_COLUMN, answers, entry_range)
         next_question = formulas.add_next_question() if card.adaptive else None
-        for input_number in range(len(answers)):
-            self._question_row(sheet, top + input_number, input_number, formulas, next_question)
+        for row, name in enumerate(rule.sources, top):
+            if name in self._input_numbers:
+                self._question_row(sheet, row, self._input_numbers[name], formulas, next_question)
+            else:
+                self._worded_row(sheet, row, "", f"{name}\n(Decides who is asked what follows.)", name)
         self._results(sheet, formulas)
         self._hidden_cells(sheet, formulas)
         self._hide(sheet, formulas)
@@ -133,27 +138,27 @@ class _ToolWorkbook:
         """One person a row: an id, the answers, the segment, its probabilities and a check."""
         sheet = self._sheet("Batch")
         names = self._rule.names
-        answer_columns = [column for _, column in self._layout.inputs]
-        result = len(answer_columns) + 1
+        sources = self._rule.sources
+        result = len(sources) + 1
         first_probability = result + 1
         check = first_probability + len(names)
 
         id = "id" if self._rule.roles.id is None else self._rule.roles.id
-        self._put(sheet, 0, 0, [id, *(column.name for column in answer_columns), "Segment"], "heading")
+        self._put(sheet, 0, 0, [id, *sources, "Segment"], "heading")
         self._put(sheet, 0, first_probability, names, "over_numbers")
         self._put(sheet, 0, check, ["  Check"], "heading")
-        for input_number, column in enumerate(answer_columns):
-            place = input_number + 1
-            sheet.set_column(place, place, _width([column.name, *column.labels]))
-            self._input_cells(sheet, input_number, place, range(1, rows + 1))
+        labels = {column.name: column.labels for _, column in self._layout.inputs}
+        for place, name in enumerate(sources, 1):
+            sheet.set_column(place, place, _width([name, *labels.get(name, ())]))
+            self._input_cells(sheet, name, place, range(1, rows + 1))
         sheet.set_column(result, check - 1, _width(names))
         sheet.set_column(check, check, 18)
 
         name_range = xl_range_abs(0, first_probability, 0, check - 1)
         for row in range(1, rows + 1):
-            answers = [xl_rowcol_to_cell(row, place) for place in range(1, result)]
+            answers = {name: xl_rowcol_to_cell(row, place) for place, name in enumerate(sources, 1)}
             entry_range = xl_range(row, 0, row, result - 1)
-            formulas = RespondentFormulas(self._layout, row, check + 1, answers, entry_range)
+            formulas = RespondentFormulas(self._layout, self._rule, row, check + 1, answers, entry_range)
             probability_range = xl_range(row, first_probability, row, check - 1)
             self._put(sheet, row, 0, [""], "text_input")
             self._formula(sheet, row, result, formulas.likeliest(name_range, probability_range), "result")
@@ -245,10 +250,12 @@ class _ToolWorkbook:
         """A hidden sheet with the spellings that are recognised, and the drop-down lists."""
         sheet = self._sheet("Spellings")
         self._put(sheet, 0, 0, ["Column", "Spelling", "Answer number"], "heading")
+        for (name, spellings), (first, _) in zip(
+            self._layout.spellings, self._layout.spelling_rows, strict=True
+        ):
+            for row, (spelling, answer_number) in enumerate(spellings, first):
+                self._put(sheet, row, 0, [name, spelling, answer_number])
         for input_number, (_, column) in enumerate(self._layout.inputs):
-            first, _ = self._layout.spelling_rows[input_number]
-            for row, (spelling, answer_number) in enumerate(sheet_spellings(column), first):
-                self._put(sheet, row, 0, [column.name, spelling, answer_number])
             self._put(sheet, 0, LISTS_COLUMN + input_number, [column.name], "heading")
             for row, label in enumerate(column.labels or ["(a number)"], 1):
                 self._put(sheet, row, LISTS_COLUMN + input_number, [label])
@@ -269,16 +276,23 @@ class _ToolWorkbook:
         question, column = self._layout.inputs[input_number]
         number = self._rule.card.questions.index(question)
         wording = _wording(question, column)
+        if column.name in self._rule.roles.derived and column.labels == (0, 1):
+            wording += "\n(1 if ticked, and 0 if not.)"
+        if filter := self._rule.roles.filters.get(column.name):
+            wording += f"\n(Only for {who_is_asked(filter)}.)"
         is_first_pick = column.name == question.columns[0]
-        self._put(sheet, row, 0, [number + 1 if is_first_pick else "", wording])
-        lines = sum(math.ceil(len(line) / _TEXT_WIDTH) for line in wording.split("\n"))
-        sheet.set_row(row, 7 + 15 * lines)
-        self._input_cells(sheet, input_number, _VALUE_COLUMN, range(row, row + 1))
+        self._worded_row(sheet, row, number + 1 if is_first_pick else "", wording, column.name)
 
         alert = f'IF({next_question}={number + 1},"ask next","")' if next_question else '""'
         alert = f'IF({formulas.positions[number]}<0,"picked twice",{alert})'
         alert = f'=IF({formulas.codes[input_number]}<0,"not recognised",{alert})'
         self._formula(sheet, row, _ALERT_COLUMN, alert, "alert")
+
+    def _worded_row(self, sheet: Worksheet, row: int, number: int | str, wording: str, name: Name) -> None:
+        self._put(sheet, row, 0, [number, wording])
+        lines = sum(math.ceil(len(line) / _TEXT_WIDTH) for line in wording.split("\n"))
+        sheet.set_row(row, 7 + 15 * lines)
+        self._input_cells(sheet, name, _VALUE_COLUMN, range(row, row + 1))
 
     def _results(self, sheet: Worksheet, formulas: RespondentFormulas) -> None:
         """One person's likeliest segment, and a bar for each probability."""
@@ -300,8 +314,13 @@ class _ToolWorkbook:
         self._formula(sheet, _VERDICT_ROW, _ALERT_COLUMN, formulas.check(), "alert")
         sheet.set_row(_VERDICT_ROW, 26)
 
-    def _input_cells(self, sheet: Worksheet, input_number: int, place: int, rows: range) -> None:
-        """The cells in column `place` for one of the inputs, with its drop-down list or its range."""
+    def _input_cells(self, sheet: Worksheet, name: Name, place: int, rows: range) -> None:
+        """The cells in column `place` for one of the sources. A question's have its drop-down list or its range."""
+        if name not in self._input_numbers:
+            for row in rows:
+                self._put(sheet, row, place, [""], "text_input")
+            return
+        input_number = self._input_numbers[name]
         question, column = self._layout.inputs[input_number]
         is_worded = any(isinstance(label, str) for label in column.labels)
         for row in rows:
@@ -389,7 +408,7 @@ class _ToolWorkbook:
 def _wording(question: Question, column: AnswerColumn) -> str:
     """What stands beside a cell for an answer. A task's first pick lists what it shows."""
     if not isinstance(question, TaskQuestion):
-        return f"{question.name}: {question.text}" if question.text else str(question.name)
+        return question.wording
     pick = str(column.name).removeprefix(f"task_{question.name}_")
     heading = f"Task {question.name}: {pick}"
     if column.name != question.columns[0]:

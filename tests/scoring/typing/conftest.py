@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
+from tests.support.exports import in_duckdb, in_sqlite, postgres_server
 
 ODD_LABELS = {"Takeaway": "=1+1", "Cafe": "O'Brien's \"café\"", "At home": "a*"}
 ODD_COLUMN = 'where "now"?\'; --'
@@ -12,6 +13,16 @@ def study_model(**options):
     attitudes = list(bs.datasets.coffee(20).columns[1:7])
     families = [bs.Ordinal(attitudes), bs.Categorical(["channel"]), bs.Amount(["spend"]), bs.MaxDiff()]
     return bs.LatentClass(families, covariates=["age", "region"], id="id", weights="weight", **options)
+
+
+@pytest.fixture(scope="session", params=["sqlite", "duckdb", "postgres"])
+def run(request):
+    """Runs a tool's query on a table of answers, in each database."""
+    if request.param == "postgres":
+        with postgres_server() as in_postgres:
+            yield in_postgres
+    else:
+        yield in_sqlite if request.param == "sqlite" else in_duckdb
 
 
 @pytest.fixture(scope="session")

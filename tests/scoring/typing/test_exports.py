@@ -1,84 +1,19 @@
 """The workbook, the SQL and the saved file give what `predict_proba` gives."""
 
-import re
-import shutil
-import sqlite3
-import subprocess
 import zipfile
-from xml.sax.saxutils import escape
 
 import numpy as np
 import pandas as pd
 import pytest
-from python_calamine import CalamineWorkbook
-from xlsxwriter.utility import xl_rowcol_to_cell
 
 import bayesseg as bs
-
-needs_libreoffice = pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
-
-
-def in_sqlite(tool, answers, **options):
-    database = sqlite3.connect(":memory:")
-    names = ", ".join('"' + name.replace('"', '""') + '"' for name in answers.columns)
-    database.execute(f"CREATE TABLE respondents ({names})")
-    rows = answers.astype(object).where(answers.notna(), None).to_numpy().tolist()
-    database.executemany(f"INSERT INTO respondents VALUES ({', '.join('?' * answers.shape[1])})", rows)
-    return pd.read_sql(tool.to_sql(**options), database)
-
-
-def in_duckdb(tool, answers):
-    database = pytest.importorskip("duckdb").connect()
-    mixed = {name: "str" for name in answers if answers[name].dtype == object}
-    database.register("respondents", answers.astype(mixed))
-    return database.execute(tool.to_sql()).df().sort_values("id", key=pd.to_numeric)
-
-
-def recalculated(path, cells):
-    """Every sheet's values, once `cells` are typed in (by sheet number, row and column) and LibreOffice has run."""
-
-    def typed(match, own):
-        value = own.get(match[2])
-        if value is None or pd.isna(value):
-            return match[0]
-        if isinstance(value, str):
-            return f'<c {match[1]} t="inlineStr"><is><t xml:space="preserve">{escape(value)}</t></is></c>'
-        return f'<c {match[1]} t="{"b" if isinstance(value, bool) else "n"}"><v>{value * 1}</v></c>'
-
-    filled = path.with_name("filled.xlsx")
-    with zipfile.ZipFile(path) as source, zipfile.ZipFile(filled, "w") as target:
-        for name in source.namelist():
-            own = {
-                xl_rowcol_to_cell(*at): v for (n, *at), v in cells.items() if name.endswith(f"/sheet{n}.xml")
-            }
-            content = source.read(name).decode()
-            target.writestr(
-                name, re.sub(r'<c (r="(\w+)" s="\d+")/>', lambda m, own=own: typed(m, own), content)
-            )
-    profile = f"-env:UserInstallation={(path.parent / 'profile').as_uri()}"
-    command = [
-        "soffice",
-        profile,
-        "--headless",
-        "--convert-to",
-        "xlsx",
-        "--outdir",
-        path.parent / "out",
-        filled,
-    ]
-    subprocess.run(command, check=True, capture_output=True, timeout=300)
-    book = CalamineWorkbook.from_path(path.parent / "out" / filled.name)
-    return {
-        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-        for name in book.sheet_names
-    }
+from tests.support.exports import in_sqlite, needs_libreoffice, recalculated
 
 
 def answer_columns(tool):
     return [name for question in tool.card.questions for name in question.columns]
 
 
-@pytest.mark.parametrize("run", [in_sqlite, in_duckdb])
 def test_sql_reproduces_the_probabilities_of_awkward_answers(awkward, run):
     tool, answers = awkward
     assert len({task.model for task in tool.card.tasks}) == 2
@@ -89,16 +24,14 @@ def test_sql_reproduces_the_probabilities_of_awkward_answers(awkward, run):
     assert scored[["answered", "unrecognised"]].iloc[-2].tolist() == [12, 0]
 
 
-@pytest.mark.parametrize("run", [in_sqlite, in_duckdb])
 def test_sql_reads_typed_columns(survey_tool, people, run):
     np.testing.assert_allclose(
         run(survey_tool, people).filter(like="prob"), survey_tool.predict_proba(people), atol=1e-10
     )
 
 
-@pytest.mark.parametrize("run", [in_sqlite, in_duckdb])
 def test_sql_flags_text_that_is_no_plain_number(survey_tool, people, run):
-    texts = ["1,5", "$20", "1-2", "1.2.3", "abc", "-", "--1", "3e", "12 kg"]
+    texts = ["1,5", "$20", "1-2", "1.2.3", "abc", "-", "--1", "3e", "12 kg", "1e999"]
     answers = people.dropna().head(len(texts)).assign(spend=pd.array(texts, "str"))
     scored = run(survey_tool, answers)
     assert (scored["unrecognised"] == 1).all()
