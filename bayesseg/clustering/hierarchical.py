@@ -1,16 +1,17 @@
 """Agglomerative hierarchical clustering."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.base.errors import DataError
-from bayesseg.base.notice import Notice
+from bayesseg.base.notice import Count, Notice, issue
 from bayesseg.base.options import one_of
 from bayesseg.base.progress import Progress
+from bayesseg.base.remedies import keyword
 from bayesseg.clustering.fit import DistanceFit, by_size, distance_fit
 from bayesseg.clustering.linkage import LINKAGES, agglomerate, cut
 from bayesseg.clustering.lloyd import nearest_labels
@@ -18,6 +19,7 @@ from bayesseg.clustering.method import DistanceMethod
 from bayesseg.clustering.points import DISTANCES, MATRIX_ROWS, Points
 from bayesseg.clustering.sample import DistanceSample
 from bayesseg.data.study import Study
+from bayesseg.results.disclosure import people_in
 from bayesseg.stats.sampling import priority_sample
 
 # Answers match a leaf within this share of the least standard deviation, so that a float32 copy of them does.
@@ -38,7 +40,7 @@ class HierarchicalFit(DistanceFit, kind="hierarchical_fit"):
     model : Hierarchical
         The specification that was fitted.
     leaf_weights, leaf_segments : ndarray, shape (leaves,)
-        The weight that each leaf stands for, and the position of its segment.
+        The weight that each leaf stands for, and the position of its branch's segment.
     leaf_of : ndarray of int, shape (respondents,)
         Each respondent's leaf, or -1 if they are not in the tree.
     stray_points, stray_segments : ndarray
@@ -85,6 +87,26 @@ class HierarchicalFit(DistanceFit, kind="hierarchical_fit"):
         membership[is_stray] = np.eye(self.k)[self.stray_segments[stray[is_stray]]]
         return membership
 
+    def _to_save(self, respondents: bool) -> Self:
+        saved = super()._to_save(respondents)
+        if respondents or self.study is None:
+            return saved
+        # Only their own answers could tell the strays from their neighbours, and such a file holds nobody's.
+        by_means = DistanceFit._assign(self, points := self._points(self.study.keeping()))
+        moves = (by_means.argmax(axis=1) != self._assigned) & points.presence.any(axis=1)
+        if not (moved := people_in(self.study) @ moves):
+            return saved
+        remedy = keyword("linkage", "ward") if self.model.reassign else keyword("reassign", True)
+        notice = Notice(
+            "tree_not_saved",
+            "A file without respondents places everyone by the nearest mean, which gives ",
+            Count(round(moved), "respondent"),
+            f" of the fit another segment than the tree did. For the same segments everywhere, use {remedy}.",
+            severity="serious",
+        )
+        issue([notice])
+        return replace(saved, warnings=(notice, *saved.warnings))
+
     def _without_respondents(self) -> Self:
         return replace(
             super()._without_respondents(),
@@ -114,6 +136,9 @@ class Hierarchical(DistanceMethod[HierarchicalFit], kind="hierarchical"):
         How far apart two respondents are.
     standardize : bool
         Whether each column gets unit variance.
+    reassign : bool
+        Whether everyone joins the branch with the nearest mean, as new respondents do. Only then does a model
+        that is saved without its respondents give them all the same segments. By default they stay in their branch.
     types, categorical, id, weights, frequency, strata, clusters, missing
         As for `KCentroids`. A weight of 2 acts as two respondents.
 
@@ -135,6 +160,7 @@ class Hierarchical(DistanceMethod[HierarchicalFit], kind="hierarchical"):
     linkage: str = "ward"
     distance: str = "euclidean"
     standardize: bool = True
+    reassign: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -158,7 +184,7 @@ class Hierarchical(DistanceMethod[HierarchicalFit], kind="hierarchical"):
             )
             notices.append(Notice("tree_from_sample", text, severity="info"))
         for k in ks:
-            centres, labels = tree.segments(sample.points, k)
+            centres, labels = tree.segments(sample.points, k, self.reassign)
             order = by_size(labels, sample.weights, k)
             centres = centres[order]
             labels = order.argsort()[labels]
@@ -172,7 +198,7 @@ class Hierarchical(DistanceMethod[HierarchicalFit], kind="hierarchical"):
                 warnings=tuple(notices),
                 merges=tree.merges,
                 leaf_weights=tree.weights,
-                leaf_segments=labels[tree.rows],
+                leaf_segments=order.argsort()[cut(tree.merges, k)],
                 leaf_of=sample.by_respondent(leaf_of_pattern, -1),
                 stray_points=_with_gaps_marked(sample.points.take(is_stray)),
                 stray_segments=labels[is_stray],
@@ -189,7 +215,7 @@ class Hierarchical(DistanceMethod[HierarchicalFit], kind="hierarchical"):
             for run, run_weights in enumerate(weights):
                 tree = Dendrogram.grow(sample.points, run_weights, self.linkage, MATRIX_ROWS)
                 for position, k in enumerate(ks):
-                    _, labels[position, run] = tree.segments(sample.points, k)
+                    _, labels[position, run] = tree.segments(sample.points, k, self.reassign)
                 progress.advance()
         return np.broadcast_to(labels, (len(ks), len(seeds), len(sample)))
 
@@ -213,11 +239,13 @@ class Dendrogram:
         leaf_labels = cut(self.merges, k)
         return points.take(self.rows).centres(leaf_labels, self.weights, k), leaf_labels
 
-    def segments(self, points: Points, k: int) -> tuple[Array, Array]:
-        """The same means, and every point's group. A point that is no leaf goes to the nearest mean."""
+    def segments(self, points: Points, k: int, reassign: bool) -> tuple[Array, Array]:
+        """The same means, and every point's group: the nearest or, unless we `reassign`, a leaf's own."""
         centres, leaf_labels = self.centres(points, min(k, len(self.rows)))
         labels = nearest_labels(points, centres)
-        labels[self.rows] = leaf_labels
+        # A mean that is nobody's nearest, as of a ring around another group, would leave its segment empty.
+        if not reassign or len(np.unique(labels[self.rows])) < len(centres):
+            labels[self.rows] = leaf_labels
         return centres, labels
 
 

@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.cluster import hierarchy
 from sklearn.metrics import adjusted_rand_score
 
+import bayesseg as bs
 from bayesseg.clustering import Hierarchical, hierarchical
 from bayesseg.clustering.linkage import LINKAGES
 from tests.support.clustering_studies import study
@@ -44,3 +46,29 @@ def test_merged_segments_still_predict_the_fitted_respondents():
     data, _ = study(1, n=300, spread=2.0)
     merged = Hierarchical(list(data)).fit(data, k=4).merge([2, 4])
     assert merged.predict(data).equals(merged.labels)
+
+
+def test_a_file_for_clients_gives_the_same_segments_or_counts_those_who_move(tmp_path):
+    data, _ = study(1, n=300, spread=2.0)
+
+    def moved(fit):
+        fit.save(tmp_path / "model.nc", respondents=False)
+        model = bs.load(tmp_path / "model.nc")
+        told = [notice for notice in model.warnings if notice.code == "tree_not_saved"]
+        return int((model.predict(data) != fit.labels).sum()), told
+
+    assert moved(bs.segment(data, k=4, method="hierarchical")) == (0, [])
+    assert moved(Hierarchical(list(data), "complete", reassign=True).fit(data, k=4).merge([1, 2])) == (0, [])
+    with pytest.warns(bs.SegmentationWarning, match="reassign=True"):
+        count, (notice,) = moved(Hierarchical(list(data)).fit(data, k=4))
+    assert f"gives {count} respondents" in notice
+
+
+def test_reassigning_never_empties_a_segment():
+    data = pd.DataFrame(
+        [(x, y) for x in range(-6, 7) for y in range(-6, 7) if max(abs(x), abs(y)) in (0, 1, 6)]
+    )
+    fit = Hierarchical(
+        [0, 1], "single", standardize=False, types={0: "metric", 1: "metric"}, reassign=True
+    ).fit(data, k=2)
+    assert fit.labels.value_counts().tolist() == [48, 9]
