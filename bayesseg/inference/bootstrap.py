@@ -28,6 +28,7 @@ from bayesseg.inference.em import anderson, squarem
 from bayesseg.inference.mixture import Mixture, joined
 from bayesseg.inference.patterns import Patterns
 from bayesseg.inference.starts import random_starts
+from bayesseg.stats.agreement import cross_table, match_labels
 from bayesseg.stats.sampling import priority_sample
 from bayesseg.stats.survey_design import SurveyDesign
 
@@ -37,6 +38,9 @@ _RACING_GAIN = 0.3
 _FINAL_GAIN = 0.005
 # A start that ends this far above the fit's own has found another optimum.
 _ANOTHER_OPTIMUM = 1.0
+# Unless it moves less than this share of the respondents. With hundreds of parameters, each borderline respondent
+# makes an optimum on either side, and more starts to find those would cost much and change no segment.
+_FEWEST_MOVED = 0.02
 _RIVALS_TRIED = 2
 # Past this many patterns the data is large: refits get no random starts, and a subsample stands in for it.
 _LARGE = 10_000
@@ -178,7 +182,16 @@ class Bootstrap:
             dtype=np.float32,
             weights=weights,
         )
-        return final.root, objective[winner] > objective[:count] + _ANOTHER_OPTIMUM
+        switched = objective[winner] > objective[:count] + _ANOTHER_OPTIMUM
+        for number in np.flatnonzero(switched):
+            switched[number] = self._share_moved(raced.root[[number, winner[number]]]) >= _FEWEST_MOVED
+        return final.root, switched
+
+    def _share_moved(self, roots: Array) -> float:
+        """The share of respondents whom two optima put in different segments, however those are numbered."""
+        first, second = self.labels(self.mixture.from_root(roots))
+        table = cross_table(first, second, self.compared.weight)
+        return float(1 - table[match_labels(table)].sum() / table.sum())
 
     def _refit_nearby(self, weights: Array) -> tuple[Array, Array]:
         """As `_refit`, on large data. The winning optimum is read off the log-likelihoods, and only it is refitted.
