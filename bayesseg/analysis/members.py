@@ -17,7 +17,13 @@ from bayesseg.data.study import Study
 from bayesseg.data.table import TableLike, TaskTables, as_frame
 from bayesseg.results.probabilistic import Perturbed, Probabilistic
 from bayesseg.results.scorer import read_study, score_study
-from bayesseg.results.segmentation import Segmentation, latent_model, unmerged, without_respondents
+from bayesseg.results.segmentation import (
+    Segmentation,
+    latent_model,
+    no_respondents,
+    unmerged,
+    without_respondents,
+)
 from bayesseg.stats.classification_error import ml_shares
 from bayesseg.stats.probabilities import normalised
 from bayesseg.stats.sampling import evenly_spaced
@@ -73,7 +79,7 @@ class Members:
         """The fit's respondents with the columns of `data`; or, if `data` holds other people, those."""
         require_segmentation(fit)
         if data is None and tasks is None and fit.study is None:
-            raise DataError("This result was saved without its respondents. Pass their answers with data=.")
+            raise no_respondents(fit, "Pass their answers with data=.")
         if fit.study is None or tasks is not None:
             return cls.scored(fit, data, tasks)
         if data is None:

@@ -13,7 +13,8 @@ from bayesseg.base.options import whole_number
 from bayesseg.clustering.combined_refitter import CombinedRefitter
 from bayesseg.clustering.consensus import Consensus, coassociation
 from bayesseg.clustering.refitting import RefittedFit
-from bayesseg.data.study import Study
+from bayesseg.data.roles import Roles
+from bayesseg.data.study import Study, with_derived
 from bayesseg.results.aligned import aligned_labels, rows_in
 from bayesseg.results.display import Summary
 from bayesseg.results.same_people import refuse_other_people
@@ -53,9 +54,11 @@ class CombinedFit(RefittedFit, kind="combined_fit"):
     def _score(self, study: Study) -> Array:
         solutions = []
         for source in self.sources:
-            # Each source reads the answers with its own missing codes and types.
+            # Each source reads the answers with its own missing codes, types and layouts.
             roles = replace(source.roles, id=study.roles.id, foreign=study.roles.foreign)
-            source_study = replace(study, roles=roles, scoring=True)
+            source_study = replace(
+                study, roles=roles, frame=with_derived(study.frame, roles, True), scoring=True
+            )
             solutions.append(score_study(source, source_study).argmax(axis=1))
             study.notes.extend(source_study.notes)
         return coassociation(np.array(solutions), _sizes(self.sources), self.votes)
@@ -95,7 +98,11 @@ def combine(results: Iterable[Segmentation], k: int) -> CombinedFit:
     consensus = Consensus.of(solutions[:, representative], _sizes(sources), pattern_weights)
     votes = consensus.votes(k)
     membership = coassociation(solutions, consensus.sizes, votes)
-    variables = {variable.name: variable for source in sources for variable in source.variables}
+    # A column's variable is that of a source that models it, and not of one that merely lists it.
+    listed = sorted(
+        (each for source in sources for each in source.variables), key=lambda each: bool(each.family)
+    )
+    variables = {variable.name: variable for variable in listed}
     return CombinedFit(
         roles=study.roles,
         shares=np.bincount(membership.argmax(axis=1), weights, k) / weights.sum(),
@@ -129,4 +136,22 @@ def _united_study(sources: Sequence[Segmentation]) -> Study:
         for name in other.task_frames.keys() - task_frames.keys():
             task_frames[name] = other.task_frames[name]
             persons[name] = rows.argsort()[other.persons[name]]
-    return replace(study, frame=frame, task_frames=task_frames, persons=persons)
+    return replace(study, roles=_united_roles(sources), frame=frame, task_frames=task_frames, persons=persons)
+
+
+def _united_roles(sources: Sequence[Segmentation]) -> Roles:
+    """The first source's roles. A column that it does not read has the codes, type and layout of one that does."""
+    roles = respondents_of(sources[0]).roles
+    read = {*sources[0].columns, *roles.sources}
+    for source in sources[1:]:
+        other = source.roles
+        own = [name for name in (*source.columns, *other.sources) if name not in read]
+        read.update(own)
+        if codes := {
+            name: other.missing_in(name) for name in own if other.missing_in(name) != roles.missing_in(name)
+        }:
+            roles = roles.also_missing(codes, (), respondents_of(sources[0]).frame.columns)
+        types = {name: other.types.get(name, "nominal") for name in own if other.type_of(name)}
+        layouts = tuple(dict.fromkeys([*roles.layouts, *other.layouts]))
+        roles = replace(roles, types=roles.types | types, layouts=layouts)
+    return roles

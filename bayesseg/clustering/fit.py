@@ -27,7 +27,7 @@ from bayesseg.data.study import Study
 from bayesseg.data.table import TableLike
 from bayesseg.results.disclosure import people_in, refusal, refuse_lone_answers, refuse_tiny_segments
 from bayesseg.results.display import Summary
-from bayesseg.results.segmentation import tiny_segments
+from bayesseg.results.segmentation import Merged, held_membership, tiny_segments, unmerged
 
 # Ordering segments `by_size` can move respondents who tie, and so is repeated. This stops a cycle.
 MOST_REORDERINGS = 10
@@ -169,6 +169,9 @@ class DistanceFit(RefittedFit):
         known = np.flatnonzero(~np.isnan(self.centres[:, 0]))
         return np.eye(self.k)[known[nearest_labels(points, self.centres[known])]]
 
+    def _merged_class(self) -> type[Merged]:
+        return MergedDistanceFit
+
     def _refitter(self) -> DistanceRefitter:
         sample = DistanceSample.in_space(self._respondents.keeping(), self.space)
         return DistanceRefitter(self.model, sample, self.k)
@@ -192,7 +195,7 @@ class DistanceFit(RefittedFit):
         return self.space.points(self.space.read(study.people))
 
     def _typicality(self) -> Array:
-        labels = self.membership.to_numpy().argmax(axis=1)
+        labels = held_membership(self).argmax(axis=1)
         return -self.distances().to_numpy()[np.arange(len(labels)), labels]
 
     def _to_save(self, respondents: bool) -> Self:
@@ -235,6 +238,42 @@ class DistanceFit(RefittedFit):
         assert table is not None
         heading = f"{self._title}: {counted(self.k, 'segment')}, distance sum {self.distance_sum:,.2f}"
         return Summary(heading, table.join(self.summary().drop(columns="size")), self.warnings)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class MergedDistanceFit(Merged, kind="merged_distance_fit"):
+    """A `DistanceFit` with some of its segments joined. People are still placed by the parts' own centres."""
+
+    @property
+    def centroids(self) -> pd.DataFrame:
+        """Segments by columns. A joined segment's centre is the mean of its parts', weighted by their sizes."""
+        return self._fit.space.labelled(self._centres, self.segments)
+
+    def summary(self) -> pd.DataFrame:
+        """As before the merge, with the distances to the new `centroids`. It needs the respondents."""
+        sample = DistanceSample.in_space(self._respondents.keeping(), self._fit.space)
+        labels = by_pattern(held_membership(self).argmax(axis=1), sample.pattern)
+        distances = sample.points.to_centres(self._centres)
+        to_own_centre = np.take_along_axis(distances, labels[None], axis=0)[0]
+        spread = _distance_summary(distances, to_own_centre, labels, sample.weights)
+        table = pd.concat([self.sizes, pd.DataFrame(spread, self.segments, _SUMMARY_COLUMNS)], axis=1)
+        # The other segments keep their rows, which leave out whoever was trimmed.
+        joining = unmerged(self)[1]
+        alone = joining.sum(axis=0) == 1
+        table.loc[alone, _SUMMARY_COLUMNS[:2]] = self._fit.spread[joining.argmax(axis=0)[alone], :2]
+        return table
+
+    @property
+    def _fit(self) -> DistanceFit:
+        source, _ = unmerged(self)
+        assert isinstance(source, DistanceFit)
+        return source
+
+    @property
+    def _centres(self) -> Array:
+        centres, shares = self._fit.centres, self._fit.shares
+        parts = unmerged(self)[1].T > 0
+        return np.array([np.average(centres[own], axis=0, weights=shares[own] + _TINY) for own in parts])
 
 
 def distance_fit[Fit: DistanceFit](

@@ -9,22 +9,42 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 
-from bayesseg.base.arrays import Array, Name, coordinate
+from bayesseg.base.arrays import TINY, Array, Name, coordinate
 from bayesseg.families.contract import Estimate, Params
 from bayesseg.inference.e_step import segment_sizes
 from bayesseg.inference.log_posterior import around, batches, slopes
 from bayesseg.inference.mixture import Mixture
 from bayesseg.inference.patterns import Patterns
+from bayesseg.results.naming import part_names
 
 if TYPE_CHECKING:
     import xarray as xr
 
+# The parameters that are averages over a segment's members, so that a merged segment's is the mean of its parts',
+# weighted by their sizes. A standard deviation or a logit is not.
+_AVERAGES = (
+    "probability",
+    "joint_probability",
+    "apart_probability",
+    "zero_probability",
+    "first_probability",
+    "mean",
+    "mean_rating",
+    "mean_amount",
+    "mean_rank",
+    "rate",
+)
+
 
 @dataclass(frozen=True)
 class Estimates:
-    """Every parameter of a batch, one `Estimate` per name."""
+    """Every parameter of a batch, one `Estimate` per name. The first holds the segments' sizes.
+
+    After a merge, `joining` is the 0/1 table of the parts by the segments.
+    """
 
     items: tuple[Estimate, ...]
+    joining: Array | None = None
 
     @classmethod
     def of(cls, mixture: Mixture, params: Params, shares: Array, order: Sequence[Name] = ()) -> Self:
@@ -40,7 +60,21 @@ class Estimates:
     def mean(self) -> Self:
         """The mean over the batch, as a batch of one."""
         means = (replace(item, values=item.values.mean(axis=0, keepdims=True)) for item in self.items)
-        return type(self)(tuple(means))
+        return replace(self, items=tuple(means))
+
+    def merged(self, joining: Array) -> Self:
+        """With the sizes and the averages of the joined segments. The other parameters stay those of their parts."""
+        if joining.shape[0] == joining.shape[1]:
+            return self
+        sizes, *others = self.items
+        apart = next((item for item in others if item.parameter == "apart_probability"), None)
+        pooled = (
+            _pooled(item, sizes.values * _answering(item, apart), joining)
+            if item.parameter in _AVERAGES and _is_by_segment(item)
+            else item
+            for item in others
+        )
+        return type(self)((replace(sizes, values=joining.T @ sizes.values), *pooled), joining)
 
     def flat(self) -> Array:
         """All values, as shape (batch, rows of `table`)."""
@@ -56,7 +90,7 @@ class Estimates:
         """One row per value, with the columns that say what it is."""
         rows: list[tuple[object, ...]] = []
         for item in self.items:
-            owners = segments if _is_by_segment(item) else [None]
+            owners = self._owners(item, segments)[1] if _is_by_segment(item) else [None]
             for variable, level in zip(item.variables, item.levels or (), strict=True):
                 rows += [(item.parameter, variable, level, segment) for segment in owners]
         table = pd.DataFrame(rows, columns=["parameter", "variable", "level", "segment"], dtype=object)
@@ -73,7 +107,9 @@ class Estimates:
             dims = list(leading)
             shape = list(leading.values())
             if _is_by_segment(item):
-                dims.append("segment")
+                dim, owners = self._owners(item, segments)
+                coords[dim] = coordinate(owners)
+                dims.append(dim)
                 shape.append(item.values.shape[1])
             if item.dim:
                 labels = _entry_labels(item)
@@ -86,9 +122,15 @@ class Estimates:
             variables[item.parameter] = (dims, item.values.reshape(shape).copy())
         return xr.Dataset(variables, coords)
 
+    def _owners(self, item: Estimate, segments: Sequence[Name]) -> tuple[str, Sequence[Name]]:
+        """Whether a parameter is by ``segment`` or by ``part``, and their names."""
+        if self.joining is None or item.values.shape[1] == len(segments):
+            return "segment", segments
+        return "part", part_names(segments, self.joining)
+
 
 def standard_errors(
-    mixture: Mixture, mode: Params, covariance: Array, sample: Patterns, order: Sequence[Name]
+    mixture: Mixture, mode: Params, covariance: Array, sample: Patterns, order: Sequence[Name], joining: Array
 ) -> Array:
     """The standard errors of `Estimates.flat` by the delta method: ``sqrt(diag(J' V J))``.
 
@@ -99,11 +141,29 @@ def standard_errors(
 
     def flat(points: Array) -> Array:
         params = mixture.constrain(points)
-        return Estimates.of(mixture, params, segment_sizes(mixture, params, sample), order).flat()
+        return (
+            Estimates.of(mixture, params, segment_sizes(mixture, params, sample), order)
+            .merged(joining)
+            .flat()
+        )
 
     pieces = [slopes(flat(around(free, rows))) for rows in batches(len(free), 2 * len(free))]
     jacobian = np.concatenate(pieces)
     return np.sqrt(np.maximum((jacobian * (covariance @ jacobian)).sum(axis=0), 0))
+
+
+def _pooled(item: Estimate, weights: Array, joining: Array) -> Estimate:
+    """The weighted mean of the parts that are joined. The `weights` have the shape of the item's values."""
+    return replace(item, values=joining.T @ (weights * item.values) / np.maximum(joining.T @ weights, TINY))
+
+
+def _answering(item: Estimate, apart: Estimate | None) -> Array:
+    """The share of each segment that an estimate is about. A rating's leave out those who answer `apart`."""
+    share = np.ones_like(item.values)
+    if apart is not None and item is not apart:
+        for place, name in enumerate(apart.variables):
+            share[..., [each == name for each in item.variables]] = 1 - apart.values[..., [place]]
+    return share
 
 
 def _is_by_segment(item: Estimate) -> bool:

@@ -3,7 +3,8 @@
 import dataclasses
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from os import PathLike
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import MergedNotices, Notice
 from bayesseg.base.remedies import keyword
-from bayesseg.data.partitions import Partitions, Piece, reduced
+from bayesseg.data.exports import export_metadata, marked_as_tests
+from bayesseg.data.partitions import Partitions, Piece, is_dask, read_partitions, reduced
 from bayesseg.data.roles import Roles
-from bayesseg.data.study import Study
-from bayesseg.data.table import TableLike, TaskTables
+from bayesseg.data.study import Study, note_on_tests
+from bayesseg.data.table import TableLike, TaskTables, as_frame
 from bayesseg.inference.partitioned import Partitioned
 from bayesseg.inference.patterns import Patterns
 from bayesseg.latent_class.problem import Problem, encoded
@@ -43,13 +45,15 @@ def partitioned_problem(
             f"{keyword('strata')} and {keyword('clusters')} need the respondents in memory. "
             "Pass a pandas, Polars or Arrow table."
         )
-    source = Partitions.of(data, tasks, model.roles, set(_mentioned(model)))
+    source = Partitions.of(data, tasks, model.roles, {*_mentioned(model), *_bookkeeping(data)})
     if tasks is None:
         source.refuse_repeated_ids()
     people, task_tables = source.pilot()
     pilot = Problem.read(model, people, task_tables or None)
 
-    pieces = source.map(_encoder(model, source.roles, pilot.sample))
+    # Layouts are inferred once, from the pilot, so that every partition derives the same columns.
+    roles = replace(source.roles, layouts=pilot.study.roles.layouts)
+    pieces = source.map(_encoder(model, roles, pilot.sample, has_tests=len(pilot.study.tests) > 0))
     on_cluster = _has_cluster()
     if on_cluster:
         pieces = list(dask.persist(*pieces))
@@ -66,7 +70,7 @@ def partitioned_problem(
 
 
 def _encoder(
-    model: ModelSpecification, roles: Roles, pilot: Patterns
+    model: ModelSpecification, roles: Roles, pilot: Patterns, has_tests: bool
 ) -> Callable[[Piece], tuple[Patterns, _Tally]]:
     """What encodes one partition. It is sent to the workers, so it holds none of the pilot's answers."""
     structure, parts = pilot.structure, pilot.parts
@@ -78,6 +82,10 @@ def _encoder(
         if not len(study):
             return nobody, _Tally(np.zeros(3), 0, [])
         survey_weights = study.given_weights(roles.weights)
+        if has_tests:
+            is_test = marked_as_tests(study.frame)
+            survey_weights = np.where(is_test, 0, 1.0 if survey_weights is None else survey_weights)
+            study.notes.append(note_on_tests(int(is_test.sum())))
         frequency = study.given_weights(roles.frequency)
         sample = encoded(structure, parts, study, survey_weights, frequency, rescaled=False)
         nbytes = (
@@ -103,6 +111,15 @@ def _has_cluster() -> bool:
     except (ImportError, ValueError):
         return False
     return True
+
+
+def _bookkeeping(data: TableLike | None) -> list[str]:
+    """The survey software's own columns, which say whether a row is a preview or a test."""
+    if data is None:
+        return []
+    table: Any = read_partitions(data) if isinstance(data, str | PathLike) else data
+    names = (table if is_dask(table) else as_frame(table)).columns
+    return export_metadata([name for name in names if isinstance(name, str)])
 
 
 def _mentioned(value: object) -> Iterator[Name]:

@@ -1,9 +1,11 @@
 """The table of a fit's parameters, with their errors and intervals."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
-from bayesseg.base.arrays import Array
+from bayesseg.base.arrays import Array, Name
 from bayesseg.base.notice import Notice, issue
 from bayesseg.base.options import one_of, proportion
 from bayesseg.base.threads import threads
@@ -17,30 +19,35 @@ from bayesseg.stats.intervals import wald_interval
 _ASYMPTOTIC = ("classical", "robust")
 
 
-def parameter_summary(fit: FittedMixture, prob: float, errors: str | None) -> pd.DataFrame:
-    """See `LatentClassFit.summary`."""
+def parameter_summary(
+    fit: FittedMixture, names: Sequence[Name], joining: Array, prob: float, errors: str | None
+) -> pd.DataFrame:
+    """See `LatentClassFit.summary`. `joining` is a 0/1 table of the fit's segments by those that have the `names`."""
     proportion(prob, "prob")
     if errors is not None:
         one_of(errors, "errors", _ASYMPTOTIC)
-        return _asymptotic(fit, prob, errors)
-    estimates = fit.estimates()
+        return _asymptotic(fit, names, joining, prob, errors)
     if not fit.has_posterior:
-        return _without_errors(fit, estimates)
+        return _without_errors(names, fit.estimates().merged(joining))
     posterior = fit.posterior()
-    draws = fit.drawn_estimates(posterior).flat()
+    drawn = fit.drawn_estimates(posterior).merged(joining)
+    estimates = drawn.mean() if fit.is_sampled else fit.estimates().merged(joining)
+    draws = drawn.flat()
     interval = posterior.interval(draws, estimates.flat()[0], prob)
-    table = _table(fit, estimates, draws.std(axis=0, ddof=1), interval)
+    table = _table(names, estimates, draws.std(axis=0, ddof=1), interval)
     if fit.method in ("nuts", "draws"):
         return table.join(convergence(draws, posterior.chains))
     return table
 
 
-def _asymptotic(fit: FittedMixture, prob: float, errors: str) -> pd.DataFrame:
+def _asymptotic(
+    fit: FittedMixture, names: Sequence[Name], joining: Array, prob: float, errors: str
+) -> pd.DataFrame:
     """The mode, with Wald intervals from the Hessian there or from the sandwich."""
-    mixture = fit.mixture
+    mixture, order = fit.mixture, fit.variable_order
     shares = fit.shares[None]
     if not fit.has_respondents:
-        return _without_errors(fit, Estimates.of(mixture, fit.mode, shares, fit.variable_order))
+        return _without_errors(names, Estimates.of(mixture, fit.mode, shares, order).merged(joining))
     sample, design = fit.everyone.sample, fit.everyone.complex_design
     with threads():
         if fit.is_sampled:
@@ -48,24 +55,22 @@ def _asymptotic(fit: FittedMixture, prob: float, errors: str) -> pd.DataFrame:
         density = LogPosterior(mixture, sample, jacobian=False)
         free = mixture.unconstrain(fit.mode)[0]
         covariance = density.sandwich(free, design) if errors == "robust" else density.covariance(free)
-        error = standard_errors(mixture, fit.mode, covariance, sample, fit.variable_order)
-    estimates = Estimates.of(mixture, fit.mode, shares, fit.variable_order)
+        error = standard_errors(mixture, fit.mode, covariance, sample, order, joining)
+    estimates = Estimates.of(mixture, fit.mode, shares, order).merged(joining)
     freedom = design.degrees_of_freedom if design is not None and errors == "robust" else np.inf
     return _table(
-        fit, estimates, error, wald_interval(estimates.flat()[0], error, estimates.bounds(), prob, freedom)
+        names, estimates, error, wald_interval(estimates.flat()[0], error, estimates.bounds(), prob, freedom)
     )
 
 
-def _without_errors(fit: FittedMixture, estimates: Estimates) -> pd.DataFrame:
+def _without_errors(names: Sequence[Name], estimates: Estimates) -> pd.DataFrame:
     issue(
         [Notice("no_intervals", "This fit was saved without its respondents, so it has no standard errors.")]
     )
     unknown = np.full(estimates.flat().shape[1], np.nan)
-    return _table(fit, estimates, unknown, np.array([unknown, unknown]))
+    return _table(names, estimates, unknown, np.array([unknown, unknown]))
 
 
-def _table(fit: FittedMixture, estimates: Estimates, error: Array, interval: Array) -> pd.DataFrame:
+def _table(names: Sequence[Name], estimates: Estimates, error: Array, interval: Array) -> pd.DataFrame:
     lower, upper = interval
-    return estimates.table(fit.result.names).assign(
-        estimate=estimates.flat()[0], se=error, lower=lower, upper=upper
-    )
+    return estimates.table(names).assign(estimate=estimates.flat()[0], se=error, lower=lower, upper=upper)

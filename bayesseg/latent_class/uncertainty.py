@@ -19,18 +19,19 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-def membership_bounds(fit: FittedMixture, study: Study, prob: float) -> Array:
-    """Intervals for the membership probabilities, of shape (2, respondents, segments)."""
+def membership_bounds(fit: FittedMixture, study: Study, prob: float, joining: Array) -> Array:
+    """Intervals for the membership probabilities, of shape (2, respondents, segments after `joining`)."""
     proportion(prob, "prob")
     posterior = fit.posterior()
     if not len(study):
-        return np.empty((2, 0, fit.mixture.k))
+        return np.empty((2, 0, joining.shape[1]))
     sample = fit.problem(study).sample
     draws = posterior.averaged_draws
     # The mode goes first, so that each interval can be made to contain the membership that the fit states.
     params = joined([fit.mode, draws])
 
     def interval(membership: Array, _: Array) -> Array:
+        membership = joining.T @ membership
         at_mode, drawn = membership[0], membership[1:]
         stated = at_mode if fit.method == "em" else drawn.mean(axis=0)
         # For very many respondents a sampler's draws are thinned too, so they are ranked as a bootstrap's are.

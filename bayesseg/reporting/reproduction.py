@@ -6,17 +6,42 @@ from typing import Any
 import numpy as np
 
 from bayesseg.clustering.chaid.fit import ChaidFit
+from bayesseg.clustering.combined import CombinedFit
 from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
 from bayesseg.reporting.subject import ModelFit
 from bayesseg.results.code import literal, long_call
 from bayesseg.results.search import Search
-from bayesseg.results.segmentation import Merged, Segmentation
+from bayesseg.results.segmentation import Merged, Segmentation, unmerged
 
 
-def code_for(fit: Segmentation, source: ModelFit, search: Search[Any] | None) -> str:
+def can_be_refitted(fit: Segmentation) -> bool:
+    """Whether `code_for` has code for it."""
+    source, _ = unmerged(fit)
+    if isinstance(source, CombinedFit):
+        return all(map(can_be_refitted, source.sources))
+    return isinstance(source, ModelFit)
+
+
+def code_for(fit: Segmentation, source: Segmentation, search: Search[Any] | None) -> str:
     """Python that makes `fit` from ``data``, and ``tasks`` if it has any. `source` is `fit` before any merging."""
-    lines = ["import bayesseg as bs", "", f"model = {long_call(source.model)}"]
-    return "\n".join([*lines, *_fitting(source, search), *_editing(fit)])
+    return "\n".join(["import bayesseg as bs", "", *_making(fit, source, search, "results")])
+
+
+def _making(
+    fit: Segmentation, source: Segmentation, search: Search[Any] | None, results: str
+) -> Iterator[str]:
+    """The lines that end with `fit` under that name. A consensus gathers its sources in a list called `results`."""
+    if isinstance(source, CombinedFit):
+        yield f"{results} = []"
+        for each in source.sources:
+            yield from _making(each, unmerged(each)[0], each.search, f"inner_{results}")
+            yield f"{results}.append(fit)"
+        yield f"fit = bs.Ensemble.combine({results}, k={source.k})"
+    else:
+        assert isinstance(source, ModelFit)
+        yield f"model = {long_call(source.model)}"
+        yield from _fitting(source, search)
+    yield from _editing(fit)
 
 
 def _fitting(fit: ModelFit, search: Search[Any] | None) -> Iterator[str]:

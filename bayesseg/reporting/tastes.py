@@ -10,6 +10,8 @@ import pandas as pd
 from bayesseg.base.arrays import Array, Name
 from bayesseg.families.tasks.logit import HasLevels, LogitPart
 from bayesseg.latent_class.choices.intervals import Intervals
+from bayesseg.latent_class.choices.scores import importance as importance_of
+from bayesseg.latent_class.choices.scores import scores as scores_of
 from bayesseg.latent_class.fit import LatentClassFit
 from bayesseg.reporting.lines import NOTABLE_EFFECT, Line
 from bayesseg.reporting.parameters import PROB, has_intervals
@@ -36,12 +38,13 @@ class Tastes:
     def of(cls, subject: Subject, table: str | None, kind: str | None = None) -> Self:
         """`table` and `kind` are as in ``fit.scores``."""
         fit = subject.require(LatentClassFit, "LatentClass with Choice or MaxDiff")
-        part = fit.preferences(table).part
+        preferences = fit.preferences(table).merged(subject.fit.names, subject.joining)
+        part = preferences.part
         prob = PROB if has_intervals(fit) else None
-        scores = _lines(subject, fit.scores(kind, prob=prob, table=part.table), are_shares=False)
+        scores = _lines(subject, scores_of(preferences, kind, "segment", prob), are_shares=False)
         if not isinstance(part, HasLevels):
             return cls(part.table, sorted(scores, key=lambda line: -line.total), [])
-        importance = _lines(subject, fit.importance(prob=prob, table=part.table), are_shares=True)
+        importance = _lines(subject, importance_of(preferences, "segment", prob), are_shares=True)
         numeric = [line.variable for line in importance if part.is_numeric(line.variable)]
         return cls(part.table, scores, importance, numeric)
 
@@ -58,10 +61,7 @@ def _lines(subject: Subject, scores: pd.DataFrame | Intervals, *, are_shares: bo
     if are_shares:
         values = values * 100
     totals = values[0, :, -1]
-    pooling = subject.source.shares[:, None] * subject.joining
-    values = np.where(subject.withheld, np.nan, values[..., :-1] @ (pooling / pooling.sum(axis=0)))
-    # The ends of intervals do not pool, so only a segment that was not merged keeps its own.
-    values[1:, :, subject.joining.sum(axis=0) > 1] = np.nan
+    values = np.where(subject.withheld, np.nan, values[..., :-1])
     on_axis = np.append(values[np.isfinite(values)], 0)
     sd = np.nan_to_num(values[0] - totals.mean()).std() * _SD_FACTOR
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from bayesseg.base.notice import Notice, impersonal
 from bayesseg.base.options import listed
 from bayesseg.columns.codebook_table import codebook_table
 from bayesseg.columns.variable import Variable
-from bayesseg.data.partitions import Partitions
+from bayesseg.data.partitions import Partitions, is_partitioned
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import Study
 from bayesseg.data.table import TableLike, TaskTables
@@ -147,17 +147,20 @@ class Segmentation(Scorer):
         return self._accuracy(np.eye(self.k))
 
     @property
+    def _why_no_respondents(self) -> str:
+        if self.partitions is not None:
+            return "This result was fitted in partitions, so it has no respondents in memory."
+        return "This result was saved without its respondents."
+
+    @property
     def _respondents(self) -> Study:
         """The input that was fitted."""
-        if self.partitions is not None:
-            raise DataError(
-                "This result was fitted in partitions, and this needs its respondents in memory. Pass a sample of "
-                "them as data=, or use membership, labels and predict, which are lazy."
-            )
         if self.study is None:
-            raise DataError(
-                "This result was saved without its respondents. Use predict or predict_proba on their data."
+            in_memory = (
+                "Fit a sample of them for this, or use membership, labels and predict, which are lazy."
             )
+            by_rule = "Use predict or predict_proba on their data."
+            raise no_respondents(self, by_rule if self.partitions is None else in_memory)
         return self.study
 
     @property
@@ -224,7 +227,7 @@ class Segmentation(Scorer):
         """
         if not isinstance(n, Integral):
             raise DataError(f"n must be a whole number, not {n!r}.")
-        membership = self.membership.to_numpy()
+        membership = held_membership(self)
         segment = membership.argmax(axis=1)
         probability = membership.max(axis=1)
         order = np.lexsort((-self._typicality(), -probability, segment))
@@ -268,8 +271,8 @@ class Segmentation(Scorer):
         Returns
         -------
         Segmentation
-            It has the members that all methods share. Numbered segments are numbered anew by size, and
-            names are joined with " + ".
+            Numbered segments are numbered anew by size, and names are joined with " + ". It keeps the members
+            that mean something for a joined segment, such as intervals and scores. Its ``source`` has the others.
 
         Examples
         --------
@@ -279,7 +282,7 @@ class Segmentation(Scorer):
         (1, 2)
         """
         names, joining = naming.merged(self.names, self.shares, listed(segments))
-        return Merged(
+        return unmerged(self)[0]._merged_class()(
             roles=self.roles,
             shares=self.shares @ joining,
             names=names,
@@ -289,9 +292,13 @@ class Segmentation(Scorer):
             partitions=self.partitions,
             search=self.search,
             variables=self.variables,
-            source=replace(self, search=None, partitions=None),
+            source=replace(self, search=None),
             joining=joining,
         )
+
+    def _merged_class(self) -> type["Merged"]:
+        """What `merge` gives. A method's own class adds what can be said of its joined segments."""
+        return Merged
 
     def _unmerged(self) -> tuple["Segmentation", Array]:
         """The result from before any `merge`, and a 0/1 table of its segments by this one's."""
@@ -382,6 +389,11 @@ class Segmentation(Scorer):
 
         if not overwrite and Path(path).expanduser().exists():
             raise DataError(f"{str(path)!r} exists. Choose a new name, or pass overwrite=True.")
+        if is_partitioned(data, tasks) or (self.partitions is not None and data is None and tasks is None):
+            raise DataError(
+                "write needs the respondents in memory, and these lie in partitions. Write the lazy result of "
+                "predict or labels with .to_frame().to_parquet(folder)."
+            )
         if data is None and tasks is None:
             membership = self.membership
         else:
@@ -414,6 +426,10 @@ class Segmentation(Scorer):
         return None if self.search is None else replace(self.search, fits={})._to_save(respondents=False)
 
 
+class _OnlyBeforeMerging(DataError, AttributeError):
+    """A refusal that `hasattr` understands."""
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Merged(Segmentation, kind="merged"):
     """Another segmentation with some of its segments joined.
@@ -428,6 +444,16 @@ class Merged(Segmentation, kind="merged"):
     source: Segmentation
     joining: Array
 
+    if not TYPE_CHECKING:  # which would take any name for a member
+
+        def __getattr__(self, name: str) -> Any:
+            if name.startswith("_") or "source" not in vars(self) or name not in dir(unmerged(self)[0]):
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            raise _OnlyBeforeMerging(
+                f"A merged result has no {name}, which belongs to the segments as they were fitted. "
+                f"Use .source.{name}, of the result before the merge."
+            )
+
     @property
     def columns(self) -> tuple[Name, ...]:
         return self.source.columns
@@ -441,6 +467,10 @@ class Merged(Segmentation, kind="merged"):
 
     def _with_invalid_tasks(self, policy: str) -> Self:
         return replace(self, source=self.source._with_invalid_tasks(policy))
+
+    @property
+    def _why_no_respondents(self) -> str:
+        return self.source._why_no_respondents
 
     def _refits(self) -> Refits:
         return self.source._refits().joined(self.joining)
@@ -463,6 +493,18 @@ class Merged(Segmentation, kind="merged"):
 def respondents_of(result: Segmentation) -> Study:
     """The input that was fitted. A result that does not hold it raises a `DataError` that says why."""
     return result._respondents
+
+
+def held_membership(result: Segmentation) -> Array:
+    """The fitted respondents' probabilities, for work in memory. It refuses as `respondents_of` does."""
+    respondents_of(result)
+    assert result.probabilities is not None
+    return result.probabilities
+
+
+def no_respondents(result: Segmentation, remedy: str) -> DataError:
+    """The refusal of a result that holds no respondents, which says why it has none."""
+    return DataError(f"{result._why_no_respondents} {remedy}")
 
 
 def without_respondents[Result: Segmentation](result: Result) -> Result:

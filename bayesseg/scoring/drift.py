@@ -19,7 +19,7 @@ from bayesseg.columns.variable import Variable, read_variables
 from bayesseg.data.table import TableLike, TaskTables
 from bayesseg.results.display import Displayed, Summary
 from bayesseg.results.scorer import read_study, score_study
-from bayesseg.results.segmentation import Segmentation, without_respondents
+from bayesseg.results.segmentation import Segmentation, no_respondents, without_respondents
 from bayesseg.scoring.bridge.result import Bridge
 from bayesseg.scoring.two_sample import (
     MeanChanges,
@@ -235,7 +235,7 @@ def _fitted_count(fit: Segmentation | Bridge, new: Members) -> float:
         return fit.n_respondents
     if new.model is None:
         # A method that assigns labels may place strangers by another rule than the one its sizes came from.
-        raise DataError("This result was saved without its respondents. Pass the earlier wave as reference=.")
+        raise no_respondents(fit, "Pass the earlier wave as reference=.")
     return new.model.n_respondents
 
 

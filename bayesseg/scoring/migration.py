@@ -15,7 +15,7 @@ from bayesseg.base.notice import Count, Notice, issue
 from bayesseg.base.wording import some
 from bayesseg.data import ids
 from bayesseg.results.display import Displayed, Summary
-from bayesseg.results.segmentation import Segmentation
+from bayesseg.results.segmentation import Segmentation, no_respondents
 from bayesseg.stats.agreement import adjusted_rand, cross_table, match_labels
 from bayesseg.stats.classification_error import expected_confusion, ml_joint_shares
 from bayesseg.stats.probabilities import normalised
@@ -165,6 +165,8 @@ class _Scoring:
     @classmethod
     def of(cls, given: object, role: str) -> Self:
         if isinstance(given, Segmentation):
+            if given.study is None:
+                raise no_respondents(given, f"As {role}, pass its predict_proba of their answers, in memory.")
             members = Members.of(given)
             # A merged segment's likelihood is the mean of its parts', weighted by their shares.
             joint = members.likelihood * members.shares @ members.joining

@@ -1,7 +1,7 @@
 """One task table's model within a fit: what each segment makes of any profile or item."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -19,6 +19,7 @@ from bayesseg.families.contract import Params
 from bayesseg.families.tasks.logit import LogitPart
 from bayesseg.latent_class.choices.intervals import Intervals
 from bayesseg.latent_class.fitted import FittedMixture
+from bayesseg.stats.probabilities import normalised
 
 OVERALL = "overall"
 _DRAWS = 1000
@@ -41,10 +42,14 @@ class Preferences:
 
     fit: FittedMixture
     part: LogitPart
+    # The segments that results are given for, and a 0/1 table of the fit's by those. They differ after a merge.
+    names: tuple[Name, ...]
+    joining: Array
 
     @classmethod
     def all_of(cls, fit: FittedMixture) -> list[Self]:
-        return [cls(fit, part) for part in fit.mixture.parts if isinstance(part, LogitPart)]
+        parts = [part for part in fit.mixture.parts if isinstance(part, LogitPart)]
+        return [cls(fit, part, fit.result.names, np.eye(fit.mixture.k)) for part in parts]
 
     @classmethod
     def of(cls, fit: FittedMixture, table: str | None, preferring: type = LogitPart) -> Self:
@@ -63,6 +68,13 @@ class Preferences:
             )
         return found[0]
 
+    def merged(self, names: tuple[Name, ...], joining: Array) -> Self:
+        """For joined segments, each of which averages its parts as ``overall`` does all segments."""
+        return replace(self, names=names, joining=joining)
+
+    def unmerged(self) -> Self:
+        return self.merged(self.fit.result.names, np.eye(self.fit.mixture.k))
+
     @cached_property
     def mode(self) -> Params:
         """The part's parameters, as a batch of one."""
@@ -71,9 +83,8 @@ class Preferences:
     def utilities(self, profiles: Any) -> pd.DataFrame:
         """Profiles or items by segments, on the scale of ``fit.params``."""
         features, index = self.features(profiles)
-        return pd.DataFrame(
-            features @ self.part.scale_classes(self.mode)[0][0].T, index, self.fit.result.segments
-        )
+        utilities = self.part.scale_classes(self.mode)[0] @ features.T
+        return self._labelled(self._pooled(utilities, self.fit.shares[None])[0], index).iloc[:, :-1]
 
     def probabilities(self, profiles: Any, sets: Any, *, worst: bool = False) -> Array:
         """Segments by sets by places: how likely each place is to be picked, averaged over scale classes.
@@ -86,7 +97,9 @@ class Preferences:
             For the pick of the worst in place of the best.
         """
         features = self.features(profiles)[0] * (-1 if worst else 1)
-        return self.pick_probabilities(self.mode, features, np.atleast_2d(sets))[0]
+        by_part = self.pick_probabilities(self.mode, features, np.atleast_2d(sets))
+        pooled = self._pooled(by_part.reshape(*by_part.shape[:2], -1), self.fit.shares[None])
+        return pooled[0, :-1].reshape(-1, *by_part.shape[2:])
 
     def features(self, profiles: Any) -> tuple[Array, pd.Index]:
         """The user's profiles as rows that the coefficients multiply, and their names."""
@@ -116,7 +129,7 @@ class Preferences:
     ) -> pd.DataFrame:
         """Rows by segments and `overall`: at the mode, or the `centre` of a sampler's draws."""
         params, shares = self._draws() if self.fit.is_sampled else (self.mode, self.fit.shares[None])
-        return self._labelled(centre(_with_overall(quantity(params), shares, overall), axis=0), index)
+        return self._labelled(centre(self._pooled(quantity(params), shares, overall), axis=0), index)
 
     def intervals(
         self,
@@ -141,7 +154,7 @@ class Preferences:
             )
             return Intervals(title, prob, estimate, estimate * np.nan, estimate * np.nan)
         params, shares = self._draws()
-        draws = _with_overall(quantity(params), shares, overall)
+        draws = self._pooled(quantity(params), shares, overall)
         lower, upper = self.fit.posterior().interval(draws, estimate.to_numpy().T, prob)
         return Intervals(title, prob, estimate, self._labelled(lower, index), self._labelled(upper, index))
 
@@ -152,11 +165,19 @@ class Preferences:
         """The part's share of the whole model's parameters."""
         return self.fit.mixture.of_part(self.part, params)
 
-    def _labelled(self, values: Array, index: pd.Index) -> pd.DataFrame:
-        columns: list[Name] = [
-            *self.fit.result.names,
-            f"({OVERALL})" if OVERALL in self.fit.result.names else OVERALL,
+    def _pooled(self, values: Array, shares: Array, overall: Callable = weighted_mean) -> Array:
+        """From batch by the fit's segments by rows, to those of `names` and then everyone."""
+        groups = [*(np.flatnonzero(is_part) for is_part in self.joining.T), np.arange(len(self.joining))]
+        pooled = [
+            values[:, parts[0]]
+            if len(parts) == 1
+            else overall(values[:, parts], normalised(shares[:, parts]))
+            for parts in groups
         ]
+        return np.stack(pooled, axis=1)
+
+    def _labelled(self, values: Array, index: pd.Index) -> pd.DataFrame:
+        columns: list[Name] = [*self.names, f"({OVERALL})" if OVERALL in self.names else OVERALL]
         return pd.DataFrame(values.T, index, pd.Index(columns, name="segment", tupleize_cols=False))
 
     def _as_table(self, profiles: Any) -> pd.DataFrame:
@@ -177,7 +198,3 @@ class Preferences:
             if len(columns) == 1:
                 return pd.DataFrame({columns[0]: rows}, pd.Index(rows, name=columns[0]))
         return as_frame(profiles, "products")
-
-
-def _with_overall(values: Array, shares: Array, overall: Callable) -> Array:
-    return np.concatenate([values, overall(values, shares)[:, None]], axis=1)

@@ -9,6 +9,7 @@ from bayesseg.families.contract import Params
 from bayesseg.latent_class.choices import tradeoffs
 from bayesseg.latent_class.choices.intervals import Intervals
 from bayesseg.latent_class.choices.preferences import Preferences, Quantity
+from bayesseg.results.segmentation import held_membership, respondents_of
 
 
 def scores(
@@ -42,9 +43,9 @@ def _report(
         raise DataError('Intervals are by segment only. Leave out prob=, or by="person".')
     if prob is not None:
         return preferences.intervals(title, quantity, index, prob)
-    table = preferences.estimate(quantity, index)
     if by == "segment":
-        return table
-    membership = preferences.fit.result.membership
+        return preferences.estimate(quantity, index)
+    # A person is nearer to one part of a merged segment than to the other.
+    table, result = preferences.unmerged().estimate(quantity, index), preferences.fit.result
     by_segment = table.to_numpy()[:, :-1]  # the last column is the overall one
-    return pd.DataFrame(membership.to_numpy() @ by_segment.T, membership.index, index)
+    return pd.DataFrame(held_membership(result) @ by_segment.T, respondents_of(result).index, index)

@@ -2,6 +2,7 @@
 
 import io
 import re
+import threading
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -49,12 +50,14 @@ _PAGE_FONT = 'text{white-space:pre;font-family:system-ui,"Segoe UI",Roboto,Arial
 _UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 # Characters that XML, and so SVG, cannot hold.
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+# matplotlib's settings, fonts and text caches are the whole process's, so one thread draws at a time.
+_DRAWING = threading.RLock()
 
 
 @contextmanager
 def styled() -> Iterator[None]:
     """Draw in the package's style. This is also a decorator, as ``@styled()``."""
-    with matplotlib.style.context(["default", {**_STYLE, "font.family": _fonts()}]):
+    with _DRAWING, matplotlib.style.context(["default", {**_STYLE, "font.family": _fonts()}]):
         yield
 
 
@@ -72,14 +75,15 @@ class Chart(Figure):
         if kind in _UNDATED:
             options["metadata"] = _UNDATED[kind] | (options.get("metadata") or {})
         settings: Any = matplotlib.rcParams
-        callers_fonts: Any = {name: settings[name] for name in ("svg.fonttype", "pdf.fonttype")}
-        with styled(), matplotlib.rc_context(callers_fonts):
-            super().savefig(fname, **options)
+        with _DRAWING:
+            callers_fonts: Any = {name: settings[name] for name in ("svg.fonttype", "pdf.fonttype")}
+            with styled(), matplotlib.rc_context(callers_fonts):
+                super().savefig(fname, **options)
 
     def as_svg(self) -> str:
         """For a web page, whose browser sets the text and so has every script's glyphs."""
         text = io.StringIO()
-        with matplotlib.rc_context({"svg.fonttype": "none"}), _any_glyphs():
+        with _DRAWING, matplotlib.rc_context({"svg.fonttype": "none"}), _any_glyphs():
             self.savefig(text, format="svg", metadata={"Creator": None, "Format": None, "Type": None})
         svg = text.getvalue()
         return svg[svg.index("<svg") :].replace("</style>", f"{_PAGE_FONT}</style>", 1)
@@ -117,7 +121,7 @@ def line_count(text: str) -> int:
 @contextmanager
 def _any_glyphs() -> Iterator[None]:
     """For text that is only measured, where a glyph that the font lacks does no harm."""
-    with warnings.catch_warnings():
+    with _DRAWING, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
 
