@@ -54,9 +54,11 @@ nav:
       - coming-from.md
   - Data:
       - files.md
+      - task-files.md
       - codebook.md
       - columns.md
       - customers.md
+      - scales.md
       - variable-selection.md
       - large-data.md
       - limits.md
@@ -86,6 +88,7 @@ nav:
       - Overview: benchmarks.md
       - benchmarks/speed.md
       - benchmarks/published-results.md
+      - benchmarks/reading.md
       - benchmarks/choosing-k.md
       - benchmarks/uncertainty.md
       - benchmarks/families.md

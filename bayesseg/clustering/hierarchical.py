@@ -139,7 +139,7 @@ class Hierarchical(DistanceMethod[HierarchicalFit], kind="hierarchical"):
     reassign : bool
         Whether everyone joins the branch with the nearest mean, as new respondents do. Only then does a model
         that is saved without its respondents give them all the same segments. By default they stay in their branch.
-    types, categorical, id, weights, frequency, strata, clusters, missing
+    types, categorical, id, weights, frequency, strata, clusters, missing, layouts
         As for `KCentroids`. A weight of 2 acts as two respondents.
 
     References

@@ -1,4 +1,7 @@
-"""Columns that only repeat others: copies, bands, top boxes and totals. Modelled too, they would make segments."""
+"""Columns that only repeat others: copies, bands, top boxes, totals and "None".
+
+Modelled too, they would make segments.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -7,10 +10,15 @@ import numpy as np
 from bayesseg.base.arrays import Array, Name
 from bayesseg.columns.excerpt import Excerpt
 from bayesseg.columns.variable import QUANTITIES
+from bayesseg.data.layout import is_ticked
 
 # A rule is no chance if unrelated columns would have broken it so often.
 _EXPECTED_BREAKS = 20
 _SLIPS = 0.01
+# Where software does not enforce it, a few people tick "None" along with something.
+_EXCLUSIVE_SLIPS = 0.05
+# A quantity's ties are evidence only if this share of its rows repeat another's value.
+_TIED_SHARE = 1 / 3
 # Bounds on the work: so many rows rule out nearly every pair, and a column is compared with so many on each side.
 _FIRST_ROWS = 200
 _REACH = 300
@@ -83,6 +91,10 @@ def _follow(others: Array, source: Array, is_continuous: bool, least: float) -> 
     holds = np.count_nonzero(steps[:, ties], axis=1) <= _SLIPS * expected + (not least)
     follows = holds & (expected >= least)
     if is_continuous:
+        # Duplicated rows, and customers who bought nothing, tie on everything. So the other rows must tie too.
+        others_counts = np.sort(np.bincount(source[order]))[:-1]
+        if least and (others_counts - 1).clip(0).sum() <= _TIED_SHARE * others_counts.sum():
+            follows[:] = False
         is_monotone = (steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)
         is_banded = np.count_nonzero(steps, axis=1) <= values.max(axis=1)
         is_coarse = 2 * values.max(axis=1) < both.sum(axis=1)
@@ -90,6 +102,24 @@ def _follow(others: Array, source: Array, is_continuous: bool, least: float) -> 
             holds & (is_monotone | (is_banded & is_coarse)) & (by_chance * both.sum(axis=1) >= 2 * least)
         )
     return follows
+
+
+def find_exclusive_boxes(excerpt: Excerpt, boxes: Sequence[Name]) -> list[Name]:
+    """The boxes of a tick set, such as "None of these", that are never ticked with another."""
+    if len(boxes) < 3:
+        return []
+    exclusive = []
+    marks = excerpt.ticks(boxes)
+    ticked = np.array([is_ticked(excerpt[name].column, marks) for name in boxes])
+    n_ticks = ticked.sum(axis=0)
+    asked = np.count_nonzero(n_ticks)
+    for name, own in zip(boxes, ticked, strict=True):
+        has_other = n_ticks > own
+        by_chance = own.sum() * has_other.sum() / max(asked, 1)
+        if by_chance >= _EXPECTED_BREAKS / 2 and (own & has_other).sum() <= _EXCLUSIVE_SLIPS * by_chance:
+            exclusive.append(name)
+    # If most are, there is no tick set for them to follow from.
+    return exclusive if 2 * len(exclusive) < len(boxes) else []
 
 
 def find_totals(excerpt: Excerpt, names: Sequence[Name]) -> Iterator[tuple[Name, list[Name]]]:

@@ -4,6 +4,7 @@ Modelled one by one, such columns would turn random answers into sure segments.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -18,6 +19,8 @@ _SLIPS = 0.03
 _EXPECTED_BREAKS = 15
 # Options that no stem ties together are one choice only if nearly everyone has one of them.
 _COVERAGE = 0.9
+# A few unpopular items may never come first, nor popular ones last.
+_ITEMS_IN_EACH_PLACE = 0.7
 # Beside other boxes it must be everyone, or else "None of these" and a few rare ticks would pass for a choice.
 _COVERAGE_AMONG_BOXES = 0.995
 
@@ -25,6 +28,7 @@ _COVERAGE_AMONG_BOXES = 0.995
 def rankings(excerpt: Excerpt, types: Mapping[Name, str]) -> Iterator[tuple[list[Name], bool]]:
     """Neighbours in which nobody gives an answer twice, and whether they hold ranks, as against who came where."""
 
+    @cache
     def keys(name: Name) -> set[str]:
         seen = excerpt[name]
         if types[name] == "ticks" or len(seen.counts) < 2 or (seen.numbers is not None and not seen.is_whole):
@@ -32,6 +36,8 @@ def rankings(excerpt: Excerpt, types: Mapping[Name, str]) -> Iterator[tuple[list
         return set(seen.counts)
 
     def extent(names: Sequence[Name]) -> int:
+        if not keys(names[0]):
+            return 0
         code_of: dict[str, int] = {}
         used = np.zeros((len(excerpt), MOST_ANSWERS + 1), bool)
         repeats = np.zeros(len(excerpt), bool)
@@ -62,7 +68,23 @@ def rankings(excerpt: Excerpt, types: Mapping[Name, str]) -> Iterator[tuple[list
         return bool(ties > max(_EXPECTED_BREAKS, 2 * _SLIPS * anyone))
 
     for names in _stretches(list(types), extent, is_ranking):
-        yield names, _hold_ranks(excerpt, names)
+        hold_ranks = _hold_ranks(excerpt, names)
+        if hold_ranks or _hold_items(excerpt, names):
+            yield names, hold_ranks
+
+
+def _hold_items(excerpt: Excerpt, names: Sequence[Name]) -> bool:
+    """Any item can come in any place, and coded items count from 1. A lower and an upper bid never tie either."""
+    used = [set(excerpt[name].counts) for name in names]
+    items = set().union(*used)
+    if len(items) < 3 or min(map(len, used)) < _ITEMS_IN_EACH_PLACE * len(items):
+        return False
+    if any(excerpt[name].numbers is None for name in names):
+        return True
+    first, second = (excerpt[name].numbers for name in names[:2])
+    assert first is not None and second is not None
+    is_ordered = min((first < second).sum(), (first > second).sum()) < _EXPECTED_BREAKS
+    return items == {str(code) for code in range(1, len(items) + 1)} and not is_ordered
 
 
 def _hold_ranks(excerpt: Excerpt, names: Sequence[Name]) -> bool:

@@ -96,6 +96,24 @@ def test_a_customer_base_is_segmented_on_its_measures():
     assert basis(customers) == ["Tage", "Käufe", "Umsatz"]
 
 
+def test_customers_who_bought_nothing_and_duplicated_rows_make_no_recodes():
+    rng = np.random.default_rng(6)
+    buys = rng.random((600, 1)) < 0.6
+    measures = np.column_stack(
+        [rng.lognormal(4, 1, 600).round(2), 1 + rng.poisson(4, 600), rng.gamma(2, 9, 600)]
+    )
+    customers = pd.DataFrame(measures * buys, columns=["spend", "orders", "minutes"])
+    assert basis(pd.concat([customers, customers[:60]], ignore_index=True)) == list(customers)
+
+
+def test_a_lower_and_an_upper_bid_are_no_ranking():
+    lower = np.random.default_rng(7).integers(1, 5, 400)
+    bids = pd.DataFrame(
+        {"lower": lower, "upper": lower + 1, "from": list("ab") * 200, "to": list("bc") * 200}
+    )
+    assert "place" not in set(bs.column_types(bids).type)
+
+
 def rankings(n=500, items=6, seed=0):
     return pd.DataFrame(np.random.default_rng(seed).random((n, items)).argsort(axis=1) + 1)
 
@@ -117,6 +135,11 @@ def with_totals():
     return noise.assign(all=noise.sum(axis=1), log_food=np.log(noise.food), band=noise.drink // 10 * 10)
 
 
+def with_none():
+    ticks = pd.DataFrame(np.random.default_rng(0).random((600, 6)) < 0.2, columns=FRUIT)
+    return ticks.assign(Nothing=~ticks.any(axis=1)).astype(int)
+
+
 NOISE = {
     "ranks": lambda: rankings().add_prefix("rank"),
     "top three": lambda: rankings(items=8).where(lambda ranks: ranks < 4).add_prefix("Q4_"),
@@ -136,6 +159,10 @@ NOISE = {
     ),
     "recodes": with_recodes,
     "totals": with_totals,
+    "none of these": with_none,
+    "none of these in one cell": lambda: (
+        with_none().apply(lambda row: ";".join(row.index[row > 0]), axis=1).to_frame("had")
+    ),
 }
 
 

@@ -18,11 +18,12 @@ from bayesseg.columns.filters import codes_for_unasked, with_filters
 from bayesseg.columns.infer import Inferred, infer, wording_of
 from bayesseg.columns.laying_out import lay_out, with_laid_out_types
 from bayesseg.columns.rating_scales import Scale, learn_scales
+from bayesseg.columns.recodes import find_exclusive_boxes
 from bayesseg.columns.stems import short_label
 from bayesseg.columns.tick_lists import declared_options
 from bayesseg.columns.variable import LAID_OUT, Variable
 from bayesseg.data.layout import Filter
-from bayesseg.data.missing_codes import find_sentinels
+from bayesseg.data.missing_codes import UnlistedCodes, find_sentinels
 from bayesseg.data.study import Study
 from bayesseg.families.inferred import with_families
 from bayesseg.selection.codebook.edits import edited, retyped
@@ -115,8 +116,18 @@ def resolve_codebook(study: Study, names: Sequence[Name], wishes: Wishes) -> tup
         else:
             added.setdefault(source.name, []).append(replace(variable, base=source.base))
     return study, [
-        new for each in variables for new in (each, *with_families(study, added.get(each.name, [])))
+        new for each in variables for new in (each, *_as_modelled(study, added.get(each.name, [])))
     ]
+
+
+def _as_modelled(study: Study, derived: Sequence[Variable]) -> list[Variable]:
+    """The columns that one layout adds, with their families. "None of these" in a list only describes."""
+    variables = with_families(study, derived)
+    boxes = [
+        variable.name for variable in variables if variable.type == "binary" and variable.role == "basis"
+    ]
+    exclusive = find_exclusive_boxes(Excerpt.of(study.people), boxes) if boxes else []
+    return [replace(each, role="profile") if each.name in exclusive else each for each in variables]
 
 
 def _inferred(study: Study, names: Sequence[Name], wishes: Wishes, named: bool) -> tuple[Study, Inferred]:
@@ -219,11 +230,20 @@ def for_editing(study: Study, variables: Sequence[Variable]) -> list[Variable]:
     cleaned = study.also_missing(suspects).people if suspects else table
 
     ratings = [variable for variable in variables if variable.type == "rating"]
+    names = [variable.name for variable in ratings]
     points = {variable.name: variable.order for variable in ratings if variable.order}
+    try:
+        learn_scales(cleaned, names, points)
+    except DataError as error:
+        # Some codes show only beside the rest of their battery.
+        for fault in error.faults or [error]:
+            if isinstance(fault, UnlistedCodes):
+                suspects |= {name: [*suspects.get(name, ()), *codes] for name, codes in fault.codes.items()}
+        cleaned = study.also_missing(suspects).people
     scales: dict[Name, Scale] = {}
-    for names in _all_then_each([variable.name for variable in ratings], scales):
+    for together in _all_then_each(names, scales):
         with suppress(DataError):  # A fit reports the fault. Here the order stays blank.
-            scales |= {scale.column: scale for scale in learn_scales(cleaned, names, points)}
+            scales |= {scale.column: scale for scale in learn_scales(cleaned, together, points)}
     shown = []
     for variable in variables:
         name = variable.name
@@ -235,7 +255,7 @@ def for_editing(study: Study, variables: Sequence[Variable]) -> list[Variable]:
             order = scales[name].labels
             missing = (
                 *missing,
-                *(code for code in getattr(scales[name], "off", ()) if code not in variable.apart),
+                *(code for code in scales[name].off if code not in variable.apart),
             )
         elif variable.type == "list" and not order:
             _, order = declared_options(table.column(name))
@@ -251,7 +271,7 @@ def _all_then_each(names: list[Name], done: Collection[Name]) -> Iterator[list[N
     yield from ([name] for name in names if name not in done)
 
 
-def _suspected_codes(study: Study, variable: Variable) -> list[int]:
+def _suspected_codes(study: Study, variable: Variable) -> list[Any]:
     if not variable.family or variable.type in LAID_OUT or variable.name in study.roles.categorical:
         return []
     column = study.people.column(variable.name)

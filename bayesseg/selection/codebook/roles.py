@@ -8,7 +8,7 @@ from bayesseg.base.wording import some
 from bayesseg.columns.bookkeeping import describes_people, is_fieldwork, likely_id
 from bayesseg.columns.excerpt import Excerpt
 from bayesseg.columns.questions import SurveyQuestion
-from bayesseg.columns.recodes import find_recodes, find_totals
+from bayesseg.columns.recodes import find_exclusive_boxes, find_recodes, find_totals
 from bayesseg.columns.stems import stem_of
 from bayesseg.columns.variable import QUANTITIES, Variable
 
@@ -41,7 +41,7 @@ def proposed_basis(
         basis = items
     elif any(question.kind in ("ratings", "ranking", "podium") for question in batteries):
         basis = items | set(measures if len(measures) > len(items) else ())
-    elif closed:
+    elif len(closed) >= max(_FEWEST_MEASURES, len(others) / 2):
         basis = items | set(measures if len(measures) >= _FEWEST_MEASURES else ())
     elif (
         len(items) + len(measures) >= max(2, _SHARE_OF_MEASURES * (len(items) + len(others)))
@@ -50,7 +50,7 @@ def proposed_basis(
         basis = items | set(measures)
     else:
         basis = items | set(others) if len(items) + len(others) >= _FEWEST_MEASURES else set(answers)
-    widest = max((answers[name].base or 0 for name in basis), default=0)
+    widest = max((answers[name].base or 0 for name in items or basis), default=0)
     return {name for name in basis if not _is_narrow(answers[name], widest)}
 
 
@@ -96,6 +96,17 @@ def repetitions(excerpt: Excerpt, variables: Sequence[Variable], basis: Collecti
     numbers = [name for name in types if name in basis and name not in recodes and types[name] in QUANTITIES]
     for name, parts in find_totals(excerpt, numbers):
         reasons[name] = f"follows by addition from {some(parts, 3)}"
+    tick_sets: dict[str, list[Name]] = {}
+    for each in variables:
+        if (
+            each.question
+            and each.type in ("ticks", "binary")
+            and each.name in basis
+            and each.name not in reasons
+        ):
+            tick_sets.setdefault(each.question, []).append(each.name)
+    for boxes in tick_sets.values():
+        reasons |= dict.fromkeys(find_exclusive_boxes(excerpt, boxes), "ticked only if no other box is")
     return reasons
 
 
