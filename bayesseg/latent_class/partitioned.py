@@ -53,7 +53,7 @@ def partitioned_problem(
 
     # Layouts are inferred once, from the pilot, so that every partition derives the same columns.
     roles = replace(source.roles, layouts=pilot.study.roles.layouts)
-    pieces = source.map(_encoder(model, roles, pilot.sample, has_tests=len(pilot.study.tests) > 0))
+    pieces = source.map(_encoder(model, roles, pilot.sample, has_tests=len(pilot.study.left_out) > 0))
     on_cluster = _has_cluster()
     if on_cluster:
         pieces = list(dask.persist(*pieces))
