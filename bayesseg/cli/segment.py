@@ -99,6 +99,12 @@ def segment(
         bool | None,
         _distances("Give columns equal variance. Default: yes.", "", "--standardize/--no-standardize"),
     ] = None,
+    reassign: Annotated[
+        bool | None,
+        _distances(
+            "Move a tree's leaves to the nearest mean. Default: for ward.", "", "--reassign/--no-reassign"
+        ),
+    ] = None,
     alpha: Annotated[
         float | None, _tree("The level for merging and splitting. Default: 0.05.", "LEVEL")
     ] = None,

@@ -145,7 +145,8 @@ def is_dask(table: object) -> bool:
 def _is_parquet(table: object) -> bool:
     if not isinstance(table, str | PathLike):
         return False
-    return Path(table).suffix.lower() in (".parquet", ".pq") or Path(table).is_dir()
+    path = Path(str(table).removeprefix("file://")).expanduser()
+    return path.suffix.lower() in (".parquet", ".pq") or path.is_dir()
 
 
 def _as_dask(table: Any, names: Collection[Name], id: Name | None) -> Any:

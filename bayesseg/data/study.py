@@ -292,11 +292,15 @@ def _test_rows(frame: pd.DataFrame, notes: list[Notice]) -> Array:
     is_test = marked_as_tests(frame)
     if is_test.all() or not is_test.any():
         return np.empty(0, int)
+    notes.append(note_on_tests(int(is_test.sum())))
+    return np.flatnonzero(is_test)
+
+
+def note_on_tests(count: int) -> Notice:
     text = (
         " that the survey software marks as previews, tests or spam. They are scored, but count for nothing."
     )
-    notes.append(Notice("test_responses", "Left out of the fit: ", Count(int(is_test.sum()), "row"), text))
-    return np.flatnonzero(is_test)
+    return Notice("test_responses", "Left out of the fit: ", Count(count, "row"), text)
 
 
 def with_derived(frame: pd.DataFrame, roles: Roles, scoring: bool = False) -> pd.DataFrame:

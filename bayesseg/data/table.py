@@ -46,6 +46,11 @@ def as_frame(data: Any, what: str = "data") -> pd.DataFrame:
     """A pandas, Polars or Arrow table as a DataFrame that later changes to the original cannot reach."""
     if isinstance(data, pd.DataFrame):
         frame = data.copy(deep=False)
+    elif hasattr(type(data), "npartitions"):
+        raise DataError(
+            f"{what} lies in Dask's partitions, which only LatentClass, predict and rfm read. Pass a sample in "
+            "memory, such as .sample(frac=0.01).compute()."
+        )
     elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
         frame = data.to_pandas() if hasattr(data, "to_pandas") else pd.DataFrame.from_arrow(data)
     else:

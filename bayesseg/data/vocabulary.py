@@ -22,8 +22,9 @@ MISSING_AMONG_NUMBERS = (".", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", 
 
 BOOLEANS = {"true": "1", "false": "0"}
 NOT_TICKED = "(not ticked)"
-_YES = frozenset({"1", "yes", "y", "x", "checked", "selected", "ticked"})
-_NO = frozenset(
+YES = frozenset({"1", "yes", "y", "x", "checked", "selected", "ticked"})
+NO_PREFIX = "no to "
+NO = frozenset(
     {"0", "no", "n", "unchecked", "not selected", "not mentioned", "not quoted", "not ticked", NOT_TICKED}
 )
 
@@ -57,12 +58,12 @@ _ASIDES = ("", "other", "vol", "volunteered", "spontaneous", "do not read")
 
 def is_yes(key: str) -> bool:
     """Whether an answer, as its `answer_key`, means yes or ticked."""
-    return key in _YES
+    return key in YES
 
 
 def is_no(key: str) -> bool:
     """Whether an answer, as its `answer_key`, means no or not ticked. ``NO TO: Tea`` is one such label."""
-    return key in _NO or key.startswith("no to ")
+    return key in NO or key.startswith(NO_PREFIX)
 
 
 def mentions_no_answer(label: object) -> bool:

@@ -74,6 +74,8 @@ MODULE_OF = {
     "solution": "latent_class.solution",
     "refits": "results.replication",
     "search": "results.search",
+    "merged_distance_fit": "clustering.fit",
+    "merged_latent_fit": "latent_class.segments",
     "merged": "results.segmentation",
     "bridge_design": "scoring.bridge.design",
     "bridge_linear": "scoring.bridge.models",

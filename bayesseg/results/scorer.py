@@ -80,7 +80,7 @@ class Scorer(Saved, Displayed, ABC):
                 raise DataError("Give one table as data, or the pair (data, tasks) without tasks=.")
             data, tasks = data
         if is_partitioned(data, tasks):
-            names = (*self.columns, *self.task_columns)
+            names = (*self.columns, *self.task_columns, *self.roles.sources, *self.roles.filters)
             return self._lazy_membership(Partitions.of(data, tasks, self.roles, names), partial)
         study = self._read(data, tasks, partial=partial)
         probabilities = self._score(study)
@@ -160,6 +160,8 @@ def with_invalid_tasks[Kind: Scorer](scorer: Kind, policy: str) -> Kind:
 def likeliest(membership: Any) -> pd.Series:
     """Each row's likeliest segment; lazily, if the memberships are a Dask DataFrame."""
     if not isinstance(membership, pd.DataFrame):
+        if membership.columns.dtype == object:  # names beside numbers, which no partition's column can mix
+            membership = membership.rename(columns=str)
         return membership.map_partitions(likeliest, meta=likeliest(membership._meta))
     positions = membership.to_numpy().argmax(axis=1)
     return pd.Series(membership.columns[positions], membership.index, name="segment")

@@ -53,6 +53,9 @@ def fit_other_method(
     of_specification |= model.roles.options() | {
         "types": model.roles.types | _declared_types(specified, data)
     }
+    if method == "hierarchical":
+        # Ward's linkage lowers the sum of squares about the means, and so does joining the nearest.
+        of_specification.setdefault("reassign", of_specification.get("linkage", "ward") == "ward")
     if method == "chaid":
         return Chaid(target, columns, **of_specification).fit(data, **of_fit)
     return _METHODS[method](columns, **of_specification).search(data, k=segment_counts, **of_fit)

@@ -91,6 +91,10 @@ RESULTS = [
     Saving("kcentroids", distances(bs.KCentroids)),
     Saving("hierarchical", distances(bs.Hierarchical)),
     Saving("ensemble", distances(bs.Ensemble)),
+    Saving("merged_latent_class", lambda *inputs: latent_class(*inputs, k=3).merge([2, 3])),
+    Saving(
+        "merged_kcentroids", lambda data, _: bs.KCentroids(["cups", "spend"]).fit(data, k=3).merge([2, 3])
+    ),
     Saving(
         "combined", lambda *inputs: bs.Ensemble.combine([latent_class(*inputs, k=k) for k in (2, 3)], k=2)
     ),

@@ -79,7 +79,7 @@ def test_every_method_its_profile_and_its_scorer_obey(data, method):
         and sorted(levels["area"]) == ["N", "S", "W"]
     )
     assert not {"D2", "Q1_8", "Q2", "area_N"} & set(bs.profile(fit).tests.index)
-    assert (fit.predict(data) == fit.labels).mean() > (0.85 if method == "hierarchical" else 0.999)
+    assert (fit.predict(data) == fit.labels).mean() > 0.999
 
 
 def test_an_answer_beside_the_scale_can_count(data):

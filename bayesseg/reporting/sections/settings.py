@@ -14,7 +14,7 @@ from bayesseg.latent_class.fit import LatentClassFit, fitted_mixture
 from bayesseg.reporting.document import Block, Cell, Code, ColumnHead, ReportRow, ReportTable, Section
 from bayesseg.reporting.findings import ReportFindings
 from bayesseg.reporting.parameters import PROB, has_intervals
-from bayesseg.reporting.reproduction import code_for
+from bayesseg.reporting.reproduction import can_be_refitted, code_for
 from bayesseg.reporting.subject import ModelFit, Subject
 from bayesseg.results.segmentation import Segmentation
 from bayesseg.stats.weighted import effective_size
@@ -50,7 +50,7 @@ def settings(findings: ReportFindings) -> Section:
         rows = [ReportRow(str(name), [Cell(use), Cell(subject.question(name))]) for name, use in uses.items()]
         columns = [ColumnHead("Use"), ColumnHead("Question")]
         blocks.append(ReportTable("Columns", "Column", columns, rows, sheet="Columns", folded=True))
-    if isinstance(subject.source, ModelFit):
+    if can_be_refitted(subject.fit):
         code = code_for(subject.fit, subject.source, subject.search)
         blocks.append(Code("To get these segments again from the same data", code, "Code"))
     return Section("method", "Method", blocks)

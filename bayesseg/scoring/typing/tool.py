@@ -261,7 +261,9 @@ class TypingTool(Segmentation, kind="typing_tool"):
         scores, _ = self._interviewed(answers)
         return pd.Series(self.card.probabilities(scores)[:, 0], self.segments)
 
-    def to_excel(self, path: str | PathLike[str], *, rows: int = 1000, raw: bool = True, overwrite: bool = False) -> None:
+    def to_excel(
+        self, path: str | PathLike[str], *, rows: int = 1000, raw: bool = True, overwrite: bool = False
+    ) -> None:
         """Write a workbook whose formulas type one respondent, or a batch of them.
 
         Parameters
