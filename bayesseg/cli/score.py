@@ -22,6 +22,9 @@ def score(
         bool, option("Score on what is there, if columns or tasks are absent.", "", "--partial")
     ] = False,
     missing: Annotated[list[str] | None, option("More codes for no answer.", "[COLUMN=]CODES")] = None,
+    trust: Annotated[
+        list[str] | None, option("Columns that mean what they did, however they have changed.", "COLUMNS")
+    ] = None,
     chunk_rows: Annotated[int, typer.Option(min=1, metavar="N", help="Rows held at once.")] = 50_000,
     tasks: arguments.Tasks = None,
     design: arguments.Design = None,
@@ -69,6 +72,8 @@ def score(
     def tables() -> Iterator[Any]:
         nonlocal tally
         scorer = scoring.opened(model, invalid_tasks)
+        if trust:
+            scorer = scoring.trusting(scorer, trust)
         for kept, membership in scoring.scored(scorer, inputs, id, keep, missing, partial, chunk_rows, out):
             tally += scoring.count_segments(membership)
             progress.advance(0, f"Scored {counted(tally.sum(), 'respondent')}")

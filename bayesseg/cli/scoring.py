@@ -14,13 +14,15 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.wording import some
 from bayesseg.cli import arguments
 from bayesseg.cli.inputs import Inputs
+from bayesseg.columns.apart import apart_among_numbers
 from bayesseg.columns.bookkeeping import likely_id
+from bayesseg.columns.layouts import TickList
 from bayesseg.customers.summary import SHARE_PREFIX
 from bayesseg.data.files.reading import first_rows, read_to_copy
 from bayesseg.data.ids import is_respondent_id
 from bayesseg.families.tasks.rows import refuse_unknown_policy
 from bayesseg.loading.load import load
-from bayesseg.results.scorer import Scorer, read_study, with_invalid_tasks
+from bayesseg.results.scorer import Scorer, columns_read, read_study, with_invalid_tasks
 from bayesseg.results.search import Search
 from bayesseg.results.streaming import scored_pieces
 from bayesseg.selection.task_family import holds_tasks
@@ -39,6 +41,11 @@ def opened(path: Path, invalid_tasks: str | None) -> Scorer:
         return scorer
     refuse_unknown_policy(invalid_tasks)
     return with_invalid_tasks(scorer, invalid_tasks)
+
+
+def trusting(scorer: Scorer, columns: Sequence[str]) -> Scorer:
+    """A copy that takes the numbers in these columns as they come."""
+    return scorer.trusting(arguments.present(columns, list(map(str, columns_read(scorer))), "--trust"))
 
 
 def scored(
@@ -62,7 +69,7 @@ def scored(
     id = _id_column(scorer, head, id)
     ids = [] if id is None else [str(id)]
     by_column, general = arguments.assignments(missing, columns)
-    roles = scorer.roles.also_missing(by_column, general, [*scorer.columns, *scorer.task_columns])
+    roles = scorer.roles.also_missing(by_column, general, columns_read(scorer))
     scorer = replace(scorer, roles=replace(roles, id=id))  # type: ignore[type-var]
     kept = arguments.present([*ids, *keep], columns, "--keep") if keep else []
     if customers is not None and not inputs.tasks:
@@ -70,13 +77,14 @@ def scored(
         return
 
     # The model's own columns are answers, and are read as they were for the fit.
-    copied = [name for name in kept if name not in scorer.columns]
+    copied = [name for name in kept if name not in columns_read(scorer)]
     if out.suffix.lower() not in (".csv", ".tsv"):  # other formats tell numbers from text
         copied = [name for name in copied if not _are_measures(head[name])]
 
+    text = [name for name in _kept_as_text(scorer) if name in columns]
     has_tasks = inputs.tasks or inputs.task_column or inputs.file_holds_tasks or holds_tasks(head, id)
     if inputs.file is None or has_tasks:
-        files = inputs.open(id)
+        files = inputs.open(id, text)
         if kept and files.data is None:
             raise DataError("--keep needs a FILE with one row a respondent. Give the tasks with --tasks.")
         study = read_study(scorer, files.data, files.tasks, partial=partial)
@@ -90,9 +98,17 @@ def scored(
                 beside[name] = written[name].reindex(range(len(beside))).array
         yield beside, membership
     else:
-        read = bound(read_to_copy, inputs.file, copied, rows, text=ids, **inputs.options)
+        read = bound(read_to_copy, inputs.file, copied, rows, text=[*ids, *text], **inputs.options)
         for piece, membership in scored_pieces(scorer, read, partial=partial):
             yield piece[kept] if kept else None, membership
+
+
+def _kept_as_text(scorer: Scorer) -> list[str]:
+    """The columns that a reader would spoil: it blanks an "N/A" among numbers, and takes ticks ``1,3`` for 1.3."""
+    variables = getattr(scorer, "variables", ())
+    apart = [variable.name for variable in variables if apart_among_numbers(variable.levels)]
+    lists = [each.column for each in scorer.roles.layouts_for(scorer.columns) if isinstance(each, TickList)]
+    return list(map(str, [*apart, *lists]))
 
 
 def _with_all_shares(customers: pd.DataFrame | None, scorer: Scorer) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from bayesseg.columns.levels import Levels, plain_label
 from bayesseg.columns.point_labels import numbered
 from bayesseg.columns.rating_scales import Scale
 from bayesseg.data.column import Column, answer_key
+from bayesseg.data.pieces import Evidence
 from bayesseg.data.table import Table
 from bayesseg.data.vocabulary import NO_NUMBERS
 
@@ -51,18 +52,38 @@ class RatingOrApart(Levels, kind="rating_or_apart"):
 
     def _check_not_blanked(self, table: Table, column: Column) -> None:
         """Readers of files blank an "N/A" among numbers, and everyone would then seem to know every item."""
-        if not (column.is_numeric and all(answer_key(answer) in NO_NUMBERS for answer in self.apart)):
-            return
-        blanks = np.count_nonzero(column.blank & table.has_rows(self.column))
+        if all(answer_key(answer) in NO_NUMBERS for answer in self.apart):
+            blanks = np.count_nonzero(column.blank & table.has_rows(self.column))
+            table.weigh(self.column, _Blanked(self.apart, int(blanks), column.is_numeric))
+
+
+@dataclass(frozen=True)
+class _Blanked(Evidence):
+    """The blanks in a column of new ratings, and whether it is stored as numbers, which cannot hold `apart`."""
+
+    apart: tuple[Hashable, ...]
+    blanks: int
+    is_numeric: bool
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.apart, self.blanks + other.blanks, self.is_numeric and other.is_numeric)
+
+    def verdict(self, name: Name) -> Notice | None:
+        if not (self.blanks and self.is_numeric):
+            return None
         # Without the column's name, so that a whole battery gives one message.
         text = (
             f"The fit counts {some(self.apart)} as an answer, but the new ratings are stored as numbers with "
             f"blanks, which may have stood for it. {keeping_as_text()}"
         )
-        if blanks >= _MANY_BLANKS:
+        if self.blanks >= _MANY_BLANKS:
             raise DataError(text)
-        if blanks:
-            table.note(Notice("apart_may_be_blank", text))
+        return Notice("apart_may_be_blank", text)
+
+
+def apart_among_numbers(levels: Levels | None) -> bool:
+    """Whether these levels count an answer, such as "N/A", that a file's reader would blank among numbers."""
+    return isinstance(levels, RatingOrApart) and not NO_NUMBERS.isdisjoint(map(answer_key, levels.apart))
 
 
 def keeping_as_text() -> str:

@@ -7,11 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesseg.base.arrays import Name
+from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
-from bayesseg.columns.tick_lists import ticked
+from bayesseg.columns.tick_lists import lists_others, ticked
 from bayesseg.data.column import Column, answer_key
 from bayesseg.data.layout import Layout, is_ticked
+from bayesseg.data.vocabulary import is_no
+
+# What another export may put between the options. The plain ones are in nobody's own words.
+_PLAIN_SEPARATORS = (";", "|", "\n", "\t")
+_OTHER_SEPARATORS = (*_PLAIN_SEPARATORS, *",\uff1b\uff0c\u3001\u060c\u061b\u250b/+#~^ ")
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,7 @@ class TickList(Layout, kind="tick_list"):
     options : list of str
         The boxes. Anything else in a cell, such as a write-in, is passed over.
     separator : str
-        What stands between two options.
+        What stands between two options. A cell that lists none is tried with the other usual marks.
 
     Examples
     --------
@@ -48,7 +53,73 @@ class TickList(Layout, kind="tick_list"):
         return tuple(f"{self.column}: {option}" for option in self.options)
 
     def derive(self, sources: Sequence[Column]) -> list[Any]:
-        return list(ticked(sources[0], self.separator, self.options).T.astype(np.float32))
+        return list(self._ticks(sources[0]).T.astype(np.float32))
+
+    def unread(self, sources: Sequence[Column]) -> Array:
+        return (sources[0].distinct.codes >= 0) & ~(self._ticks(sources[0]) == 1).any(axis=1)
+
+    def _ticks(self, column: Column) -> Array:
+        """Of shape (rows, options), with NaN for gaps. Each cell is read on its own, whatever stands beside it."""
+        texts = pd.Series(column.distinct.values, dtype=object)
+        ticks = ticked(_as_column(column.name, texts), self.separator, self.options)
+        for separator in _OTHER_SEPARATORS:
+            unknown = texts[~(ticks == 1).any(axis=1)]
+            cells = _as_column(column.name, unknown[[separator in str(text) for text in unknown]])
+            if len(cells.series):
+                # A write-in may well hold a comma, and an option's name.
+                is_read = ~lists_others(cells, separator, self.options) | (separator in _PLAIN_SEPARATORS)
+                ticks[cells.rows[is_read]] = ticked(cells, separator, self.options)[is_read]
+        # Numbers in place of the options' names say nothing of what was not ticked.
+        if not any(str(option).isdecimal() for option in self.options):
+            are_codes = np.array([not any(map(str.isalpha, str(text))) for text in texts], bool)
+            ticks[are_codes & ~(ticks == 1).any(axis=1)] = np.nan
+        return np.vstack([ticks, np.full(len(self.options), np.nan)])[column.distinct.codes]
+
+
+def _as_column(name: Name, texts: pd.Series) -> Column:
+    return Column(name, texts, texts.index)
+
+
+@dataclass(frozen=True)
+class AnyTick(Layout, kind="any_tick"):
+    """One 0/1 column `name` for several tick boxes, as `prepare` combines them.
+
+    A blank is an unticked box only in the columns `blank_is_no`, which had no other way to say so.
+    """
+
+    name: Name
+    columns: Sequence[Name]
+    ticks: Sequence[Any]
+    blank_is_no: Sequence[Name]
+
+    @property
+    def sources(self) -> tuple[Name, ...]:
+        return tuple(self.columns)
+
+    @property
+    def derived(self) -> tuple[Name, ...]:
+        return (self.name,)
+
+    def derive(self, sources: Sequence[Column]) -> list[Any]:
+        has_tick = np.any([is_ticked(box, self.ticks) for box in sources], axis=0)
+        known = [_is_unticked(box) | (box.blank & (box.name in self.blank_is_no)) for box in sources]
+        return [np.where(has_tick | np.any(known, axis=0), has_tick, np.nan)]
+
+    def unread(self, sources: Sequence[Column]) -> Array:
+        return _have_other_marks(sources, self.ticks)
+
+
+def _is_unticked(box: Column) -> Array:
+    return box.distinct.by_row(
+        np.array([is_no(answer_key(value)) for value in box.distinct.values], bool), False
+    )
+
+
+def _have_other_marks(boxes: Sequence[Column], ticks: Sequence[Any]) -> Array:
+    """The rows with a cell that is neither blank, a tick nor a no."""
+    return np.any(
+        [(box.distinct.codes >= 0) & ~is_ticked(box, ticks) & ~_is_unticked(box) for box in boxes], axis=0
+    )
 
 
 @dataclass(frozen=True)
@@ -103,6 +174,10 @@ class Dummies(Layout, kind="dummies"):
             codes[all_unticked] = len(sources)
         return [pd.Categorical.from_codes(codes, list(self.labels))]
 
+    def unread(self, sources: Sequence[Column]) -> Array:
+        ticks = np.sum([is_ticked(box, self.ticks) for box in sources], axis=0)
+        return (ticks > 1) | ((ticks == 0) & _have_other_marks(sources, self.ticks))
+
 
 @dataclass(frozen=True)
 class Podium(Layout, kind="podium"):
@@ -146,3 +221,12 @@ class Podium(Layout, kind="podium"):
             items = np.array([position.get(answer_key(value), -1) for value in place.distinct.values], int)
             ranks[place.distinct.by_row(items, -1), rows] = rank
         return list(ranks[:-1])
+
+    def unread(self, sources: Sequence[Column]) -> Array:
+        known = set(map(answer_key, self.items))
+        unread = np.zeros(len(sources[0].series), bool)
+        for distinct in (place.distinct for place in sources):
+            unread |= distinct.by_row(
+                np.array([answer_key(item) not in known for item in distinct.values], bool), False
+            )
+        return unread

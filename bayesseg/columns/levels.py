@@ -13,8 +13,8 @@ from bayesseg.base.notice import Notice
 from bayesseg.base.record import Saved
 from bayesseg.base.wording import some
 from bayesseg.columns.bands import in_band_order
-from bayesseg.columns.rare_answers import digest, rare_labels
-from bayesseg.data.column import Column, answer_key
+from bayesseg.columns.rare_answers import rare_labels
+from bayesseg.data.column import Column, answer_key, digest
 from bayesseg.data.missing_codes import refuse_sentinels
 from bayesseg.data.pieces import SHOWN_VALUES, Unseen
 from bayesseg.data.table import Table
@@ -126,6 +126,13 @@ class Levels(Saved, kind="levels"):
             for value in (*column.distinct.values, *table.codes_of(self.column).values()):
                 if mask := masks.get(digest(self.column, value)):
                     position.setdefault(answer_key(value), position[answer_key(mask)])
+        if self.column in table.translations:
+            # A model holds the label of a rare code only as its digest.
+            hidden = {digest(self.column, label): label for label in self.labels}
+            hidden |= zip(self.digests, self.rare, strict=False)
+            position = {
+                answer_key(key): position[answer_key(label)] for key, label in hidden.items()
+            } | position
         # Bare codes may come back with their labels.
         for label, code in table.codes_of(self.column).items():
             if answer_key(code) in position:
@@ -153,10 +160,7 @@ class Levels(Saved, kind="levels"):
             unseen=int(counts[is_unseen].sum()),
             values=[column.distinct.values[i] for i in shown],
         )
-        if table.whole is not None:
-            table.whole.in_piece[self.column] = unseen
-        elif unseen.unseen:
-            table.note(unseen.verdict(self.column))
+        table.weigh(self.column, unseen)
 
 
 def not_an_answer(column: Column) -> str | None:
@@ -213,10 +217,11 @@ def _note_similar_spellings(table: Table, name: Name, label_of: dict[str, Any]) 
     """Point out answers such as ``Yes.`` beside ``Yes``. `label_of` has the labels by their `answer_key`."""
     if similar := [label for key, label in label_of.items() if key[-1] in ".,;" and key[:-1] in label_of]:
         text = (
-            f"Column {name!r} has {some(similar)} beside the same answer without the last mark. They were kept "
+            f"Column {name!r} has answers that differ only in a last mark, such as a full stop. They were kept "
             "apart; if they are one answer, correct the spelling."
         )
-        table.note(Notice("similar_spellings", text, columns=[name]))
+        personal = f"those who answered {some(similar)}."
+        table.note(Notice("similar_spellings", text, columns=[name], personal=personal))
 
 
 def natural_order(label: Any) -> tuple[Any, ...]:

@@ -1,6 +1,8 @@
 """Recodings and quality flags that survey answers often need before they are segmented."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,21 +18,32 @@ from bayesseg.base.wording import some
 from bayesseg.columns.bands import has_ranges, ordered_bands
 from bayesseg.columns.declared_order import off_scale
 from bayesseg.columns.infer import infer_types
-from bayesseg.columns.levels import Levels
+from bayesseg.columns.layouts import AnyTick, TickList
+from bayesseg.columns.levels import Levels, plain_label
 from bayesseg.columns.off_scale import strays
-from bayesseg.columns.rating_scales import learn_scales
+from bayesseg.columns.rare_answers import is_small_code
+from bayesseg.columns.rating_scales import USUAL_TOPS, Scale, learn_scales
 from bayesseg.columns.tick_lists import declared_options, lists_others, ticked
 from bayesseg.columns.ticks import is_unticked
-from bayesseg.data.column import answer_key
+from bayesseg.data.column import answer_key, digest
+from bayesseg.data.expected import SKIPPED
+from bayesseg.data.expecting import expectations
+from bayesseg.data.layout import Layout
 from bayesseg.data.listed_codes import as_listed
 from bayesseg.data.missing_codes import UnlistedCodes
+from bayesseg.data.prepared import Skipping, TopBox, as_attrs, recodes_in
 from bayesseg.data.roles import Missing, Roles
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table, TableLike
 from bayesseg.data.vocabulary import mentions_no_answer
 from bayesseg.data.wordings import worded_scale
 
-_SKIPPED = "No answer"
+type _Boxed = tuple[TopBox, IntegerArray]
+
+# A top point that one in ten would choose is missed by this many respondents once in 200 times.
+_FEWEST_TO_SHOW_TOP = 50
+# Where so many chose the highest point seen, some would have chosen the next.
+_MANY_AT_TOP = 15
 # Among fewer respondents, nobody may have chosen a top answer.
 _FEWEST_FOR_TOP = 20
 # Two equal answers are no straight line.
@@ -84,6 +97,8 @@ def prepare(
 
     Notes
     -----
+    The result remembers its recodes in ``attrs``. A model fitted on it scores a later wave raw or prepared.
+
     The flags are judged on the answers as given, and `segment` never takes them as basis variables.
 
     Examples
@@ -105,18 +120,26 @@ def prepare(
     study.roles.refuse_misuse([*listed(top_box), *listed(no_answer), *lists, *combined])
     recoded: dict[Name, Any] = {}
     added: dict[Name, Any] = {}
+    recodes: list[Layout] = []
     with Problems() as problems:
         with problems.gather():
-            recoded |= _top_boxes(table, top_box, boxes)
+            boxed = _top_boxes(table, top_box, boxes)
+            ratings = expectations(table, listed(top_box))
+            for box, values in boxed:
+                recodes.append(replace(box, rating=[ratings[box.column]]))
+                recoded[box.column] = values
         for name in listed(no_answer):
             with problems.gather():
                 recoded[name] = _with_no_answer(table, name)
+                recodes.append(Skipping(name, [plain_label(code) for code in table.column(name).missing]))
         for name, ticks in combine.items():
             with problems.gather():
-                added[name] = _any_ticked(table, ticks)
+                recodes.append(_any_tick(table, name, ticks))
+                added |= _derived(table, recodes[-1])
         for name, stated in lists.items():
             with problems.gather():
-                added |= _options(table, name, stated)
+                recodes.append(_tick_list(table, name, stated))
+                added |= _derived(table, recodes[-1])
         with problems.gather():
             flags = _flags(study, listed(straight_lining), mostly_empty)
     frame = table.frame.drop(columns=[*combined, *lists])
@@ -127,7 +150,12 @@ def prepare(
     frame = pd.concat([frame.drop(columns=list(recoded)), new], axis=1)[order]
     codes = table.frame.attrs.get("codes", {})
     frame.attrs = table.frame.attrs | {"codes": {name: codes[name] for name in codes if name not in recoded}}
-    issue(notice for notice in table.notes if notice.code in ("write_ins", "taken_for_no_answer"))
+    frame.attrs |= as_attrs([*recodes_in(table.frame), *recodes])
+    issue(
+        notice
+        for notice in table.notes
+        if notice.code in ("write_ins", "taken_for_no_answer", "top_box_guessed")
+    )
     return frame
 
 
@@ -135,18 +163,74 @@ def _indicator(yes: Array, answered: Array) -> IntegerArray:
     return IntegerArray(yes.astype(np.int8), ~answered)
 
 
-def _top_boxes(
-    table: Table, top_box: Sequence[Name] | Mapping[Name, Any], boxes: int
-) -> dict[Name, IntegerArray]:
-    if isinstance(top_box, Mapping):
-        return {name: _stated_top(table, name, listed(answers)) for name, answers in top_box.items()}
+def _derived(table: Table, layout: Layout) -> dict[Name, IntegerArray]:
+    columns = layout.derive([table.column(name) for name in layout.sources])
     return {
-        scale.column: _highest_points(table, scale, boxes)
-        for scale in learn_scales(table, listed(top_box), {})
+        name: _indicator(each == 1, ~np.isnan(each))
+        for name, each in zip(layout.derived, columns, strict=True)
     }
 
 
-def _stated_top(table: Table, name: Name, answers: Sequence[Any]) -> IntegerArray:
+def _top_boxes(table: Table, top_box: Sequence[Name] | Mapping[Name, Any], boxes: int) -> list[_Boxed]:
+    if isinstance(top_box, Mapping):
+        return [_stated_top(table, name, listed(answers)) for name, answers in top_box.items()]
+    scales = _with_likely_tops(table, learn_scales(table, listed(top_box), {}))
+    return [_highest_points(table, scale, boxes) for scale in scales]
+
+
+def _with_likely_tops(table: Table, scales: Sequence[Scale]) -> list[Scale]:
+    """Among a few respondents nobody may have chosen the top. Bare numbers then end where their neighbours do."""
+    tops = {
+        scale.column: scale.labels[-1]
+        for scale in scales
+        if scale.labels
+        and all(isinstance(point, int) for point in scale.labels)
+        and not table.codes_of(scale.column)
+    }
+    doubted, extended = [], []
+    for scale in scales:
+        name, top = scale.column, tops.get(scale.column)
+        distinct = table.column(name).distinct
+        if top is not None and distinct.counts().sum() < _FEWEST_TO_SHOW_TOP:
+            if top not in USUAL_TOPS or top < max(tops.values()):
+                doubted.append(name)
+            higher = [other for other in USUAL_TOPS if other >= top and other in tops.values()]
+            at_top = distinct.counts()[[answer_key(value) == str(top) for value in distinct.values]].sum()
+            if higher and at_top < _MANY_AT_TOP:
+                scale = replace(scale, labels=(*scale.labels, *range(top + 1, higher[0] + 1)))
+        extended.append(scale)
+    if doubted:
+        text = (
+            f"Column {some(doubted)} has too few answers to show where its scale ends, so its top box is a guess. "
+            "State the top answers with top_box={column: [...]}; or score the wave as it is, and the fit will make "
+            "its own top boxes."
+        )
+        table.note(Notice("top_box_guessed", text, columns=doubted))
+    return extended
+
+
+def _boxed(table: Table, levels: Levels, is_top: Array, also_top: Sequence[Any] = ()) -> _Boxed:
+    """The top box of the points where `is_top`, with a record of every spelling that went into it."""
+    name, codes = levels.column, table.codes_of(levels.column)
+    column = table.column(name)
+    position = levels.encode(table)
+    values = _indicator(np.isin(position, np.flatnonzero(is_top)), position >= 0)
+    of_value = np.full(len(column.distinct.values) + 1, -2)
+    of_value[column.distinct.codes] = position
+    box_of = [(answer, None) for answer in column.missing] + [(answer, 1) for answer in also_top]
+    answers = [
+        *zip(levels.labels, range(len(is_top)), strict=True),
+        *zip(column.distinct.values, of_value, strict=False),
+    ]
+    box_of += [(answer, None if at < 0 else int(is_top[at])) for answer, at in answers if at > -2]
+    label_of = {answer_key(code): label for label, code in codes.items()}
+    forms = {digest(name, codes.get(each, label_of.get(answer_key(each), each))): box for each, box in box_of}
+    forms |= {digest(name, each): box for each, box in box_of}
+    top, others, gaps = (sorted(form for form in forms if forms[form] == box) for box in (1, 0, None))
+    return TopBox(name, top, others, gaps), values
+
+
+def _stated_top(table: Table, name: Name, answers: Sequence[Any]) -> _Boxed:
     """1 for those who gave one of these answers, which may be labels or the file's codes for them."""
     labels = Levels.learn(table, name).labels
     top = {answer_key(answer) for answer in answers}
@@ -158,14 +242,18 @@ def _stated_top(table: Table, name: Name, answers: Sequence[Any]) -> IntegerArra
         raise UnlistedCodes.of(name, as_listed(doubted, codes))
     is_off = off_scale(table, table.column(name), labels) | [label in found.off for label in labels]
     points = [label for label, off in zip(labels, is_off, strict=True) if not off or answer_key(label) in top]
+    if points and all(isinstance(point, int) and is_small_code(point) for point in points):
+        # A later wave may use the points that nobody chose here.
+        points = sorted({*points, *range(1, max(points))} - set(table.column(name).missing))
     is_top = [answer_key(point) in top or answer_key(codes.get(point)) in top for point in points]
-    if len(table) >= _FEWEST_FOR_TOP and not any(is_top):
+    if len(table) >= _FEWEST_FOR_TOP and not any(
+        compress(is_top, (answer_key(point) in keys for point in points))
+    ):
         raise DataError(f"Nobody answered {some(answers)} in column {name!r}, which has {some(points, 8)}.")
-    position = Levels(name, tuple(points)).encode(table)
-    return _indicator(np.isin(position, np.flatnonzero(is_top)), position >= 0)
+    return _boxed(table, Levels(name, tuple(points)), np.array(is_top, bool), answers)
 
 
-def _highest_points(table: Table, scale: Levels, boxes: int) -> IntegerArray:
+def _highest_points(table: Table, scale: Levels, boxes: int) -> _Boxed:
     """1 for those who chose one of the `boxes` points at the favourable end."""
     points = len(scale.labels)
     if not (isinstance(boxes, int) and 0 < boxes < points):
@@ -173,9 +261,8 @@ def _highest_points(table: Table, scale: Levels, boxes: int) -> IntegerArray:
             f"Column {scale.column!r} shows {points} points, so its top {boxes!r} cannot be set apart. "
             "Change boxes=, or state its top answers with top_box={column: [...]}."
         )
-    position = scale.encode(table)
-    rank = points - 1 - position if _descends(scale.labels) else position
-    return _indicator(rank >= points - boxes, position >= 0)
+    is_top = np.arange(points) >= points - boxes
+    return _boxed(table, scale, is_top[::-1] if _descends(scale.labels) else is_top)
 
 
 def _descends(points: Sequence[Any]) -> bool:
@@ -193,30 +280,33 @@ def _descends(points: Sequence[Any]) -> bool:
 def _with_no_answer(table: Table, name: Name) -> pd.Categorical:
     """The column with a level of its own for the gaps."""
     levels = Levels.learn(table, name)
-    labels = list({answer_key(label): str(label) for label in (*levels.labels, _SKIPPED)}.values())
+    labels = list({answer_key(label): str(label) for label in (*levels.labels, SKIPPED)}.values())
     codes = levels.encode(table).astype(int)
-    return pd.Categorical.from_codes(np.where(codes < 0, labels.index(_SKIPPED), codes), labels)
+    return pd.Categorical.from_codes(np.where(codes < 0, labels.index(SKIPPED), codes), labels)
 
 
-def _any_ticked(table: Table, names: Sequence[Name]) -> IntegerArray:
+def _any_tick(table: Table, name: Name, boxes: Sequence[Name]) -> AnyTick:
     """A blank is an unticked box only in a column that has no other way to say so."""
-    is_ticked = np.zeros(len(table), bool)
-    known = np.zeros(len(table), bool)
-    for name in names:
-        column = table.column(name)
-        keys = [answer_key(value) for value in column.distinct.values]
-        used = {key for key, count in zip(keys, column.distinct.counts(), strict=True) if count}
+    ticks, blank_is_no = {"1"}, []
+    for box in boxes:
+        distinct = table.column(box).distinct
+        used = {
+            answer_key(value)
+            for value, count in zip(distinct.values, distinct.counts(), strict=True)
+            if count
+        }
         marks = {key for key in used if not is_unticked(key)}
         if len(marks) > 1:
             raise DataError(
-                f"Column {name!r} is no tick box: it has {some(sorted(used))}. Recode it to 1 and 0."
+                f"Column {box!r} is no tick box: it has {some(sorted(used))}. Recode it to 1 and 0."
             )
-        is_ticked |= column.distinct.by_row(np.array([key in marks for key in keys], bool), False)
-        known |= (column.distinct.codes >= 0) | (column.blank & (used == marks))
-    return _indicator(is_ticked, known)
+        ticks |= marks
+        if used == marks:
+            blank_is_no.append(box)
+    return AnyTick(name, boxes, sorted(ticks), blank_is_no)
 
 
-def _options(table: Table, name: Name, stated: str | Sequence[Any] | None) -> dict[Name, IntegerArray]:
+def _tick_list(table: Table, name: Name, stated: str | Sequence[Any] | None) -> TickList:
     """A 0/1 column for each option that the cells list. The user may have `stated` the separator or the options."""
     column = table.column(name)
     if isinstance(stated, str):
@@ -235,7 +325,7 @@ def _options(table: Table, name: Name, stated: str | Sequence[Any] | None) -> di
     if others:
         text = f" listed a write-in in column {name!r}, which got no column of its own. {remedy}"
         table.note(Notice("write_ins", Count(others, "respondent"), text, severity="info", columns=[name]))
-    return {f"{name}: {option}": _indicator(ticks[:, i], answered) for i, option in enumerate(options)}
+    return TickList(name, options, separator)
 
 
 def _flags(study: Study, batteries: Sequence[Any], mostly_empty: bool | Sequence[Name]) -> dict[Name, Array]:

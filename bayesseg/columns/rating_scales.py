@@ -42,7 +42,7 @@ from bayesseg.data.wordings import worded_scale
 MOST_POINTS = 101
 # An end point that fewer than this share chose may well have an unused one beyond it.
 _THIN_END = 0.05
-_USUAL_TOPS = (5, 7, 10)
+USUAL_TOPS = (5, 7, 10)
 # A numbered scale has words at its ends, and perhaps in its middle.
 _MOST_ANCHORS = 3
 # Ratings are compared in hundredths, which larger numbers than this would not hold exactly.
@@ -395,7 +395,7 @@ def _shared_ends(low: float, high: float, counts: Array, battery: _Battery) -> t
     """A short scale's ends, moved out to those of the longest scale in its battery that it may be part of."""
     shares = counts / counts.sum()
     may_start_lower = low > 1 or shares[0] < _THIN_END
-    may_end_higher = high not in _USUAL_TOPS and shares[-1] < _THIN_END
+    may_end_higher = high not in USUAL_TOPS and shares[-1] < _THIN_END
     for first, last in battery.ranges:
         same_start = first == low or (first < low and may_start_lower)
         same_end = last == high or (last > high and may_end_higher)

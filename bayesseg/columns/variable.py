@@ -129,7 +129,13 @@ class Variable(Saved, kind="variable"):
         """Each row's position among the levels, with -1 for a gap; or, with no levels, floats with NaN."""
         if self.levels is None:
             column = table.column(self.name)
-            if table.scoring and self.span is not None and not column.trusted:
+            # Where the model knows more of the column than its span, the table has screened it.
+            if (
+                table.scoring
+                and self.span is not None
+                and not column.trusted
+                and not _is_expected(table, self.name)
+            ):
                 _refuse_new_codes(column, *self.span)
             return column.numbers
         codes = self.levels.encode(table)
@@ -173,6 +179,10 @@ def _retyped(read: Variable, guess: Variable) -> Variable:
     if guess.type in ("binary", "discrete") and read.labels:
         return replace(variable, numeric=are_numbers(read.labels))
     return variable
+
+
+def _is_expected(table: Table, name: Name) -> bool:
+    return name in table.roles.expected and table.roles.expected[name].spread is not None
 
 
 def _refuse_new_codes(column: Column, low: float, high: float) -> None:

@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
+from hashlib import blake2b
 from itertools import compress
 from typing import Any
 
@@ -26,6 +27,8 @@ from bayesseg.data.whole_numbers import WholeNumbers
 _WHOLE = re.compile(r"[-+]?\d{1,30}(\.0*)?")
 # So many distinct texts show whether a column holds numbers, and parsing a million would take seconds.
 _PROBE = 10_000
+# Four bytes tell a column's answers apart, and are too few to be turned back into a sentence.
+_DIGEST_BYTES = 4
 
 
 def answer_key(value: Any) -> str:
@@ -39,6 +42,12 @@ def answer_key(value: Any) -> str:
     if _WHOLE.fullmatch(text):
         return str(int(text.partition(".")[0]))
     return vocabulary.BOOLEANS.get(text, text)
+
+
+def digest(column: Name, answer: object) -> str:
+    """A one-way code for an answer, by which a model that does not hold it still knows it when it comes again."""
+    text = f"{column}\n{answer_key(answer)}"
+    return blake2b(text.encode(errors="replace"), digest_size=_DIGEST_BYTES).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -92,6 +101,8 @@ class Column:
         Whether to take values that look like missing codes as they are.
     whole : WholeFile or None
         The file of which these rows are one piece.
+    screen : callable or None
+        For new respondents, what blanks the wild ones among its `numbers`.
     """
 
     name: Name
@@ -100,6 +111,7 @@ class Column:
     missing: Sequence[Any] = ()
     trusted: bool = False
     whole: WholeFile | None = None
+    screen: Callable[[Array], Array] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "series", _in_days(self.series))
@@ -151,8 +163,9 @@ class Column:
             raise DataError(f"Column {self.name!r} holds dates or times. Leave it out, or derive a number.")
         numbers = self.series.to_numpy(float, na_value=np.nan) if self.is_numeric else self._parsed()
         if self.missing:
-            codes = pd.to_numeric(pd.Series(self.missing, dtype=object), errors="coerce").to_numpy(float)
-            numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
+            numbers = np.where(np.isin(numbers, self.missing_numbers), np.nan, numbers)
+        if self.screen is not None:
+            numbers = self.screen(numbers)
         if self.series.dtype.kind in "biu" or self._whole_numbers is not None:
             return numbers
         size = np.abs(numbers)
@@ -160,6 +173,11 @@ class Column:
         self.refuse(too_large, "has infinite or absurdly large values", "Correct or blank them.")
         vanishing = (size < limits.SMALLEST_NUMBER) & (size > 0)
         return np.where(vanishing, 0.0, numbers) if vanishing.any() else numbers
+
+    @property
+    def missing_numbers(self) -> Array:
+        """Its codes for no answer as floats, with NaN for those that are words."""
+        return pd.to_numeric(pd.Series(self.missing, dtype=object), errors="coerce").to_numpy(float)
 
     def holds_numbers(self) -> bool:
         """Whether the answers are numbers, perhaps stored as text, rather than labels or lists of ticks."""
@@ -185,7 +203,7 @@ class Column:
     @cached_property
     def tally(self) -> tuple[Array, Array]:
         """The distinct numbers in ascending order, and how often each occurs."""
-        if self._whole_numbers is not None:
+        if self._whole_numbers is not None and self.screen is None:
             return self._whole_numbers.tally()
         return np.unique(self.numbers[~np.isnan(self.numbers)], return_counts=True)
 

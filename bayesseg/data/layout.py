@@ -1,6 +1,6 @@
 """Questions that are not one column of a file, and filters that say who was asked. A model keeps them for scoring."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
@@ -36,6 +36,15 @@ class Layout(Saved):
         """The values of each derived column."""
         return []
 
+    @property
+    def shaped(self) -> tuple[Name, ...]:
+        """The columns whose answers depend on it."""
+        return self.derived
+
+    def unread(self, sources: Sequence[Column]) -> Array:
+        """The rows with an answer that it cannot place. Many more than in the fit mean that the coding changed."""
+        return np.zeros(len(sources[0].series), bool)
+
 
 @dataclass(frozen=True)
 class Filter(Layout, kind="filter"):
@@ -46,12 +55,14 @@ class Filter(Layout, kind="filter"):
     columns : list of hashable
         The tick boxes.
     by : hashable
-        The column that decided who was asked. Where new data lacks it, everyone was asked.
+        The column that decided who was asked.
     answers : list
         Its answers that led to the question. By default, any answer.
     ticks : list
         What a tick looks like, beside the usual marks such as 1 and ``Yes``. By default, any cell that is
         not blank, 0 or ``No``.
+    optional : bool
+        Whether new data may lack the column `by`. Everyone was then asked.
 
     Examples
     --------
@@ -66,18 +77,30 @@ class Filter(Layout, kind="filter"):
     _: KW_ONLY
     answers: Sequence[Any] = ()
     ticks: Sequence[Any] = ()
+    optional: bool = False
 
     @property
     def sources(self) -> tuple[Name, ...]:
         return (self.by,)
 
-    def unasked(self, by: Column, codes: dict[str, float], boxes: Sequence[Column]) -> Array:
+    @property
+    def shaped(self) -> tuple[Name, ...]:
+        return tuple(self.columns)
+
+    def unasked(self, by: Column, codes: Mapping[str, float], boxes: Sequence[Column]) -> Array:
         """The rows that were not asked. `codes` are the numbers behind the labels of `by`."""
+        fails, has_tick = self.failed_and_ticked(by, codes, boxes)
+        return fails & ~has_tick
+
+    def failed_and_ticked(
+        self, by: Column, codes: Mapping[str, float], boxes: Sequence[Column]
+    ) -> tuple[Array, Array]:
+        """The rows that fail the filter, and those that have a tick. Few are both, unless `by` was recoded."""
         wanted = set(map(answer_key, self.answers))
         wanted |= {answer_key(label) for label, code in codes.items() if answer_key(code) in wanted}
         passes = np.array([not wanted or answer_key(value) in wanted for value in by.distinct.values], bool)
         has_tick = np.any([is_ticked(box, self.ticks) for box in boxes], axis=0)
-        return ~by.distinct.by_row(passes, False) & ~has_tick
+        return ~by.distinct.by_row(passes, False), has_tick
 
 
 def is_ticked(box: Column, ticks: Sequence[Any]) -> Array:

@@ -1,5 +1,6 @@
 """What must be judged on a whole file, although the file is scored in pieces."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -26,8 +27,37 @@ _MOST_FORMS = 1000
 _MOST_REPEATS = 100
 
 
+class Evidence(ABC):
+    """Counts about one column, which add over the pieces of a file and are judged once."""
+
+    @abstractmethod
+    def __add__(self, other: Self) -> Self: ...
+
+    @abstractmethod
+    def verdict(self, name: Name) -> Notice | None:
+        """What the user is to be told, if anything. It may raise a `DataError`."""
+
+
+type Findings = dict[tuple[type, Name], Evidence]
+
+
+def pooled(first: Findings, second: Findings) -> Findings:
+    """The findings of two pieces together."""
+    return first | {key: first[key] + each if key in first else each for key, each in second.items()}
+
+
+def verdicts(findings: Findings) -> list[Notice]:
+    """The notices on a whole file. All its refusals are raised together."""
+    notices = []
+    with Problems() as problems:
+        for (_, name), evidence in findings.items():
+            with problems.gather():
+                notices.append(evidence.verdict(name))
+    return [notice for notice in notices if notice]
+
+
 @dataclass
-class Unseen:
+class Unseen(Evidence):
     """How much of a column holds answers that a fit does not know.
 
     Attributes
@@ -46,15 +76,15 @@ class Unseen:
     unseen: int = 0
     values: list[Any] = field(default_factory=list)
 
-    def add(self, other: Self) -> None:
-        """Count another piece of the same column."""
-        self.rows += other.rows
-        self.answers += other.answers
-        self.unseen += other.unseen
-        self.values = list(dict.fromkeys([*self.values, *other.values]))[:SHOWN_VALUES]
+    def __add__(self, other: Self) -> Self:
+        values = list(dict.fromkeys([*self.values, *other.values]))[:SHOWN_VALUES]
+        counts = self.rows + other.rows, self.answers + other.answers, self.unseen + other.unseen
+        return type(self)(self.known, *counts, values)
 
-    def verdict(self, name: Name) -> Notice:
+    def verdict(self, name: Name) -> Notice | None:
         """The warning, unless so much is unseen that the column must be coded differently."""
+        if not self.unseen:
+            return None
         if self.rows >= _MANY_ROWS and self.unseen > max(self.answers / 2, _FEW_UNSEEN):
             raise DataError(
                 f"Most of column {name!r} holds answers that the fit never saw: {some(self.values)}. "
@@ -70,12 +100,21 @@ class Unseen:
         )
 
 
-def all_blank(name: Name, rows: int) -> Notice | None:
-    """The warning for a column that nobody answered, which in a few rows is no surprise."""
-    if rows < _MANY_ROWS:
-        return None
-    text = f"Column {name!r} is blank for everyone. Check that it was exported."
-    return Notice("blank_column", text, columns=[name])
+@dataclass(frozen=True)
+class Blank(Evidence):
+    """Whether nobody answered a column, which in a few rows is no surprise."""
+
+    rows: int
+    is_blank: bool
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.rows + other.rows, self.is_blank and other.is_blank)
+
+    def verdict(self, name: Name) -> Notice | None:
+        if not self.is_blank or self.rows < _MANY_ROWS:
+            return None
+        text = f"Column {name!r} is blank for everyone. Check that it was exported."
+        return Notice("blank_column", text, columns=[name])
 
 
 class WholeFile(AbstractContextManager["WholeFile"]):
@@ -90,8 +129,12 @@ class WholeFile(AbstractContextManager["WholeFile"]):
 
     Attributes
     ----------
-    in_piece : dict of Unseen
-        By column, for the piece at hand. A column that is encoded twice replaces its entry, and so counts once.
+    in_piece : dict of Evidence
+        For the piece at hand. A column that is encoded twice replaces its entry, and so counts once.
+    census : dict
+        That of the piece at hand, during a first pass over the file.
+    translations : dict or None
+        How the file's columns are to be read, once that pass has settled it.
     notes : MergedNotices
         What the user is to be told after the last piece.
     """
@@ -100,9 +143,9 @@ class WholeFile(AbstractContextManager["WholeFile"]):
         self._read = read
         self._id = id
         self._id_hashes: list[Array] = []
-        self._is_blank: dict[Name, bool] = {}
-        self._unseen: dict[Name, Unseen] = {}
-        self.in_piece: dict[Name, Unseen] = {}
+        self.in_piece: Findings = {}
+        self.census: dict[Any, Any] = {}
+        self.translations: dict[Name, Any] | None = None
         self.notes = MergedNotices()
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -113,29 +156,17 @@ class WholeFile(AbstractContextManager["WholeFile"]):
 
     def pieces(self) -> Iterator[pd.DataFrame]:
         """The pieces in turn. After the last, whatever is wrong with the file as a whole is raised."""
-        rows = 0
+        findings: Findings = {}
         for piece in self._read():
-            rows += len(piece)
             piece.attrs["whole"] = self
+            self.in_piece = {}
             yield piece
             if self._id in piece.columns:
                 self._id_hashes.append(self._hashed_ids(piece))
-            while self.in_piece:
-                name, unseen = self.in_piece.popitem()
-                self._unseen.setdefault(name, Unseen(unseen.known)).add(unseen)
+            findings = pooled(findings, self.in_piece)
         self._refuse_repeated_ids()
-        for name, is_blank in self._is_blank.items():
-            if is_blank and (notice := all_blank(name, rows)):
-                self.notes.add(notice)
-        with Problems() as problems:
-            for name, unseen in self._unseen.items():
-                if unseen.unseen:
-                    with problems.gather():
-                        self.notes.add(unseen.verdict(name))
-
-    def record_blank(self, name: Name, is_blank: bool) -> None:
-        """Record whether a column is blank throughout the piece at hand."""
-        self._is_blank[name] = is_blank and self._is_blank.get(name, True)
+        for notice in verdicts(findings):
+            self.notes.add(notice)
 
     @cached_property
     def number_forms(self) -> dict[Name, list[str]]:

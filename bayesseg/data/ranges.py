@@ -1,12 +1,16 @@
 """Where a fitted column's numbers lay, to tell when new respondents come in other units or codes."""
 
 import math
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.limits import LARGEST_NUMBER, SMALLEST_NUMBER
 from bayesseg.base.notice import Notice
+from bayesseg.data.pieces import Evidence
+from bayesseg.data.vocabulary import SCALE_POINTS
 
 type Range = tuple[float, float]
 
@@ -28,8 +32,7 @@ def usual_range(numbers: Array) -> Range | None:
     low, high = numbers.min(), numbers.max()
     if high - low <= _WIDEST_CODES and (numbers == np.round(numbers)).all():
         return float(low), float(high)
-    cut = int(_TAIL * len(numbers))
-    low, high = np.partition(numbers, (cut, -1 - cut))[[cut, -1 - cut]]
+    low, high = without_tails(numbers)
     if not SMALLEST_NUMBER < high - low < LARGEST_NUMBER:
         return None
     # A power of ten that divides the range into about 30 to 300 steps.
@@ -37,17 +40,47 @@ def usual_range(numbers: Array) -> Range | None:
     return math.floor(low / step) * step, math.ceil(high / step) * step
 
 
-def strayed(name: Name, numbers: Array, usual: Range) -> Notice | None:
-    """The warning for new numbers, with NaN for gaps, of which far more lie outside than chance explains."""
-    low, high = usual
-    answers = np.count_nonzero(~np.isnan(numbers))
-    outside = np.count_nonzero((numbers < low) | (numbers > high))
-    chance = math.sqrt(answers) / 2  # the largest sd that a binomial count can have
-    if answers < _FEWEST_NEW or outside <= _MOST_OUTSIDE * answers + chance:
-        return None
-    return Notice(
-        "outside_fitted_range",
-        f"Much of column {name!r} lies outside its fitted range of {low:g} to {high:g}. If it is now in other "
-        "units or codes, these scores are wrong: convert it first.",
-        columns=[name],
-    )
+def without_tails(numbers: Array) -> Range:
+    """The least and the greatest of the numbers, but for a few at each end."""
+    cut = int(_TAIL * len(numbers))
+    low, high = np.partition(numbers, (cut, -1 - cut))[[cut, -1 - cut]]
+    return float(low), float(high)
+
+
+def round_range(low: float, high: float) -> Range:
+    """Rounded outwards, by a twentieth to a half of the width: ages 18 to 97 give 15 to 100. A rating stays."""
+    if low == high or all(abs(end) <= SCALE_POINTS and end % 1 == 0 for end in (low, high)):
+        return low, high
+    step = 10.0 ** math.floor(math.log10(high - low)) / 2
+    return math.floor(low / step) * step, math.ceil(high / step) * step
+
+
+@dataclass(frozen=True)
+class Strayed(Evidence):
+    """How many of a column's new numbers lie outside the `usual` range."""
+
+    usual: Range
+    answers: int
+    outside: int
+
+    @classmethod
+    def of(cls, numbers: Array, usual: Range) -> Self:
+        """From numbers with NaN for gaps."""
+        outside = (numbers < usual[0]) | (numbers > usual[1])
+        return cls(usual, int(np.count_nonzero(~np.isnan(numbers))), int(np.count_nonzero(outside)))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.usual, self.answers + other.answers, self.outside + other.outside)
+
+    def verdict(self, name: Name) -> Notice | None:
+        """A warning, if far more do than chance explains."""
+        low, high = self.usual
+        chance = math.sqrt(self.answers) / 2  # the largest sd that a binomial count can have
+        if self.answers < _FEWEST_NEW or self.outside <= _MOST_OUTSIDE * self.answers + chance:
+            return None
+        return Notice(
+            "outside_fitted_range",
+            f"Much of column {name!r} lies outside its fitted range of {low:g} to {high:g}. If it is now in other "
+            "units or codes, these scores are wrong: convert it first.",
+            columns=[name],
+        )

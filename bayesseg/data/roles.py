@@ -12,7 +12,9 @@ from bayesseg.base.options import listed
 from bayesseg.base.record import Saved
 from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
+from bayesseg.data.expected import Expected
 from bayesseg.data.layout import Filter, Layout
+from bayesseg.data.prepared import InPlace
 
 type Missing = Iterable[Any] | Mapping[Name, Any]
 type Types = Mapping[Name, str | Sequence[Any]] | None
@@ -26,6 +28,8 @@ class Roles(Saved, kind="roles"):
 
     `types` declares columns: each as one of `TYPES` or, for a rating, as its points from low to high.
     For scoring, `foreign` holds each numeric column's `foreign_codes`, and `usual` its `usual_range`.
+    `expected` says how each column was written and distributed, `recodes` what `prepare` had done to the data, and
+    `trusted` which columns the user vouches for however they have changed.
     """
 
     id: Name | None = None
@@ -39,6 +43,9 @@ class Roles(Saved, kind="roles"):
     strata: Name | None = None
     clusters: Name | None = None
     layouts: tuple[Layout, ...] = ()
+    expected: Mapping[Name, Expected] = field(default_factory=dict, compare=False, repr=False)
+    recodes: tuple[Layout, ...] = field(default=(), compare=False, repr=False)
+    trusted: tuple[Name, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for role in ("id", "weights", "frequency", "strata", "clusters"):
@@ -96,6 +103,33 @@ class Roles(Saved, kind="roles"):
     def derived(self) -> dict[Name, Layout]:
         """The columns that the `layouts` add, and which adds each."""
         return {name: layout for layout in self.layouts for name in layout.derived}
+
+    @cached_property
+    def in_place(self) -> dict[Name, InPlace]:
+        """The `recodes` that kept their column's name."""
+        return {each.column: each for each in self.recodes if isinstance(each, InPlace)}
+
+    def layouts_for(self, names: Iterable[Name]) -> list[Layout]:
+        """The layouts and recodes that make or filter any of these columns."""
+        wanted = set(names)
+        return [each for each in (*self.recodes, *self.layouts) if not wanted.isdisjoint(each.shaped)]
+
+    def expecting(self, learned: "Roles") -> Self:
+        """A copy with what a study's `scoring_roles` have learned."""
+        return replace(
+            self,
+            foreign=learned.foreign,
+            usual=learned.usual,
+            expected=learned.expected,
+            recodes=learned.recodes,
+        )
+
+    def for_screener(self) -> Self:
+        """A copy for a short questionnaire, which has no weights and need not ask the questions that filter."""
+        layouts = (
+            replace(each, optional=True) if isinstance(each, Filter) else each for each in self.layouts
+        )
+        return replace(self, weights=None, frequency=None, foreign={}, layouts=tuple(layouts))
 
     @cached_property
     def filters(self) -> dict[Name, Filter]:

@@ -16,12 +16,15 @@ from bayesseg.base.remedies import either, keyword
 from bayesseg.base.wording import some
 from bayesseg.data import ids
 from bayesseg.data.design import read_design
+from bayesseg.data.expected import Expected, Translation
 from bayesseg.data.exports import marked_as_tests
 from bayesseg.data.layout import Layout
 from bayesseg.data.missing_codes import foreign_codes
+from bayesseg.data.prepared import recodes_in
 from bayesseg.data.ranges import Range, usual_range
 from bayesseg.data.roles import Roles
 from bayesseg.data.table import Table, as_frame
+from bayesseg.data.waves import expected_of_wave, read_wave
 from bayesseg.stats.survey_design import SurveyDesign
 
 ONLY_TABLE = "tasks"
@@ -45,6 +48,8 @@ class Study(Saved, kind="study"):
     left_out
         Those of other rows that count for nothing: the survey software's previews, tests and spam and, where
         segments are described, people who gave none of the answers that made them.
+    translations
+        For new respondents, how to read the columns that are written otherwise than in the fit.
     notes
         What the user should be told about their input, added to as it is read.
     variables
@@ -60,9 +65,11 @@ class Study(Saved, kind="study"):
     partial: bool = False
     unfitted: Array = field(default_factory=lambda: np.empty(0, int))
     left_out: Array = field(default_factory=lambda: np.empty(0, int))
+    translations: Mapping[Name, Translation] = field(default_factory=dict)
     notes: list[Notice] = field(default_factory=list, init=False)
     variables: dict[Name, Any] = field(default_factory=dict, init=False)
     _bounds: dict[Name, tuple[list[int], Range | None]] = field(default_factory=dict, init=False)
+    _expected: dict[Any, dict[Name, Expected]] = field(default_factory=dict, init=False)
     _tables: dict[str, Table] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -108,9 +115,18 @@ class Study(Saved, kind="study"):
                 if holder is not None and name != roles.id and name not in frame.columns:
                     with problems.gather():
                         frame[name] = _one_per_person(frames[holder][name], persons[holder], index)
-        frame = with_derived(frame, roles, scoring)
+        if not scoring:
+            roles = replace(roles, recodes=recodes_in(frame) or roles.recodes)
+        translations = {}
+        if scoring and roles.expected:
+            people = Table(frame, frame.index, roles, [], given=given or None, scoring=True)
+            others = [Table(each, each.index, roles, [], scoring=True) for each in frames.values()]
+            translations = read_wave(people, others, notes)
+        frame = with_derived(frame, roles, scoring, translations)
         tests = np.empty(0, int) if scoring else _test_rows(frame, notes)
-        study = cls(roles, frame, given, frames, persons, scoring, partial, left_out=tests)
+        study = cls(
+            roles, frame, given, frames, persons, scoring, partial, left_out=tests, translations=translations
+        )
         study.notes.extend(notes)
         if not scoring:
             study._refuse_unknown_names()
@@ -123,7 +139,7 @@ class Study(Saved, kind="study"):
         if not new:
             return self
         roles = replace(self.roles, layouts=(*self.roles.layouts, *new))
-        return self._reread(roles, with_derived(self.frame, roles))
+        return self._reread(roles, with_derived(self.frame, roles, translations=self.translations))
 
     def also_missing(self, codes: Mapping[Name, Any]) -> Self:
         """The same with more codes for no answer, by column."""
@@ -215,13 +231,26 @@ class Study(Saved, kind="study"):
         n_rows = int(row.max()) + 1 if n_rows is None else n_rows
         return SurveyDesign.of(row, n_rows, self.survey_weights, self.frequency, *self.strata_and_clusters)
 
-    def scoring_roles(self, names: Iterable[Name]) -> Roles:
-        """The roles, with what the numbers in these columns lead us to expect of new respondents."""
+    def scoring_roles(self, names: Iterable[Name], variables: Iterable[Any] = ()) -> Roles:
+        """The roles, with what these columns lead us to expect of new respondents. `variables` gives their types."""
         for name in (names := tuple(names)):
             if name not in self._bounds:
                 self._bounds[name] = self._learn_bounds(name)
+        key = names, frozenset(variable.name for variable in variables if variable.type == "nominal")
+        if key not in self._expected:
+            # Tables of their own, so that nothing is added to what the user is told.
+            tables = [
+                Table(frame, frame.index, self.roles, [])
+                for frame in (self.frame, *self.task_frames.values())
+            ]
+            self._expected[key] = expected_of_wave(tables[0], tables[1:], *key)
+        recodes = [
+            each for each in self.roles.recodes if not set(each.derived or each.sources).isdisjoint(names)
+        ]
         return replace(
             self.roles,
+            expected=self._expected[key],
+            recodes=tuple(recodes),
             foreign={name: codes for name in names if (codes := self._bounds[name][0])},
             usual={name: usual for name in names if (usual := self._bounds[name][1])},
         )
@@ -257,7 +286,8 @@ class Study(Saved, kind="study"):
         return replace(self, frame=narrow(self.frame), task_frames=tables)
 
     def _table(self, frame: pd.DataFrame, rows: pd.Index, title: str, weights: Array | None) -> Table:
-        return Table(frame, rows, self.roles, self.notes, title, weights, None, self.scoring, self.partial)
+        options = self.scoring, self.partial, self.translations
+        return Table(frame, rows, self.roles, self.notes, title, weights, None, *options)
 
     def given_weights(self, name: Name | None) -> Array | None:
         """A column of weights or frequencies as the user gave it, checked."""
@@ -299,11 +329,17 @@ def _test_rows(frame: pd.DataFrame, notes: list[Notice]) -> Array:
     return np.flatnonzero(is_test)
 
 
-def with_derived(frame: pd.DataFrame, roles: Roles, scoring: bool = False) -> pd.DataFrame:
+def with_derived(
+    frame: pd.DataFrame,
+    roles: Roles,
+    scoring: bool = False,
+    translations: Mapping[Name, Translation] | None = None,
+) -> pd.DataFrame:
     """The frame with the columns of each layout whose sources it holds. A model that needs another will say so."""
-    table = Table(frame, frame.index, roles, [], scoring=scoring)
+    table = Table(frame, frame.index, roles, [], scoring=scoring, translations=translations or {})
     derived: dict[Name, Any] = {}
-    for layout in roles.layouts:
+    # A wave that has been prepared already lacks the sources of the recodes.
+    for layout in (*(roles.recodes if scoring else ()), *roles.layouts):
         if layout.derived and all(name in table for name in layout.sources):
             values = layout.derive([table.column(name) for name in layout.sources])
             derived |= zip(layout.derived, values, strict=True)

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from typing import Any, Protocol
 
@@ -17,10 +18,11 @@ from bayesseg.base.notice import Count, Notice, Severity
 from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.data.column import Column, answer_key
-from bayesseg.data.layout import Filter
+from bayesseg.data.expected import Spread, Translation
+from bayesseg.data.layout import Filter, Layout
 from bayesseg.data.listed_codes import ListedCodes, labelled_codes
-from bayesseg.data.pieces import WholeFile, all_blank
-from bayesseg.data.ranges import strayed
+from bayesseg.data.pieces import Blank, Evidence, WholeFile
+from bayesseg.data.ranges import Strayed
 from bayesseg.data.roles import Roles
 
 
@@ -73,6 +75,8 @@ class Table:
         How many leading rows came with the frame; the rest are people known only from their tasks.
     scoring, partial : bool
         Whether these are new respondents for an existing fit, and whether columns may then be absent.
+    translations : dict
+        How to read the columns of a later wave that are written otherwise than in the fit.
     findings : dict
         What was worked out once about the table as a whole, by the class of the result.
     """
@@ -86,6 +90,7 @@ class Table:
     given: int | None = None
     scoring: bool = False
     partial: bool = False
+    translations: Mapping[Name, Translation] = field(default_factory=dict)
     findings: dict[type, Any] = field(default_factory=dict, init=False)
     _unchecked: dict[Name, Column] = field(default_factory=dict, init=False)
     _design: set[Name] = field(default_factory=set)
@@ -133,8 +138,30 @@ class Table:
         return Column(name, self._series(name), self.rows)
 
     def codes_of(self, name: Name) -> dict[str, float]:
-        """The numbers behind a column's value labels, where its file gave them."""
+        """The numbers behind a column's value labels, where its file or else the fitted one gave them."""
+        expected = self.roles.expected.get(name)
+        if name in self.translations and self.translations[name].closed:
+            return {}
+        return self.own_codes(name) or ({} if expected is None else dict(expected.codes))
+
+    def own_codes(self, name: Name) -> dict[str, float]:
+        """Those that this table's file gave."""
         return self.frame.attrs.get("codes", {}).get(self._own_name(name), {})
+
+    def as_given(self, name: Name) -> Column:
+        """A column of a later wave with its known codes for no answer, before anything is translated."""
+        series = self._series(name)
+        missing = self._missing_in(name)
+        if not self.roles.trusts(name):
+            missing += tuple(self._labelled_codes(name, series))
+        return Column(name, series, self.rows, missing, whole=self.whole)
+
+    def weigh(self, name: Name, evidence: Evidence) -> None:
+        """Warn of or refuse a column on this evidence, or count it towards the verdict on a whole file."""
+        if self.whole is not None:
+            self.whole.in_piece[type(evidence), name] = evidence
+        elif notice := evidence.verdict(name):
+            self.note(notice)
 
     def has_rows(self, name: Name) -> Array:
         """Where a blank in the column was left by the respondent, not by our joining of tables."""
@@ -170,7 +197,7 @@ class Table:
         self.note(Notice("set_aside", text, severity="info", columns=names))
 
     def _read(self, name: Name) -> Column:
-        series = self._series(name)
+        series = self._translated(name)
         if (unasked := self._unasked(name)) is not None:
             series = series.astype(float).mask(unasked) if series.dtype == bool else series.mask(unasked)
         missing = self._missing_in(name)
@@ -179,21 +206,84 @@ class Table:
             missing += tuple(self._labelled_codes(name, series))
         if self.scoring and not trusted:
             missing += self._new_missing_codes(name, series, missing)
-        return Column(name, series, self.rows, missing, trusted, self.whole)
+        spread = self.roles.expected[name].spread if name in self.roles.expected else None
+        is_screened = spread is not None and not trusted and name not in self.roles.trusted
+        screen = partial(self._without_wild, name, spread) if spread is not None and is_screened else None
+        return Column(name, series, self.rows, missing, trusted, self.whole, screen)
+
+    def _translated(self, name: Name) -> pd.Series:
+        """The cells as the fit would have had them."""
+        series = self._series(name)
+        if name not in self.roles.expected or name not in self:
+            return series
+        expected, codes = self.roles.expected[name], self.own_codes(name)
+        translation = self.translations.get(name)
+        if expected.stored_as == "numbers" and series.dtype.kind not in "biufmM":
+            # Labels become the numbers that the fit had, and its own code for a label comes first.
+            numbers = {answer_key(label): code for label, code in {**codes, **expected.codes}.items()}
+            if numbers and not (translation is not None and translation.closed):
+                series = Translation(numbers).applied(Column(name, series, self.rows), {}, self.given)
+        if translation is None:
+            return series
+        missing = self.as_given(name).missing if translation.factor != 1 else ()
+        return translation.applied(
+            Column(name, series, self.rows, missing, whole=self.whole), codes, self.given
+        )
+
+    def _without_wild(self, name: Name, spread: Spread, numbers: Array) -> Array:
+        """One slip must not decide a segment. The researcher wrote a task's numbers, which are taken as they are."""
+        if name in self._design or not (is_wild := spread.are_wild(numbers)).any():
+            return numbers
+        notice = Notice(
+            "wild_values",
+            f"Column {name!r} has ",
+            Count(int(is_wild.sum()), "number"),
+            " far from all the fitted ones; treated as missing.",
+            columns=[name],
+            personal=f"{self.rows.name or 'row'} {some(self.rows[is_wild])}.",
+        )
+        self.note(notice)
+        return np.where(is_wild, np.nan, numbers)
 
     def _unasked(self, name: Name) -> Array | None:
         """The rows that a filter kept from this tick box, if it has one."""
         filter = self.roles.filters.get(name)
-        if filter is None or filter.by not in self or name not in self:
+        if filter is None or name not in self:
             return None
-        return self.unasked_by(filter)
+        if filter.by in self:
+            return self.unasked_by(filter)
+        if self.scoring and not filter.optional:
+            self._series(filter.by)  # which refuses, or warns of partial scoring
+        return None
 
     def unasked_by(self, filter: Filter) -> Array:
         """The rows that fail a filter and have none of its ticks."""
         if filter not in self._filtered:
-            boxes = [self.key(box) for box in filter.columns if box in self]
-            self._filtered[filter] = filter.unasked(self.key(filter.by), self.codes_of(filter.by), boxes)
+            self._filtered[filter] = filter.unasked(*self._filtering(filter))
         return self._filtered[filter]
+
+    def unread_by(self, layout: Layout) -> tuple[int, int] | None:
+        """How many rows hold an answer that the layout cannot place, and any answer. None without its columns."""
+        if not all(name in self for name in layout.sources) or not (
+            layout.derived or isinstance(layout, Filter)
+        ):
+            return None
+        if isinstance(layout, Filter):
+            if not any(name in self for name in layout.columns):
+                return None
+            fails, has_tick = layout.failed_and_ticked(*self._filtering(layout))
+            return int((fails & has_tick).sum()), int(has_tick.sum())
+        sources = [self.unchecked(name) for name in layout.sources]
+        answered = np.any([source.distinct.codes >= 0 for source in sources], axis=0)
+        return int(layout.unread(sources).sum()), int(answered.sum())
+
+    def _filtering(self, filter: Filter) -> tuple[Column, dict[str, float], list[Column]]:
+        by, *boxes = (
+            Column(name, self._translated(name), self.rows)
+            for name in (filter.by, *filter.columns)
+            if name in self
+        )
+        return by, self.codes_of(filter.by), boxes
 
     @property
     def _has_one_list_of_codes(self) -> bool:
@@ -233,7 +323,7 @@ class Table:
             return
         if column.name in self and column.name not in self._design:
             self._note_if_blank(column)
-        if column.name in self.roles.usual and column.is_numeric:
+        if column.name in self.roles.usual and column.is_numeric and column.name not in self.roles.trusted:
             self._note_if_strayed(column)
 
     def _note_labelled_codes(self, column: Column) -> None:
@@ -292,16 +382,12 @@ class Table:
 
     def _note_if_blank(self, column: Column) -> None:
         is_blank = not column.series.count()
-        if self.whole is not None:
-            self.whole.record_blank(column.name, is_blank)
-        elif is_blank and (notice := all_blank(column.name, len(self))):
-            self.note(notice)
+        self.weigh(column.name, Blank(len(self), is_blank))
 
     def _note_if_strayed(self, column: Column) -> None:
         series = column.series.mask(column.series.isin(column.missing)) if column.missing else column.series
         numbers = series.to_numpy(float, na_value=np.nan)
-        if notice := strayed(column.name, numbers, self.roles.usual[column.name]):
-            self.note(notice)
+        self.weigh(column.name, Strayed.of(numbers, self.roles.usual[column.name]))
 
     def _series(self, name: Name) -> pd.Series:
         if name in self:

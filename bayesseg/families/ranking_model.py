@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,6 +14,7 @@ from bayesseg.base.remedies import either
 from bayesseg.base.wording import some
 from bayesseg.columns.ranked_item import BLANK, RankedItem
 from bayesseg.columns.variable import Variable
+from bayesseg.data.pieces import Evidence
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table
 from bayesseg.families.backend import NUMPY, Backend, Matrix, Tensor, incidence
@@ -178,6 +179,44 @@ class RankingPart(Part[Orders, _RankingBlock], kind="ranking_part"):
         return math.prod(float(len(self.items) - place) for place in range(self.depth))
 
 
+@dataclass(frozen=True)
+class _Ties(Evidence):
+    """How many gave two items the same rank, their weight and that of all who `answered`, and the first of them."""
+
+    names: tuple[Name, ...]
+    count: int
+    weight: float
+    answered: float
+    where: str
+    scoring: bool
+
+    def __add__(self, other: Self) -> Self:
+        sums = self.count + other.count, self.weight + other.weight, self.answered + other.answered
+        return type(self)(self.names, *sums, self.where or other.where, self.scoring)
+
+    def verdict(self, name: Name) -> Notice | None:
+        share = self.weight / (self.answered or 1)
+        if self.count > _FEW_TIED and share > _MOST_TIED:
+            remedy = either(
+                "model them with Ordinal or Categorical", "pass --type COLUMN=rating or COLUMN=nominal"
+            )
+            raise DataError(
+                f"Columns {some(self.names)} are no ranking: {share:.0%} of those who answered gave two items "
+                f"the same rank ({self.where}). "
+                + ("Check their coding." if self.scoring else f"If they are ratings or ticks, {remedy}.")
+            )
+        if not self.count:
+            return None
+        return Notice(
+            "tied_ranks",
+            f"In the ranking of {some(self.names, 2)}, ",
+            Count(self.count, "respondent"),
+            " gave two items the same rank. The order of their other items was used.",
+            severity="info",
+            columns=self.names,
+        )
+
+
 def read_ranks(table: Table, items: tuple[RankedItem, ...]) -> Array:
     """Everyone's ranks, of shape (items, respondents). A few ties are counted, and many refused."""
     rows = []
@@ -186,31 +225,12 @@ def read_ranks(table: Table, items: tuple[RankedItem, ...]) -> Array:
             with problems.gather():
                 rows.append(item.ranks(table))
     ranks = np.stack(rows)
-    names = [item.column for item in items]
     tied = has_ties(ranks)
-    count = int(tied.sum())
     weights = np.ones(len(table)) if table.weights is None else table.weights
-    share = weights @ tied / (weights @ (ranks > BLANK).any(axis=0) or 1)
-    if count > _FEW_TIED and share > _MOST_TIED:
-        remedy = either(
-            "model them with Ordinal or Categorical", "pass --type COLUMN=rating or COLUMN=nominal"
-        )
-        raise DataError(
-            f"Columns {some(names)} are no ranking: {share:.0%} of those who answered gave two items "
-            f"the same rank ({table.rows.name or 'row'} {some(table.rows[tied])}). "
-            + ("Check their coding." if table.scoring else f"If they are ratings or ticks, {remedy}.")
-        )
-    if count:
-        table.note(
-            Notice(
-                "tied_ranks",
-                f"In the ranking of {some(names, 2)}, ",
-                Count(count, "respondent"),
-                " gave two items the same rank. The order of their other items was used.",
-                severity="info",
-                columns=names,
-            )
-        )
+    names = tuple(item.column for item in items)
+    answered = weights @ (ranks > BLANK).any(axis=0)
+    where = f"{table.rows.name or 'row'} {some(table.rows[tied])}" if tied.any() else ""
+    table.weigh(names[0], _Ties(names, int(tied.sum()), weights @ tied, answered, where, table.scoring))
     return ranks
 
 

@@ -5,6 +5,8 @@ the functions below, so that users see only the members that are meant for them.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,11 +15,16 @@ import pandas as pd
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.base.notice import issue
+from bayesseg.base.options import listed
 from bayesseg.base.record import Saved
-from bayesseg.data.partitions import Partitions, Piece, is_partitioned
+from bayesseg.base.wording import some
+from bayesseg.data.expected import Translation
+from bayesseg.data.partitions import Partitions, Piece, combined, is_partitioned
+from bayesseg.data.pieces import WholeFile
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import Study
 from bayesseg.data.table import TableLike, TaskTables
+from bayesseg.data.waves import Trial
 from bayesseg.results.display import Displayed
 
 type NewData = TableLike | tuple[TableLike | None, TaskTables | None] | None
@@ -80,8 +87,7 @@ class Scorer(Saved, Displayed, ABC):
                 raise DataError("Give one table as data, or the pair (data, tasks) without tasks=.")
             data, tasks = data
         if is_partitioned(data, tasks):
-            names = (*self.columns, *self.task_columns)
-            return self._lazy_membership(Partitions.of(data, tasks, self.roles, names), partial)
+            return self._lazy_membership(Partitions.of(data, tasks, self.roles, columns_read(self)), partial)
         study = self._read(data, tasks, partial=partial)
         probabilities = self._score(study)
         issue(study.notes)
@@ -110,6 +116,32 @@ class Scorer(Saved, Displayed, ABC):
         """
         return likeliest(self.predict_proba(data, tasks=tasks, partial=partial))
 
+    def trusting(self, columns: Sequence[Name] | Name) -> Self:
+        """Vouch for columns whose numbers have changed so much that they would be refused as recoded.
+
+        Parameters
+        ----------
+        columns : list of hashable
+            Those that you have checked to mean what they did in the fit.
+
+        Returns
+        -------
+        Segmentation, TypingTool or Bridge
+            A copy that takes their numbers as they come.
+
+        Examples
+        --------
+        >>> people = bs.datasets.coffee(300)
+        >>> fit = bs.LatentClass(["channel", "age"]).fit(people, k=2, starts=5)
+        >>> len(fit.trusting(["age"]).predict(people.assign(age=people["age"] + 100)))
+        300
+        """
+        read = columns_read(self)
+        if unknown := [name for name in listed(columns) if name not in read]:
+            raise DataError(f"The model reads no column {some(unknown)}. Check the spelling.")
+        roles = replace(self.roles, trusted=(*self.roles.trusted, *listed(columns)))
+        return replace(self, roles=roles)  # type: ignore[type-var]
+
     @abstractmethod
     def _read(self, data: TableLike | None, tasks: TaskTables | None, *, partial: bool = False) -> Study:
         """New respondents as a study to score."""
@@ -127,17 +159,51 @@ class Scorer(Saved, Displayed, ABC):
         return self
 
     def _lazy_membership(self, partitions: Partitions, partial: bool = False) -> Any:
-        """A Dask DataFrame of memberships. Each partition gives its warnings and refusals when it is computed."""
+        """A Dask DataFrame of memberships. When it is computed, a first pass judges all the partitions together."""
         import dask.dataframe
 
         rule = self._without_respondents()
 
-        def score(piece: Piece) -> pd.DataFrame:
-            people, tasks = piece
-            return rule.predict_proba(people, tasks=tasks or None, partial=partial)
+        def try_out(piece: Piece) -> Trial:
+            whole = WholeFile(tuple, None)
+            study = rule._read(*_as_part_of(whole, piece), partial=partial)
+            rule._score(study)
+            return Trial.of(whole, study.translations)
 
+        def settle(trial: Trial) -> dict[Name, Translation]:
+            found, notices = trial.settled(rule.roles)
+            issue(notices)
+            return found
+
+        def score(piece: Piece, translations: dict[Name, Translation]) -> pd.DataFrame:
+            whole = WholeFile(tuple, None)
+            whole.translations = translations
+            people, tasks = _as_part_of(whole, piece)
+            return rule.predict_proba(people, tasks=tasks, partial=partial)
+
+        trials = [dask.delayed(try_out)(piece) for piece in partitions.rereading]
+        verdict = dask.delayed(settle)(combined(trials, Trial.together))
+        scored = [dask.delayed(score)(piece, verdict) for piece in partitions.pieces]
         meta = pd.DataFrame(np.empty((0, self.k)), partitions.empty_index, self.segments)
-        return dask.dataframe.from_delayed(partitions.map(score), meta=meta, verify_meta=False)
+        return dask.dataframe.from_delayed(scored, meta=meta, verify_meta=False)
+
+
+def _as_part_of(whole: WholeFile, piece: Piece) -> tuple[pd.DataFrame | None, dict[str, pd.DataFrame] | None]:
+    def marked(frame: pd.DataFrame) -> pd.DataFrame:
+        frame = frame.copy(deep=False)
+        frame.attrs["whole"] = whole
+        return frame
+
+    people, tasks = piece
+    return None if people is None else marked(people), {
+        name: marked(each) for name, each in tasks.items()
+    } or None
+
+
+def columns_read(scorer: Scorer) -> tuple[Name, ...]:
+    """The columns of any table that a rule reads, and those from which its layouts and recodes make them."""
+    sources = (name for layout in scorer.roles.layouts_for(scorer.columns) for name in layout.sources)
+    return tuple(dict.fromkeys([*scorer.columns, *scorer.task_columns, *sources]))
 
 
 def read_study(

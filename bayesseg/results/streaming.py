@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 import pandas as pd
 
-from bayesseg.base.notice import SegmentationWarning, issue
+from bayesseg.base.notice import Notice, SegmentationWarning, issue
+from bayesseg.data.census import Census, added
 from bayesseg.data.pieces import WholeFile
-from bayesseg.results.scorer import Scorer
+from bayesseg.data.waves import settled
+from bayesseg.results.scorer import Scorer, read_study
 
 
 def scored_pieces(
@@ -18,6 +20,7 @@ def scored_pieces(
     Some refusals come only after the last piece, so nothing should be kept until then.
     """
     with WholeFile(read, model.roles.id) as whole:
+        _settle(model, whole, read, partial)
         for piece in whole.pieces():
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", SegmentationWarning)
@@ -27,3 +30,22 @@ def scored_pieces(
                     whole.notes.add(warning.message.notice)
             yield piece, membership
         issue(whole.notes)
+
+
+def _settle(
+    model: Scorer, whole: WholeFile, read: Callable[[], Iterable[pd.DataFrame]], partial: bool
+) -> None:
+    """A first pass, which settles how the file's columns are written, or refuses them."""
+    census: Census = {}
+    roles = None
+    with warnings.catch_warnings(action="ignore"):  # the second pass gives those of reading
+        for piece in read():
+            piece.attrs["whole"] = whole
+            roles = read_study(model, piece, partial=partial).roles
+            if not roles.expected:
+                return
+            census = added(census, whole.census)
+    notices: list[Notice] = []
+    whole.translations = {} if roles is None else settled(census, roles, notices)
+    for notice in notices:
+        whole.notes.add(notice)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayesseg as bs
-from bayesseg.data.ranges import strayed, usual_range
+from bayesseg.data.ranges import Strayed, usual_range
 
 ITEMS = list("abcdef")
 
@@ -106,38 +106,39 @@ def test_labels_stay_text(survey, fit, tmp_path):
 
 
 @pytest.mark.parametrize("column", ["x", "age"])
-def test_a_change_of_units_is_pointed_out(survey, mixed, tmp_path, column):
+def test_a_change_of_units_is_refused(survey, mixed, tmp_path, column):
     mixed.save(tmp_path / "model.nc", respondents=False)
     centroids = bs.KCentroids(["x", "y", "age"]).fit(survey, k=2)
     for model in (mixed, bs.load(tmp_path / "model.nc"), centroids):
         for factor in (100, 0.01):
-            with pytest.warns(bs.SegmentationWarning, match=f"'{column}' lies outside its fitted range"):
+            with pytest.raises(bs.DataError, match=f"'{column}' lies far from"):
                 model.predict(survey.assign(**{column: survey[column] * factor}))
 
 
 def test_a_typing_tool_notices_a_change_of_units(survey):
     tool = bs.typing_tool(bs.KCentroids(["x", "y"]).fit(survey, k=2), questions=2)
-    with pytest.warns(bs.SegmentationWarning, match="'x' lies outside its fitted range"):
-        tool.predict(survey.assign(x=survey["x"] / 100))
-    with pytest.raises(bs.DataError, match="study's units"):
-        tool.predict(survey.assign(x=survey["x"] * 100))
+    for factor in (100, 0.01):
+        with pytest.raises(bs.DataError, match="'x' lies far from"):
+            tool.predict(survey.assign(x=survey["x"] * factor))
 
 
-def test_other_codes_for_a_distance_are_pointed_out(survey):
-    with pytest.warns(bs.SegmentationWarning, match="'a' lies outside its fitted range of 0 to 1"):
+def test_other_codes_for_a_distance_are_refused(survey):
+    with pytest.raises(bs.DataError, match="'a' has shifted codes"):
         bs.KCentroids(ITEMS).fit(survey, k=2).predict(survey.assign(a=survey["a"] + 1))
 
 
-def test_prices_in_other_units_are_pointed_out(fit):
+def test_prices_in_other_units_are_refused(fit):
     rng = np.random.default_rng(0)
     tasks = pd.DataFrame({"id": np.arange(600) // 6, "task": np.arange(600) // 2, "chosen": [1, 0] * 300})
     tasks["price"] = rng.choice([1.5, 2.0, 3.5], 600)
-    with pytest.warns(bs.SegmentationWarning, match="'price' lies outside"):
+    with pytest.raises(bs.DataError, match="'price' lies far from"):
         fit(None, bs.Choice(["price"]), tasks=tasks).predict(tasks=tasks.assign(price=tasks["price"] * 100))
 
 
 def test_more_of_the_same_people_are_seldom_pointed_out():
     rng = np.random.default_rng(1)
     fitted, new = rng.lognormal(size=(1000, 300)), rng.lognormal(size=(1000, 40))
-    alarms = [strayed("x", later, usual_range(first)) for first, later in zip(fitted, new, strict=True)]
+    alarms = [
+        Strayed.of(later, usual_range(first)).verdict("x") for first, later in zip(fitted, new, strict=True)
+    ]
     assert sum(map(bool, alarms)) <= 2
