@@ -20,6 +20,7 @@ from bayesseg.columns.layouts import TickList
 from bayesseg.customers.summary import SHARE_PREFIX
 from bayesseg.data.files.reading import first_rows, read_to_copy
 from bayesseg.data.ids import is_respondent_id
+from bayesseg.data.prepared import Replacing
 from bayesseg.families.tasks.rows import refuse_unknown_policy
 from bayesseg.loading.load import load
 from bayesseg.results.scorer import Scorer, columns_read, read_study, with_invalid_tasks
@@ -107,7 +108,11 @@ def _kept_as_text(scorer: Scorer) -> list[str]:
     """The columns that a reader would spoil: it blanks an "N/A" among numbers, and takes ticks ``1,3`` for 1.3."""
     variables = getattr(scorer, "variables", ())
     apart = [variable.name for variable in variables if apart_among_numbers(variable.levels)]
-    lists = [each.column for each in scorer.roles.layouts_for(scorer.columns) if isinstance(each, TickList)]
+    layouts = [
+        each.layouts[0] if isinstance(each, Replacing) else each
+        for each in scorer.roles.layouts_for(scorer.columns)
+    ]
+    lists = [each.column for each in layouts if isinstance(each, TickList)]
     return list(map(str, [*apart, *lists]))
 
 

@@ -31,7 +31,7 @@ from bayesseg.data.expecting import expectations
 from bayesseg.data.layout import Layout
 from bayesseg.data.listed_codes import as_listed
 from bayesseg.data.missing_codes import UnlistedCodes
-from bayesseg.data.prepared import Skipping, TopBox, as_attrs, recodes_in
+from bayesseg.data.prepared import Replacing, Skipping, TopBox, as_attrs, recodes_in
 from bayesseg.data.roles import Missing, Roles
 from bayesseg.data.study import Study
 from bayesseg.data.table import Table, TableLike
@@ -134,11 +134,11 @@ def prepare(
                 recodes.append(Skipping(name, [plain_label(code) for code in table.column(name).missing]))
         for name, ticks in combine.items():
             with problems.gather():
-                recodes.append(_any_tick(table, name, ticks))
+                recodes.append(_replacing(table, _any_tick(table, name, ticks)))
                 added |= _derived(table, recodes[-1])
         for name, stated in lists.items():
             with problems.gather():
-                recodes.append(_tick_list(table, name, stated))
+                recodes.append(_replacing(table, _tick_list(table, name, stated)))
                 added |= _derived(table, recodes[-1])
         with problems.gather():
             flags = _flags(study, listed(straight_lining), mostly_empty)
@@ -161,6 +161,12 @@ def prepare(
 
 def _indicator(yes: Array, answered: Array) -> IntegerArray:
     return IntegerArray(yes.astype(np.int8), ~answered)
+
+
+def _replacing(table: Table, layout: Layout) -> Replacing:
+    gaps = [tuple(map(plain_label, table.column(name).missing)) for name in layout.sources]
+    unread, answers = table.unread_by(layout) or (0, 0)
+    return Replacing([layout], gaps, unread / max(answers, 1))
 
 
 def _derived(table: Table, layout: Layout) -> dict[Name, IntegerArray]:
@@ -215,17 +221,18 @@ def _boxed(table: Table, levels: Levels, is_top: Array, also_top: Sequence[Any] 
     column = table.column(name)
     position = levels.encode(table)
     values = _indicator(np.isin(position, np.flatnonzero(is_top)), position >= 0)
-    of_value = np.full(len(column.distinct.values) + 1, -2)
-    of_value[column.distinct.codes] = position
-    box_of = [(answer, None) for answer in column.missing] + [(answer, 1) for answer in also_top]
-    answers = [
-        *zip(levels.labels, range(len(is_top)), strict=True),
-        *zip(column.distinct.values, of_value, strict=False),
-    ]
-    box_of += [(answer, None if at < 0 else int(is_top[at])) for answer, at in answers if at > -2]
-    label_of = {answer_key(code): label for label, code in codes.items()}
-    forms = {digest(name, codes.get(each, label_of.get(answer_key(each), each))): box for each, box in box_of}
-    forms |= {digest(name, each): box for each, box in box_of}
+    box_of: dict[Any, int | None] = dict.fromkeys(column.missing)
+    box_of |= dict.fromkeys(also_top, 1)
+    box_of |= zip(levels.labels, map(int, is_top), strict=True)
+    # The answers as they were spelled, each with the box of its first row.
+    for value, row in zip(*np.unique(column.distinct.codes, return_index=True), strict=True):
+        if value >= 0:
+            box_of[column.distinct.values[value]] = int(is_top[position[row]]) if position[row] >= 0 else None
+    # A label stands for its code too, and a code for its label.
+    other_form: dict[str, Any] = {answer_key(code): label for label, code in codes.items()}
+    other_form |= {answer_key(label): code for label, code in codes.items()}
+    forms = {digest(name, other_form.get(answer_key(each), each)): box for each, box in box_of.items()}
+    forms |= {digest(name, each): box for each, box in box_of.items()}
     top, others, gaps = (sorted(form for form in forms if forms[form] == box) for box in (1, 0, None))
     return TopBox(name, top, others, gaps), values
 

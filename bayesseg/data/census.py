@@ -196,6 +196,7 @@ def _count_sizes(counts: ColumnCensus, numbers: Array, spread: Spread) -> None:
     counts.logs = np.array([len(logs), logs.sum(), logs @ logs])
     counts.cells.update(
         {
+            "infinite": int(np.isinf(numbers).sum()),
             "wild": int(is_wild.sum()),
             "outside": int(is_outside.sum()),
             "unusual": int(((numbers < spread.usual[0]) | (numbers > spread.usual[1]) | is_outside).sum()),

@@ -6,6 +6,7 @@ neither a small wave nor a huge one is refused for its size. `benchmarks/waves.p
 """
 
 import math
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -56,6 +57,7 @@ _REVERSED = "seems to be coded in reverse"
 _OTHER_SCALE = "is on a scale with another number of points"
 _OTHER_UNITS = "lies far from its fitted numbers, as if in other units or codes"
 _OTHER_MARKS = "no longer marks yes and no as it did"
+_GAPS_OR_NO = "is now blank both for no and for those who were not asked, whom the fit told apart"
 _OFF_SCALE = "has many answers that were no points of its scale when its top box was made"
 _UNREAD = "holds answers that the fit cannot place, as if they had other codes or wordings"
 
@@ -73,6 +75,16 @@ def refuse_changes(census: Census, roles: Roles, translations: Mapping[Name, Tra
         if not faults[name] and _has_bare_numbers(expected, census[name], translations.get(name))
     }
     faults |= dict(_changed_scales(in_numbers, census))
+    for name, expected in judged.items():
+        box, blank = expected.box, translations.get(name, Translation()).blank
+        if (
+            box
+            and blank is not None
+            and blank == box.no
+            and box.gap_share > _ALIKE
+            and name not in roles.filters
+        ):
+            faults[name] = _GAPS_OR_NO
     known = {name for name, fault in faults.items() if fault} | set(roles.trusted)
     faults |= dict.fromkeys(_against_partners(in_numbers, census, known), _REVERSED)
     by_fault: dict[str, list[Name]] = defaultdict(list)
@@ -90,7 +102,9 @@ def refuse_changes(census: Census, roles: Roles, translations: Mapping[Name, Tra
 
 
 def _refusal(names: Sequence[Name], fault: str) -> DataError:
-    trust = either(f"score with .trusting({list(names)!r})", "name it in --trust")
+    trust = either(
+        f"score with .trusting({list(names)!r})", f"pass --trust {shlex.quote(','.join(map(str, names)))}"
+    )
     return DataError(
         f"Column {some(names)} {fault}. Recode it as it was for the fit. If you have checked that it means the "
         f"same, and these people really are so different, {trust}."
@@ -146,6 +160,8 @@ def _exceeds(count: float, total: float, share: float, usual: float = _NEW_ANSWE
 def _moved_numbers(expected: Expected, spread: Spread, counts: ColumnCensus) -> str | None:
     cells = counts.cells
     by_chance = max(_NEW_ANSWERS, 2 / spread.count)
+    if _exceeds(cells["infinite"], cells["numbers"], 1 / 2):
+        return "is mostly infinite"
     if expected.shares and _has_more_points(expected.shares, counts):
         return _OTHER_SCALE
     # Codes for no answer are gaps, unless there is hardly anything else.
@@ -163,6 +179,8 @@ def _moved_numbers(expected: Expected, spread: Spread, counts: ColumnCensus) -> 
         return _OTHER_UNITS
     if not codes and not expected.shares and _is_rescaled(spread, counts):
         return _OTHER_UNITS
+    if expected.designed and cells["wild"]:
+        return f"has numbers outside {spread.possible[0]:g} to {spread.possible[1]:g}, far from all the fitted ones"
     if crowds := _crowds(spread, counts):
         return f"has a crowd at {some(crowds)}, which looks like a code for no answer and should be blank"
     return None

@@ -81,6 +81,10 @@ class Box(Saved, kind="box"):
     yes_share: float
     no_share: float
 
+    @property
+    def gap_share(self) -> float:
+        return max(1 - self.yes_share - self.no_share, 0)
+
 
 @dataclass(frozen=True)
 class Expected(Saved, kind="expected"):
@@ -103,6 +107,8 @@ class Expected(Saved, kind="expected"):
     box : Box or None
     unread : float
         For the first column that a layout reads, the share of the answers that it could not place.
+    designed : bool
+        Whether it is a task's column, in which a wild number cannot be left out.
     """
 
     codes: Mapping[str, float] = field(default_factory=dict)
@@ -114,10 +120,11 @@ class Expected(Saved, kind="expected"):
     correlation: float = 0.0
     box: Box | None = None
     unread: float = 0.0
+    designed: bool = False
 
 
 @dataclass(frozen=True)
-class Translation(Saved, kind="translation"):
+class Translation:
     """How one column of a wave becomes what the fit saw.
 
     Attributes

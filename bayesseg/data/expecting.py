@@ -8,7 +8,7 @@ from itertools import batched
 import numpy as np
 
 from bayesseg.base.arrays import Array, Name
-from bayesseg.base.limits import FEWEST_PEOPLE, LARGEST_NUMBER
+from bayesseg.base.limits import FEWEST_PEOPLE, LARGEST_NUMBER, SMALLEST_NUMBER
 from bayesseg.data.census import has_percent_signs, numbers_of
 from bayesseg.data.column import Column, answer_key, digest
 from bayesseg.data.expected import INFLATION, Box, Expected, Spread
@@ -30,6 +30,8 @@ _WEAKEST = 0.1
 _NEIGHBOURS = 200
 # So many rows give a correlation to within 0.02.
 _ROWS = 5000
+# A mean and an sd are kept to so many steps, which is more than any check needs.
+_STEPS_PER_SD = 20
 # Bounds the work of finding that a column has more than two answers.
 _MOST_SPELLINGS = 20
 
@@ -94,7 +96,8 @@ def _box(table: Table, column: Column, numbers: Array | None) -> Box | None:
         return None
     # A box that is its file's 0 or 1 is one in any language.
     codes = table.codes_of(column.name)
-    yes, no = {}, {}
+    yes: dict[object, int] = {}
+    no: dict[object, int] = {}
     for value, count in zip(column.distinct.values, column.distinct.counts(), strict=True):
         if count:
             is_unticked = is_no(answer_key(value)) or codes.get(value) == 0
@@ -151,10 +154,12 @@ def _spread(numbers: Array, shares: Mapping[int, float]) -> Spread | None:
         # The very next point may be one that nobody happened to choose.
         floor = low - 1 if shares.get(int(low), 0) >= _HEAVY_END and low > 0 else floor
         ceiling = high + 1 if shares.get(int(high), 0) >= _HEAVY_END and (low or high > 3) else ceiling
+    # The exact mean of an amount that one person had would give it away.
+    step = _one_digit(max(central.std(), SMALLEST_NUMBER)) / _STEPS_PER_SD
     return Spread(
         count=len(numbers),
-        mean=float(central.mean()),
-        sd=float(central.std()),
+        mean=round(central.mean() / step) * step,
+        sd=max(round(central.std() / step), 1) * step,
         usual=usual,
         sizes=(0.0, math.inf) if is_rare else (_one_digit(smallest), 2 * _one_digit(largest)),
         possible=(floor, ceiling),

@@ -19,7 +19,7 @@ class Layout(Saved):
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            if not isinstance(value := getattr(self, field.name), str | int):
+            if not isinstance(value := getattr(self, field.name), str | int | float):
                 object.__setattr__(self, field.name, listed(value))
 
     @property

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
-from bayesseg.base.arrays import Name
+from bayesseg.base.arrays import Array, Name
 from bayesseg.base.record import from_record, to_record
+from bayesseg.data.column import Column
 from bayesseg.data.expected import Expected
 from bayesseg.data.layout import Layout
 
@@ -48,6 +49,42 @@ class Skipping(InPlace, kind="skipping"):
     """Blanks, and the answers in `gaps`, became a level of their own."""
 
     gaps: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Replacing(Layout, kind="replacing"):
+    """A layout whose sources were removed, with what a fit can then no longer learn of them.
+
+    Attributes
+    ----------
+    layouts : tuple of one Layout
+    gaps : tuple of tuple
+        Each source's codes for no answer.
+    unread_share : float
+        Of the answers, those that it could not place.
+    """
+
+    layouts: Sequence[Layout]
+    gaps: Sequence[Sequence[Any]]
+    unread_share: float
+
+    @property
+    def sources(self) -> tuple[Name, ...]:
+        return self.layouts[0].sources
+
+    @property
+    def derived(self) -> tuple[Name, ...]:
+        return self.layouts[0].derived
+
+    def derive(self, sources: Sequence[Column]) -> list[Any]:
+        return self.layouts[0].derive(self._with_gaps(sources))
+
+    def unread(self, sources: Sequence[Column]) -> Array:
+        return self.layouts[0].unread(self._with_gaps(sources))
+
+    def _with_gaps(self, sources: Sequence[Column]) -> list[Column]:
+        pairs = zip(sources, self.gaps, strict=True)
+        return [replace(column, missing=(*column.missing, *gaps)) for column, gaps in pairs]
 
 
 def recodes_in(frame: pd.DataFrame) -> tuple[Layout, ...]:

@@ -95,7 +95,7 @@ def _spellings(box: Box, counts: ColumnCensus, blank_is_no: bool) -> dict[str, o
     has_no = cells["no"] or cells["other no"] or blank_is_no or box.no is None
     if not (respelled and has_no) or cells["other"] > (1 - _NEARLY_ALL) * respelled:
         return {}
-    return dict.fromkeys(YES, box.yes) | dict.fromkeys(NO, box.no)
+    return dict.fromkeys(YES, box.yes) | dict.fromkeys(NO, 0 if box.no is None else box.no)
 
 
 def _with_blank_for_no(census: Census, boxes: Mapping[Name, Box], notes: list[Notice]) -> list[Name]:
@@ -129,7 +129,7 @@ def _with_blank_for_no(census: Census, boxes: Mapping[Name, Box], notes: list[No
 def _evidence_of_blank_for_no(box: Box, counts: ColumnCensus) -> tuple[float, float]:
     """In log odds: that so many answers hold no "no", and that there are so many blanks."""
     ticks, blanks = counts.cells["yes"] + counts.cells["other yes"], counts.cells["blank"]
-    gaps = max(1 - box.yes_share - box.no_share, 0)
+    gaps = box.gap_share
     of_ticks = ticks * math.log(1 + box.no_share / box.yes_share)
     # A list of owners has no "no" either, but it has no more blanks than the fit had.
     if blanks < (gaps + box.no_share / 4) * (ticks + blanks):

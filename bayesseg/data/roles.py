@@ -28,8 +28,9 @@ class Roles(Saved, kind="roles"):
 
     `types` declares columns: each as one of `TYPES` or, for a rating, as its points from low to high.
     For scoring, `foreign` holds each numeric column's `foreign_codes`, and `usual` its `usual_range`.
-    `expected` says how each column was written and distributed, `recodes` what `prepare` had done to the data, and
-    `trusted` which columns the user vouches for however they have changed.
+    `expected` says how each column was written and distributed, `recodes` what `prepare` had done to the data,
+    `missing_ranges` which numbers the fitted file declared missing, and `trusted` which columns the user vouches
+    for however they have changed.
     """
 
     id: Name | None = None
@@ -45,6 +46,7 @@ class Roles(Saved, kind="roles"):
     layouts: tuple[Layout, ...] = ()
     expected: Mapping[Name, Expected] = field(default_factory=dict, compare=False, repr=False)
     recodes: tuple[Layout, ...] = field(default=(), compare=False, repr=False)
+    missing_ranges: Mapping[Name, Any] = field(default_factory=dict, compare=False, repr=False)
     trusted: tuple[Name, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -122,6 +124,7 @@ class Roles(Saved, kind="roles"):
             usual=learned.usual,
             expected=learned.expected,
             recodes=learned.recodes,
+            missing_ranges=learned.missing_ranges,
         )
 
     def for_screener(self) -> Self:

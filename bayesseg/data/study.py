@@ -116,7 +116,8 @@ class Study(Saved, kind="study"):
                     with problems.gather():
                         frame[name] = _one_per_person(frames[holder][name], persons[holder], index)
         if not scoring:
-            roles = replace(roles, recodes=recodes_in(frame) or roles.recodes)
+            ranges = frame.attrs.get("missing_ranges", roles.missing_ranges)
+            roles = replace(roles, recodes=recodes_in(frame) or roles.recodes, missing_ranges=ranges)
         translations = {}
         if scoring and roles.expected:
             people = Table(frame, frame.index, roles, [], given=given or None, scoring=True)
@@ -251,6 +252,11 @@ class Study(Saved, kind="study"):
             self.roles,
             expected=self._expected[key],
             recodes=tuple(recodes),
+            missing_ranges={
+                name: ranges
+                for name, ranges in self.roles.missing_ranges.items()
+                if name in self._expected[key]
+            },
             foreign={name: codes for name in names if (codes := self._bounds[name][0])},
             usual={name: usual for name in names if (usual := self._bounds[name][1])},
         )

@@ -18,7 +18,7 @@ from bayesseg.base.notice import Count, Notice, Severity
 from bayesseg.base.remedies import keyword
 from bayesseg.base.wording import some
 from bayesseg.data.column import Column, answer_key
-from bayesseg.data.expected import Spread, Translation
+from bayesseg.data.expected import SKIPPED, Spread, Translation
 from bayesseg.data.layout import Filter, Layout
 from bayesseg.data.listed_codes import ListedCodes, labelled_codes
 from bayesseg.data.pieces import Blank, Evidence, WholeFile
@@ -153,7 +153,7 @@ class Table:
         series = self._series(name)
         missing = self._missing_in(name)
         if not self.roles.trusts(name):
-            missing += tuple(self._labelled_codes(name, series))
+            missing += (*self._labelled_codes(name, series), *self._declared_missing(name, series))
         return Column(name, series, self.rows, missing, whole=self.whole)
 
     def weigh(self, name: Name, evidence: Evidence) -> None:
@@ -205,9 +205,12 @@ class Table:
         if not trusted:
             missing += tuple(self._labelled_codes(name, series))
         if self.scoring and not trusted:
+            missing += self._declared_missing(name, series)
             missing += self._new_missing_codes(name, series, missing)
         spread = self.roles.expected[name].spread if name in self.roles.expected else None
-        is_screened = spread is not None and not trusted and name not in self.roles.trusted
+        is_screened = spread is not None and not (
+            trusted or name in self.roles.trusted or self.roles.expected[name].designed
+        )
         screen = partial(self._without_wild, name, spread) if spread is not None and is_screened else None
         return Column(name, series, self.rows, missing, trusted, self.whole, screen)
 
@@ -225,14 +228,16 @@ class Table:
                 series = Translation(numbers).applied(Column(name, series, self.rows), {}, self.given)
         if translation is None:
             return series
-        missing = self.as_given(name).missing if translation.factor != 1 else ()
+        missing = (
+            self.as_given(name).missing if translation.factor != 1 or translation.blank == SKIPPED else ()
+        )
         return translation.applied(
             Column(name, series, self.rows, missing, whole=self.whole), codes, self.given
         )
 
     def _without_wild(self, name: Name, spread: Spread, numbers: Array) -> Array:
-        """One slip must not decide a segment. The researcher wrote a task's numbers, which are taken as they are."""
-        if name in self._design or not (is_wild := spread.are_wild(numbers)).any():
+        """One slip must not decide a segment."""
+        if not (is_wild := spread.are_wild(numbers)).any():
             return numbers
         notice = Notice(
             "wild_values",
@@ -296,6 +301,14 @@ class Table:
             name in self._design or name in self.roles.reserved or self.roles.type_of(name) == "nominal"
         )
         return {} if is_other else labelled_codes(series, self.codes_of(name))
+
+    def _declared_missing(self, name: Name, series: pd.Series) -> tuple[float, ...]:
+        """The numbers in a column without labels of its own that the fitted file declared missing."""
+        ranges = self.roles.missing_ranges.get(name)
+        if not ranges or series.dtype.kind in "mM" or self.own_codes(name):
+            return ()
+        numbers = pd.to_numeric(pd.Series(series.unique(), dtype=object), errors="coerce")
+        return tuple(number for low, high in ranges for number in numbers[numbers.between(low, high)])
 
     def _listed_codes(self) -> ListedCodes:
         if ListedCodes not in self.findings:

@@ -14,7 +14,7 @@ from bayesseg.data.changes import refuse_changes
 from bayesseg.data.expected import Expected, Translation
 from bayesseg.data.expecting import expectations
 from bayesseg.data.pieces import Findings, WholeFile, pooled, verdicts
-from bayesseg.data.prepared import TopBox
+from bayesseg.data.prepared import Replacing, TopBox
 from bayesseg.data.readings import translations
 from bayesseg.data.roles import Roles
 from bayesseg.data.table import Table
@@ -36,15 +36,14 @@ def expected_of_wave(
         table.mark_design(in_tasks)
         # The researcher chooses a design's levels and how often each is shown, so only its units are expected.
         for name, each in expectations(table, in_tasks, nominal).items():
-            is_amount = each.spread is not None and not each.shares and not _is_serial(table, name)
+            is_amount = each.spread is not None and not _is_serial(table, name)
             spread = each.spread if is_amount else None
-            expected[name] = Expected(each.codes, each.stored_as, spread=spread)
+            expected[name] = Expected(each.codes, each.stored_as, spread=spread, designed=True)
     for layout in layouts:
         first = expected.setdefault(layout.sources[0], Expected())
-        if counts := people.unread_by(layout):
-            expected[layout.sources[0]] = replace(
-                first, unread=max(first.unread, counts[0] / max(counts[1], 1))
-            )
+        unread, answers = people.unread_by(layout) or (0, 0)
+        share = layout.unread_share if isinstance(layout, Replacing) else unread / max(answers, 1)
+        expected[layout.sources[0]] = replace(first, unread=max(first.unread, share))
     return expected
 
 
@@ -54,7 +53,7 @@ def _is_serial(table: Table, name: Name) -> bool:
     if not column.holds_numbers():
         return True
     values, _ = column.tally
-    return bool(column.is_whole and values[-1] - values[0] < 2 * len(values))
+    return bool(column.is_whole and values[-1] - values[0] < 1.2 * len(values))
 
 
 def read_wave(people: Table, tasks: Sequence[Table], notes: list[Notice]) -> dict[Name, Translation]:

@@ -228,9 +228,11 @@ def read_ranks(table: Table, items: tuple[RankedItem, ...]) -> Array:
     tied = has_ties(ranks)
     weights = np.ones(len(table)) if table.weights is None else table.weights
     names = tuple(item.column for item in items)
-    answered = weights @ (ranks > BLANK).any(axis=0)
+    answered = float(weights @ (ranks > BLANK).any(axis=0))
     where = f"{table.rows.name or 'row'} {some(table.rows[tied])}" if tied.any() else ""
-    table.weigh(names[0], _Ties(names, int(tied.sum()), weights @ tied, answered, where, table.scoring))
+    table.weigh(
+        names[0], _Ties(names, int(tied.sum()), float(weights @ tied), answered, where, table.scoring)
+    )
     return ranks
 
 

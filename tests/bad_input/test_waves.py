@@ -194,6 +194,12 @@ def test_real_gaps_in_boxes_stay_gaps(bare):
     np.testing.assert_allclose(fit.predict_proba(owners)[:3], without)
 
 
+def test_blanks_that_may_be_no_or_not_asked_are_refused(bare):
+    boxes = bare[TICKS].mask(bare["q1"] > 3)
+    with pytest.raises(bs.DataError, match="both for no and"):
+        lca(boxes, [bs.Categorical(TICKS)]).predict(boxes.where(boxes == 1))
+
+
 def test_a_labelled_code_stays_missing_without_its_label(bare):
     data = bare[["age", "price"]].assign(age=bare["age"].mask(bare.index < 20, 99))
     plain = data.copy()
@@ -317,3 +323,40 @@ def test_ranks_from_the_other_end_are_refused():
     for wave in (5 - ranks, ranks - 1):
         with pytest.raises(bs.DataError):
             fit.predict(wave)
+
+
+def test_a_model_of_an_spss_file_scores_a_csv_of_its_codes(bare, tmp_path):
+    import pyreadstat
+
+    codes = bare[[*RATINGS, "age"]].fillna(6).assign(age=bare["age"].mask(bare.index < 4, 99))
+    pyreadstat.write_sav(
+        codes,
+        tmp_path / "study.sav",
+        variable_value_labels={name: {1: "Jamais", 5: "Toujours", 6: "NSP"} for name in RATINGS},
+        variable_measure=dict.fromkeys(RATINGS, "ordinal"),
+        missing_ranges={"age": [{"lo": 97, "hi": 99}]} | {name: [6] for name in RATINGS},
+    )
+    data = bs.read(tmp_path / "study.sav")
+    for fit in (lca(data, list(data)), bs.KCentroids(list(data)).fit(data, k=2, starts=2)):
+        fit.save(tmp_path / "model.nc", respondents=False)
+        scored, notices = heard(lambda: bs.load(tmp_path / "model.nc").predict_proba(codes))
+        np.testing.assert_allclose(scored, fit.membership, atol=1e-6)
+        assert notices == []
+
+
+def test_a_prepared_list_remembers_its_gaps_and_the_options_left_out(bare):
+    raw = pd.DataFrame({"had": lists(bare, DRINKS, ";").fillna("Aucun").mask(bare.index < 30, "Refus")})
+    prepared = bs.prepare(raw, split={"had": DRINKS[:3]}, missing=["Refus"])
+    fit = lca(prepared, [bs.Categorical(list(prepared))])
+    np.testing.assert_allclose(fit.predict_proba(raw), fit.membership)
+
+
+def test_a_mistyped_price_is_refused_and_a_rise_is_not():
+    rng = np.random.default_rng(8)
+    tasks = pd.DataFrame({"id": np.arange(600) // 6, "task": np.arange(600) // 2, "chosen": [1, 0] * 300})
+    tasks["price"] = rng.choice([2, 4, 6], 600)
+    fit = bs.LatentClass([bs.Choice(["price"])]).fit(tasks=tasks, k=1, method="em")
+    assert len(fit.predict(tasks=tasks.assign(price=tasks["price"] * 1.1, task=tasks["task"] + 9000))) == 100
+    for price in (tasks["price"] * 100, tasks["price"].mask(tasks.index == 5, 400)):
+        with pytest.raises(bs.DataError, match="'price'"):
+            fit.predict(tasks=tasks.assign(price=price))

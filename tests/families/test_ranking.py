@@ -187,7 +187,7 @@ def test_new_respondents_with_a_slip_or_without_a_column(full):
     np.testing.assert_allclose(full.predict_proba(among_the_rest), without)
     with pytest.warns(bs.SegmentationWarning, match="never saw"):
         np.testing.assert_allclose(full.predict_proba(new.head(2).assign(b=77)), without.head(2))
-    with pytest.raises(bs.DataError, match="never saw"):
+    with pytest.raises(bs.DataError, match="shifted codes"):
         full.predict(new + 10)
 
 
