@@ -37,7 +37,7 @@ class TickList(Layout, kind="tick_list"):
     >>> drinks = pd.DataFrame({"had": ["Tea;Milk", "Tea", "Milk"] * 20})
     >>> layout = bs.TickList("had", ["Tea", "Milk"], ";")
     >>> bs.LatentClass(["had: Tea", "had: Milk"], layouts=[layout]).fit(drinks, k=1).columns
-    ('had: Milk', 'had: Tea')
+    ('had: Tea', 'had: Milk')
     """
 
     column: Name

@@ -11,6 +11,7 @@ from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
 from bayesseg.data.column import Column, answer_key, digest
 from bayesseg.data.expected import Expected, Spread
+from bayesseg.data.missing_codes import are_no_answer_codes
 from bayesseg.data.prepared import TopBox, recodes_in
 from bayesseg.data.table import Table
 from bayesseg.data.vocabulary import is_no, is_yes, mentions_no_answer
@@ -197,7 +198,8 @@ def _count_sizes(counts: ColumnCensus, numbers: Array, spread: Spread) -> None:
     counts.cells.update(
         {
             "infinite": int(np.isinf(numbers).sum()),
-            "wild": int(is_wild.sum()),
+            "codes": int(are_no_answer_codes(numbers[is_wild | is_outside]).sum()),
+            "wild": int((~are_no_answer_codes(numbers[is_wild])).sum()),
             "outside": int(is_outside.sum()),
             "unusual": int(((numbers < spread.usual[0]) | (numbers > spread.usual[1]) | is_outside).sum()),
             "above": int((numbers > spread.usual[1]).sum()),

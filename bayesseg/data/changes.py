@@ -165,19 +165,15 @@ def _moved_numbers(expected: Expected, spread: Spread, counts: ColumnCensus) -> 
     if expected.shares and _has_more_points(expected.shares, counts):
         return _OTHER_SCALE
     # Codes for no answer are gaps, unless there is hardly anything else.
-    codes = sum(
-        count
-        for value, count in counts.values.items()
-        if is_usual_code(value) and spread.are_wild(np.array([value]))[0]
-    )
+    codes = cells["codes"]
     given = counts.logs[0] if counts.values[0] and spread.usual[0] <= 0 else cells["numbers"]
-    if _exceeds(cells["outside"], given, 1 / 2, by_chance) and (
-        given >= 2 * _CROWD_SIZE or codes < cells["outside"]
-    ):
+    if codes < cells["outside"] / 2 and _exceeds(cells["outside"], given, 1 / 2, by_chance):
         return _OTHER_UNITS
-    if _exceeds(cells["wild"] - codes, given, 2 * _ALIKE, by_chance):
+    if _exceeds(cells["wild"], given - codes, 2 * _ALIKE, by_chance):
         return _OTHER_UNITS
-    if not codes and not expected.shares and _is_rescaled(spread, counts):
+    if cells["numbers"] >= 2 * _CROWD_SIZE and 2 * codes > cells["numbers"]:
+        return "holds mostly numbers that look like codes for no answer, and should then be blank"
+    if codes <= _NEW_ANSWERS * given and not expected.shares and _is_rescaled(spread, counts):
         return _OTHER_UNITS
     if expected.designed and cells["wild"]:
         return f"has numbers outside {spread.possible[0]:g} to {spread.possible[1]:g}, far from all the fitted ones"

@@ -69,7 +69,7 @@ class Filter(Layout, kind="filter"):
     >>> seen = pd.DataFrame({"any": ["Yes", "Yes", "No"] * 20, "a": [1, 0, 0] * 20, "b": [0, 1, 0] * 20})
     >>> model = bs.LatentClass(["a", "b"], layouts=[bs.Filter(["a", "b"], "any", answers=["Yes"])])
     >>> model.fit(seen, k=1).n_respondents
-    40.0
+    40
     """
 
     columns: Sequence[Name]

@@ -102,6 +102,11 @@ def is_usual_code(number: float) -> bool:
     return number in _USUAL_CODES or number in range(_LOWEST_NEGATIVE_CODE, 0)
 
 
+def are_no_answer_codes(numbers: Array) -> Array:
+    """`is_usual_code` for many numbers."""
+    return np.isin(numbers, [*_USUAL_CODES, *range(_LOWEST_NEGATIVE_CODE, 0)])
+
+
 def find_sentinels(values: Array, counts: Array, *, scale: bool, metric: bool) -> list[float]:
     """The values of a column that look like codes for no answer.
 

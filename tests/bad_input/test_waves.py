@@ -149,6 +149,14 @@ def test_an_age_of_99_is_data_unless_a_crowd_has_it(scorers, bare):
         fit.predict(bare.assign(age=bare["age"].mask(bare.index < 40, 99)))
 
 
+def test_codes_for_no_answer_are_gaps_unless_they_are_most_of_a_column(scorers, bare):
+    fit = scorers["latent"]
+    coded, blank = (bare.assign(age=bare["age"].mask(bare.index < 150, code)) for code in (9999, np.nan))
+    np.testing.assert_allclose(fit.predict_proba(coded), fit.predict_proba(blank))
+    with pytest.raises(bs.DataError, match="codes for no answer"):
+        fit.predict(coded[:200])
+
+
 def test_one_message_covers_a_battery_and_its_remedy_works(scorers, bare):
     wave = recodings(5)["all ratings reversed"](bare)
     with pytest.raises(bs.DataError) as caught:
