@@ -55,10 +55,12 @@ class CombinedFit(RefittedFit, kind="combined_fit"):
         solutions = []
         for source in self.sources:
             # Each source reads the answers with its own missing codes, types and layouts.
-            roles = replace(source.roles, id=study.roles.id, foreign=study.roles.foreign)
-            source_study = replace(
-                study, roles=roles, frame=with_derived(study.frame, roles, True), scoring=True
+            roles = replace(
+                source.roles.expecting(study.roles), id=study.roles.id, trusted=study.roles.trusted
             )
+            # The recodes of `prepare` have been made already.
+            frame = with_derived(study.frame, replace(roles, recodes=()), True)
+            source_study = replace(study, roles=roles, frame=frame, scoring=True)
             solutions.append(score_study(source, source_study).argmax(axis=1))
             study.notes.extend(source_study.notes)
         return coassociation(np.array(solutions), _sizes(self.sources), self.votes)

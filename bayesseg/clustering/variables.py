@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import Problems
-from bayesseg.columns.codebook import describe
+from bayesseg.columns.describe import describe
 from bayesseg.columns.infer import SCALE_POINTS
 from bayesseg.columns.variable import Variable
 from bayesseg.data.measures import is_serial, usable_measures

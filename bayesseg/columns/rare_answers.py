@@ -1,7 +1,6 @@
 """Answers so rare that their label is somebody's own words or number, and what stands in for them in shared files."""
 
 from collections.abc import Iterable
-from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,6 @@ from bayesseg.base.limits import FEWEST_PEOPLE
 from bayesseg.data.column import answer_key
 from bayesseg.data.table import Table
 from bayesseg.data.vocabulary import SCALE_POINTS, is_no, is_yes
-
-# Four bytes tell a column's answers apart, and are too few to be turned back into a sentence.
-_DIGEST_BYTES = 4
 
 
 def rare_labels(table: Table, name: Name, labels: Iterable[Any]) -> tuple[Any, ...]:
@@ -34,12 +30,6 @@ def rare_labels(table: Table, name: Name, labels: Iterable[Any]) -> tuple[Any, .
 def is_small_code(number: float) -> bool:
     """Whether a number could be a point of any rating, and so is nobody's own."""
     return bool(abs(number) <= SCALE_POINTS and number == np.round(number))
-
-
-def digest(column: Name, answer: object) -> str:
-    """A one-way code for an answer, by which a model that does not hold it still knows it when it comes again."""
-    text = f"{column}\n{answer_key(answer)}"
-    return blake2b(text.encode(errors="replace"), digest_size=_DIGEST_BYTES).hexdigest()
 
 
 def _is_offered(label: Any, wording: str) -> bool:

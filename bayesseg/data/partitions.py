@@ -40,18 +40,23 @@ def is_partitioned(data: TableLike | None, tasks: TaskTables | None = None) -> b
 
 @dataclass(frozen=True)
 class Partitions:
-    """Delayed pieces, each of some respondents' rows of the data together with all their tasks."""
+    """Delayed pieces, each of some respondents' rows of the data together with all their tasks.
+
+    `rereading` has the same pieces under other keys. A computation that passes over them twice takes those for one
+    pass, or Dask would hold every partition until the second.
+    """
 
     pieces: Sequence[Any]
     roles: Roles
     empty_index: pd.Index
+    rereading: Sequence[Any]
 
     @classmethod
     def of(
         cls, data: TableLike | None, tasks: TaskTables | None, roles: Roles, names: Collection[Name]
     ) -> Self:
         """Only the columns in `names`, and those that `roles` reserves, are ever read."""
-        dask = _dask()
+        _dask()
         task_tables = _by_name(tasks)
         if task_tables and roles.id is None:
             roles = replace(roles, id="id")
@@ -63,8 +68,9 @@ class Partitions:
         if task_tables:
             count = max(table.npartitions for table in tables.values())
             tables = {name: _by_person(table, roles.id, count) for name, table in tables.items()}
-        parts = zip(*(table.to_delayed() for table in tables.values()), strict=True)
-        return cls([dask.delayed(_piece)(list(tables), *part) for part in parts], roles, index)
+        # Dask fuses this step with the reading, and so gives that another key.
+        copies = {name: table.map_partitions(_unchanged, meta=table._meta) for name, table in tables.items()}
+        return cls(_pieces(tables), roles, index, _pieces(copies))
 
     def map(self, work: Callable[[Piece], Any]) -> list[Any]:
         """Delayed results, one for each piece."""
@@ -105,12 +111,17 @@ class Partitions:
 
 
 def reduced(delayed: Sequence[Any], combine: Callable[[list[Any]], Any]) -> Any:
-    """Combine the results a few at a time, in a fixed order, so that only the last reaches the client."""
+    """The results, `combined` and computed. Only the last reaches the client."""
+    return combined(delayed, combine).compute()
+
+
+def combined(delayed: Sequence[Any], combine: Callable[[list[Any]], Any]) -> Any:
+    """One delayed result from many, which are combined a few at a time and in a fixed order."""
     import dask
 
     while len(delayed) > 1:
         delayed = [dask.delayed(combine)(list(group)) for group in batched(delayed, _FAN_IN)]
-    return delayed[0].compute()
+    return delayed[0]
 
 
 def _by_name(tasks: TaskTables | None) -> Mapping[str, TableLike]:
@@ -175,6 +186,15 @@ def _by_person(table: Any, id: Name, count: int) -> Any:
     if with_keys.npartitions != count:
         with_keys = with_keys.repartition(npartitions=count)
     return with_keys.shuffle(_BUCKET, npartitions=count, shuffle_method="tasks").drop(columns=_BUCKET)
+
+
+def _unchanged(partition: pd.DataFrame) -> pd.DataFrame:
+    return partition
+
+
+def _pieces(tables: Mapping[str | None, Any]) -> list[Any]:
+    parts = zip(*(table.to_delayed() for table in tables.values()), strict=True)
+    return [_dask().delayed(_piece)(list(tables), *part) for part in parts]
 
 
 def _piece(names: list[str | None], *frames: pd.DataFrame) -> Piece:

@@ -53,7 +53,7 @@ class Study(Saved, kind="study"):
     notes
         What the user should be told about their input, added to as it is read.
     variables
-        The `Variable` of each column that has been resolved so far, by `columns/codebook.py`.
+        The `Variable` of each column that has been resolved so far, by `columns/describe.py`.
     """
 
     roles: Roles

@@ -7,7 +7,7 @@ from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.notice import Notice
 from bayesseg.base.wording import some
-from bayesseg.columns.codebook import refuse_unusable
+from bayesseg.columns.describe import refuse_unusable
 from bayesseg.columns.infer import infer
 from bayesseg.columns.laying_out import lay_out, with_laid_out_types
 from bayesseg.columns.number_types import is_overdispersed

@@ -11,7 +11,7 @@ from bayesseg.base.arrays import Array, Name, canonical
 from bayesseg.base.errors import DataError, Problems
 from bayesseg.base.options import listed
 from bayesseg.base.wording import some
-from bayesseg.columns.codebook import describe
+from bayesseg.columns.describe import describe
 from bayesseg.columns.levels import Levels, not_an_answer
 from bayesseg.columns.terms import Term, aliased, columns_of
 from bayesseg.columns.ticks import learn_ticks

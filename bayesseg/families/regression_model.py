@@ -19,7 +19,7 @@ from bayesseg.base.notice import Count, Notice
 from bayesseg.base.record import Saved
 from bayesseg.base.remedies import either
 from bayesseg.base.wording import some
-from bayesseg.columns.codebook import numeric_variables
+from bayesseg.columns.describe import numeric_variables
 from bayesseg.columns.levels import Levels
 from bayesseg.columns.terms import Term, coefficient_names, columns_of, effects
 from bayesseg.columns.variable import Variable

@@ -20,6 +20,7 @@ from bayesseg.latent_class.fitted import Stream
 from bayesseg.latent_class.options import SAMPLERS, Options, require_prior
 from bayesseg.latent_class.problem import Problem
 from bayesseg.latent_class.solution import Solution
+from bayesseg.results.segmentation import without_respondents
 
 # Optima that would assign fewer respondents than this share differently are one solution to the user.
 _DIFFERENT = 0.05
@@ -54,6 +55,7 @@ def fit_after(
         fit = with_posterior(fit, problem.sample, options.method, posterior)
     if problem.partitions is not None:
         solution = replace(fit.solution, remote=problem)
+        fit = replace(fit, roles=without_respondents(fit).roles)  # with what the pilot leads us to expect
         fit = replace(fit, study=None, probabilities=None, partitions=problem.partitions, solution=solution)
     if options.method == "bootstrap":
         fit = bootstrapped(fit, problem, options.draws)

@@ -1,6 +1,5 @@
 """Keeping single respondents' answers out of the files that go to clients. `docs/saved-files.md` has the rules."""
 
-import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, Protocol, runtime_checkable
@@ -16,6 +15,7 @@ from bayesseg.base.wording import some
 from bayesseg.columns.levels import Levels
 from bayesseg.columns.rare_answers import is_small_code
 from bayesseg.columns.variable import Variable
+from bayesseg.data.ranges import round_range
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import Study
 
@@ -109,14 +109,6 @@ def without_extremes[Result](result: Result) -> Result:
         return value
 
     return _rewritten(result, widened)
-
-
-def round_range(low: float, high: float) -> tuple[float, float]:
-    """Rounded outwards, by a twentieth to a half of the width: ages 18 to 97 give 15 to 100. A rating stays."""
-    if low == high or (is_small_code(low) and is_small_code(high)):
-        return low, high
-    step = 10.0 ** math.floor(math.log10(high - low)) / 2
-    return math.floor(low / step) * step, math.ceil(high / step) * step
 
 
 def _rewritten(value: Any, change: Callable[[Saved], Saved]) -> Any:

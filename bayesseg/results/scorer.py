@@ -202,7 +202,9 @@ def _as_part_of(whole: WholeFile, piece: Piece) -> tuple[pd.DataFrame | None, di
 
 def columns_read(scorer: Scorer) -> tuple[Name, ...]:
     """The columns of any table that a rule reads, and those from which its layouts and recodes make them."""
-    sources = (name for layout in scorer.roles.layouts_for(scorer.columns) for name in layout.sources)
+    layouts = scorer.roles.layouts_for(scorer.columns)
+    # A filter looks at all its boxes, also one that is not modelled.
+    sources = (name for layout in layouts for name in (*layout.sources, *layout.shaped))
     return tuple(dict.fromkeys([*scorer.columns, *scorer.task_columns, *sources]))
 
 

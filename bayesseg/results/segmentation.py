@@ -421,8 +421,8 @@ class Segmentation(Scorer):
     def _scoring_roles(self) -> Roles:
         if self.study is None:
             return self.roles
-        learned = self.study.scoring_roles([*self.columns, *self.task_columns])
-        return replace(self.roles, foreign=learned.foreign, usual=learned.usual)
+        learned = self.study.scoring_roles([*self.columns, *self.task_columns], self.variables)
+        return self.roles.expecting(learned)
 
     def _bare_search(self) -> Search[Any] | None:
         """Without the other fits, whose tiny segments or medoids would give away more respondents."""

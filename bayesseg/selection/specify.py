@@ -11,8 +11,8 @@ from bayesseg.base.errors import DataError
 from bayesseg.base.notice import Notice
 from bayesseg.base.options import listed
 from bayesseg.base.wording import some
-from bayesseg.columns.codebook import describe
 from bayesseg.columns.codebook_table import Codebook, codebook_table, columns_to_keep_as_text
+from bayesseg.columns.describe import describe
 from bayesseg.columns.terms import columns_of
 from bayesseg.columns.variable import LAID_OUT, Variable
 from bayesseg.data.layout import Layout

@@ -11,7 +11,7 @@ from bayesseg.base import limits
 from bayesseg.base.arrays import Array, Name, canonical, distinct_rows
 from bayesseg.base.errors import Problems
 from bayesseg.base.notice import Count, Notice
-from bayesseg.columns.codebook import describe, note_numbers_that_may_be_codes
+from bayesseg.columns.describe import describe, note_numbers_that_may_be_codes
 from bayesseg.columns.levels import not_an_answer
 from bayesseg.columns.terms import (
     Term,

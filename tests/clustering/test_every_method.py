@@ -102,9 +102,9 @@ def test_scoring(fit, data):
     with pytest.raises(bs.DataError, match="partial=True"):
         result.predict(data.drop(columns=result.columns[0]))
     np.testing.assert_allclose(result.predict_proba(data[["id"]], partial=True).iloc[0], result.sizes)
-    with pytest.raises(bs.DataError, match="missing="):
+    with pytest.warns(bs.SegmentationWarning, match="treated as missing"):
         fit(data, ["q0", "q1"]).predict(data[:1].assign(q0=9, q1=9))
-    blank, coded = (result.predict_proba(data.assign(spend=code)) for code in (np.nan, 9999))
+    blank, coded = (result.predict_proba(data[:19].assign(spend=code)) for code in (np.nan, 9999))
     pd.testing.assert_frame_equal(coded, blank)
     with pytest.raises(bs.DataError, match="never saw"):
         fit(data, ["shop", "owner"]).predict(data.assign(shop=7))

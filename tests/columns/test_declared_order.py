@@ -6,7 +6,7 @@ import pyreadstat
 import pytest
 
 import bayesseg as bs
-from bayesseg.columns.codebook import describe
+from bayesseg.columns.describe import describe
 from bayesseg.columns.rating_scales import learn_scales
 from bayesseg.data.roles import Roles
 from bayesseg.data.study import Study

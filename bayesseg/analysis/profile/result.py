@@ -19,7 +19,7 @@ from bayesseg.base.notice import Notice, issue
 from bayesseg.base.options import listed, one_of, proportion
 from bayesseg.base.threads import threads
 from bayesseg.base.wording import some
-from bayesseg.columns.codebook import describe
+from bayesseg.columns.describe import describe
 from bayesseg.columns.variable import LAID_OUT, Variable, read_variables
 from bayesseg.data.roles import Missing, Types
 from bayesseg.data.table import TableLike, TaskTables

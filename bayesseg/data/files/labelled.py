@@ -204,7 +204,13 @@ def _notes(variables: list[_LabelledVariable], meta: _FileMetadata) -> dict[str,
         if variable.has_numeric_codes
     }
     questions = {name: label for name, label in meta.column_names_to_labels.items() if label}
+    missing = {
+        each.name: list(map(list, each.missing_ranges))
+        for each in variables
+        if each.missing_ranges and not each.is_text
+    }
     return {
+        **({"missing_ranges": missing} if missing else {}),
         "questions": questions,
         "codes": codes,
         "metadata": export_metadata([variable.name for variable in variables], questions),

@@ -17,7 +17,7 @@ from numpy.typing import DTypeLike
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.notice import Notice
 from bayesseg.base.record import Saved
-from bayesseg.columns.codebook import numeric_variables
+from bayesseg.columns.describe import numeric_variables
 from bayesseg.columns.variable import Variable
 from bayesseg.data.answers import Answers
 from bayesseg.data.study import Study

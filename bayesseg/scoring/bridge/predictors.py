@@ -8,7 +8,7 @@ import numpy as np
 from bayesseg.base import limits
 from bayesseg.base.arrays import Name
 from bayesseg.base.errors import DataError, Problems
-from bayesseg.columns.codebook import describe
+from bayesseg.columns.describe import describe
 from bayesseg.columns.levels import Levels
 from bayesseg.columns.variable import IDLE, Variable
 from bayesseg.data.column import answer_key

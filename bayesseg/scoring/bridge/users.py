@@ -101,7 +101,7 @@ class BridgeUsers:
             values=[of_users[order] for of_users in values],
             base=base,
             dates=dates,
-            roles=study.scoring_roles(variable.name for variable in variables if variable.levels is None),
+            roles=study.scoring_roles([variable.name for variable in variables], variables),
             notices=study.notes,
         )
 

@@ -167,12 +167,9 @@ def typing_tool(
     asked = [question.name for question in card.survey]
     tool = TypingTool(
         roles=replace(
-            study.roles,
-            weights=None,
-            frequency=None,
-            usual=study.scoring_roles([*asked, *fit.task_columns]).usual,
+            study.scoring_roles([*asked, *fit.task_columns], variables),
             layouts=layouts_of(asked, study.roles),
-        ),
+        ).for_screener(),
         shares=panel.shares @ joining,
         names=fit.names,
         warnings=(),

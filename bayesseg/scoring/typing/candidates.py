@@ -8,7 +8,7 @@ import numpy as np
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.limits import FEWEST_PEOPLE
 from bayesseg.columns.apart import RatingOrApart
-from bayesseg.columns.codebook import describe, numeric_variables
+from bayesseg.columns.describe import describe, numeric_variables
 from bayesseg.columns.infer import infer_types
 from bayesseg.columns.levels import Levels
 from bayesseg.columns.rating_scales import Scale

@@ -132,7 +132,9 @@ class NumericQuestion(Question, kind="numeric_question"):
         low, high = self.plausible
         count = Count(int(implausible.sum()), "value")
         answers = np.count_nonzero(~np.isnan(column.numbers))
-        if table.scoring and len(table) >= _ROWS_TO_REFUSE and count.number > max(answers / 2, _MOST_SLIPS):
+        # A tool that knows what to expect of the column has judged it already, on the whole file.
+        is_unjudged = table.scoring and self.name not in table.roles.expected
+        if is_unjudged and len(table) >= _ROWS_TO_REFUSE and count.number > max(answers / 2, _MOST_SLIPS):
             raise DataError(
                 f"Column {self.name!r} has {count} outside {low:g} to {high:g}: "
                 f"{some(column.numbers[implausible])}. Convert it to the study's units."

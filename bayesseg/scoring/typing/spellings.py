@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -10,6 +10,7 @@ from bayesseg.base.arrays import Name
 from bayesseg.columns.apart import RatingOrApart
 from bayesseg.columns.levels import Levels
 from bayesseg.data.column import answer_key
+from bayesseg.data.readings import own_numbers
 from bayesseg.data.roles import Roles
 from bayesseg.data.vocabulary import BLANKS, NO_NUMBERS
 from bayesseg.scoring.typing.questions import ClosedQuestion, NumericQuestion, Question, TaskQuestion
@@ -55,11 +56,26 @@ def answer_columns(question: Question, roles: Roles) -> list[AnswerColumn]:
     missing = roles.missing_in(question.name)
     if isinstance(question, ClosedQuestion):
         blank_row = _UNTICKED if question.levels.ticks and not question.skippable else _NO_ANSWER
-        return [_closed(question.levels, missing, question.absent, blank_row)]
+        column = _closed(question.levels, missing, question.absent, blank_row)
+        return [replace(column, rows=_rows_of_codes(column, roles) | column.rows)]
     assert isinstance(question, NumericQuestion)
     rows = _spelled([*sorted(NO_NUMBERS), *missing], _NO_ANSWER)
     codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna()
     return [AnswerColumn(question.name, rows, missing_codes=tuple(map(float, codes)))]
+
+
+def _rows_of_codes(column: AnswerColumn, roles: Roles) -> dict[str, int]:
+    """A database often holds the codes that the study's file had for its labels."""
+    expected = roles.expected.get(column.name)
+    if expected is None or own_numbers(expected):
+        return {}
+    rows = {code: column.rows.get(answer_key(label)) for label, code in expected.codes.items()}
+    return {
+        spelling: row
+        for code, row in rows.items()
+        if row is not None
+        for spelling in sorted(_spellings(code))
+    }
 
 
 def _closed(
