@@ -53,8 +53,12 @@ def test_no_code_outside_families_imports_a_family_or_its_part():
     assert len(concrete) > 20 and named == []
 
 
+def _called(call):
+    return getattr(call.func, "id", None) or getattr(call.func, "attr", None)
+
+
 def test_every_notice_code_is_in_the_manual_and_no_other():
-    calls = [node for _, node in nodes(ast.Call) if getattr(node.func, "id", None) == "Notice"]
+    calls = [node for _, node in nodes(ast.Call) if _called(node) in ("Notice", "note_answers")]
     codes = {call.args[0].value for call in calls if isinstance(call.args[0], ast.Constant)}
     listed = re.findall(
         r"^\| `(\w+)` \|", (ROOT / "docs/notices.md").read_text().partition("## Codes")[2], re.M

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesseg.base.arrays import Array
 from bayesseg.data.column import Column
-from bayesseg.data.missing_codes import LOWEST_POINT, THIN_TAIL
+from bayesseg.data.missing_codes import LOWEST_POINT, THIN_TAIL, is_usual_code
 from bayesseg.data.vocabulary import SCALE_POINTS
 from bayesseg.stats.weighted import mean_and_sd, skewness, weighted_quantile
 
@@ -95,6 +95,10 @@ def least_amount(values: Array, counts: Array) -> float:
 def has_few_refunds(values: Array, counts: Array) -> bool:
     """Whether the negative numbers, other than crumbs of rounding, are few enough to be refunds among amounts."""
     crumb = max(least_amount(values, counts), _CRUMB**3 * values[-1])
+    negatives = values[values < -crumb]
+    # Real refunds come in all sizes. Nothing but -1 or -99 is a code for no answer.
+    if len(negatives) and all(map(is_usual_code, negatives)):
+        return False
     return bool(counts[values < -crumb].sum() <= _MOST_REFUNDS * counts.sum())
 
 

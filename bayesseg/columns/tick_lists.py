@@ -66,7 +66,7 @@ def listed_options(
     """
     if separator is not None or options is not None:
         return declared_options(column, separator, options)
-    if column.is_temporal or column.holds_numbers() or holds_dates(column):
+    if column.is_temporal or column.holds_numbers() or holds_dates(column) or _has_fractions(column):
         return None
     readings = [reading for reading in _readings(_cells(column), _SEPARATORS) if _is_tick_set(reading)]
     return _best(readings) if readings else None
@@ -107,9 +107,13 @@ def lists_others(column: Column, separator: str, options: Sequence[str]) -> Arra
     return column.distinct.by_row(np.array(has_others, bool), False)
 
 
+def _has_fractions(column: Column) -> bool:
+    return any(isinstance(value, float) and value % 1 for value in column.distinct.values)
+
+
 def _texts(column: Column) -> list[str]:
     values = column.distinct.values
-    if any(isinstance(value, float) and value % 1 for value in values):
+    if _has_fractions(column):
         remedy = either(f"Read it with text=[{column.name!r}].", "Join its ticks with semicolons.")
         raise DataError(f"Column {column.name!r} was read as decimal numbers. {remedy}")
     return [value.strip() if isinstance(value, str) else str(plain_label(value)) for value in values]

@@ -9,6 +9,9 @@ The predictions leave out both ends of the other items, since people who favour 
 who skip one question skip several. Their weights come from other respondents, so that noise predicts nothing.
 An end that mostly careless or extreme respondents choose also has a low ``e``. It is told from a code by their
 other answers, which lie unusually far out.
+
+Where segments are far apart, it is just the ends of the other items that tell them apart, and ``e`` can be low at a
+real end. So there is a second prediction that uses every answer. An end is no code if that puts its people high.
 """
 
 from collections.abc import Sequence
@@ -31,6 +34,15 @@ _FALLS_SHORT = 2.3
 _EXCEEDS = 3.0
 # And how clearly the other answers of those at the end must lie far out.
 _FAR_OUT = 2.5
+# And the second prediction put them above the rest.
+_LIES_HIGH = 2.5
+# A point is avoided if it gets this share of the answers that were expected, and those were many.
+_HARDLY_EVER = 0.1
+_MANY_EXPECTED = 30
+# And two items' ends avoid each other: far, since there are up to 780 pairs.
+_DIVIDED = 4.5
+# The correlation of an end with another item from which its people are a group of their own.
+_MARKS_A_GROUP = 0.35
 # One item is related to the others if it reaches this.
 _ITEM_RELATED = 2.0
 # As shares of u, how low e must be for a code, and how high for a rating.
@@ -54,6 +66,10 @@ class EndPoint:
         Who gave the first of the values in question, and who any of them.
     spread : ndarray of shape (respondents,)
         By how much a respondent's squared deviations from the items' means exceed the usual ones, in sum.
+    excess : ndarray of shape (items, respondents)
+        Each respondent's part in how much higher the second prediction is at the end than elsewhere.
+    is_plainly_real : bool
+        Whether the end is used as no code for no answer would be, whatever the predictions say.
     """
 
     total: Array
@@ -62,6 +78,8 @@ class EndPoint:
     at_first: Array
     at_end: Array
     spread: Array
+    excess: Array
+    is_plainly_real: bool
 
     @classmethod
     def of(cls, answers: Array, value: float) -> Self:
@@ -81,12 +99,26 @@ class EndPoint:
             total[:, fold::_FOLDS] = slopes @ y
             weight[:, fold::_FOLDS] = np.abs(slopes) @ is_inner[:, fold::_FOLDS]
         spread = _centred(own[:PARTNERS] ** 2, partners < value).sum(axis=0)
-        return cls(total, weight, np.maximum(own, 0) ** 2, answers == value, answers >= value, spread)
+        excess = _excess_at_end(answers, value)
+        is_real = _replaces_neighbour(answers, value) or _divides_people(partners, value)
+        return cls(
+            total,
+            weight,
+            np.maximum(own, 0) ** 2,
+            answers == value,
+            answers >= value,
+            spread,
+            excess,
+            is_real,
+        )
 
     def breaks_order(self, items: Sequence[int]) -> bool:
         """Whether those who gave these items the values in question, and even the first, are clearly not at the top."""
         are_several = (self.at_end[items] != self.at_first[items]).any()
         if are_several and self.at_end[items].mean(axis=1).max() > _MOST_WITH_SEVERAL:
+            return False
+        excess = self.excess[items].sum(axis=0)
+        if self.is_plainly_real or excess.sum() > _LIES_HIGH * np.linalg.norm(excess):
             return False
         return self._fall_short(items, self.at_end) and self._fall_short(items, self.at_first)
 
@@ -100,10 +132,11 @@ class EndPoint:
         return self._pooled([item], self.at_end)[2] > _ITEM_RELATED
 
     def _fall_short(self, items: Sequence[int], people: Array) -> bool:
-        upper, end, related, short, _ = self._pooled(items, people)
+        upper, end, related, short, exceeds = self._pooled(items, people)
         spread = people[items].sum(axis=0) * self.spread
         is_style = spread.sum() > _FAR_OUT * np.linalg.norm(spread) and end > -_AS_NO_ANSWER * upper
-        return related > _RELATED and short > _FALLS_SHORT and end < _AS_NO_ANSWER * upper and not is_style
+        is_average = end < _AS_NO_ANSWER * upper and exceeds < _EXCEEDS
+        return related > _RELATED and short > _FALLS_SHORT and is_average and not is_style
 
     def _pooled(self, items: Sequence[int], people: Array) -> tuple[float, float, float, float, float]:
         """u, and e of these people; then u, u - e and e in standard errors, with respondents as the units."""
@@ -123,6 +156,42 @@ class EndPoint:
         errors = [in_upper * from_upper, (in_upper - in_end) * from_upper, in_end * total]
         error = np.maximum(np.linalg.norm(np.sum(errors, axis=1), axis=1), 1e-9)
         return upper, end, upper / error[0], (upper - end) / error[1], end / error[2]
+
+
+def _excess_at_end(answers: Array, value: float) -> Array:
+    """The terms of the covariance of being at an item's end with its prediction from all the other answers."""
+    is_answered = ~np.isnan(answers)
+    own = _centred(answers, answers < value)
+    at_end = _centred((answers >= value).astype(float), is_answered)
+    # Each partner gives two predictors: its point, and whether it is at the end too.
+    predictors = np.concatenate([own[:PARTNERS], at_end[:PARTNERS]])
+    z = own @ predictors.T / np.sqrt(np.maximum(own**2 @ (predictors**2).T, 1e-9))
+    slopes = (z - z.clip(-1, 1)) / np.maximum(predictors.std(axis=1), 1e-9)
+    is_itself = np.arange(len(answers))[:, None] == np.tile(np.arange(len(predictors) // 2), 2)
+    return at_end * _centred(np.where(is_itself, 0, slopes) @ predictors, is_answered)
+
+
+def _divides_people(answers: Array, value: float) -> bool:
+    """Whether being at the end marks a group: it goes closely with another item's points, or avoids that one's end.
+
+    Those who skip one question answer the others much as everyone does, and skip them more.
+    """
+    at_end = _centred((answers >= value).astype(float), ~np.isnan(answers))
+    others = np.concatenate([at_end, _centred(answers, answers < value)])
+    norms = np.maximum(np.linalg.norm(others, axis=1), 1e-9)
+    with_ends, with_points = np.hsplit(at_end @ others.T / np.outer(norms[: len(at_end)], norms), 2)
+    by_chance = _DIVIDED / np.sqrt(answers.shape[1])
+    return bool(with_ends.min() < -by_chance or np.abs(with_points).max() > max(by_chance, _MARKS_A_GROUP))
+
+
+def _replaces_neighbour(answers: Array, value: float) -> bool:
+    """Whether those who use the end hardly ever use the point before it, and so write the one for the other."""
+    is_point = answers < value
+    is_neighbour = answers == answers.max(where=is_point, initial=-np.inf)
+    uses_end = (answers >= value).any(axis=0)
+    usual_share = is_neighbour[:, ~uses_end].sum() / max(is_point[:, ~uses_end].sum(), 1)
+    expected = usual_share * is_point[:, uses_end].sum()
+    return bool(expected > _MANY_EXPECTED and is_neighbour[:, uses_end].sum() < _HARDLY_EVER * expected)
 
 
 def sampled_rows(columns: Sequence[Array], frequency: Array | None, most: int = _RESPONDENTS) -> Array:

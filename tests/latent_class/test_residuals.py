@@ -149,9 +149,8 @@ def test_repeated_measures_that_hide_the_segments_are_named_in_any_family(family
 @needs_reference
 @pytest.mark.parametrize(("name", "k"), [("volunteers", 5), ("election", 4)])
 def test_real_answers_breach_local_independence_without_a_warning(name, k):
-    fit = bs.segment(FOLDER / f"{name}.csv", k=1, method="em").model.fit(
-        pd.read_csv(FOLDER / f"{name}.csv"), k=k, starts=16
-    )
+    data = pd.read_csv(FOLDER / f"{name}.csv")
+    fit = bs.LatentClass(list(data.columns)).fit(data, k=k, starts=16)
     assert fit.residuals().p_value.min() < 1e-6
     assert not warnings_of(fit)
 

@@ -48,7 +48,14 @@ def people():
 
 @pytest.fixture(scope="module")
 def fit(people):
-    return bs.segment(people, id="id", types={"age": "metric"}, k=[1, 2, 3], starts=3).rename({1: "Größte"})
+    return bs.segment(
+        people,
+        list(people.loc[:, "origin_matters":"brand"]),
+        id="id",
+        types={"age": "metric"},
+        k=[1, 2, 3],
+        starts=3,
+    ).rename({1: "Größte"})
 
 
 @pytest.mark.parametrize("values", COLUMNS, ids=lambda values: str(values.dtype))

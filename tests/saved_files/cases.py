@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+import pandas as pd
+
 import bayesseg as bs
 from tests.families.cases import all_cases
 
@@ -70,6 +73,48 @@ def family(case):
     return Saving(f"family_{case.name}", make, case.inputs, (("respondents", False),))
 
 
+def raw_export():
+    """With a list of ticks, a ranking, a filter, dummies and the places of another ranking."""
+    data, rng = bs.datasets.coffee_export(200), np.random.default_rng(0)
+    data[["first", "second"]] = np.array(["Tea", "Milk", "Juice"])[rng.random((200, 3)).argsort()[:, :2]]
+    return data.join(pd.get_dummies(data.pop("Region"), "region", dtype=int)), None
+
+
+def with_layouts(data, _):
+    codebook = bs.column_types(data)
+    codebook.loc[codebook["type"].isin(["option", "ticks"]), "role"] = "basis"
+    return bs.segment(data, codebook=codebook, k=2, starts=3, method="em")
+
+
+def prepared(data, _):
+    rating, apps = data.filter(like="Q1.").columns[0], list(data.filter(like="Q5."))
+    recodes = {
+        "top_box": [rating],
+        "no_answer": ["Income"],
+        "combine": {"app": apps},
+        "missing": {rating: [9]},
+    }
+    return bs.LatentClass([bs.Categorical([rating, "Income", "app"])]).fit(
+        bs.prepare(data, **recodes), k=2, starts=3
+    )
+
+
+def boxes(data, _):
+    return bs.LatentClass(["region_East", *data.filter(like="Q5."), "S1. Do you drink coffee?"]).fit(
+        data, k=2, starts=3
+    )
+
+
+def offers():
+    tasks = bs.datasets.coffee_choices(60)
+    return tasks.assign(offered=((tasks["chosen"] == 1) | (tasks.index % 7 > 0)).astype(int))
+
+
+def availability(_, tasks):
+    choice = bs.Choice(["roast", "price"], available="offered")
+    return bs.LatentClass([choice]).fit(tasks=tasks, k=2, starts=3)
+
+
 RESULTS = [
     Saving("latent_class", latent_class),
     Saving("merged", lambda *inputs: latent_class(*inputs, k=3).rename({1: "Most"}).merge([2, 3])),
@@ -111,6 +156,10 @@ RESULTS = [
     Saving("mixed_kcentroids", lambda data, _: bs.KCentroids(MIXED, id="id").fit(data, k=2), mixed_survey),
     Saving("mixed_chaid", lambda data, _: bs.Chaid("brand", MIXED, id="id").fit(data), mixed_survey),
     Saving("mixed_bridge", mixed_bridge, mixed_survey),
+    Saving("codebook", with_layouts, raw_export),
+    Saving("boxes", boxes, raw_export),
+    Saving("prepared", prepared, raw_export),
+    Saving("availability", availability, lambda: (None, offers())),
     Saving(
         "mixed_segment_by_distance",
         lambda data, _: bs.segment(data[["id", *MIXED]], k=[2, 3], method="kcentroids"),

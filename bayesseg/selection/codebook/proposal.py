@@ -91,7 +91,8 @@ def resolve_codebook(study: Study, names: Sequence[Name], wishes: Wishes) -> tup
             for each in variables
             if each.family and each.name in left_out and each.name in wishes.stated
         }
-    repeats = repetitions(excerpt, variables, basis - {wishes.target})
+    # A selection looks for recodes and totals itself, and reports them with its other findings.
+    repeats = {} if wishes.selecting else repetitions(excerpt, variables, basis - {wishes.target})
     variables = list(with_roles(excerpt, variables, basis - repeats.keys()))
     variables = [
         replace(each, reason=repeats[each.name]) if each.name in repeats else each for each in variables
