@@ -5,12 +5,13 @@ python -m benchmarks.codebook
 
 import time
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 import bayesseg as bs
-from tests.support.questionnaires import RATINGS, TICKS, joined_ticks, questionnaire
+from tests.support.questionnaires import RATINGS, TICKS, far_segments, joined_ticks, questionnaire
 
 STUDIES = 40
 
@@ -38,6 +39,13 @@ def found(n: int, seed: int) -> dict[str, bool]:
     }
 
 
+def false_alarms(items: int) -> str:
+    """In how many clean batteries, of segments that lie far apart, a real point is taken for no answer."""
+    cases = list(product((2, 3, 4, 6), (1, 1.5, 2.5), [items], (300, 2000))) * 4
+    tables = (bs.column_types(far_segments(*case, seed + 1000)) for seed, case in enumerate(cases))
+    return f"{sum((table.missing != '').any() for table in tables)} of {len(cases)}"
+
+
 def seconds(rows: int, columns: int) -> float:
     """CPU time for ratings in batteries of ten, of which every third was asked of only some."""
     rng = np.random.default_rng(0)
@@ -54,5 +62,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     shares = {n: pd.DataFrame(found(n, seed) for seed in range(STUDIES)).mean() for n in (50, 100, 300, 1000)}
     print(pd.DataFrame(shares).map("{:.0%}".format), end="\n\n")
+    print({items: false_alarms(items) for items in (4, 8, 20)})
     for shape in ((1000, 30), (1000, 300), (1000, 3000), (100_000, 30), (1_000_000, 30)):
         print(f"{shape[0]:,} x {shape[1]:,}: {seconds(*shape):.2f} s")

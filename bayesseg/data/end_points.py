@@ -41,8 +41,6 @@ _HARDLY_EVER = 0.1
 _MANY_EXPECTED = 30
 # And two items' ends avoid each other: far, since there are up to 780 pairs.
 _DIVIDED = 4.5
-# The correlation of an end with another item from which its people are a group of their own.
-_MARKS_A_GROUP = 0.35
 # One item is related to the others if it reaches this.
 _ITEM_RELATED = 2.0
 # As shares of u, how low e must be for a code, and how high for a rating.
@@ -172,16 +170,11 @@ def _excess_at_end(answers: Array, value: float) -> Array:
 
 
 def _divides_people(answers: Array, value: float) -> bool:
-    """Whether being at the end marks a group: it goes closely with another item's points, or avoids that one's end.
-
-    Those who skip one question answer the others much as everyone does, and skip them more.
-    """
+    """Whether some two items are at the end for different people. Those who skip one question skip others more."""
     at_end = _centred((answers >= value).astype(float), ~np.isnan(answers))
-    others = np.concatenate([at_end, _centred(answers, answers < value)])
-    norms = np.maximum(np.linalg.norm(others, axis=1), 1e-9)
-    with_ends, with_points = np.hsplit(at_end @ others.T / np.outer(norms[: len(at_end)], norms), 2)
-    by_chance = _DIVIDED / np.sqrt(answers.shape[1])
-    return bool(with_ends.min() < -by_chance or np.abs(with_points).max() > max(by_chance, _MARKS_A_GROUP))
+    variance = (at_end**2).mean(axis=1)
+    z = at_end @ at_end.T / np.sqrt(np.maximum(np.outer(variance, variance) * answers.shape[1], 1e-9))
+    return bool(z.min() < -_DIVIDED)
 
 
 def _replaces_neighbour(answers: Array, value: float) -> bool:

@@ -2,17 +2,21 @@
 
 from itertools import product
 
-import numpy as np
-import pandas as pd
-import pytest
-
 import bayesseg as bs
+from tests.support.questionnaires import far_segments
 
 
-@pytest.mark.parametrize(("k", "spread"), list(product((3, 4, 6), (1.5, 2.5))))
-def test_no_point_is_doubted(k, spread):
-    for seed, (items, n) in enumerate(product((4, 8, 20), (300, 2000))):
-        rng = np.random.default_rng([k, seed])
-        means = rng.normal(3, spread, (k, items))[rng.integers(k, size=n)]
-        ratings = pd.DataFrame(rng.normal(means, 0.8).round().clip(1, 5)).add_prefix("q")
-        assert set(bs.column_types(ratings).missing) == {""}
+def doubted(items):
+    cases = product((3, 4, 6), (1.5, 2.5), items, (300, 2000))
+    return [
+        (bs.column_types(far_segments(*case, seed)).missing != "").any() for seed, case in enumerate(cases)
+    ]
+
+
+def test_no_point_of_a_long_battery_is_doubted():
+    assert not any(doubted(items=(8, 20)))
+
+
+def test_few_are_in_a_short_one():
+    """With four items, a segment that is alone at one end can look just like people who had no answer."""
+    assert sum(doubted(items=(4, 4))) <= 2

@@ -157,7 +157,7 @@ RESULTS = [
     Saving("mixed_chaid", lambda data, _: bs.Chaid("brand", MIXED, id="id").fit(data), mixed_survey),
     Saving("mixed_bridge", mixed_bridge, mixed_survey),
     Saving("codebook", with_layouts, raw_export),
-    Saving("boxes", boxes, raw_export),
+    Saving("boxes", boxes, raw_export, (("respondents", False),)),
     Saving("prepared", prepared, raw_export),
     Saving("availability", availability, lambda: (None, offers())),
     Saving(

@@ -29,6 +29,13 @@ def questionnaire(n=600, seed=0):
     return data, segment
 
 
+def far_segments(k, spread, items, n, seed):
+    """Five-point ratings around means that differ by this `spread`, so that whole segments sit at an end."""
+    rng = np.random.default_rng(seed)
+    means = rng.normal(3, spread, (k, items))[rng.integers(k, size=n)]
+    return pd.DataFrame(rng.normal(means, 0.8).round().clip(1, 5)).add_prefix("q")
+
+
 def accuracy(fit, segment):
     """The share of people whose segment is mostly of their own true one."""
     return pd.crosstab(fit.labels.to_numpy(), segment).max(axis=1).sum() / len(segment)
