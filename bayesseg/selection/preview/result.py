@@ -140,7 +140,7 @@ def preview(
     data : DataFrame, Arrow table or path, optional
         One row per respondent.
     columns : list of hashable or Family, optional
-        The basis variables, as names or families. By default, every column that holds answers.
+        The basis variables, as names or families. By default, the codebook's.
     target : hashable or Family, optional
         An outcome that the segments should differ on. It bears on the recommendation only.
     k : int or iterable of int

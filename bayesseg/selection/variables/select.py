@@ -55,7 +55,8 @@ def select_variables(
     data : DataFrame, Arrow table or path
         One row per respondent.
     columns : list of hashable or Family, optional
-        The candidates, as names or families. By default, every column that holds answers.
+        The candidates, as names or families. By default, the codebook's basis and the single questions that
+        are not demographic; with a `target`, every answer.
     method : {"bic", "forest", "bicluster", "correlation"}
         ``"bic"`` selects together with the number of segments. ``"forest"`` ranks columns by how much they
         depend on the others. ``"bicluster"`` finds groups of people with the ticks or top boxes they share.
