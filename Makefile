@@ -4,16 +4,20 @@ PYTHON ?= $(shell for p in python3 python3.12 python3.13 python3.14 python; do \
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lowest docs benchmark
+.PHONY: demo test lint pytest lowest docs benchmark
 
 demo: $(VENV)/.package
 	$(BIN)/bayesseg demo
 
-test: $(VENV)/.dev
+test: lint pytest
+
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: $(VENV)/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile
 
 # Between them, these use every direct dependency. For the whole suite: make lowest LOWEST_TESTS=tests

@@ -121,7 +121,9 @@ def _with_all_shares(customers: pd.DataFrame | None, scorer: Scorer) -> pd.DataF
     if customers is None:
         raise DataError("--rfm needs a FILE of orders.")
     shares = [name for name in customers if name.startswith(SHARE_PREFIX)]
-    fitted = [name for name in scorer.columns if isinstance(name, str) and name.startswith(SHARE_PREFIX)]
+    # The last share follows from the others, so the fit may know it without modelling it.
+    known = [*scorer.columns, *(each.name for each in getattr(scorer, "variables", ()))]
+    fitted = [name for name in known if isinstance(name, str) and name.startswith(SHARE_PREFIX)]
     if not shares or not set(shares) <= set(fitted):  # an unknown category may be a known one renamed
         return customers
     return customers.assign(**{name: 0 * customers[shares[0]] for name in fitted if name not in shares})

@@ -41,6 +41,8 @@ _HARDLY_EVER = 0.1
 _MANY_EXPECTED = 30
 # And two items' ends avoid each other: far, since there are up to 780 pairs.
 _DIVIDED = 4.5
+# From so many items, the predictions tell segments from codes by themselves.
+_SHORT_BATTERY = 8
 # One item is related to the others if it reaches this.
 _ITEM_RELATED = 2.0
 # As shares of u, how low e must be for a code, and how high for a rating.
@@ -133,6 +135,8 @@ class EndPoint:
         upper, end, related, short, exceeds = self._pooled(items, people)
         spread = people[items].sum(axis=0) * self.spread
         is_style = spread.sum() > _FAR_OUT * np.linalg.norm(spread) and end > -_AS_NO_ANSWER * upper
+        # In a short battery, people whose other answers are unusually alike are a segment, and no cross-section.
+        is_style |= len(self.total) < _SHORT_BATTERY and spread.sum() < -_FAR_OUT * np.linalg.norm(spread)
         is_average = end < _AS_NO_ANSWER * upper and exceeds < _EXCEEDS
         return related > _RELATED and short > _FALLS_SHORT and is_average and not is_style
 

@@ -18,7 +18,7 @@ def test_orders_without_a_header_are_segmented_checked_and_scored(run, tmp_path)
     assert "--date-format %d/%m/%Y" in run(f"check orders.txt {reading} --id V1", code=1).err
     reading += " --date-format %d/%m/%Y"
     assert (
-        "separator='space', header=False), id='V1'"
+        "), id='V1', date='V2'"
         in run(f"check orders.txt {reading} --id V1 --k 2 --columns recency,monetary").out
     )
 

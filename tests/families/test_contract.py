@@ -85,7 +85,7 @@ def test_objective_never_falls(fit, strength):
 def test_simulated_parameters_are_recovered(case, fit):
     data, tasks = fit.simulate(4000, seed=1)
     again = case.model.fit(data, tasks=tasks, k=2, starts=6)
-    truth, found = fit.summary(), again.summary()
+    truth, found = fit.summary(errors="robust"), again.summary(errors="robust")
     pd.testing.assert_frame_equal(truth.iloc[:, :4], found.iloc[:, :4])
     assert ((found.estimate - truth.estimate).abs() <= 4.5 * found.se + 1e-3).all()
     assert (again.labels.to_numpy() == data.segment).mean() > 1 - again.classification_error - 0.03

@@ -169,5 +169,5 @@ def test_an_answer_that_a_segment_never_gives_has_a_narrow_interval():
 
 def test_an_answer_with_a_stray_full_stop_is_pointed_out(data):
     typed = data.assign(q1=["Takeaway."] + ["Takeaway", "Cafe", "At home"] * 166 + ["Cafe"])
-    with pytest.warns(bs.SegmentationWarning, match="'Takeaway.' beside"):
+    with pytest.warns(bs.SegmentationWarning, match="last mark.*'Takeaway.'"):
         model_of(data).fit(typed, k=1)

@@ -65,7 +65,8 @@ def test_designed_tasks_beat_random_ones_and_keep_their_promise(make, length):
 )
 def test_every_format_is_scored_by_the_fits_own_bayes_rule(make, kind, answer_tasks):
     tasks, family = make(kind)
-    fit = bs.LatentClass([family]).fit(tasks=tasks, k=2, starts=2)
+    # Refits of a constant sum take most of a minute, and any draws will do here.
+    fit = bs.LatentClass([family]).fit(tasks=tasks, k=2, starts=2, method="vi" if kind == "shares" else "em")
     tool = bs.typing_tool(fit, questions=2, longest=2)
     long, wide = answer_tasks(tool, range(1, 21))
     typed = tool.predict_proba(tasks=long)
