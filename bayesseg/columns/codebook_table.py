@@ -135,7 +135,7 @@ def _opened(codebook: Codebook) -> pd.DataFrame:
     if isinstance(codebook, pd.DataFrame):
         table = codebook
     elif isinstance(codebook, str | os.PathLike):
-        table = read(codebook, text=list(first_rows(codebook, header=1).columns), header=1)
+        table = read(codebook, text=list(first_rows(codebook).columns))
     else:
         raise DataError("codebook= takes the table of bayesseg.column_types, or its .csv or .xlsx file.")
     return table.rename(columns=lambda heading: _text(heading).casefold().replace(" ", "_"))

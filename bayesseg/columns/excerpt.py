@@ -10,6 +10,7 @@ import numpy as np
 
 from bayesseg.base.arrays import Array, Name
 from bayesseg.base.errors import DataError
+from bayesseg.base.limits import FEWEST_PEOPLE
 from bayesseg.data.column import Column, answer_key
 from bayesseg.data.missing_codes import find_sentinels
 from bayesseg.data.table import Table
@@ -124,4 +125,6 @@ class Excerpt:
             return is_yes(key), not is_no(key), -pooled[key]
 
         marks = [max(self[name].answers, key=likeness) for name in boxes if self[name].counts]
-        return tuple(dict.fromkeys(mark for mark in marks if not is_no(answer_key(mark))))
+        # A model keeps these, so none may be one or two people's own words.
+        shared = (mark for mark in marks if pooled[answer_key(mark)] >= FEWEST_PEOPLE)
+        return tuple(dict.fromkeys(mark for mark in shared if not is_no(answer_key(mark))))

@@ -85,12 +85,14 @@ class AnyTick(Layout, kind="any_tick"):
     """One 0/1 column `name` for several tick boxes, as `prepare` combines them.
 
     A blank is an unticked box only in the columns `blank_is_no`, which had no other way to say so.
+    In the columns `written_in`, any text is a tick: theirs were someone's own words, which are not kept.
     """
 
     name: Name
     columns: Sequence[Name]
     ticks: Sequence[Any]
     blank_is_no: Sequence[Name]
+    written_in: Sequence[Name] = ()
 
     @property
     def sources(self) -> tuple[Name, ...]:
@@ -101,12 +103,14 @@ class AnyTick(Layout, kind="any_tick"):
         return (self.name,)
 
     def derive(self, sources: Sequence[Column]) -> list[Any]:
-        has_tick = np.any([is_ticked(box, self.ticks) for box in sources], axis=0)
+        ticked = [is_ticked(box, () if box.name in self.written_in else self.ticks) for box in sources]
+        has_tick = np.any(ticked, axis=0)
         known = [_is_unticked(box) | (box.blank & (box.name in self.blank_is_no)) for box in sources]
         return [np.where(has_tick | np.any(known, axis=0), has_tick, np.nan)]
 
     def unread(self, sources: Sequence[Column]) -> Array:
-        return _have_other_marks(sources, self.ticks)
+        boxes = [box for box in sources if box.name not in self.written_in]
+        return _have_other_marks(boxes, self.ticks) if boxes else np.zeros(len(sources[0].series), bool)
 
 
 def _is_unticked(box: Column) -> Array:

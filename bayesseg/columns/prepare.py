@@ -294,7 +294,7 @@ def _with_no_answer(table: Table, name: Name) -> pd.Categorical:
 
 def _any_tick(table: Table, name: Name, boxes: Sequence[Name]) -> AnyTick:
     """A blank is an unticked box only in a column that has no other way to say so."""
-    ticks, blank_is_no = {"1"}, []
+    ticks, blank_is_no, written_in = {"1"}, [], []
     for box in boxes:
         distinct = table.column(box).distinct
         used = {
@@ -307,10 +307,18 @@ def _any_tick(table: Table, name: Name, boxes: Sequence[Name]) -> AnyTick:
             raise DataError(
                 f"Column {box!r} is no tick box: it has {some(sorted(used))}. Recode it to 1 and 0."
             )
-        ticks |= marks
+        given = sum(
+            n
+            for value, n in zip(distinct.values, distinct.counts(), strict=True)
+            if answer_key(value) in marks
+        )
+        if given < limits.FEWEST_PEOPLE:
+            written_in.append(box)
+        else:
+            ticks |= marks
         if used == marks:
             blank_is_no.append(box)
-    return AnyTick(name, boxes, sorted(ticks), blank_is_no)
+    return AnyTick(name, boxes, sorted(ticks), blank_is_no, written_in)
 
 
 def _tick_list(table: Table, name: Name, stated: str | Sequence[Any] | None) -> TickList:

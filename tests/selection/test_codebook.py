@@ -1,10 +1,13 @@
 """The codebook goes out to a spreadsheet, comes back edited, and is obeyed."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import bayesseg as bs
+from bayesseg.results import storage
 from tests.support.questionnaires import RATINGS, TICKS, joined_ticks, questionnaire
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesseg.SegmentationWarning")
@@ -172,3 +175,21 @@ def test_a_households_id_may_repeat():
     data, _ = questionnaire(200)
     fit = bs.segment(data.assign(household_id=np.arange(200) // 2), **QUICK)
     assert set(fit.columns) == {*RATINGS, *TICKS}
+
+
+def test_a_codebook_under_a_title_is_read(data, tmp_path):
+    table = bs.column_types(data)
+    table.loc["Q1_1", "role"] = "profile"
+    (tmp_path / "codebook.csv").write_text("Codebook, wave 1\n\n" + table.to_csv(), "utf-8")
+    assert bs.column_types(data, codebook=tmp_path / "codebook.csv").role.equals(table.role)
+
+
+def test_one_persons_word_in_a_box_is_not_saved(tmp_path):
+    data, _ = questionnaire(300)
+    data.insert(2, "S3", np.where(np.arange(300) < 200, "Yes", "No"))
+    data[TICKS] = data[TICKS].where((data[TICKS] == 1) & (data[["S3"]].to_numpy() == "Yes"))
+    data["Q2_7"] = pd.Series({0: "Quince"})
+    combined = bs.prepare(data, combine={"other": ["Q2_6", "Q2_7"]})
+    for fit in (bs.segment(data, **QUICK), bs.segment(combined, [*RATINGS, "other"], **QUICK)):
+        fit.save(tmp_path / "fit.nc", respondents=False)
+        assert "quince" not in json.dumps(storage.read(tmp_path / "fit.nc")[0]).casefold()

@@ -34,7 +34,7 @@ def are_frequencies(weights: pd.Series, others: pd.DataFrame) -> bool:
     else the counts must be those of rare patterns.
     """
     counts = weights[weights > 0]
-    if counts.empty or counts.max() == 1 or (counts % 1).any():
+    if len(counts) < 2 or counts.max() == 1 or (counts % 1).any():
         return False
     rows = len(others)
     ids = [name for name in others if rows >= _FEWEST_IDS and others[name].is_unique]
