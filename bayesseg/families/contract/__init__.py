@@ -4,6 +4,7 @@ A `Family` is what the user writes. From the data it learns a `Part` of the mixt
 scaling but no parameters and no respondents. A part reports its parameters as `Estimate`s.
 """
 
+from bayesseg.base.arrays import canonical
 from bayesseg.families.contract.estimate import Estimate, Nuisance
 from bayesseg.families.contract.family import ColumnFamily, Family, Learned
 from bayesseg.families.contract.part import (
@@ -30,5 +31,6 @@ __all__ = [
     "Part",
     "Priors",
     "Work",
+    "canonical",
     "draw_from",
 ]
