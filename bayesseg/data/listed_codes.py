@@ -118,7 +118,9 @@ class _Listed:
         """The listed values that lie between the points of a short scale, as 8 and 9 do on 0 to 10."""
         used = self.numbers[self.column.distinct.counts() > 0]
         kept = self.numbers[~self.is_listed & (self.column.distinct.counts() > 0)]
-        if not len(kept) or not _SHORTEST_RUN <= np.ptp(kept) < SCALE_POINTS or (used % 1).any():
+        if not (len(kept) and np.isfinite(kept).all()):
+            return []
+        if not _SHORTEST_RUN <= np.ptp(kept) < SCALE_POINTS or (used % 1).any():
             return []
         is_within = self.is_listed & (self.numbers > kept.min()) & (self.numbers < kept.max())
         return [code for code in self._used(is_within) if not mentions_no_answer(code)]

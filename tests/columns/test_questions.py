@@ -149,7 +149,7 @@ NOISE = {
     "who came where": lambda: rankings().map(lambda item: FRUIT[item - 1]).add_prefix("choice "),
     "the first three": lambda: rankings(items=5).iloc[:, :3].add_prefix("pick"),
     "two rankings": lambda: (
-        rankings(items=4).join(rankings(items=4, seed=1), rsuffix="b").set_axis(list("abcdefgh"), axis=1)
+        rankings(items=4).join(rankings(items=4, seed=1).add_suffix("b")).set_axis(list("abcdefgh"), axis=1)
     ),
     "dummies": lambda: dummies(dtype=int),
     "dummies less one": lambda: dummies(drop_first=True),
